@@ -1,0 +1,51 @@
+"""Prints one library's steps/s for PPO at SB3's default settings on 8 CartPole environments.
+
+Each does one update that is not timed, which covers compilation, and then the same number that are.
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+
+ENVS, ROLLOUT, TIMED_UPDATES = 8, 2048, 3
+BUFFER = ENVS * ROLLOUT
+
+
+def time_gambol() -> float:
+    import gambol
+
+    class Laps(gambol.Callback):
+        def on_summary(self, progress: gambol.Progress, metrics: Mapping[str, float]) -> None:
+            assert "Losses/Value Loss" in metrics, "each lap must hold an update"
+            laps.append(time.perf_counter())
+
+    laps: list[float] = []
+    # Gambol's other defaults are SB3's too: 64-64 tanh, batches of 64, 10 epochs.
+    config = {"env": "CartPole-v1", "learner": {"buffer_size": BUFFER}, "summary_every": BUFFER}
+    with tempfile.TemporaryDirectory() as folder:
+        steps = BUFFER * (1 + TIMED_UPDATES)
+        gambol.train(config, steps=steps, num_envs=ENVS, seed=0, results_dir=folder, callbacks=[Laps()], quiet=True)
+    return laps[-1] - laps[0]
+
+
+def time_peer(library: str, threads: int) -> float:
+    import torch
+    from stable_baselines3.common.env_util import make_vec_env
+
+    if library == "sbx":
+        from sbx import PPO
+    else:
+        from stable_baselines3 import PPO
+    torch.set_num_threads(threads)
+    envs = make_vec_env("CartPole-v1", ENVS, seed=0)
+    model = PPO("MlpPolicy", envs, n_steps=ROLLOUT, batch_size=64, n_epochs=10, seed=0, device="cpu")
+    model.learn(BUFFER)
+    started = time.perf_counter()
+    model.learn(BUFFER * TIMED_UPDATES, reset_num_timesteps=False)
+    return time.perf_counter() - started
+
+
+if __name__ == "__main__":
+    seconds = time_gambol() if sys.argv[1] == "gambol" else time_peer(sys.argv[1], int(sys.argv[2]))
+    print(BUFFER * TIMED_UPDATES / seconds)

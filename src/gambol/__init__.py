@@ -1,0 +1,55 @@
+"""Gambol trains agents for games and simulations."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from gambol.core.errors import GambolError, InputError
+from gambol.core.version import VERSION as __version__
+from gambol.worlds.arenas import register_arenas
+
+if TYPE_CHECKING:
+    from gambol.api import evaluate, export, load, train
+    from gambol.networks.policy import Distribution, Policy
+    from gambol.training.callbacks import Callback, Episode, Progress
+    from gambol.training.evaluation import Evaluation
+    from gambol.training.session import Run
+
+__all__ = [
+    "Callback",
+    "Distribution",
+    "Episode",
+    "Evaluation",
+    "GambolError",
+    "InputError",
+    "Policy",
+    "Progress",
+    "Run",
+    "__version__",
+    "evaluate",
+    "export",
+    "load",
+    "train",
+]
+
+# Imported on first use, so that environment workers and `gambol --help` never load torch.
+_HOMES = {
+    **dict.fromkeys(["evaluate", "export", "load", "train"], "gambol.api"),
+    **dict.fromkeys(["Distribution", "Policy"], "gambol.networks.policy"),
+    **dict.fromkeys(["Callback", "Episode", "Progress"], "gambol.training.callbacks"),
+    "Evaluation": "gambol.training.evaluation",
+    "Run": "gambol.training.session",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'gambol' has no attribute {name!r}")
+        return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register_arenas()

@@ -1,0 +1,158 @@
+"""The functions that `import gambol` offers."""
+
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from gambol.config.fields import file_name
+from gambol.config.layers import Layer, setting_layer
+from gambol.config.resolve import Request
+from gambol.config.schema import EnvConfig
+from gambol.core.errors import InputError
+from gambol.networks.policy import Policy
+from gambol.storage.export import export_policy
+from gambol.storage.files import replace_file, unused_path
+from gambol.storage.loading import load_policies
+from gambol.storage.run_folder import find_checkpoint
+from gambol.training.callbacks import Callback
+from gambol.training.environments import Environment, name_of
+from gambol.training.evaluation import Evaluation, evaluate_policies
+from gambol.training.hardware import using_threads
+from gambol.training.output import plain_output
+from gambol.training.session import Options, Run, run_training
+from gambol.worlds.gym.worker import leave_if_worker
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def train(
+    config: PathLike | Mapping[str, Any] | None = None,
+    *,
+    env: Any = None,
+    algo: str | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    num_envs: int | None = None,
+    workers: int | None = None,
+    run_id: str | None = None,
+    results_dir: PathLike | None = None,
+    resume: bool = False,
+    force: bool = False,
+    initialize_from: PathLike | None = None,
+    stop_at: int | None = None,
+    checkpoint_every: int | None = None,
+    device: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    callbacks: Sequence[Callback] = (),
+    quiet: bool = False,
+) -> Run:
+    """Train, as `gambol train` does. Arguments that match its flags mean the same.
+
+    Args:
+        config: a YAML file, or its contents as a dict.
+        env: an id, a function that makes an environment, or a Gymnasium `Env` or `VectorEnv`.
+        run_id: without one, a new run gets a fresh name such as `CartPole-v1-ppo-2`.
+        settings: dotted keys and their values, as for `--set`.
+        callbacks: your own metrics and stop rules.
+        quiet: print only warnings.
+    """
+    leave_if_worker()
+    arguments = {
+        "algo": algo,
+        "steps": steps,
+        "seed": seed,
+        "env.num_envs": num_envs,
+        "env.workers": workers,
+        "run.id": run_id,
+        "run.results_dir": results_dir and os.fspath(results_dir),
+        "run.initialize_from": initialize_from and os.fspath(initialize_from),
+        "checkpoints.every": checkpoint_every,
+        "device": device,
+    }
+    source = None if env is None or isinstance(env, str | os.PathLike) else env
+    layers = [setting_layer(key, value, "gambol.train") for key, value in arguments.items() if value is not None]
+    if env is not None:
+        layers.append(_env_layer(env))
+    layers += [setting_layer(key, value, "settings") for key, value in (settings or {}).items()]
+    request = Request.read(config if config is None or isinstance(config, Mapping) else Path(config), layers)
+    if request.stated("run", "id") is None:
+        if resume:
+            raise InputError("To resume, say which run: give run_id, such as run_id=run.path.name.")
+        label = request.stated("env", "id") or request.stated("env", "factory") or "run"
+        name = file_name(f"{str(label).rpartition(':')[2].rpartition('/')[2]}-{request.stated('algo') or 'ppo'}")
+        path = Path(request.run().results_dir).expanduser() / name
+        layers.append(setting_layer("run.id", name if force else unused_path(path).name, "gambol.train"))
+    with plain_output(quiet=quiet):
+        return run_training(Request(request.file, layers), Options(resume, force, stop_at, source, callbacks))
+
+
+def _env_layer(env: Any) -> Layer:
+    name, label = (os.fspath(env), None) if isinstance(env, str | os.PathLike) else name_of(env)
+    return setting_layer("env", {"id": name, "factory": None if name else label}, "gambol.train")
+
+
+def load(
+    path: PathLike | Run,
+    *,
+    behavior: str | None = None,
+    checkpoint: str | int = "latest",
+    seed: int = 0,
+    trust: bool = False,
+) -> Policy:
+    """A trained policy, on the CPU. Loading imports no module and starts no program.
+
+    Args:
+        path: a run's folder, or one checkpoint in it.
+        behavior: needed where the run trained several.
+        checkpoint: `"latest"`, `"best"` or a step.
+        seed: for actions that are sampled.
+        trust: lets `evaluate` import the wrappers that the run's config names.
+    """
+    found = find_checkpoint(path.path if isinstance(path, Run) else Path(path).expanduser(), checkpoint)
+    policies = load_policies(found, behavior, seed)
+    if len(policies) != 1:
+        raise InputError(f"{found.path} has the behaviors {list(policies)}. Choose one with behavior=NAME.")
+    (policy,) = policies.values()
+    policy.trusted = trust
+    return policy
+
+
+def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, deterministic: bool = True) -> Evaluation:
+    """Play whole episodes, and report the returns.
+
+    Args:
+        env: as for `train`. The id that the policy was trained on gets the same arguments and wrappers.
+    """
+    leave_if_worker()
+    if episodes < 1:
+        raise InputError(f"episodes must be 1 or more, but is {episodes}.")
+    settings = _env_layer(env).data["env"]
+    named = isinstance(env, str | os.PathLike)
+    if settings["id"] is not None and settings["id"] == policy.trained_in.get("id"):
+        settings = {**policy.trained_in, "workers": 0}
+        if settings["wrappers"] and not policy.trusted:
+            raise InputError(
+                f"This policy was trained with the wrappers {[each['id'] for each in settings['wrappers']]}. To let "
+                "Gambol import them, load it with trust=True; or give a function that makes the environment."
+            )
+    environment = Environment(EnvConfig.model_validate(settings), None if named else env, policy.name)
+    with using_threads(1), contextlib.closing(environment.open(episodes)) as world:
+        results = evaluate_policies(
+            world, {policy.name: policy}, episodes=episodes, seed=seed, deterministic=deterministic
+        )
+    return results[policy.name]
+
+
+def export(policy: Policy, path: PathLike) -> Path:
+    """Write a policy as an ONNX file, after checking under onnxruntime that the file acts alike."""
+    target = Path(path).expanduser()
+    data = export_policy(policy)
+    try:
+        replace_file(target, data)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {target}: {error.strerror}. Name a file in a folder that you can write to."
+        ) from None
+    return target

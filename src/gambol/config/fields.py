@@ -1,0 +1,56 @@
+"""The kinds of value that settings take."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+
+class Section(BaseModel):
+    """A group of settings: closed to unknown keys, and fixed once read."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
+
+
+def setting(default: Any, description: str) -> Any:
+    """The descriptions make up the configuration reference."""
+    return Field(default, description=description)
+
+
+def _no_booleans(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+_UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
+_RESERVED = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?")
+
+
+def file_name(text: str) -> str:
+    """The nearest name that is a single file or folder on every system."""
+    name = _UNSAFE.sub("_", text).strip().rstrip(". ")[:100] or "_"
+    return f"_{name}" if _RESERVED.fullmatch(name) else name
+
+
+def _folder_path(text: str) -> str:
+    if any(part != file_name(part) for part in text.replace("\\", "/").split("/")):
+        raise ValueError(f"must be usable as a folder name on every system, as {file_name(text)!r} is")
+    return text
+
+
+_Numeric = BeforeValidator(_no_booleans)
+Integer = Annotated[int, Field(gt=-(2**63), lt=2**63), _Numeric]
+Count = Annotated[int, Field(ge=1, lt=2**63), _Numeric]
+Natural = Annotated[int, Field(ge=0, lt=2**63), _Numeric]
+Width = Annotated[int, Field(ge=1, le=16_384), _Numeric]
+Copies = Annotated[int, Field(ge=1, le=65_536), _Numeric]
+Number = Annotated[float, _Numeric]
+Positive = Annotated[float, Field(gt=0), _Numeric]
+NonNegative = Annotated[float, Field(ge=0), _Numeric]
+Fraction = Annotated[float, Field(ge=0, le=1), _Numeric]
+Decay = Annotated[float, Field(ge=0, lt=1), _Numeric]
+Layers = Annotated[tuple[Width, ...], Field(max_length=64)]
+RunId = Annotated[str, AfterValidator(_folder_path)]

@@ -1,0 +1,120 @@
+"""Stacking the sources of settings, while remembering where each one was written."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gambol.config.behavior import BehaviorConfig
+from gambol.config.yaml_reader import Document, KeyPath, parse_yaml
+from gambol.core.errors import InputError
+
+
+class Origin(NamedTuple):
+    """Where a setting was written (a file and line, or a flag), and the key that it had there."""
+
+    place: str
+    key: str
+
+
+@dataclass
+class Layer:
+    """Settings from one source. Later layers win."""
+
+    data: dict[str, Any] = field(default_factory=dict)
+    origins: dict[KeyPath, Origin] = field(default_factory=dict)
+
+    def put(self, path: KeyPath, value: Any, origin: Origin | None = None) -> None:
+        section: Any = self.data
+        for depth, key in enumerate(path[:-1], 1):
+            if not isinstance(section.get(key), dict):
+                section[key] = {}
+            section = section[key]
+            if origin:
+                self.origins.setdefault(path[:depth], Origin(origin.place, dotted(path[:depth])))
+        section[path[-1]] = value
+        if origin:
+            self.origins[path] = origin
+
+
+def dotted(path: KeyPath) -> str:
+    return ".".join(map(str, path))
+
+
+def flatten(data: Mapping[str, Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    for key, value in data.items():
+        if isinstance(value, Mapping) and value:
+            yield from flatten(value, (*path, key))
+        else:
+            yield (*path, key), value
+
+
+def document_layer(document: Document, source: Path | str) -> Layer:
+    if not isinstance(document.data, dict):
+        found = "is empty" if document.data is None else "does not hold `key: value` settings"
+        raise InputError(f"{source} {found}. A config starts like this: `env: CartPole-v1`.")
+    origins = {path: Origin(f"{source}, line {line}", dotted(path)) for path, line in document.lines.items()}
+    return Layer(document.data, origins)
+
+
+def setting_layer(key: str, value: Any, place: str) -> Layer:
+    """One dotted key, from a flag or an argument."""
+    layer = Layer()
+    layer.put(tuple(key.split(".")), value, Origin(place, key))
+    return layer
+
+
+def assignment_layer(assignment: str) -> Layer:
+    """One `--set KEY=VALUE`, whose value is YAML."""
+    key, equals, text = assignment.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--set {assignment}: write it as KEY=VALUE, such as learner.learning_rate=1e-4.")
+    return setting_layer(key.strip(), parse_yaml(text, f"--set {key}").data, "--set")
+
+
+def stack(layers: list[Layer]) -> Layer:
+    """Merge layers. A behaviour setting at the top level of a layer reaches every behaviour known so far."""
+    result = Layer()
+    for layer in layers:
+        data, origins = _expand_shorthand(layer)
+        shared = {key: value for key, value in data.items() if key in BehaviorConfig.model_fields}
+        named = data.get("behaviors") or {}
+        known = result.data.get("behaviors", {})
+        result.data = _merge(result.data, {key: value for key, value in data.items() if key != "behaviors"})
+        if not isinstance(named, dict):
+            raise InputError(f"{origins[('behaviors',)].place}: behaviors must map each name to its settings.")
+        defaults = {key: value for key, value in result.data.items() if key in BehaviorConfig.model_fields}
+        behaviors = {name: _merge(settings, shared) for name, settings in known.items()}
+        for name, settings in named.items():
+            behaviors[name] = _merge(behaviors.get(name, defaults), {} if settings is None else settings)
+        result.data["behaviors"] = behaviors
+        replaced = {path for path, _ in flatten(shared)}
+        result.origins = {
+            path: origin
+            for path, origin in result.origins.items()
+            if path[0] != "behaviors" or path[2:] not in replaced
+        } | origins
+    return result
+
+
+def _expand_shorthand(layer: Layer) -> tuple[dict[str, Any], dict[KeyPath, Origin]]:
+    """`env: NAME` stands for `env: {id: NAME}`."""
+    if not isinstance(layer.data.get("env"), str):
+        return layer.data, layer.origins
+    moved: dict[KeyPath, Origin] = {(*path, "id"): origin for path, origin in layer.origins.items() if path == ("env",)}
+    return {**layer.data, "env": {"id": layer.data["env"]}}, {**layer.origins, **moved}
+
+
+def _merge(base: Any, update: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(update, dict)):
+        return update
+    return base | {key: _merge(base.get(key), value) for key, value in update.items()}
+
+
+def origin_of(layer: Layer, path: KeyPath) -> Origin | None:
+    """Where this setting, or else the nearest section around it, was written."""
+    for depth in range(len(path), 0, -1):
+        inherited = path[2:depth] if path[0] == "behaviors" else ()
+        if origin := layer.origins.get(path[:depth]) or layer.origins.get(inherited):
+            return Origin(origin.place, ".".join([origin.key, *map(str, path[depth:])]))
+    return None

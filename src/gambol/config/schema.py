@@ -1,0 +1,74 @@
+"""The whole config. Behaviour settings at the top level apply to every behaviour."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, JsonValue
+
+from gambol.config.behavior import BehaviorConfig
+from gambol.config.fields import Copies, Natural, Number, Positive, RunId, Section, setting
+
+
+class WrapperConfig(Section):
+    id: str = Field(description="`module:Class`, or a name from `gymnasium.wrappers`.")
+    kwargs: dict[str, JsonValue] = setting({}, "Its keyword arguments.")
+
+
+def _named(value: Any) -> Any:
+    return {"id": value} if isinstance(value, str) else value
+
+
+class EnvConfig(Section):
+    id: str | None = setting(None, "An arena, a Gymnasium id or `module:callable`.")
+    factory: str | None = setting(None, "Written by Gambol when the environment was a Python object.")
+    num_envs: Copies | None = setting(None, "Copies of the environment. `null` means 1, or an arena's own.")
+    workers: Natural = setting(0, "Processes that share the copies. 0 steps them in the trainer.")
+    kwargs: dict[str, JsonValue] = setting({}, "Keyword arguments for the environment.")
+    wrappers: tuple[Annotated[WrapperConfig, BeforeValidator(_named)], ...] = setting(
+        (), "Gymnasium wrappers, innermost first: each a name, or `{id: NAME, kwargs: {...}}`."
+    )
+    info_keys: tuple[str, ...] = setting((), "Numeric `info` entries to log.")
+    timeout: Positive = setting(60.0, "Seconds after which a silent worker counts as hung.")
+    max_restarts: Natural | None = setting(10, "Restarts allowed for each worker. `null` is unlimited.")
+
+
+class RunConfig(Section):
+    id: RunId = setting("ppo", "The run's folder under `results_dir`.")
+    results_dir: str = setting("results", "Where runs are kept.")
+    initialize_from: str | None = setting(None, "A run id or path whose weights to start from, at step 0.")
+
+
+class CheckpointConfig(Section):
+    every: Natural = setting(100_000, "Steps between checkpoints. 0 saves only at the start and the end.")
+    keep: Natural = setting(5, "How many of the newest to keep, besides the best. 0 keeps all.")
+
+
+class EvaluationConfig(Section):
+    every: Natural = setting(0, "Steps between evaluations in a second world. 0 goes by training return.")
+    episodes: Copies = setting(20, "Deterministic episodes in each evaluation.")
+    target_return: Number | None = setting(None, "Stop once the mean return reaches this.")
+
+
+class Config(BehaviorConfig):
+    env: EnvConfig = EnvConfig()
+    seed: Natural | None = setting(None, "`null` picks one, and the run records it.")
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = setting(
+        "auto", "`auto`, `cpu`, `cuda`, `cuda:N` or `mps`. `auto` uses CUDA only for large updates."
+    )
+    threads: Copies | None = setting(None, "CPU threads for the networks. `null` goes by their size.")
+    callbacks: tuple[str, ...] = setting((), "`module:Class` names of callbacks to create.")
+    run: RunConfig = RunConfig()
+    checkpoints: CheckpointConfig = CheckpointConfig()
+    evaluation: EvaluationConfig = EvaluationConfig()
+    behaviors: dict[str, BehaviorConfig] = setting({}, "Behaviour settings that differ, by behaviour name.")
+
+    def behavior(self, name: str) -> BehaviorConfig:
+        shared = {key: getattr(self, key) for key in BehaviorConfig.model_fields}
+        return self.behaviors.get(name) or BehaviorConfig(**shared)
+
+    def run_settings(self) -> dict[str, Any]:
+        """The settings that belong to no behaviour, as plain values."""
+        return self.model_dump(mode="json", exclude={*BehaviorConfig.model_fields, "behaviors"})
+
+    def to_data(self) -> dict[str, Any]:
+        """Every setting as plain values, with the run's own first."""
+        return self.run_settings() | self.model_dump(mode="json")

@@ -1,0 +1,180 @@
+"""YAML as people save it, with the line of every key, and with limits.
+
+Values are built straight from the parser's events. That makes the limits hold before anything is expanded,
+and means that a tag can never construct an object.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import yaml
+
+from gambol.core.errors import InputError, nearest
+
+MAX_BYTES = 1 << 20
+MAX_VALUES = 50_000
+MAX_DEPTH = 32
+
+KeyPath: TypeAlias = tuple[str | int, ...]
+
+_INTEGER = re.compile(r"[-+]?\d[\d_]{0,40}", re.ASCII)
+_FLOAT = re.compile(r"[-+]?(\d[\d_]*(\.[\d_]*)?|\.\d[\d_]*)([eE][-+]?\d+)?", re.ASCII)
+_WORDS = {"": None, "~": None, "null": None, ".inf": float("inf"), "-.inf": float("-inf"), ".nan": float("nan")}
+_WORDS |= dict.fromkeys(["true", "yes", "on"], True) | dict.fromkeys(["false", "no", "off"], False)
+_PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
+_KNOWN_TAGS = _PLAIN_TAGS | {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq"))}
+
+
+class Document(NamedTuple):
+    data: Any
+    lines: dict[KeyPath, int]
+
+
+def read_yaml(path: Path) -> Document:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        match = nearest(path.name, (sibling.name for sibling in path.parent.glob("*.y*ml*")))
+        hint = f"Did you mean {path.with_name(match)}?" if match else f"The working directory is {Path.cwd()}."
+        raise InputError(f"There is no config file {path}. {hint}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read the config {path}: {error.strerror}. Give a YAML file.") from None
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of 1 MiB for a config. Is it the right file?")
+    return parse_yaml(_decode(raw), str(path))
+
+
+def _decode(raw: bytes) -> str:
+    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encoding = "utf-32"
+    elif raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif b"\0" in raw[:2]:
+        encoding = "utf-16-le" if raw[0] else "utf-16-be"
+    else:
+        encoding = "utf-8-sig"
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")  # What Windows editors call ANSI.
+    # Text pasted from a web page is indented with no-break spaces.
+    return re.sub("(?m)^[ \xa0]+|(?<=:)\xa0", lambda match: " " * len(match[0]), text)
+
+
+def parse_yaml(text: str, source: str) -> Document:
+    try:
+        return _Builder(text, source).document()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        tab = "\t" in "".join(text.splitlines()[line : line + 1])
+        cure = "Indent with spaces, not tabs." if tab else "Check the indentation, colons and quotes there."
+        raise InputError(f"{source}, line {line + 1}: not valid YAML ({error.problem}). {cure}") from None
+    except (yaml.YAMLError, UnicodeError):
+        raise InputError(f"{source} is not a text file. Save the config as plain text, in UTF-8.") from None
+
+
+def dump_yaml(data: Any) -> str:
+    class Dumper(yaml.SafeDumper):
+        def represent_text(self, text: str) -> yaml.Node:
+            # PyYAML does not know that we read 1e5 as a number.
+            return self.represent_scalar("tag:yaml.org,2002:str", text, None if parse_scalar(text) == text else "'")
+
+        def represent_items(self, items: list[Any]) -> yaml.Node:
+            flat = not any(isinstance(item, dict | list) for item in items)
+            return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=flat)
+
+    Dumper.add_representer(str, Dumper.represent_text)
+    Dumper.add_representer(list, Dumper.represent_items)
+    return yaml.dump(data, Dumper=Dumper, sort_keys=False, allow_unicode=True)
+
+
+def parse_scalar(text: str) -> Any:
+    if _INTEGER.fullmatch(text):
+        return int(text.replace("_", ""))
+    if _FLOAT.fullmatch(text):
+        return float(text.replace("_", ""))
+    return _WORDS.get(text.lower(), text)
+
+
+class _Builder:
+    def __init__(self, text: str, source: str) -> None:
+        self._events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        self._source = source
+        self._values = 0
+        self._anchors: dict[str, tuple[Any, int, int]] = {}  # The value, its size and its depth.
+        self._deepest = 0
+        self._lines: dict[KeyPath, int] = {}
+
+    def document(self) -> Document:
+        data = None
+        for event in self._events:
+            if (
+                isinstance(event, yaml.DocumentStartEvent)
+                and (value := self._value(next(self._events), ())) is not None
+            ):
+                if data is not None:
+                    raise self._error(event, "a second document starts here. Remove the '---' or split the file")
+                data = value
+        return Document(data, self._lines)
+
+    def _error(self, event: Any, problem: str) -> InputError:
+        return InputError(f"{self._source}, line {event.start_mark.line + 1}: {problem}.")
+
+    def _count(self, event: Any, values: int, depth: int) -> None:
+        self._values += values
+        self._deepest = max(self._deepest, depth)
+        if self._values > MAX_VALUES:
+            raise self._error(event, f"with aliases expanded, this passes the limit of {MAX_VALUES:,} values")
+        if depth > MAX_DEPTH:
+            raise self._error(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
+
+    def _value(self, event: Any, path: KeyPath) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._error(event, f"the alias *{event.anchor} needs a complete &{event.anchor} above it")
+            value, size, depth = self._anchors[str(event.anchor)]
+            self._count(event, size, len(path) + depth)
+            return value
+        if event.tag not in _KNOWN_TAGS:
+            raise self._error(event, f"the tag {event.tag} is not supported. Write a plain value")
+        before, outer_depth, self._deepest = self._values, self._deepest, 0
+        self._count(event, 1, len(path))
+        if isinstance(event, yaml.MappingStartEvent):
+            value = self._mapping(path)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = []
+            while not isinstance(item := next(self._events), yaml.SequenceEndEvent):
+                self._lines[(*path, len(value))] = item.start_mark.line + 1
+                value.append(self._value(item, (*path, len(value))))
+        else:
+            value = parse_scalar(event.value) if event.implicit[0] or event.tag in _PLAIN_TAGS else event.value
+        if event.anchor:
+            self._anchors[event.anchor] = (value, self._values - before, self._deepest - len(path))
+        self._deepest = max(self._deepest, outer_depth)
+        return value
+
+    def _mapping(self, path: KeyPath) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}
+        event: Any
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            if not hasattr(event, "value"):
+                raise self._error(event, "a key must be plain text")
+            key = event.value
+            if key in own:
+                first = self._lines[(*path, key)]
+                raise self._error(event, f"duplicate key {key!r}, first given on line {first}. Keep one of them")
+            self._lines[(*path, key)] = event.start_mark.line + 1
+            value = self._value(next(self._events), (*path, key))
+            if key != "<<":
+                own[key] = value
+                continue
+            for parent in value if isinstance(value, list) else [value]:
+                if not isinstance(parent, dict):
+                    raise self._error(event, "'<<' must be followed by a mapping, such as an alias of one")
+                inherited = parent | inherited
+        return inherited | own

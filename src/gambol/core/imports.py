@@ -1,0 +1,38 @@
+"""Finding the objects that a config names as `module:name`."""
+
+import importlib
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from gambol.core.errors import InputError, suggest
+
+
+def import_module(name: str) -> ModuleType:
+    """Import a user's module, looking in the working directory too."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+        importlib.invalidate_caches()
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"Cannot import {name!r}: {error}. Install it, or run from the folder that holds it."
+        ) from error
+    except Exception as error:
+        raise InputError(f"Importing {name!r} failed with {error!r}. --debug shows where.") from error
+
+
+def import_object(reference: str) -> Any:
+    """The object named `module:name` or `module.name`."""
+    module, _, name = reference.partition(":") if ":" in reference else reference.rpartition(".")
+    if not module or not name:
+        raise InputError(f"{reference!r} does not name an object. Write it as module:name.")
+    found: Any = import_module(module)
+    for part in name.split("."):
+        if not hasattr(found, part):
+            public = [known for known in getattr(found, "__all__", dir(found)) if not known.startswith("_")]
+            raise InputError(f"{module!r} has nothing named {name!r}. {suggest(part, public)}")
+        found = getattr(found, part)
+    return found

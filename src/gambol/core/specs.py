@@ -1,0 +1,98 @@
+"""What a behaviour observes and how it acts."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, Literal
+
+import numpy as np
+
+from gambol.core.types import State
+
+
+@dataclass(frozen=True)
+class SensorSpec:
+    """One observation: a vector [n], entities [rows, n] or a uint8 image [channels, height, width]."""
+
+    name: str
+    shape: tuple[int, ...]
+    kind: Literal["vector", "entities", "image"] = "vector"
+    goal: bool = False
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.uint8 if self.kind == "image" else np.float32)
+
+
+@dataclass(frozen=True)
+class ActionSpec:
+    """Continuous values between `low` and `high`, and one choice from each discrete branch."""
+
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+    branches: tuple[int, ...] = ()
+
+    @staticmethod
+    def unit(continuous: int = 0, branches: tuple[int, ...] = ()) -> "ActionSpec":
+        """Continuous values in [-1, 1], as in Unity."""
+        return ActionSpec((-1.0,) * continuous, (1.0,) * continuous, branches)
+
+    @cached_property
+    def continuous(self) -> int:
+        return len(self.low)
+
+    @cached_property
+    def choices(self) -> int:
+        """The width of a mask, or of the logits."""
+        return sum(self.branches)
+
+    @cached_property
+    def branch_slices(self) -> tuple[slice, ...]:
+        ends = accumulate(self.branches)
+        return tuple(slice(end - size, end) for end, size in zip(ends, self.branches, strict=True))
+
+    def __str__(self) -> str:
+        parts = [f"{self.continuous} continuous"] if self.continuous else []
+        if self.branches:
+            parts.append(f"discrete branches {list(self.branches)}")
+        return " and ".join(parts) or "no actions"
+
+
+@dataclass(frozen=True)
+class BehaviorSpec:
+    """The interface shared by all agents that follow one policy.
+
+    `spaces` describes the Gymnasium spaces that the sensors and actions stand for, where there are any.
+    """
+
+    sensors: tuple[SensorSpec, ...]
+    actions: ActionSpec
+    spaces: State | None = field(default=None, compare=False)
+
+    def fits(self, other: "BehaviorSpec") -> bool:
+        """Whether a policy for one can drive the other."""
+        mine, theirs = ([(s.shape, s.kind) for s in spec.sensors] for spec in (self, other))
+        return mine == theirs and self.actions == other.actions
+
+    def __str__(self) -> str:
+        sensors = ", ".join(str(list(sensor.shape)) for sensor in self.sensors)
+        text = f"observations {sensors}; actions {self.actions}"
+        if self.actions != ActionSpec.unit(self.actions.continuous, self.actions.branches):
+            text += f" within [{min(self.actions.low):g}, {max(self.actions.high):g}]"
+        return text
+
+    def to_state(self) -> State:
+        return asdict(self)
+
+    @staticmethod
+    def from_state(state: State) -> "BehaviorSpec":
+        return BehaviorSpec(
+            tuple(SensorSpec(**{**sensor, "shape": tuple(sensor["shape"])}) for sensor in state["sensors"]),
+            ActionSpec(**{key: tuple(values) for key, values in state["actions"].items()}),
+            state["spaces"],
+        )

@@ -1,0 +1,1 @@
+"""From Steps to episodes and transitions."""

@@ -1,0 +1,154 @@
+"""On-policy experience.
+
+Rows are logged as they arrive, at almost no cost, and become transitions only when an update is due:
+sorted by agent, each decision is followed by the row that holds its reward and next observation. So every
+observation is stored once, and agents may decide on any ticks.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from gambol.core.specs import BehaviorSpec
+from gambol.core.steps import Rows
+from gambol.core.types import Array, State
+from gambol.experience.episodes import Tracked
+from gambol.experience.table import Table
+
+_DECIDED, _TERMINATED, _TRUNCATED = 0, 1, 2
+
+
+class Batch(NamedTuple):
+    """T transitions over R rows. Each agent's transitions are adjacent and in order of time.
+
+    Attributes:
+        observations: one [R, *shape] array for each sensor.
+        source: [T] the row that each action was chosen from. It led to row `source + 1`.
+        ids: [T] the agent.
+        ages: [T] decisions taken earlier in the episode.
+        mask: [T, choices] bool, the allowed choices.
+        decisions: [T, ...] columns, as given to `record`.
+        reward: [T] the agent's own reward for the action.
+        group_reward: [T] its group's.
+        terminated: [T] bool, the task ended.
+        last: [T] bool, the next transition does not continue this one.
+    """
+
+    observations: tuple[Array, ...]
+    source: Array
+    ids: Array
+    ages: Array
+    mask: Array
+    decisions: dict[str, Array]
+    reward: Array
+    group_reward: Array
+    terminated: Array
+    last: Array
+
+
+class Rollout:
+    """The experience gathered since the last update.
+
+    Without a `horizon`, every transition is ready as soon as its outcome is known. With one, transitions
+    become ready in whole segments, which close after that many steps or at the end of the episode.
+    """
+
+    def __init__(self, spec: BehaviorSpec, blank_decision: Mapping[str, Array], horizon: int | None) -> None:
+        self.ready = 0
+        self._horizon = horizon
+        self._awaiting = 0
+        self._sensors = [f"observation{index}" for index in range(len(spec.sensors))]
+        self._decisions = list(blank_decision)
+        blanks = (np.zeros(sensor.shape, sensor.dtype) for sensor in spec.sensors)
+        self._table = Table(
+            {
+                "id": np.zeros((), np.int64),
+                "age": np.zeros((), np.int64),
+                "kind": np.full((), _DECIDED, np.int8),
+                "reward": np.zeros((), np.float32),
+                "group_reward": np.zeros((), np.float32),
+                "mask": np.ones(spec.actions.choices, bool),
+                **dict(zip(self._sensors, blanks, strict=True)),
+                **blank_decision,
+            }
+        )
+
+    def observe(self, tick: Tracked) -> None:
+        if len(tick.lost):
+            self.cut(tick.lost)
+        horizon = self._horizon or 1
+        if ended := tick.ended:
+            self._append(ended.rows, ended.lengths, kind=np.where(ended.rows.terminated, _TERMINATED, _TRUNCATED))
+            self.ready += int(((ended.lengths - 1) % horizon + 1).sum())
+        self._awaiting = len(tick.deciding)
+        self._append(tick.deciding, tick.ages)
+        closing = tick.ages if horizon == 1 else tick.ages[tick.ages % horizon == 0]
+        self.ready += horizon * int(np.count_nonzero(closing))
+
+    def record(self, decisions: Mapping[str, Array]) -> None:
+        """Note what was decided for the deciding rows that were observed last."""
+        if self._awaiting:
+            self._table.fill_last(self._awaiting, decisions)
+        self._awaiting = 0
+
+    def cut(self, ids: Array | None = None) -> None:
+        """Close these agents' open episodes (or all), as truncations at their latest observation."""
+        newest_first = self._table["id"][::-1]
+        agents, first = np.unique(newest_first, return_index=True)
+        latest = len(self._table) - 1 - (first if ids is None else first[np.isin(agents, ids)])
+        latest = latest[self._table["kind"][latest] == _DECIDED]
+        self._table["kind"][latest] = _TRUNCATED
+        self.ready += int((self._table["age"][latest] % (self._horizon or 1)).sum())
+        self._awaiting = 0
+
+    def take(self) -> Batch:
+        """Remove and return the ready transitions."""
+        order = np.argsort(self._table["id"], kind="stable")
+        ids, ages, kinds = (self._table[name][order] for name in ("id", "age", "kind"))
+        # An agent's rows stay from the last one at which a segment closed, unless its episode is over.
+        closes = (kinds != _DECIDED) | (ages % (self._horizon or 1) == 0)
+        newest = np.append(ids[1:] != ids[:-1], True)
+        positions = np.arange(len(order))
+        stop = np.minimum.accumulate(np.where(newest, positions, len(order))[::-1])[::-1]
+        closings = np.cumsum(closes)
+        stays = (kinds == _DECIDED) & (closings[stop] == closings)
+        leads = (kinds == _DECIDED) & ~stays
+        needed = leads | np.roll(leads, 1)
+
+        rows = self._table.take(order[needed])
+        source = np.flatnonzero(leads[needed])
+        outcome = source + 1
+        last = ~leads[needed][outcome]
+        if self._horizon:
+            last |= closes[needed][outcome]
+        self._table.keep(np.sort(order[stays]))
+        self.ready = 0
+        return Batch(
+            observations=tuple(rows[name] for name in self._sensors),
+            source=source,
+            ids=rows["id"][source],
+            ages=rows["age"][source],
+            mask=rows["mask"][source],
+            decisions={name: rows[name][source] for name in self._decisions},
+            reward=rows["reward"][outcome],
+            group_reward=rows["group_reward"][outcome],
+            terminated=rows["kind"][outcome] == _TERMINATED,
+            last=last,
+        )
+
+    def _append(self, rows: Rows, ages: Array, **more: Array) -> None:
+        values = {"id": rows.ids, "age": ages, "reward": rows.reward, **more}
+        values.update(zip(self._sensors, rows.observations, strict=True))
+        if rows.mask is not None:
+            values["mask"] = rows.mask
+        if rows.group_reward is not None:
+            values["group_reward"] = rows.group_reward
+        self._table.append(len(rows), values)
+
+    def state(self) -> State:
+        return {"ready": self.ready, "awaiting": self._awaiting, "rows": self._table.state()}
+
+    def restore(self, state: State) -> None:
+        self.ready, self._awaiting = state["ready"], state["awaiting"]
+        self._table.restore(state["rows"])

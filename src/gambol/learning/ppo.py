@@ -1,0 +1,190 @@
+"""Proximal policy optimisation (Schulman et al. 2017)."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gambol.config.behavior import PpoConfig
+from gambol.core.schedules import scheduled
+from gambol.core.seeds import generator
+from gambol.core.types import State
+from gambol.experience.episodes import Tracked
+from gambol.experience.rollout import Batch, Rollout
+from gambol.learning.losses import approximate_kl, clipped_surrogate, standardized, value_loss
+from gambol.learning.optimizer import Adam
+from gambol.learning.returns import gae
+from gambol.learning.signals import RewardSignal
+from gambol.networks.actor import Heads, score
+from gambol.networks.critic import Critic
+from gambol.networks.policy import Decision, Policy
+from gambol.networks.weights import load_weights, weights_of
+
+
+class Samples(NamedTuple):
+    """Transitions ready for gradient steps. Every tensor has a row for each."""
+
+    inputs: Tensor
+    samples: Tensor
+    chosen: Tensor
+    mask: Tensor
+    log_prob: Tensor
+    advantages: Tensor
+    returns: Tensor
+    values: Tensor
+
+
+class Terms(NamedTuple):
+    """What one minibatch measured. Averaging waits until the update ends, so a device never stalls."""
+
+    policy: Tensor
+    value: Tensor
+    entropy: Tensor
+    log_ratio: Tensor
+
+
+class Ppo:
+    def __init__(self, policy: Policy, config: PpoConfig, signals: Mapping[str, RewardSignal], seed: int) -> None:
+        self._policy, self._config, self._signals = policy, config, signals
+        self._rng = generator(seed, policy.name, "minibatches")
+        self._rollout = Rollout(policy.spec, policy.blank_record(), config.time_horizon)
+        self.critic = Critic(policy.input_size, len(signals), policy.config, generator(seed, policy.name, "critic"))
+        self.critic.to(policy.device)
+        parameters = [*policy.actor.named_parameters("actor"), *self.critic.named_parameters("critic")]
+        self._optimizer = Adam(dict(parameters), config.optimizer)
+        # The share of each continuous dimension in the entropy.
+        self._entropy_share = 1 / max(policy.spec.actions.continuous, 1) if config.entropy == "mean" else 1.0
+
+    def observe(self, tick: Tracked) -> None:
+        self._rollout.observe(tick)
+
+    def record(self, decision: Decision) -> None:
+        self._rollout.record(decision.record)
+
+    def cut(self) -> None:
+        self._rollout.cut()
+
+    def learn(self, progress: float) -> dict[str, float]:
+        config = self._config
+        if self._rollout.ready < config.buffer_size or not len((batch := self._rollout.take()).source):
+            return {}
+        rate = scheduled(config.learning_rate, config.learning_rate_end, progress, config.schedule)
+        clip_range = scheduled(config.clip_range, config.clip_range_end, progress, config.schedule)
+        entropy_weight = scheduled(config.entropy_weight, config.entropy_weight_end, progress, config.schedule)
+        with torch.no_grad(), self._optimizer.all_or_nothing(self._policy.name):
+            data = self.prepare(batch)
+            masked = not batch.mask.all()
+            measured = []
+            for minibatch in self._minibatches(data):
+                measured.append(self.differentiate(minibatch, clip_range, entropy_weight, masked=masked))
+                if config.target_kl and approximate_kl(measured[-1].log_ratio) > 1.5 * config.target_kl:
+                    break
+                self._optimizer.step(rate, config.max_gradient_norm)
+            metrics = self._metrics(data, measured, clip_range)
+        return {**metrics, "Policy/Learning Rate": rate, "Policy/Epsilon": clip_range, "Policy/Beta": entropy_weight}
+
+    def values(self, inputs: Tensor) -> Tensor:
+        """[B, signals]."""
+        return self.critic.forward(self._policy.actor.body.forward(inputs) if self.critic.shared else inputs)
+
+    def prepare(self, batch: Batch) -> Samples:
+        """Work out advantages, and the probabilities that the actions had when they were taken."""
+        policy, tensor = self._policy, self._policy.tensor
+        inputs = policy.inputs(batch.observations)
+        every_value = torch.cat([self.values(chunk) for chunk in torch.split(inputs, 2048)]).cpu().numpy()
+        values = every_value[batch.source]
+        advantages = gae(
+            np.stack([signal.rewards(batch) for signal in self._signals.values()], axis=1),
+            values,
+            every_value[batch.source + 1],
+            batch.terminated,
+            batch.last,
+            discount=np.array([signal.gamma for signal in self._signals.values()]),
+            trace_decay=self._config.gae_lambda,
+        ).astype(np.float32)
+        combined = tensor(advantages.mean(axis=1, keepdims=True))
+        if self._config.normalize_advantages == "buffer":
+            combined = standardized(combined, 0)
+        decided = {name: tensor(column) for name, column in batch.decisions.items()}
+        heads, mask = Heads(decided["mean"], decided["log_std"], decided["logits"]), tensor(batch.mask)
+        log_prob = score(policy.spec.actions, heads, decided["samples"], decided["chosen"], mask).log_prob
+        return Samples(
+            inputs[tensor(batch.source)],
+            decided["samples"],
+            decided["chosen"],
+            mask,
+            log_prob,
+            combined,
+            tensor(advantages + values),
+            tensor(values),
+        )
+
+    def _minibatches(self, data: Samples) -> Iterator[Samples]:
+        """Whole minibatches only: a small remainder would make a noisy step."""
+        total = len(data.inputs)
+        size = min(self._config.batch_size, total)
+        for _ in range(self._config.epochs):
+            order = self._policy.tensor(self._rng.permutation(total)[: total - total % size])
+            shuffled = Samples(*(torch.unflatten(column[order], 0, (-1, size)) for column in data))
+            if self._config.normalize_advantages == "batch":
+                shuffled = shuffled._replace(advantages=standardized(shuffled.advantages, 1))
+            yield from map(Samples, *(column.unbind() for column in shuffled))
+
+    def differentiate(self, data: Samples, clip_range: float, entropy_weight: float, *, masked: bool) -> Terms:
+        """Fill `.grad` for policy loss + value_weight * value loss - entropy_weight * entropy."""
+        config, actor, critic = self._config, self._policy.actor, self.critic
+        features, back_through_body = actor.body.trace(data.inputs, to_input=False)
+        heads, back_through_heads = actor.trace_heads(features)
+        rated = score(actor.actions, heads, data.samples, data.chosen, data.mask if masked else None)
+        log_ratio = rated.log_prob - data.log_prob
+        if config.ratio == "joint" and log_ratio.shape[1] > 1:
+            log_ratio = log_ratio.sum(1, keepdim=True)
+        policy = clipped_surrogate(log_ratio, data.advantages, clip_range)
+        bonus = -entropy_weight / log_ratio.shape[0]
+        for_features = back_through_heads(
+            rated.backward(policy.gradient.div_(log_ratio.numel()), bonus * self._entropy_share, bonus)
+        )
+
+        hidden, back_through_critic = critic.body.trace(features if critic.shared else data.inputs, to_input=False)
+        values, back_through_values = critic.head.trace(hidden)
+        value = value_loss(values, data.returns, data.values, config.value_clip_range)
+        for_hidden = back_through_values(value.gradient.mul_(config.value_weight / values.numel()))
+        back_through_critic(for_hidden)
+        back_through_body(for_features.add_(for_hidden) if critic.shared else for_features)
+        return Terms(policy.terms, value.terms, rated.entropy, log_ratio)
+
+    def _metrics(self, data: Samples, measured: list[Terms], clip_range: float) -> dict[str, float]:
+        terms = Terms(*map(torch.stack, zip(*measured, strict=True)))
+        entropies = terms.entropy.mean((0, 1))
+        entropies[: self._policy.spec.actions.continuous] *= self._entropy_share
+        unexplained = (data.returns - data.values).var(0, correction=0) / data.returns.var(0, correction=0)
+        metrics = {
+            "Losses/Policy Loss": terms.policy.mean((1, 2)).abs().mean(),
+            "Losses/Value Loss": terms.value.mean(),
+            "Policy/Entropy": entropies.sum(),
+            "Policy/Approximate KL": approximate_kl(terms.log_ratio),
+            "Policy/Clip Fraction": (terms.log_ratio.expm1().abs() > clip_range).float().mean(),
+            "Policy/Explained Variance": 1 - unexplained.mean(),
+        }
+        for name, estimate in zip(self._signals, data.values.mean(0), strict=True):
+            metrics[f"Policy/{name.capitalize()} Value Estimate"] = estimate
+        return {name: float(value) for name, value in metrics.items()}
+
+    def state(self) -> State:
+        return {
+            "networks": {"critic": weights_of(self.critic)},
+            "optimizer": self._optimizer.state(),
+            "signals": {name: signal.state() for name, signal in self._signals.items()},
+            "rollout": self._rollout.state(),
+            "rng": self._rng.bit_generator.state,
+        }
+
+    def restore(self, state: State) -> None:
+        load_weights(self.critic, state["networks"]["critic"])
+        self._optimizer.restore(state["optimizer"])
+        for name, signal in self._signals.items():
+            signal.restore(state["signals"][name])
+        self._rollout.restore(state["rollout"])
+        self._rng.bit_generator.state = state["rng"]

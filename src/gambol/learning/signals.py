@@ -1,0 +1,67 @@
+"""Reward signals. A learner keeps one value head for each."""
+
+from typing import Protocol
+
+import numpy as np
+
+from gambol.config.behavior import ExtrinsicConfig, RewardsConfig
+from gambol.core.types import Array, State
+from gambol.experience.rollout import Batch
+from gambol.learning.returns import discounted_sums
+from gambol.networks.normalizer import Moments
+
+_REWARD_LIMIT = 10.0
+
+
+class RewardSignal(Protocol):
+    @property
+    def gamma(self) -> float: ...
+
+    def rewards(self, batch: Batch) -> Array:
+        """[T] rewards, strength included. Called once for each batch."""
+
+    def state(self) -> State: ...
+
+    def restore(self, state: State) -> None: ...
+
+
+class Extrinsic:
+    """The world's own reward: the agent's plus its group's."""
+
+    def __init__(self, config: ExtrinsicConfig) -> None:
+        self.gamma = config.gamma
+        self._config = config
+        self._moments = Moments(1)
+        # Each unfinished episode's discounted sum so far, in order of agent id.
+        self._ids: Array = np.zeros(0, np.int64)
+        self._sums: Array = np.zeros(0)
+
+    def rewards(self, batch: Batch) -> Array:
+        rewards: Array = batch.reward + batch.group_reward
+        if self._config.normalize:
+            self._moments.update(self._running_returns(batch, rewards)[:, None])
+            rewards = np.clip(rewards / self._moments.spread, -_REWARD_LIMIT, _REWARD_LIMIT)
+        return rewards * self._config.strength
+
+    def _running_returns(self, batch: Batch, rewards: Array) -> Array:
+        """[T] discounted sums of each episode's rewards so far, whose spread sets the scale."""
+        first = np.append(True, batch.ids[1:] != batch.ids[:-1])
+        terms = rewards.astype(np.float64)
+        resumed = np.flatnonzero(first & (batch.ages > 0) & np.isin(batch.ids, self._ids))
+        terms[resumed] += self.gamma * self._sums[np.searchsorted(self._ids, batch.ids[resumed])]
+        carry = self.gamma * (~first & (batch.ages > 0))
+        sums = discounted_sums(terms[::-1], carry[::-1])[::-1]
+        final = np.roll(first, -1)
+        self._ids, self._sums = batch.ids[final], sums[final]
+        return sums
+
+    def state(self) -> State:
+        return {"moments": self._moments.state(), "ids": self._ids, "sums": self._sums}
+
+    def restore(self, state: State) -> None:
+        self._moments.restore(state["moments"])
+        self._ids, self._sums = state["ids"], state["sums"]
+
+
+def build_signals(config: RewardsConfig) -> dict[str, RewardSignal]:
+    return {"extrinsic": Extrinsic(config.extrinsic)} if config.extrinsic else {}

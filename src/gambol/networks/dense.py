@@ -1,0 +1,101 @@
+"""Fully connected layers, with their backward pass written out.
+
+On networks of the size used for control, autograd's bookkeeping costs more than the arithmetic. `trace`
+does the same arithmetic without it, and the tests hold it to autograd's results.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gambol.core.types import Array
+
+Backward: TypeAlias = Callable[[Tensor], Tensor]
+
+
+class _Activation(NamedTuple):
+    forward: Callable[[Tensor], Tensor]
+    backward: Callable[[Tensor, Tensor, Tensor], Tensor]  # (gradient, input, output)
+
+
+_aten = torch.ops.aten
+_ACTIVATIONS = {
+    "tanh": _Activation(torch.tanh, lambda g, _, y: _aten.tanh_backward.default(g, y)),
+    "relu": _Activation(torch.relu, lambda g, x, _: _aten.threshold_backward.default(g, x, 0)),
+    "swish": _Activation(functional.silu, lambda g, x, _: _aten.silu_backward.default(g, x)),
+    "elu": _Activation(functional.elu, lambda g, _, y: _aten.elu_backward.default(g, 1, 1, 1, True, y)),
+    "none": _Activation(lambda x: x, lambda g, _, __: g),
+}
+
+
+def initial_weights(shape: tuple[int, int], scheme: str, gain: float, rng: np.random.Generator) -> Array:
+    """An [outputs, inputs] matrix: `orthogonal`, `normal` scaled by fan-in, or `xavier` uniform."""
+    outputs, inputs = shape
+    if scheme == "xavier":
+        return gain * math.sqrt(6 / (inputs + outputs)) * rng.uniform(-1, 1, shape)
+    draws = rng.standard_normal(shape)
+    if scheme == "normal" or not outputs:
+        return gain * draws / math.sqrt(inputs)
+    # Through torch, whose thread count the run controls: the result can depend on it.
+    q, r = torch.linalg.qr(torch.tensor(draws if outputs >= inputs else draws.T))
+    basis: Array = (q * r.diagonal().sign()).numpy()
+    return gain * (basis if outputs >= inputs else basis.T)
+
+
+class Dense(nn.Module):
+    """Linear layers, each followed by the activation. With no layers it passes its input on."""
+
+    def __init__(self, weights: Sequence[Array], activation: str = "none") -> None:
+        super().__init__()
+        self.activation = activation
+        self._activation = _ACTIVATIONS[activation]
+        # A plain list, because a Module's own attribute lookup is slower than a small layer.
+        self.layers: list[tuple[nn.Parameter, nn.Parameter]] = []
+        for index, matrix in enumerate(weights):
+            weight = nn.Parameter(torch.tensor(np.ascontiguousarray(matrix, np.float32)))
+            bias = nn.Parameter(torch.zeros(len(matrix)))
+            self.register_parameter(f"weight{index}", weight)
+            self.register_parameter(f"bias{index}", bias)
+            self.layers.append((weight, bias))
+
+    @staticmethod
+    def body(sizes: Sequence[int], activation: str, scheme: str, rng: np.random.Generator) -> "Dense":
+        """Hidden layers from `sizes[0]` inputs through each later size."""
+        gain = math.sqrt(2) if scheme == "orthogonal" else 1.0
+        return Dense([initial_weights((b, a), scheme, gain, rng) for a, b in pairwise(sizes)], activation)
+
+    def forward(self, x: Tensor) -> Tensor:
+        for weight, bias in self.layers:
+            x = self._activation.forward(functional.linear(x, weight, bias))
+        return x
+
+    def trace(self, x: Tensor, *, to_input: bool = True) -> tuple[Tensor, Backward]:
+        """The output for [B, inputs], and a function that takes the gradient with respect to it.
+
+        That function overwrites the parameters' `.grad`. With `to_input`, it returns the input's gradient.
+        Call both with autograd off.
+        """
+        tape = []
+        for weight, bias in self.layers:
+            linear = functional.linear(x, weight, bias)
+            output = self._activation.forward(linear)
+            tape.append((weight, bias, x, linear, output))
+            x = output
+
+        def backward(gradient: Tensor) -> Tensor:
+            while tape:
+                weight, bias, layer_input, linear, output = tape.pop()
+                gradient = self._activation.backward(gradient, linear, output)
+                torch.mm(gradient.t(), layer_input, out=weight.grad)
+                torch.sum(gradient, 0, out=bias.grad)
+                if tape or to_input:
+                    gradient = gradient.mm(weight)
+            return gradient
+
+        return x, backward

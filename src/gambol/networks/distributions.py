@@ -1,0 +1,90 @@
+"""The action distribution: independent Gaussians, and a masked categorical for each branch."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gambol.core.specs import ActionSpec
+from gambol.core.types import Array
+
+FORBIDDEN = -1e8  # The logit of a masked choice. Finite, so that 0 * log(0) stays 0.
+_HALF_LOG_TAU = 0.5 * math.log(math.tau)
+
+
+class Scored(NamedTuple):
+    """How a distribution rates some actions, over its D dimensions or branches.
+
+    Attributes:
+        log_prob: [B, D].
+        entropy: [B, D].
+        backward: takes a loss's gradient for `log_prob` ([B, D] or [B, 1]) and its constant gradient for
+            `entropy`, and returns its gradients for the distribution's parameters.
+    """
+
+    log_prob: Tensor
+    entropy: Tensor
+    backward: Callable[[Tensor, float], tuple[Tensor, ...]]
+
+
+def score_gaussian(mean: Tensor, log_std: Tensor, actions: Tensor) -> Scored:
+    """All [B, n], though `log_std` may be [1, n]. `backward` gives [B, n] for `mean` and for `log_std`."""
+    std = log_std.exp()
+    z = (actions - mean) / std
+    squared = z * z
+    constant = log_std + _HALF_LOG_TAU
+
+    def backward(for_log_prob: Tensor, for_entropy: float) -> tuple[Tensor, ...]:
+        return for_log_prob * z / std, (for_log_prob * (squared - 1.0)).add_(for_entropy)
+
+    return Scored(torch.add(-constant, squared, alpha=-0.5), (constant + 0.5).expand_as(mean), backward)
+
+
+def score_categorical(logits: Tensor, chosen: Tensor) -> Scored:
+    """One branch: masked `logits` [B, choices] and `chosen` [B, 1]. `backward` gives [B, choices]."""
+    log_probs = logits.log_softmax(1)
+    probs = log_probs.exp()
+    entropy = (probs * log_probs).sum(1, keepdim=True).neg_()
+
+    def backward(for_log_prob: Tensor, for_entropy: float) -> tuple[Tensor, ...]:
+        # d log p[a] = one_hot(a) - p, and d entropy = -p * (log p + entropy).
+        weight = for_log_prob.add(log_probs + entropy, alpha=for_entropy) if for_entropy else for_log_prob
+        return ((probs * weight).neg_().scatter_add_(1, chosen, for_log_prob),)
+
+    return Scored(log_probs.gather(1, chosen), entropy, backward)
+
+
+def choose(actions: ActionSpec, logits: Array, rng: np.random.Generator | None) -> Array:
+    """[B, branches] choices from masked [B, choices] logits: the likeliest or, with `rng`, a sample."""
+    if rng is not None:
+        logits = logits + rng.gumbel(size=logits.shape)
+    chosen = np.empty((len(logits), len(actions.branches)), np.int64)
+    for branch, choices in enumerate(actions.branch_slices):
+        chosen[:, branch] = logits[:, choices].argmax(axis=1)
+    return chosen
+
+
+class ActionScale(NamedTuple):
+    """From the Gaussian's units to the task's: clip(sample * scale + offset, low, high). All [n] float32."""
+
+    scale: Array
+    offset: Array
+    low: Array
+    high: Array
+
+    @staticmethod
+    def of(actions: ActionSpec, action_range: float | None) -> "ActionScale":
+        """Samples of ±`action_range` reach the bounds. Where there is no range or bound, units are kept."""
+        largest = float(np.finfo(np.float32).max)
+        low, high = np.clip(np.array([actions.low, actions.high], np.float64), -largest, largest)
+        bounded = (low > -largest) & (high < largest) & (action_range is not None)
+        scale = np.where(bounded, (high - low) / 2 / (action_range or 1.0), 1.0)
+        offset = np.where(bounded, (high + low) / 2, 0.0)
+        return ActionScale(*np.array([scale, offset, low, high], np.float32))
+
+    def apply(self, samples: Array) -> Array:
+        scaled: Array = np.minimum(np.maximum(samples * self.scale + self.offset, self.low), self.high)
+        return scaled

@@ -1,0 +1,59 @@
+"""Running statistics for observations and rewards."""
+
+import numpy as np
+
+from gambol.core.types import Array, State
+
+# A feature that has never varied is divided by this rather than by zero.
+_SMALLEST_SPREAD = 1e-6
+
+
+class Moments:
+    """The exact mean and spread of everything seen, merged batch by batch (Chan et al. 1979).
+
+    There is no prior, so the first batch is described accurately. Deviations are summed about the mean, in
+    float64, so features far from zero lose nothing.
+
+    Attributes:
+        shift: [F] float32 mean.
+        spread: [F] float32 standard deviation; 1 before any data.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.count = 0
+        self._mean: Array = np.zeros(size)
+        self._squares: Array = np.zeros(size)
+        self._refresh()
+
+    def update(self, values: Array) -> None:
+        """Add a [B, F] batch."""
+        if not len(values):
+            return
+        # Deviations from the old mean, times those from the new, sum to the added squares.
+        origin = self._mean if self.count else values[0].astype(np.float64)
+        before = values - origin
+        self.count += len(values)
+        move = np.add.reduce(before) / self.count
+        self._mean = origin + move
+        self._squares = self._squares + np.add.reduce(before * (before - move))
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self.shift = self._mean.astype(np.float32)
+        variance = self._squares / self.count if self.count else np.ones_like(self._squares)
+        self.spread = np.sqrt(np.maximum(variance, _SMALLEST_SPREAD**2)).astype(np.float32)
+
+    def state(self) -> State:
+        return {"count": self.count, "mean": self._mean, "squares": self._squares}
+
+    def restore(self, state: State) -> None:
+        self.count, self._mean, self._squares = state["count"], state["mean"], state["squares"]
+        self._refresh()
+
+
+def standardize(values: Array, moments: Moments, limit: float) -> Array:
+    """[B, F] float32 values as standard deviations from the mean, at most `limit` of them."""
+    scaled: Array = (values - moments.shift) / moments.spread
+    np.minimum(scaled, limit, out=scaled)
+    np.maximum(scaled, -limit, out=scaled)
+    return scaled

@@ -1,0 +1,1 @@
+"""The run folder, checkpoints and ONNX files."""

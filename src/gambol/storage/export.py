@@ -1,0 +1,87 @@
+"""Exporting a policy, and proving under onnxruntime that the file acts as the policy does."""
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from gambol.core.errors import GambolError
+from gambol.core.types import Array
+from gambol.networks.policy import Policy
+from gambol.storage.onnx_graph import build_model
+
+_PROBES = 32
+_TOLERANCE = 1e-3
+
+
+class ExportError(GambolError):
+    """The ONNX model could not be made, or does not match the policy."""
+
+
+def export_policy(policy: Policy) -> bytes:
+    """The checked contents of an ONNX file."""
+    try:
+        model = build_model(policy)
+        onnx.checker.check_model(model)
+        data: bytes = model.SerializeToString()
+        mismatch = find_mismatch(policy, data)
+    except Exception as error:
+        raise ExportError(
+            f"Exporting {policy.name!r} to ONNX failed with {error!r}. Try reinstalling onnx and onnxruntime."
+        ) from error
+    if mismatch:
+        raise ExportError(f"The ONNX model of {policy.name!r} was not written, because {mismatch}. Please report this.")
+    return data
+
+
+def open_session(data: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
+
+
+def find_mismatch(policy: Policy, data: bytes) -> str | None:
+    """How the model differs from the policy, on observations like those that the policy has seen."""
+    actions = policy.spec.actions
+    observations, mask = _probes(policy)
+    feed = {
+        f"obs_{index}": values / np.float32(255) if values.dtype == np.uint8 else values
+        for index, values in enumerate(observations)
+    }
+    if actions.branches:
+        feed["action_masks"] = mask.astype(np.float32)
+    session = open_session(data)
+    outputs = dict(zip((output.name for output in session.get_outputs()), session.run(None, feed), strict=True))
+    decision = policy.decide(observations, mask, None)
+    if actions.continuous:
+        gap = np.abs(outputs["deterministic_continuous_actions"] - decision.actions.continuous)
+        size = policy.scale.scale * (1 + np.abs(decision.record["mean"])) + np.abs(policy.scale.offset) * _TOLERANCE
+        if not (gap <= _TOLERANCE * size).all():
+            return f"its continuous actions differ from the policy's by up to {gap.max():.3g}"
+    for branch, choices in enumerate(actions.branch_slices):
+        logits = np.where(mask, decision.record["logits"], -np.inf)[:, choices]
+        likeliest, sampled = (
+            logits[np.arange(_PROBES), outputs[name][:, branch] - policy.codec.starts[branch]]
+            for name in ("deterministic_discrete_actions", "discrete_actions")
+        )
+        best = logits.max(axis=1)
+        # Rounding may settle a near tie either way.
+        if not (best - likeliest <= _TOLERANCE * (1 + np.abs(best))).all() or np.isinf(sampled).any():
+            return f"its choices in branch {branch} differ from the policy's"
+    return None
+
+
+def _probes(policy: Policy) -> tuple[list[Array], Array]:
+    rng = np.random.default_rng(0)
+    observations = []
+    for index, sensor in enumerate(policy.spec.sensors):
+        shape = (_PROBES, *sensor.shape)
+        values: Array = rng.integers(256, size=shape) if sensor.kind == "image" else rng.standard_normal(shape)
+        if moments := policy.normalizers.get(index):
+            values[-1] *= 2 * policy.config.normalize_limit  # So that the clip is tried too.
+            values = moments.shift + moments.spread * values
+        observations.append(values.astype(sensor.dtype))
+    mask = rng.random((_PROBES, policy.spec.actions.choices)) < 0.7
+    for choices in policy.spec.actions.branch_slices:
+        mask[np.arange(_PROBES), rng.integers(choices.start, choices.stop, _PROBES)] = True
+    return observations, mask

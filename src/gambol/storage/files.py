@@ -1,0 +1,72 @@
+"""Writing files so that a crash, or a program that holds them open, loses nothing."""
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+Result = TypeVar("Result")
+_WAITS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.5, 2.0)
+
+
+def patiently(action: Callable[[], Result]) -> Result:
+    """Retry for five seconds. On Windows, virus scanners, indexers and Unity hold new files briefly."""
+    for wait in _WAITS:
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(wait)
+    return action()
+
+
+def write_synced(path: Path, data: bytes) -> None:
+    with patiently(lambda: path.open("wb")) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def sync_folder(path: Path) -> None:
+    """Make renames in a folder durable, where the system has a way to."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def move(source: Path, target: Path) -> None:
+    patiently(lambda: source.replace(target))
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Readers see the old contents or the new, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    aside = path.with_name(f".{path.name}.partial")
+    try:
+        write_synced(aside, data)
+        move(aside, path)
+    finally:
+        discard(aside)
+
+
+def discard(path: Path) -> None:
+    """Delete what is no longer needed. If something holds it, it stays for a later attempt."""
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        with contextlib.suppress(OSError):
+            path.unlink()
+
+
+def unused_path(path: Path) -> Path:
+    """`path`, or else the first of `path-2`, `path-3` and so on that does not exist."""
+    candidate, number = path, 1
+    while candidate.exists():
+        number += 1
+        candidate = path.with_name(f"{path.name}-{number}")
+    return candidate

@@ -1,0 +1,40 @@
+"""A state tree as one safetensors file: arrays as tensors, and the rest as JSON in its header."""
+
+import json
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from gambol.core.types import Array, State
+
+_ARRAY = "__array__"
+
+
+def pack(state: State) -> bytes:
+    arrays: dict[str, Array] = {}
+
+    def strip(value: Any, path: str) -> Any:
+        if isinstance(value, np.ndarray):
+            name = path if path not in arrays else f"{path}#{len(arrays)}"
+            arrays[name] = np.require(value, requirements="C")
+            return {_ARRAY: name}
+        if isinstance(value, dict):
+            return {key: strip(item, f"{path}/{key}".lstrip("/")) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [strip(item, f"{path}/{index}") for index, item in enumerate(value)]
+        return value.item() if isinstance(value, np.generic) else value
+
+    tree = json.dumps(strip(state, ""))
+    return safetensors.numpy.save(arrays, metadata={"tree": tree})
+
+
+def unpack(data: bytes) -> State:
+    arrays = safetensors.numpy.load(data)
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+
+    def fill(node: dict[str, Any]) -> Any:
+        return np.require(arrays[node[_ARRAY]], requirements="W") if node.keys() == {_ARRAY} else node
+
+    state: State = json.loads(header["__metadata__"]["tree"], object_hook=fill)
+    return state

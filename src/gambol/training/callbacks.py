@@ -1,0 +1,88 @@
+"""Users' own metrics and stop rules."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gambol.core.errors import InputError
+from gambol.core.imports import import_object
+from gambol.experience.episodes import Episodes
+
+if TYPE_CHECKING:
+    from gambol.networks.policy import Policy
+
+
+@dataclass(frozen=True)
+class Episode:
+    """A finished training episode. `info` holds the last step's `env.info_keys`, and `is_success`."""
+
+    agent: int
+    reward: float
+    length: int
+    truncated: bool
+    info: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where one behaviour's training stands."""
+
+    behavior: str
+    step: int
+    policy: "Policy"
+    _log: Callable[[str, float], None] = field(repr=False)
+    _stop: Callable[[str], None] = field(repr=False)
+
+    def log(self, name: str, value: float) -> None:
+        """Add a metric. Each summary shows the mean of the values logged since the one before."""
+        self._log(name, float(value))
+
+    def stop(self, reason: str = "a callback asked to stop") -> None:
+        """Save and end the run after this tick."""
+        self._stop(reason)
+
+
+class Callback:
+    """Subclass this, and override the methods that you need."""
+
+    def on_episode(self, progress: Progress, episode: Episode) -> None:
+        """Called for each training episode that ends."""
+
+    def on_summary(self, progress: Progress, metrics: Mapping[str, float]) -> None:
+        """Called with each row of training metrics, before it is written."""
+
+    def state(self) -> dict[str, Any]:
+        """What to keep in checkpoints: JSON values and NumPy arrays."""
+        return {}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Called on resume, with what `state` returned."""
+
+
+def build_callbacks(names: Sequence[str], given: Sequence[Callback]) -> dict[str, Callback]:
+    """By the name under which each one's state is kept."""
+    callbacks: dict[str, Callback] = {}
+    for callback in [*(import_object(name)() for name in names), *given]:
+        if not isinstance(callback, Callback):
+            raise InputError(f"{callback!r} is not a callback. Give an instance of a subclass of gambol.Callback.")
+        name = type(callback).__name__
+        while name in callbacks:
+            name += "+"
+        callbacks[name] = callback
+    return callbacks
+
+
+def each_episode(ended: Episodes) -> list[Episode]:
+    rows, terminated = ended.rows, ended.rows.terminated
+    return [
+        Episode(
+            int(rows.ids[row]),
+            float(ended.returns[row]),
+            int(ended.lengths[row]),
+            not terminated[row],
+            {name: float(values[row]) for name, values in rows.extras.items() if not np.isnan(values[row])},
+        )
+        for row in range(len(rows))
+    ]

@@ -1,0 +1,65 @@
+"""The behaviours of a run, each taken on when it first appears."""
+
+from gambol.config.behavior import BehaviorConfig
+from gambol.config.schema import Config
+from gambol.core.errors import InputError, suggest
+from gambol.core.specs import BehaviorSpec
+from gambol.core.types import State
+from gambol.core.world import World
+from gambol.storage.export import export_policy
+from gambol.training.trainee import Trainee
+from gambol.training.transfer import Donor
+
+
+class Cast:
+    def __init__(self, config: Config, seed: int, device: str, donor: Donor | None = None) -> None:
+        self.trainees: dict[str, Trainee] = {}
+        self._config, self._seed, self._device, self._donor = config, seed, device, donor
+        self._met: set[str] = set()
+
+    @property
+    def steps(self) -> int:
+        return sum(trainee.steps for trainee in self.trainees.values())
+
+    def meet(self, world: World) -> None:
+        """Take on the world's new behaviours, and check those that are back from a checkpoint."""
+        for name, spec in world.specs.items():
+            if name in self._met:
+                continue
+            if name not in self.trainees:
+                trainee = self._create(name, spec, self._settings(name, world))
+                if self._donor:
+                    self._donor.give(trainee, only_behavior=len(world.specs) == 1)
+                export_policy(trainee.policy)  # Better to fail now than after hours.
+                self.trainees[name] = trainee
+            elif not spec.fits(saved := self.trainees[name].policy.spec):
+                raise InputError(
+                    f"Behavior {name!r} was trained with {saved}, but now has {spec}. A resume cannot change "
+                    f"that. Start a new run with --initialize-from {self._config.run.id} to keep what fits."
+                )
+            self._met.add(name)
+
+    def _settings(self, name: str, world: World) -> BehaviorConfig:
+        listed = self._config.behaviors
+        if name not in listed and (unused := listed.keys() - world.specs.keys()):
+            raise InputError(
+                f"The environment has a behavior {name!r}, but the config lists {sorted(listed)}. "
+                f"{suggest(min(unused), [name])} The names must match exactly."
+            )
+        return self._config.behavior(name)
+
+    def _create(self, name: str, spec: BehaviorSpec, settings: BehaviorConfig) -> Trainee:
+        window = self._config.evaluation.episodes
+        trainee = Trainee(name, spec, settings, seed=self._seed, device=self._device, window=window)
+        trainee.policy.trained_in = self._config.env.model_dump(mode="json")
+        return trainee
+
+    def state(self) -> State:
+        return {name: trainee.state() for name, trainee in self.trainees.items()}
+
+    def restore(self, state: State, policies: State) -> None:
+        for name, policy in policies.items():
+            trainee = self._create(name, BehaviorSpec.from_state(policy["spec"]), self._config.behavior(name))
+            trainee.policy.restore(policy)
+            trainee.restore(state[name])
+            self.trainees[name] = trainee

@@ -1,0 +1,50 @@
+"""What may and may not change when a run is resumed."""
+
+import logging
+
+from gambol.config.layers import dotted
+from gambol.config.resolve import differences
+from gambol.config.schema import Config
+from gambol.core.errors import InputError
+from gambol.core.schedules import scheduled
+from gambol.storage.checkpoints import Checkpoint
+
+log = logging.getLogger(__name__)
+
+
+def review_changes(checkpoint: Checkpoint, config: Config) -> None:
+    """Refuse settings that the saved networks cannot take, and print every other difference."""
+    before = Config.model_validate(checkpoint.manifest["config"])
+    notes = [
+        f"{dotted(path)}: {old} -> {new}"
+        for path, (old, new) in differences(before.run_settings(), config.run_settings()).items()
+        if path[0] != "run"
+    ]
+    for name, saved in checkpoint.manifest["behaviors"].items():
+        was, now = before.behavior(name), config.behavior(name)
+        for path, (old, new) in differences(was.model_dump(mode="json"), now.model_dump(mode="json")).items():
+            change = f"{dotted(path)}: {old} -> {new}"
+            signal_added_or_removed = path[0] == "rewards" and None in (
+                getattr(each.rewards, str(path[1])) for each in (was, now)
+            )
+            if path[0] in ("algo", "network") or signal_added_or_removed:
+                raise InputError(
+                    f"A resume cannot change the network, but behavior {name!r} has {change}. To keep the weights "
+                    f"that still fit, start a new run with --initialize-from {config.run.id}."
+                )
+            notes.append(f"{name}: {change}")
+        old_rate, new_rate = (
+            scheduled(
+                each.learner.learning_rate,
+                each.learner.learning_rate_end,
+                saved["steps"] / each.steps,
+                each.learner.schedule,
+            )
+            for each in (was, now)
+        )
+        if old_rate != new_rate:
+            notes.append(f"{name}: the learning rate jumps from {old_rate:.3g} to {new_rate:.3g}")
+    if notes:
+        log.info("Changed since the checkpoint:" + "".join(f"\n  {note}" for note in notes))
+    if before.seed != config.seed:
+        log.warning("The run's generators go on from the checkpoint, so the new seed affects only evaluation.")

@@ -1,0 +1,114 @@
+"""Scoring policies over whole episodes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from gambol.core.checks import check_steps
+from gambol.core.errors import InputError, WorldError
+from gambol.core.seeds import derive_seed, generator
+from gambol.core.steps import SUCCESS, Steps
+from gambol.core.types import State
+from gambol.core.world import World
+from gambol.experience.episodes import EpisodeTracker
+from gambol.networks.policy import Policy
+
+LONGEST_EPISODE = 200_000
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """How a policy did. `success_rate` is None unless the task reports `is_success`."""
+
+    episodes: int
+    mean_return: float
+    std_return: float
+    min_return: float
+    max_return: float
+    mean_length: float
+    success_rate: float | None
+    returns: tuple[float, ...]
+
+    def to_data(self) -> State:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+class _Scorer:
+    """Counts the first episodes to begin. Counting the first to end would favour short ones."""
+
+    def __init__(self, name: str, policy: Policy, wanted: int) -> None:
+        self.name, self.policy, self._wanted = name, policy, wanted
+        self._tracker = EpisodeTracker()
+        self._results: dict[int, tuple[float, int, float]] = {}
+        self.done = False
+
+    def observe(self, steps: Steps) -> None:
+        check_steps(self.name, self.policy.spec, steps)
+        tick = self._tracker.observe(steps)
+        if ended := tick.ended:
+            success = ended.rows.extras.get(SUCCESS, np.full(len(ended.rows), np.nan))
+            self._results.update(
+                zip(ended.serials.tolist(), zip(ended.returns, ended.lengths, success, strict=True), strict=True)
+            )
+        if (ended or len(steps.lost)) and len(self._results) >= self._wanted:
+            cutoff = sorted(self._results)[self._wanted - 1]
+            self.done = not (self._tracker.serials < cutoff).any()
+        if not self.done and tick.ages.max(initial=0) >= LONGEST_EPISODE:
+            raise WorldError(
+                f"An evaluation episode of {self.name!r} has not ended after {LONGEST_EPISODE:,} steps. Give the "
+                "environment a time limit, such as the TimeLimit wrapper."
+            )
+
+    def result(self) -> Evaluation:
+        returns, lengths, success = np.array([self._results[key] for key in sorted(self._results)[: self._wanted]]).T
+        return Evaluation(
+            episodes=len(returns),
+            mean_return=float(returns.mean()),
+            std_return=float(returns.std()),
+            min_return=float(returns.min()),
+            max_return=float(returns.max()),
+            mean_length=float(lengths.mean()),
+            success_rate=None if np.isnan(success).all() else float(np.nan_to_num(success).mean()),
+            returns=tuple(returns.tolist()),
+        )
+
+
+def evaluate_policies(
+    world: World,
+    policies: Mapping[str, Policy],
+    *,
+    episodes: int,
+    seed: int,
+    deterministic: bool = True,
+    give_up: Callable[[], bool] = lambda: False,
+) -> dict[str, Evaluation]:
+    """Play until every behaviour that appears has finished its episodes. Empty if told to `give_up`."""
+    rng = None if deterministic else generator(seed, "evaluation", "actions")
+    scorers: dict[str, _Scorer] = {}
+    tick = world.reset(derive_seed(seed, "evaluation"))
+    while not give_up():
+        actions = {}
+        for name, steps in tick.items():
+            if name not in scorers:
+                scorers[name] = _Scorer(name, _policy_for(name, world, policies), episodes)
+            scorer, rows = scorers[name], steps.deciding
+            scorer.observe(steps)
+            if len(rows):
+                actions[name] = scorer.policy.decide(rows.observations, rows.mask, rng).actions
+        if scorers and all(scorer.done for scorer in scorers.values()):
+            return {scorer.policy.name: scorer.result() for scorer in scorers.values()}
+        tick = world.step(actions)
+    return {}
+
+
+def _policy_for(name: str, world: World, policies: Mapping[str, Policy]) -> Policy:
+    if name not in policies and not len(policies) == len(world.specs) == 1:
+        raise InputError(f"The environment has a behavior {name!r}, but there are policies only for {list(policies)}.")
+    policy = policies.get(name) or next(iter(policies.values()))
+    if not policy.spec.fits(world.specs[name]):
+        raise InputError(
+            f"Policy {policy.name!r} has {policy.spec}, but the environment has {world.specs[name]}. Use the "
+            "environment, arguments and wrappers that it was trained with."
+        )
+    return policy

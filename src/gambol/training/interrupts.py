@@ -1,0 +1,46 @@
+"""Turning Ctrl-C and termination signals into a stop at the next tick boundary."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from types import FrameType
+
+# One key press can arrive twice, when a launcher passes it on.
+_SAME_PRESS = 1.0
+
+
+class Interrupts:
+    def __init__(self) -> None:
+        self.received: int | None = None
+        self._when = 0.0
+
+    def __bool__(self) -> bool:
+        return self.received is not None
+
+    @contextlib.contextmanager
+    def deferred(self) -> Iterator[None]:
+        """Note signals instead of acting on them, then act on leaving. A second one acts at once."""
+        names = ("SIGINT", "SIGTERM", "SIGBREAK") if threading.current_thread() is threading.main_thread() else ()
+        numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+        previous = {number: signal.signal(number, self._note) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, signal.SIG_DFL if handler is None else handler)
+        self.raise_if_received()
+
+    def _note(self, number: int, _: FrameType | None) -> None:
+        if self.received is None:
+            self.received, self._when = number, time.monotonic()
+        elif time.monotonic() - self._when > _SAME_PRESS:
+            self._when = time.monotonic()
+            self.raise_if_received()
+
+    def raise_if_received(self) -> None:
+        if self.received == signal.SIGTERM:
+            raise SystemExit(128 + signal.SIGTERM)
+        if self.received is not None:
+            raise KeyboardInterrupt

@@ -1,0 +1,53 @@
+"""Writing checkpoints and their models, and clearing out old ones."""
+
+import logging
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+
+from gambol.config.schema import Config
+from gambol.core.errors import GambolError
+from gambol.core.types import State
+from gambol.core.version import VERSION
+from gambol.networks.policy import Policy
+from gambol.storage.export import ExportError, export_policy
+from gambol.storage.files import replace_file
+from gambol.storage.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+
+class Saver:
+    def __init__(self, folder: RunFolder, config: Config) -> None:
+        self._folder, self._config = folder, config
+
+    def save(self, step: int, policies: Mapping[str, Policy], training: State, facts: State) -> None:
+        """The checkpoint is safe before any export is tried."""
+        provenance = {
+            "gambol": VERSION,
+            "libraries": {"torch": str(torch.__version__), "numpy": np.__version__},
+            "config": self._config.to_data(),
+        }
+        parts = {"policies": {name: policy.state() for name, policy in policies.items()}, "training": training}
+        checkpoints = self._folder.checkpoints
+        try:
+            checkpoints.write(step, facts | provenance, parts)
+        except OSError as error:
+            raise GambolError(
+                f"Checkpoint {step} could not be written to {checkpoints.path}: {error.strerror}. Earlier ones "
+                "are intact. Free some space or fix the folder's permissions, then use --resume."
+            ) from error
+        self.export(step, policies)
+        checkpoints.prune(self._config.checkpoints.keep, [facts["best"]["step"]] if facts["best"] else [])
+        for name in policies:
+            self._folder.prune_models(name, checkpoints.steps())
+
+    def export(self, step: int, policies: Mapping[str, Policy]) -> None:
+        for name, policy in policies.items():
+            try:
+                data = export_policy(policy)
+                replace_file(self._folder.model(name, step), data)
+                replace_file(self._folder.model(name), data)
+            except (ExportError, OSError) as error:
+                log.warning(f"{error}\nCheckpoint {step} is safe. `gambol export {self._folder.path}` tries again.")

@@ -1,0 +1,89 @@
+"""Where metrics go: `metrics.jsonl` and TensorBoard.
+
+Both are append-only files. A checkpoint records their lengths, and a resume cuts them back to those, so
+that no curve doubles back on itself.
+"""
+
+import json
+import math
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tensorboard.compat.proto import event_pb2, summary_pb2
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from gambol.storage.files import discard, patiently
+from gambol.storage.run_folder import RunFolder
+from gambol.training.summaries import Summary
+
+_EVENTS = "*/events.out.tfevents.*.gambol"
+
+
+class Sinks:
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._event_files: dict[str, Path] = {}
+
+    def _files(self) -> dict[str, Path]:
+        paths = [*self._folder.path.glob(self._folder.metrics_file.name), *self._folder.path.glob(_EVENTS)]
+        return {path.relative_to(self._folder.path).as_posix(): path for path in paths}
+
+    def lengths(self) -> dict[str, int]:
+        return {name: path.stat().st_size for name, path in self._files().items()}
+
+    def rewind(self, lengths: Mapping[str, int]) -> None:
+        for name, path in self._files().items():
+            if name not in lengths:
+                discard(path)
+            elif path.stat().st_size > lengths[name]:
+                patiently(lambda: os.truncate(path, lengths[name]))  # noqa: B023 (called at once)
+
+    def write(self, summary: Summary, seconds: float) -> None:
+        scalars = {name: value for name, value in summary.scalars.items() if math.isfinite(value)}
+        row = {"behavior": summary.behavior, "step": summary.step, "seconds": round(seconds, 3), **scalars}
+        with patiently(lambda: self._folder.metrics_file.open("ab")) as file:
+            file.write(json.dumps(row).encode() + b"\n")
+        values = summary_pb2.Summary()
+        for name, value in scalars.items():
+            values.value.add(tag=name, simple_value=value)
+        for name, samples in summary.histograms.items():
+            values.value.add(tag=name, histo=_histogram(samples))
+        self._write_event(summary.behavior, summary.step, summary=values)
+
+    def begin(self, behavior: str, step: int, settings: str) -> None:
+        """Open a behaviour's curves at `step`, and show its settings."""
+        folder = self._folder.behavior_folder(behavior)
+        folder.mkdir(exist_ok=True)
+        # TensorBoard reads a folder's files in order of name.
+        self._event_files[behavior] = folder / f"events.out.tfevents.{time.time():.6f}.gambol"
+        self._write_event(behavior, 0, file_version="brain.Event:2")
+        if step:  # Tells a TensorBoard that is already running to forget anything later.
+            self._write_event(behavior, step + 1, session_log={"status": event_pb2.SessionLog.START})
+        text = summary_pb2.Summary()
+        value = text.value.add(tag="Hyperparameters", metadata={"plugin_data": {"plugin_name": "text"}})
+        value.tensor.dtype = "DT_STRING"
+        value.tensor.string_val.append("".join(f"    {line}\n" for line in settings.splitlines()).encode())
+        self._write_event(behavior, step, summary=text)
+
+    def _write_event(self, behavior: str, step: int, **content: Any) -> None:
+        event = event_pb2.Event(wall_time=time.time(), step=step, **content)
+        with patiently(lambda: self._event_files[behavior].open("ab")) as file:
+            RecordWriter(file).write(event.SerializeToString())
+
+
+def _histogram(samples: list[float]) -> dict[str, Any]:
+    values = np.array(samples)
+    edges = np.linspace(values.min(), values.max(), 31)[1:]
+    return {
+        "min": values.min(),
+        "max": values.max(),
+        "num": len(values),
+        "sum": values.sum(),
+        "sum_squares": values @ values,
+        "bucket_limit": edges.tolist(),
+        "bucket": np.bincount(np.searchsorted(edges, values), minlength=len(edges)).tolist(),
+    }

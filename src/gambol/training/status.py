@@ -1,0 +1,62 @@
+"""What a run reports of itself while it goes."""
+
+import time
+from typing import NamedTuple
+
+from gambol.training.summaries import RETURN, Summary
+
+PARTS = ("simulator", "acting", "learning", "other")
+
+
+class BehaviorStatus(NamedTuple):
+    name: str
+    steps: int
+    limit: int
+    recent_return: float | None
+
+
+class Status(NamedTuple):
+    """`shares` splits this process's time over `PARTS`. `eta` is in seconds."""
+
+    behaviors: list[BehaviorStatus]
+    steps_per_second: float
+    eta: float | None
+    shares: dict[str, float]
+
+
+class Stopwatch:
+    """Charges each stretch of time to one part of the work."""
+
+    def __init__(self, steps: int = 0, earlier_seconds: float = 0.0) -> None:
+        self._first_step, self._earlier = steps, earlier_seconds
+        self._started = self.now = time.perf_counter()
+        self.seconds = dict.fromkeys(PARTS, 0.0)
+
+    def charge(self, part: str) -> None:
+        before, self.now = self.now, time.perf_counter()
+        self.seconds[part] += self.now - before
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds of training, those before a resume included."""
+        return self._earlier + self.now - self._started
+
+    def speed(self, steps: int) -> float:
+        return (steps - self._first_step) / max(self.now - self._started, 1e-9)
+
+    def shares(self) -> dict[str, float]:
+        total = max(self.now - self._started, 1e-9)
+        return {part: seconds / total for part, seconds in self.seconds.items()}
+
+
+def summary_line(summary: Summary, seconds: float) -> str:
+    """In the form of ML-Agents' console line, which users' scripts read."""
+    scalars = summary.scalars
+    start = f"{summary.behavior}. Step: {summary.step}. Time Elapsed: {seconds:.3f} s."
+    if "Evaluation/Return" in scalars:
+        return f"{start} Evaluation Return: {scalars['Evaluation/Return']:.3f}."
+    if RETURN in scalars:
+        result = f"Mean Reward: {scalars[RETURN]:.3f}. Std of Reward: {scalars[f'{RETURN} Std']:.3f}."
+    else:
+        result = "No episode was completed since last summary."
+    return f"{start} {result} Training. {scalars['Speed/Steps per Second']:,.0f} steps/s."

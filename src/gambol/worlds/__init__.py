@@ -1,0 +1,1 @@
+"""Simulators of every kind, adapted to Steps. Imports no torch."""

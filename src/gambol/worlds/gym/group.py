@@ -1,0 +1,160 @@
+"""Several environments stepped in turn: all of them in the trainer, or one worker's share."""
+
+import contextlib
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from gambol.core.errors import GambolError, InputError, WorldError
+from gambol.core.spaces import Codec, SpaceError, row_of
+from gambol.core.steps import SUCCESS, Actions
+from gambol.core.types import Array
+from gambol.worlds.gym.buffers import RUNNING, TERMINATED, TRUNCATED, Buffers
+
+
+class EnvCrashed(WorldError):
+    """The environment's own code raised, so a fresh copy of it may do better."""
+
+
+def misfit(who: str, error: SpaceError) -> WorldError:
+    return WorldError(f"{who}: {error}. Make the two agree; `gambol inspect ENV` finds such faults.")
+
+
+@contextlib.contextmanager
+def blaming(who: Callable[[], str]) -> Iterator[None]:
+    """Report whatever goes wrong inside as the fault of an environment."""
+    try:
+        yield
+    except SpaceError as error:
+        raise misfit(who(), error) from error
+    except GambolError:
+        raise
+    except Exception as error:
+        # Only the user's frames: ours say nothing about the fault.
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_ours(frame.filename)]
+        where = "".join(traceback.format_list(frames))
+        raise EnvCrashed(f"{who()} raised {type(error).__name__}: {error}\n{where}".rstrip()) from error
+
+
+def _is_ours(filename: str) -> bool:
+    return filename == contextlib.__file__ or filename.startswith(__file__.removesuffix("group.py"))
+
+
+def unpack(result: Any, method: str, names: tuple[str, ...]) -> tuple[Any, ...]:
+    if not isinstance(result, (tuple, list)) or len(result) != len(names):
+        raise SpaceError(f"{method} must return ({', '.join(names)}), as Gymnasium defines it")
+    return tuple(result)
+
+
+def unpack_reset(result: Any) -> tuple[Any, ...]:
+    return unpack(result, "reset", ("observation", "info"))
+
+
+def unpack_step(result: Any) -> tuple[Any, ...]:
+    return unpack(result, "step", ("observation", "reward", "terminated", "truncated", "info"))
+
+
+def info_value(info: dict[str, Any], key: str) -> Any:
+    """`success` is a common spelling of `is_success`."""
+    return info.get(key, info.get("success") if key == SUCCESS else None)
+
+
+def mask_method(env: gymnasium.Env[Any, Any]) -> Callable[[], Any] | None:
+    try:
+        method = env.get_wrapper_attr("action_masks")
+    except AttributeError:
+        return None
+    return method if callable(method) else lambda: env.get_wrapper_attr("action_masks")
+
+
+class EnvGroup:
+    """Environments `first`, `first + 1` and so on. They read and write only their own rows of the buffers."""
+
+    def __init__(
+        self, envs: Sequence[gymnasium.Env[Any, Any]], first: int, codec: Codec, keys: Sequence[str], buffers: Buffers
+    ) -> None:
+        self._envs, self._codec, self._keys, self.buffers = envs, codec, keys, buffers
+        self._rows = slice(first, first + len(envs))
+        self._masks = [mask_method(env) if codec.spec.actions.choices else None for env in envs]
+        self._current = first
+        for env in envs:
+            if not Codec(env.observation_space, env.action_space).spec.fits(codec.spec):
+                raise InputError("The copies of the environment have different spaces. Make them all alike.")
+
+    def reset(self) -> None:
+        with blaming(self._who):
+            for row in range(self._rows.start, self._rows.stop):
+                self._reset(row)
+
+    def step(self) -> list[int]:
+        """Apply the buffered actions, resetting each environment that ends. No episode is ever lost here."""
+        buffers, rows = self.buffers, self._rows
+        actions = self._codec.decode(Actions(buffers.continuous[rows], buffers.discrete[rows]))
+        buffers.ending[rows] = RUNNING
+        buffers.extras[rows] = np.nan
+        with blaming(self._who):
+            for index in range(len(self._envs)):
+                self._step(rows.start + index, row_of(actions, index))
+        return []
+
+    def replay(self, history: Actions, lengths: Array) -> bool:
+        """Reset, then repeat each environment's last `lengths` actions of the [T, N, ...] history."""
+        self.reset()
+        self.buffers.ending[self._rows] = RUNNING
+        with blaming(self._who):
+            for row in range(self._rows.start, self._rows.stop):
+                length = int(lengths[row])
+                actions = self._codec.decode(Actions(*(part[len(part) - length :, row] for part in history)))
+                for time in range(length):
+                    self._step(row, row_of(actions, time))
+                    if self.buffers.ending[row] != RUNNING:
+                        return False
+        return True
+
+    def _who(self) -> str:
+        return f"Environment {self._current}"
+
+    def _reset(self, row: int) -> None:
+        self._current = row
+        self._report(*unpack_reset(self._envs[row - self._rows.start].reset(seed=int(self.buffers.seeds[row]))))
+
+    def _step(self, row: int, action: Any) -> None:
+        buffers, self._current = self.buffers, row
+        observation, reward, terminated, truncated, info = unpack_step(self._envs[row - self._rows.start].step(action))
+        buffers.reward[row] = reward if type(reward) is float else _number(reward, "the reward")
+        if info:
+            for column, key in enumerate(self._keys):
+                if (value := info_value(info, key)) is not None:
+                    buffers.extras[row, column] = _number(value, f"info[{key!r}]")
+        if terminated or truncated:
+            buffers.ending[row] = TERMINATED if terminated else TRUNCATED
+            self._write(buffers.final, observation)
+            self._reset(row)
+        else:
+            self._report(observation, info)
+
+    def _report(self, observation: Any, info: dict[str, Any]) -> None:
+        self._write(self.buffers.observations, observation)
+        if self.buffers.mask.size:
+            method = self._masks[self._current - self._rows.start]
+            mask = method() if method else info.get("action_mask") if info else None
+            self.buffers.mask[self._current] = True if mask is None else self._codec.encode_mask(mask)
+
+    def _write(self, targets: list[Array], observation: Any) -> None:
+        for sensor, target in zip(self._codec.sensors, targets, strict=True):
+            target[self._current] = sensor.pick(observation)
+
+    def close(self) -> None:
+        envs, self._envs = self._envs, []
+        for env in envs:
+            env.close()
+
+
+def _number(value: Any, what: str) -> float:
+    values = np.asarray(value)
+    if values.size != 1 or values.dtype.kind not in "biuf":
+        raise SpaceError(f"{what} must be one number, but is {value!r:.60}")
+    return float(values.item())

@@ -1,0 +1,101 @@
+"""Building a user's environment from an id or a callable, with its arguments and wrappers."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
+from gymnasium.vector import VectorEnv
+
+from gambol.core.errors import GambolError, InputError, nearest
+from gambol.core.imports import import_module, import_object
+
+log = logging.getLogger(__name__)
+
+AnyEnv: TypeAlias = gymnasium.Env[Any, Any] | VectorEnv
+Factory: TypeAlias = Callable[..., AnyEnv]
+
+
+def find_spec(name: str) -> EnvSpec | None:
+    """The registered environment of this id. Without a version, the newest."""
+    try:
+        namespace, task, version = parse_env_id(name)
+    except gymnasium.error.Error:
+        return None
+    if version is None:
+        name = get_env_id(namespace, task, find_highest_version(namespace, task))
+    return gymnasium.registry.get(name)
+
+
+def locate(name: str) -> EnvSpec | Factory:
+    """What `Id-v0`, `module:Id-v0` or `module:callable` stands for."""
+    module, _, target = name.rpartition(":")
+    if module:
+        imported = import_module(module)
+        if hasattr(imported, target.split(".")[0]) or (target.isidentifier() and not find_spec(target)):
+            factory: Factory = import_object(name)
+            return factory
+    if spec := find_spec(target):
+        return spec
+    match = nearest(target, gymnasium.registry)
+    hint = f"Did you mean {match!r}?" if match else "`gambol list` shows the arenas."
+    raise InputError(
+        f"There is no environment {name!r}. {hint} For one that a package registers write package:Id-v0, "
+        "and for your own, module:callable."
+    )
+
+
+@dataclass(frozen=True)
+class EnvMaker:
+    """Everything needed to build one environment, in this process or another."""
+
+    name: str
+    source: EnvSpec | Factory
+    kwargs: Mapping[str, Any] = field(default_factory=dict)
+    wrappers: Sequence[tuple[str, Mapping[str, Any]]] = ()
+
+    def __call__(self) -> AnyEnv:
+        stage = f"Creating {self.name}" + (f" with {dict(self.kwargs)}" if self.kwargs else "")
+        try:
+            if isinstance(self.source, EnvSpec):
+                # Our own checks name the agent and the cure, and cost less on each step.
+                env: Any = gymnasium.make(self.source, **{"disable_env_checker": True, **self.kwargs})
+            else:
+                env = self.source(**self.kwargs)
+            if not isinstance(env, gymnasium.Env | VectorEnv):
+                raise InputError(
+                    f"{self.name} gave a {type(env).__name__}. It must return a gymnasium.Env or a VectorEnv."
+                )
+            for name, kwargs in self.wrappers:
+                stage = f"Wrapping {self.name} in {name}"
+                home = "gymnasium.wrappers.vector" if isinstance(env, VectorEnv) else "gymnasium.wrappers"
+                env = import_object(name if "." in name or ":" in name else f"{home}:{name}")(env, **kwargs)
+        except GambolError:
+            raise
+        except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
+            cure = "Install Gambol's box2d extra." if "box2d" in str(error).lower() else "Install it."
+            raise InputError(f"{stage} needs a package that is missing ({error}). {cure}") from error
+        except Exception as error:
+            raise InputError(f"{stage} failed with {error!r}. Check its arguments; --debug shows where.") from error
+        made: AnyEnv = env
+        return made
+
+
+def wrapper_names(env: Any) -> list[str]:
+    """The wrappers around an environment, outermost first."""
+    names = []
+    while isinstance(env, gymnasium.Wrapper | gymnasium.vector.VectorWrapper):
+        names.append(type(env).__name__)
+        env = env.env
+    return names
+
+
+def warn_of_hidden_state(wrappers: Sequence[str]) -> None:
+    cures = {"NormalizeObservation": "network.normalize", "NormalizeReward": "rewards.extrinsic.normalize"}
+    for name in cures.keys() & set(wrappers):
+        log.warning(
+            f"The {name} wrapper keeps statistics that are neither saved nor exported, so the model will act "
+            f"differently once loaded. Remove it, and set {cures[name]} to true."
+        )

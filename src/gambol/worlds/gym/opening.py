@@ -1,0 +1,61 @@
+"""Choosing how to run a Gymnasium environment."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+from gymnasium.vector import VectorEnv
+
+from gambol.core.errors import InputError
+from gambol.core.spaces import Codec
+from gambol.core.steps import SUCCESS
+from gambol.core.world import World
+from gambol.worlds.gym.buffers import Buffers
+from gambol.worlds.gym.group import EnvGroup
+from gambol.worlds.gym.maker import EnvMaker, warn_of_hidden_state, wrapper_names
+from gambol.worlds.gym.pool import Pool
+from gambol.worlds.gym.vector import VectorWorld
+from gambol.worlds.gym.world import GymWorld
+from gambol.worlds.restarts import RestartBudget
+
+
+def open_gym_world(
+    behavior: str,
+    maker: EnvMaker,
+    *,
+    copies: int | None = None,
+    workers: int = 0,
+    info_keys: Sequence[str] = (),
+    timeout: float = 60.0,
+    max_restarts: int | None = 10,
+) -> World:
+    keys = list(dict.fromkeys([SUCCESS, *info_keys]))
+    if workers:
+        count = copies or workers
+        if workers > count:
+            raise InputError(f"There are {workers} workers for {count} environments. Raise --num-envs to match.")
+        pool = Pool(maker, count, workers, keys, timeout, RestartBudget(max_restarts))
+        return GymWorld(behavior, pool.codec, keys, pool)
+    with contextlib.ExitStack() as on_failure:
+        first = on_failure.enter_context(contextlib.closing(maker()))
+        warn_of_hidden_state(wrapper_names(first))
+        world: World
+        if isinstance(first, VectorEnv):
+            if copies not in (None, first.num_envs):
+                raise InputError(
+                    f"{maker.name} is a VectorEnv with {first.num_envs} copies of its own, but env.num_envs is "
+                    f"{copies}. Leave num_envs out, and size the VectorEnv where it is made."
+                )
+            world = VectorWorld(behavior, first, keys)
+        else:
+            envs: list[Any] = [first]
+            envs += [on_failure.enter_context(contextlib.closing(maker())) for _ in range((copies or 1) - 1)]
+            if len({id(env.unwrapped) for env in envs}) < len(envs):
+                raise InputError(
+                    f"{maker.name} is one environment object, but {copies} copies are needed. Give a function "
+                    "that makes a new one each time."
+                )
+            codec = Codec(first.observation_space, first.action_space)
+            world = GymWorld(behavior, codec, keys, EnvGroup(envs, 0, codec, keys, Buffers(codec, len(envs), keys)))
+        on_failure.pop_all()
+    return world

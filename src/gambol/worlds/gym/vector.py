@@ -1,0 +1,118 @@
+"""A user's own VectorEnv, in any autoreset mode, as a world with one behaviour."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from gambol.core.spaces import Codec, SpaceError
+from gambol.core.steps import SUCCESS, Actions, Rows, Steps, Tick
+from gambol.core.types import Array
+from gambol.worlds.gym.group import blaming, unpack_reset, unpack_step
+from gambol.worlds.gym.world import named_extras
+
+
+class VectorWorld:
+    """It resets its copies itself, with seeds that we do not choose, so it cannot be restored."""
+
+    def __init__(self, behavior: str, env: VectorEnv, keys: Sequence[str]) -> None:
+        self._behavior, self._env, self._keys = behavior, env, keys
+        self._codec = Codec(env.single_observation_space, env.single_action_space)
+        self.specs = {behavior: self._codec.spec}
+        self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        self._ids = np.arange(env.num_envs, dtype=np.int64)
+        self._waiting = self._ids
+        actions = self._codec.spec.actions
+        # Copies that are about to reset ignore their action, so they keep their last one.
+        self._actions = Actions(
+            np.zeros((env.num_envs, actions.continuous), np.float32),
+            np.zeros((env.num_envs, len(actions.branches)), np.int64),
+        )
+        self._masks = self._mask_source() if actions.choices else None
+
+    def _mask_source(self) -> Any:
+        core: Any = self._env.unwrapped
+        for holder in (self._env, core):
+            if callable(method := getattr(holder, "action_masks", None)):
+                return method
+        # Asking an AsyncVectorEnv for a method that its copies lack would shut it down.
+        if hasattr(core, "call") and all(core.call("has_wrapper_attr", "action_masks")):
+            return lambda: np.stack([self._codec.encode_mask(mask) for mask in core.call("action_masks")])
+        return None
+
+    def reset(self, seed: int) -> Tick:
+        with blaming(lambda: "The VectorEnv"):
+            observation, info = unpack_reset(self._env.reset(seed=seed))
+            self._waiting = self._ids
+            deciding = Rows(self._ids, self._encode(observation), np.zeros(len(self._ids), np.float32))
+            deciding.mask = self._mask(info)
+        return {self._behavior: Steps(Rows.empty(self._codec.spec), deciding)}
+
+    def step(self, actions: Mapping[str, Actions]) -> Tick:
+        if len(self._waiting):
+            for whole, part in zip(self._actions, actions[self._behavior], strict=True):
+                whole[self._waiting] = part
+        with blaming(lambda: "The VectorEnv"):
+            return {self._behavior: self._advance()}
+
+    def _advance(self) -> Steps:
+        observation, reward, terminated, truncated, info = unpack_step(
+            self._env.step(self._codec.decode(self._actions))
+        )
+        reward, terminated = np.array(reward, np.float32), np.asarray(terminated, bool)
+        if reward.shape != self._ids.shape:
+            raise SpaceError(f"the rewards have shape {reward.shape}, but there are {len(self._ids)} copies")
+        done = terminated | np.asarray(truncated, bool)
+        observations, extras = self._encode(observation), self._extras(info)
+        ended = Rows(self._ids, observations, reward, truncated=~terminated, extras=extras).select(done)
+        if len(ended) and self._mode is AutoresetMode.SAME_STEP:
+            ended.observations = self._encode_final(info, ended.ids)
+            ended.extras = {key: values[done] for key, values in self._extras(info.get("final_info", {})).items()}
+        mask = self._mask(info)
+        if len(ended) and self._mode is AutoresetMode.DISABLED:
+            observation, info = unpack_reset(self._env.reset(options={"reset_mask": done.copy()}))
+            observations = self._encode(observation)
+            if (fresh := self._mask(info)) is not None or mask is not None:
+                mask = np.where(done[:, None], True if fresh is None else fresh, True if mask is None else mask)
+        extras = {key: np.where(done, np.nan, values) for key, values in extras.items()}
+        deciding = Rows(self._ids, observations, reward * ~done, mask=mask, extras=extras)
+        if self._mode is AutoresetMode.NEXT_STEP:
+            deciding = deciding.select(~done)  # They sit out the tick on which they reset.
+        self._waiting = deciding.ids
+        return Steps(ended, deciding)
+
+    def _encode(self, observation: Any) -> tuple[Array, ...]:
+        return tuple(sensor.encode(sensor.pick(observation, self._ids.shape)) for sensor in self._codec.sensors)
+
+    def _encode_final(self, info: dict[str, Any], envs: Array) -> tuple[Array, ...]:
+        if "final_obs" not in info:
+            raise SpaceError("it resets in the same step, but info has no 'final_obs' for the episodes that ended")
+        final = info["final_obs"]
+        if isinstance(final, dict):  # Batched like the observations, rather than one object for each copy.
+            return tuple(part[envs] for part in self._encode(final))
+        return tuple(s.encode(np.stack([s.pick(final[env]) for env in envs])) for s in self._codec.sensors)
+
+    def _extras(self, info: dict[str, Any]) -> dict[str, Array]:
+        values = np.full((len(self._ids), len(self._keys)), np.nan)
+        for column, key in enumerate(self._keys):
+            name = "success" if key == SUCCESS and key not in info else key
+            if name in info:
+                values[:, column] = np.where(info.get(f"_{name}", True), info[name], np.nan)
+        return named_extras(self._keys, values)
+
+    def _mask(self, info: dict[str, Any]) -> Array | None:
+        if self._masks:
+            return self._codec.encode_mask(self._masks(), self._ids.shape).copy()
+        if not self._codec.spec.actions.choices or (given := info.get("action_mask")) is None:
+            return None
+        present = info.get("_action_mask", np.ones(len(self._ids), bool))
+        mask = np.ones((len(self._ids), self._codec.spec.actions.choices), bool)
+        if isinstance(given, np.ndarray) and given.dtype == object:
+            mask[present] = [self._codec.encode_mask(each) for each in given[present]]
+        else:
+            mask[present] = self._codec.encode_mask(given, self._ids.shape)[present]
+        return mask
+
+    def close(self) -> None:
+        self._env.close()

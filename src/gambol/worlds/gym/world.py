@@ -1,0 +1,136 @@
+"""Copies of one Gymnasium environment, as a world with one behaviour."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from gambol.core.seeds import derive_seed
+from gambol.core.spaces import Codec, SpaceError
+from gambol.core.steps import NO_IDS, Actions, Rows, Steps, Tick
+from gambol.core.types import Array, State
+from gambol.worlds.gym.buffers import TRUNCATED, Buffers
+from gambol.worlds.gym.group import misfit
+
+MAX_REPLAY = 100_000  # Steps. The actions of a longer episode are not kept, so it cannot be restored.
+
+
+class Runner(Protocol):
+    """Whatever steps the environments: an EnvGroup, or a pool of them."""
+
+    buffers: Buffers
+
+    def reset(self) -> None: ...
+
+    def step(self) -> list[int]:
+        """Returns the environments that had to be replaced, and so stand at the start of an episode."""
+
+    def replay(self, history: Actions, lengths: Array) -> bool: ...
+
+    def close(self) -> None: ...
+
+
+def named_extras(keys: Sequence[str], values: Array) -> dict[str, Array]:
+    """The columns of [B, keys] that anyone reported."""
+    absent = np.isnan(values)
+    if absent.all():
+        return {}
+    return {key: values[:, column].copy() for column, key in enumerate(keys) if not absent[:, column].all()}
+
+
+class GymWorld:
+    """Every reset has its own seed, so replaying an episode's actions restores its environment."""
+
+    def __init__(self, behavior: str, codec: Codec, keys: Sequence[str], runner: Runner) -> None:
+        self.specs = {behavior: codec.spec}
+        self._behavior, self._codec, self._keys, self._runner = behavior, codec, keys, runner
+        self._buffers = runner.buffers
+        self._ids = np.arange(len(self._buffers.reward), dtype=np.int64)
+        self._nobody = Rows.empty(codec.spec)
+        self._seed = 0
+        self._episodes = np.zeros_like(self._ids)
+        self._lengths = np.zeros_like(self._ids)
+        self._history: deque[Actions] = deque(maxlen=MAX_REPLAY)
+
+    def reset(self, seed: int) -> Tick:
+        self._seed = seed
+        self._episodes[:] = self._lengths[:] = 0
+        self._history.clear()
+        self._plan_seeds(self._ids, ahead=0)
+        self._runner.reset()
+        self._plan_seeds(self._ids, ahead=1)
+        deciding = self._deciding(np.zeros(len(self._ids), np.float32), {})
+        return {self._behavior: Steps(self._nobody, deciding)}
+
+    def step(self, actions: Mapping[str, Actions]) -> Tick:
+        buffers = self._buffers
+        buffers.continuous[:], buffers.discrete[:] = actions[self._behavior]
+        self._history.append(actions[self._behavior])
+        replaced = self._runner.step()
+        lost = np.array(replaced, np.int64) if replaced else NO_IDS
+        self._lengths += 1
+        reward, extras = buffers.reward.copy(), named_extras(self._keys, buffers.extras)
+        ended = self._nobody
+        if len(over := buffers.ending.nonzero()[0]):
+            ended = Rows(
+                over,
+                self._encode([part[over] for part in buffers.final]),
+                reward[over],
+                truncated=buffers.ending[over] == TRUNCATED,
+                extras={key: values[over] for key, values in extras.items()},
+            )
+        if len(over) or replaced:
+            fresh = np.concatenate([over, lost])
+            self._begin(fresh)
+            reward[fresh] = 0
+            for values in extras.values():
+                values[fresh] = np.nan
+        return {self._behavior: Steps(ended, self._deciding(reward, extras), lost)}
+
+    def _begin(self, envs: Array) -> None:
+        self._episodes[envs] += 1
+        self._lengths[envs] = 0
+        self._plan_seeds(envs, ahead=1)
+        for _ in range(len(self._history) - int(self._lengths.max())):
+            self._history.popleft()
+
+    def _plan_seeds(self, envs: Array, ahead: int) -> None:
+        for env in envs.tolist():
+            self._buffers.seeds[env] = derive_seed(self._seed, env, int(self._episodes[env]) + ahead)
+
+    def _encode(self, parts: Sequence[Array]) -> tuple[Array, ...]:
+        try:
+            return tuple(sensor.encode(part) for sensor, part in zip(self._codec.sensors, parts, strict=True))
+        except SpaceError as error:
+            raise misfit("The environment", error) from error
+
+    def _deciding(self, reward: Array, extras: dict[str, Array]) -> Rows:
+        mask = None if self._buffers.mask.all() else self._buffers.mask.copy()
+        return Rows(self._ids, self._encode(self._buffers.observations), reward, mask=mask, extras=extras)
+
+    def state(self) -> State:
+        blank = Actions(self._buffers.continuous, self._buffers.discrete)
+        history = [np.stack(part)[1:] for part in zip(blank, *self._history, strict=True)]
+        return {
+            "seed": self._seed,
+            "episodes": self._episodes.copy(),
+            "lengths": self._lengths.copy(),
+            "history": history,
+            "expected": [part.copy() for part in (*self._buffers.observations, self._buffers.mask)],
+        }
+
+    def restore(self, state: State) -> bool:
+        history = Actions(*state["history"])
+        if len(state["lengths"]) != len(self._ids) or state["lengths"].max() > len(history.continuous):
+            return False
+        self._seed, self._episodes[:], self._lengths[:] = state["seed"], state["episodes"], state["lengths"]
+        self._history = deque(map(Actions, *history), maxlen=MAX_REPLAY)
+        self._plan_seeds(self._ids, ahead=0)
+        if not self._runner.replay(history, self._lengths):
+            return False
+        self._plan_seeds(self._ids, ahead=1)
+        return all(map(np.array_equal, state["expected"], (*self._buffers.observations, self._buffers.mask)))
+
+    def close(self) -> None:
+        self._runner.close()

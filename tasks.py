@@ -1,0 +1,73 @@
+"""Set-up and everyday tasks, on any system that has Python: `python tasks.py demo | test | lint | install`."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = PROGRAMS / ("python.exe" if os.name == "nt" else "python")
+
+
+def run(*command: object) -> None:
+    if code := subprocess.call([str(part) for part in command], cwd=ROOT):
+        sys.exit(code)
+
+
+def install(*, dev: bool = True) -> None:
+    """Make `.venv` with the tested versions. It does nothing while that is up to date."""
+    recipe = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
+    fingerprint = hashlib.sha256(recipe + os.fsencode(ROOT)).hexdigest()
+    stamp = VENV / "installed.txt"
+    done = stamp.read_text() if stamp.exists() and PYTHON.exists() else ""
+    if done in (f"{fingerprint} dev=True", f"{fingerprint} dev={dev}"):
+        return
+    print(f"Installing into {VENV}. The first time, this takes a few minutes.", flush=True)
+    venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    target = ".[dev]" if dev else "."
+    run(PYTHON, "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", target)
+    stamp.write_text(f"{fingerprint} dev={dev}")
+
+
+def demo() -> None:
+    install(dev=False)
+    goal = ("--set", "evaluation.target_return=95")
+    run(PYTHON, "-m", "gambol", "train", "--env", "arena/Ball", "--run-id", "demo", "--seed", "1", "--force", *goal)
+    run(PYTHON, "-m", "gambol", "eval", "results/demo")
+    print(f"\nThe trained model is {ROOT / 'results' / 'demo' / '3DBall.onnx'}")
+    print(f"The gambol command is in {PROGRAMS}")
+
+
+def test(*arguments: str) -> None:
+    install()
+    run(PYTHON, "-m", "pytest", *(arguments or ("--numprocesses=2", "--quiet")))
+
+
+def lint() -> None:
+    install()
+    run(PYTHON, "-m", "ruff", "check")
+    run(PYTHON, "-m", "ruff", "format", "--check")
+    run(PYTHON, "-m", "mypy")
+    run(PROGRAMS / "lint-imports")
+
+
+def main() -> None:
+    if sys.hexversion < 0x030B0000:
+        sys.exit(f"Gambol needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    task, *arguments = sys.argv[1:] or [""]
+    if task == "test":
+        test(*arguments)
+    elif task == "install" and not arguments:
+        install()
+    elif task in ("demo", "lint") and not arguments:
+        {"demo": demo, "lint": lint}[task]()
+    else:
+        sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    main()
