@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from gambol.config.yaml_reader import parse_scalar
+
 
 class Section(BaseModel):
     """A group of settings: closed to unknown keys, and fixed once read."""
@@ -19,10 +21,10 @@ def setting(default: Any, description: str) -> Any:
     return Field(default, description=description)
 
 
-def _no_booleans(value: Any) -> Any:
+def _numeric(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a number")
-    return value
+    return parse_scalar(value) if isinstance(value, str) else value  # Quoted numbers are numbers too.
 
 
 _UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
@@ -41,7 +43,7 @@ def _folder_path(text: str) -> str:
     return text
 
 
-_Numeric = BeforeValidator(_no_booleans)
+_Numeric = BeforeValidator(_numeric)
 Integer = Annotated[int, Field(gt=-(2**63), lt=2**63), _Numeric]
 Count = Annotated[int, Field(ge=1, lt=2**63), _Numeric]
 Natural = Annotated[int, Field(ge=0, lt=2**63), _Numeric]

@@ -23,7 +23,7 @@ def describe_space(space: spaces.Space[Any]) -> State:
     if isinstance(space, spaces.MultiDiscrete):
         return {"type": "MultiDiscrete", **common, "n": space.nvec.tolist(), "start": space.start.tolist()}
     if isinstance(space, spaces.MultiBinary):
-        return {"type": "MultiBinary", **common}
+        return {"type": "MultiBinary", "n": np.asarray(space.n).tolist()}
     raise InputError(
         f"The space {space} is not supported. Wrap the environment so that it uses only Box, Discrete, "
         "MultiDiscrete, MultiBinary, Dict and Tuple spaces."
@@ -45,7 +45,7 @@ def build_space(description: State) -> spaces.Space[Any]:
         case "MultiDiscrete":
             return spaces.MultiDiscrete(description["n"], description["dtype"], start=description["start"])
         case _:
-            return spaces.MultiBinary(description["shape"])
+            return spaces.MultiBinary(description["n"])
 
 
 def _bound(values: Array) -> Any:

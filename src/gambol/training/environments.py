@@ -22,6 +22,8 @@ def is_arena(name: str | None) -> bool:
 
 def name_of(source: Any) -> tuple[str | None, str]:
     """For an environment given as a Python object: an id that finds it again if there is one, and a label."""
+    if isinstance(source, World):
+        return None, type(source).__name__
     if isinstance(source, gymnasium.Env | VectorEnv):
         return None, source.spec.id if source.spec else type(source.unwrapped).__name__
     if not callable(source):
@@ -49,7 +51,7 @@ class Environment:
     """A way to open a world, as often as needed.
 
     Attributes:
-        source: the factory or environment object that the caller gave, if any.
+        source: the factory, environment or world that the caller gave, if any.
         behavior: what to call a Gymnasium environment's behaviour, which has no name of its own.
     """
 
@@ -63,7 +65,7 @@ class Environment:
 
     @property
     def can_open_twice(self) -> bool:
-        return not isinstance(self.source, gymnasium.Env | VectorEnv)
+        return not isinstance(self.source, (gymnasium.Env, VectorEnv, World))
 
     def maker(self) -> EnvMaker:
         config = self.config
@@ -85,6 +87,8 @@ class Environment:
     def open(self, episodes: int | None = None) -> World:
         """The world to train in or, given a number of `episodes`, one sized for evaluating them."""
         config = self.config
+        if isinstance(self.source, World):
+            return self.source
         if is_arena(config.id) and not (config.wrappers or config.workers):
             return make_arena(str(config.id), min(episodes, 1024) if episodes else config.num_envs, config.kwargs)
         behavior = self.behavior or file_name(self.label.rpartition(":")[2].rpartition("/")[2])

@@ -1,0 +1,39 @@
+from typing import NamedTuple
+
+import pytest
+import torch
+from hypothesis import settings
+
+from gambol.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+class Result(NamedTuple):
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command in this process, and checks its exit code."""
+
+    def run(*arguments, code=0):
+        capsys.readouterr()
+        try:
+            actual = main([str(argument) for argument in arguments])
+        except SystemExit as leaving:
+            actual = leaving.code
+        result = Result(*capsys.readouterr())
+        assert actual == code, result
+        return result
+
+    return run

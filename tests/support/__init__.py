@@ -1,0 +1,1 @@
+"""Environments and helpers that the tests share. Workers import it too, so it loads no torch."""

@@ -1,0 +1,205 @@
+"""Probe tasks, each isolating one skill, and environments that misbehave on purpose."""
+
+import os
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+def box(*shape, low=-np.inf, high=np.inf):
+    return spaces.Box(low, high, shape, np.float32)
+
+
+class Steady(gymnasium.Env):
+    """Pays 1 for every step. Ends after `length` of them, by a time limit or for real."""
+
+    observation_space, action_space = box(1), spaces.Discrete(2)
+
+    def __init__(self, length=5, truncate=True):
+        self.length, self.truncate = length, truncate
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return self.observe(), {}
+
+    def observe(self):
+        return np.array([0.0 if self.truncate else self.time], np.float32)
+
+    def step(self, action):
+        self.time += 1
+        over = self.time >= self.length
+        info = {"time": self.time, **({"is_success": True} if over else {})}
+        return self.observe(), 1.0, over and not self.truncate, over and self.truncate, info
+
+
+ACTION_SPACES = {
+    "discrete": spaces.Discrete(3, start=-1),
+    "multi_discrete": spaces.MultiDiscrete([3, 3], start=[-1, -1]),
+    "multi_binary": spaces.MultiBinary(2),
+    "continuous": spaces.Box(np.float32([-2, -1]), np.float32([2, 5])),
+    "hybrid": spaces.Dict(push=box(1, low=-1, high=1), pick=spaces.Discrete(3, start=-1)),
+}
+
+
+class Mimic(gymnasium.Env):
+    """Shows a sign, hidden far from zero if asked, and pays for every part of the action that matches it."""
+
+    def __init__(self, actions="discrete", offset=0.0):
+        self.observation_space, self.action_space, self.offset = box(1), ACTION_SPACES[actions], offset
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.sign = self.np_random.choice([-1.0, 1.0])
+        return np.array([self.sign + self.offset], np.float32), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        values = np.concatenate(
+            [np.ravel(part) for part in (action.values() if isinstance(action, dict) else [action])]
+        )
+        if isinstance(self.action_space, spaces.MultiBinary):
+            values = 2 * values - 1
+        return np.array([self.offset], np.float32), -float(np.abs(values - self.sign).mean()), True, False, {}
+
+
+class Masked(gymnasium.Env):
+    """Higher actions pay more, but a random one is forbidden, and taking it is an error."""
+
+    observation_space, action_space = box(1), spaces.Discrete(4)
+
+    def __init__(self, by="method"):
+        self.by = by
+        if by == "method":
+            self.action_masks = lambda: self.mask
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return self.observe()
+
+    def observe(self):
+        self.mask = np.arange(4) != self.np_random.integers(2, 4)
+        return np.zeros(1, np.float32), {"action_mask": self.mask.astype(np.int8)} if self.by == "info" else {}
+
+    def step(self, action):
+        assert self.mask[action], "took a forbidden action"
+        self.time += 1
+        observation, info = self.observe()
+        return observation, float(action), self.time >= 3 + self.np_random.integers(3), False, info
+
+
+class Everything(gymnasium.Env):
+    """Every kind of space at once, with masks, and observations that depend on the whole episode."""
+
+    observation_space = spaces.Dict(
+        [
+            ("place", box(2, 2)),
+            ("camera", spaces.Box(0, 255, (5, 4, 3), np.uint8)),
+            ("parts", spaces.Tuple([spaces.Discrete(3, start=5), spaces.MultiBinary(2), spaces.MultiDiscrete([2, 3])])),
+        ]
+    )
+    action_space = spaces.Tuple(
+        [spaces.Box(np.float32([0, -np.inf]), np.float32([3, np.inf])), spaces.MultiDiscrete([2, 3], start=[1, -1])]
+    )
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = np.full((2, 2), 100, np.float32)
+        return self.observe()
+
+    def observe(self):
+        draw = self.np_random.integers
+        parts = (5 + draw(3), draw(2, size=2).astype(np.int8), draw([2, 3]))
+        self.mask = np.array([True, True, *(np.arange(3) != draw(3))])
+        observation = {"place": self.place.copy(), "camera": draw(256, size=(5, 4, 3)).astype(np.uint8), "parts": parts}
+        return observation, {"action_mask": self.mask}
+
+    def step(self, action):
+        assert self.action_space.contains(action) and self.mask[3 + action[1][1]]
+        self.place += np.float32([action[0], action[1]])
+        observation, info = self.observe()
+        return observation, float(action[0][0]), *(self.np_random.random(2) < 0.05).tolist(), info
+
+
+class Counter(gymnasium.Env):
+    """Observes (the seed's digits, time) and pays the time, so that any mix-up shows."""
+
+    observation_space, action_space = box(2), spaces.Discrete(2)
+
+    def __init__(self, length=3):
+        self.length = length
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.tag, self.time = self.np_random.integers(1000), 0
+        return np.float32([self.tag, 0]), {}
+
+    def step(self, action):
+        self.time += 1
+        over = self.time == self.length
+        odd = self.length % 2 == 1
+        return np.float32([self.tag, self.time]), float(self.time), over and odd, over and not odd, {"time": self.time}
+
+
+class Unrepeatable(Steady):
+    def observe(self):
+        return np.float32([np.random.default_rng().random()])
+
+
+class Faulty(Steady):
+    """Goes wrong on its `at`-th step: every time or, given a `marker` file, once among all copies."""
+
+    def __init__(self, fault, at=40, marker=None):
+        super().__init__(length=7)
+        self.fault, self.at, self.marker, self.steps = fault, at, marker, 0
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        self.steps += 1
+        if self.steps != self.at or not self.claim():
+            return observation, reward, *rest
+        if self.fault == "raise":
+            raise RuntimeError("the simulator fell over")
+        if self.fault == "die":
+            os._exit(3)
+        if self.fault == "hang":
+            time.sleep(600)
+        return {
+            "nan": (np.float32([np.nan]), reward, *rest),
+            "inf_reward": (observation, np.inf, *rest),
+            "shape": (np.zeros(3, np.float32), reward, *rest),
+            "scalar": (0.0, reward, *rest),
+            "old_api": (observation, reward, False, {}),
+            "all_masked": (observation, reward, False, False, {"action_mask": [0, 0]}),
+            "mask_width": (observation, reward, False, False, {"action_mask": [1, 1, 1]}),
+        }[self.fault]
+
+    def claim(self):
+        try:
+            return self.marker is None or Path(self.marker).touch(exist_ok=False) is None
+        except FileExistsError:
+            return False
+
+
+class OutOfBounds(Steady):
+    observation_space = box(1, low=0, high=1)
+
+    def observe(self):
+        return np.array([float(self.time)])
+
+
+class Scale(gymnasium.ObservationWrapper):
+    def __init__(self, env, by):
+        super().__init__(env)
+        self.by = by
+
+    def observation(self, observation):
+        return observation * np.float32(self.by)
+
+
+def vector_cartpole(mode="NextStep"):
+    return gymnasium.make_vec("CartPole-v1", 3, "sync", vector_kwargs={"autoreset_mode": mode})

@@ -1,0 +1,66 @@
+"""Starting runs, and reading what they leave."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gambol.storage.run_folder import find_checkpoint
+
+TESTS = Path(__file__).resolve().parents[1]
+SAMPLES = TESTS.parents[1] / "shared" / "unity" / "samples"
+needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="Unity's sample files are not beside the checkout")
+posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+
+# Small enough for several updates in a fraction of a second.
+QUICK = {"learner.buffer_size": 64, "learner.batch_size": 32, "learner.epochs": 2, "network.hidden": [16]}
+
+
+def flags(settings):
+    return [part for key, value in settings.items() for part in ("--set", f"{key}={json.dumps(value)}")]
+
+
+def start(*arguments, program=("-m", "gambol"), env=None, **options):
+    """Gambol in a process of its own, which can import `support`."""
+    return subprocess.Popen(
+        [sys.executable, *program, *map(str, arguments)],
+        env={**os.environ, "PYTHONPATH": str(TESTS), **(env or {})},
+        **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "errors": "replace", **options},
+    )
+
+
+def finish(process, code=0):
+    try:
+        output, _ = process.communicate(timeout=180)
+    finally:
+        process.kill()
+    assert process.returncode == code, output
+    return output
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+def metrics(path):
+    return [json.loads(line) for line in (Path(path) / "metrics.jsonl").read_text().splitlines()]
+
+
+def untimed(rows):
+    return [{key: value for key, value in row.items() if not key.startswith(("seconds", "Speed/"))} for row in rows]
+
+
+def assert_same_run(first, second):
+    """Everything in the last checkpoints, bit for bit, and every metric but the timings."""
+    one, other = find_checkpoint(Path(first)), find_checkpoint(Path(second))
+    for part in ("policies", "training"):
+        np.testing.assert_equal(one.read(part), other.read(part))
+    assert untimed(metrics(first)) == untimed(metrics(second))

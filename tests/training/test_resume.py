@@ -1,0 +1,162 @@
+"""Stopping costs nothing."""
+
+import os
+import random
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+import gambol
+from gambol.storage.checkpoints import Checkpoints
+from gambol.storage.run_folder import find_checkpoint
+
+from support.crowd import Crowd
+from support.runs import QUICK, assert_same_run, finish, flags, metrics, posix_only, start, wait_for
+
+BASE = QUICK | {
+    "seed": 7,
+    "steps": 900,
+    "summary_every": 100,
+    "env.num_envs": 3,
+    "network.normalize": True,
+    "rewards.extrinsic.normalize": True,
+    "learner.learning_rate_end": 0,
+    "checkpoints.every": 250,
+    "evaluation.every": 400,
+    "evaluation.episodes": 2,
+}
+CASES = {
+    "discrete": {"env.id": "CartPole-v1"},
+    "continuous": {"env.id": "Pendulum-v1", "network.sigma": "state", "learner.optimizer.name": "adamw"},
+    "box2d": {"env.id": "LunarLander-v3", "network.shared_critic": True, "evaluation.every": 0},
+    "everything": {"env.id": "support.envs:Everything", "learner.time_horizon": 5, "learner.target_kl": 0.001},
+    "arena": {"env.id": "arena/Ball", "learner.ratio": "separate", "learner.time_horizon": 1000},
+    "workers": {"env.id": "CartPole-v1", "env.workers": 2, "evaluation.every": 0},
+}
+
+
+def test_stopping_anywhere_and_resuming_in_a_new_process_gives_the_same_bits():
+    for name, case in CASES.items():
+        gambol.train({}, settings=BASE | case, run_id=f"{name}-whole")
+        first, second = sorted(random.Random(name).sample(range(1, 890), 2))
+        gambol.train({}, settings=BASE | case, run_id=name, stop_at=first)
+        gambol.train(run_id=name, resume=True, stop_at=second)
+    script = f"import gambol\nfor name in {list(CASES)}: gambol.train(run_id=name, resume=True)"
+    assert "truncations" not in finish(start(program=("-c", script)))
+    for name in CASES:
+        assert_same_run(f"results/{name}-whole", f"results/{name}")
+
+
+def test_every_single_step_is_a_safe_place_to_stop():
+    settings = BASE | CASES["discrete"] | {"steps": 75, "env.num_envs": 1, "learner.buffer_size": 32}
+    gambol.train({}, settings=settings, run_id="whole")
+    for step in range(76):
+        assert gambol.train({}, settings=settings, run_id="cut", resume=step > 0, stop_at=step).steps == step
+    assert_same_run("results/whole", "results/cut")
+
+
+def test_several_behaviors_whose_agents_come_and_go_resume_exactly():
+    def train(run_id, **more):
+        config = {"behaviors": {"a": {"steps": 300}, "b": {"steps": 500, "learner": {"time_horizon": 4}}}}
+        settings = {key: value for key, value in BASE.items() if not key.startswith(("env", "steps", "evaluation"))}
+        return gambol.train(config, env=Crowd(("a", "b")), settings=settings, run_id=run_id, **more)
+
+    whole = train("whole")
+    train("cut", stop_at=30)  # Before the second behaviour has appeared.
+    train("cut", stop_at=700, resume=True)  # After the first has finished.
+    assert_same_run(whole.path, train("cut", resume=True).path)
+    counts = find_checkpoint(whole.path).manifest["behaviors"]
+    assert 300 <= counts["a"]["steps"] < 306 and 500 <= counts["b"]["steps"] < 506
+    assert whole.steps == counts["a"]["steps"] + counts["b"]["steps"] and set(whole.models) == {"a", "b"}
+    with pytest.raises(gambol.InputError, match="behavior=NAME"):
+        gambol.load(whole)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_being_killed_at_any_moment_costs_nothing(workers):
+    # Checkpoints are so frequent that most kills land inside one.
+    settings = BASE | {"env.id": "CartPole-v1", "steps": 4000, "checkpoints.every": 20, "evaluation.every": 0}
+    gambol.train({}, settings=settings, run_id="whole")
+    Path("empty.yaml").write_text("{}")
+    store, chance = Checkpoints(Path("results/cut/checkpoints")), random.Random(workers)
+    for attempt in range(3):
+        reached = max(store.steps(), default=-1)
+        arguments = ["--resume"] if attempt else ["empty.yaml", "--workers", workers, *flags(settings)]
+        process = start("train", "--run-id", "cut", *arguments)
+        wait_for(lambda: max(store.steps(), default=-1) > reached)  # noqa: B023 (called at once)
+        time.sleep(chance.uniform(0, 0.1))
+        children = psutil.Process(process.pid).children()
+        process.kill()
+        process.communicate(timeout=60)  # Returns only once the workers have let go of the pipe.
+        assert len(children) >= workers and max(store.steps()) < 4000
+    gambol.train(run_id="cut", resume=True)
+    assert_same_run("results/whole", "results/cut")
+
+
+@posix_only
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_to_the_whole_process_group_checkpoints_first(number, code, cli):
+    Path("empty.yaml").write_text("{}")
+    settings = BASE | CASES["workers"] | {"steps": 10**9, "checkpoints.every": 0}
+    process = start("train", "empty.yaml", *flags(settings), start_new_session=True)
+    wait_for(Path("results/ppo/metrics.jsonl").exists)
+    assert "Another process is training" in cli("train", "--resume", code=2).err
+    assert "Another process is training" in cli("train", "--env", "CartPole-v1", "--force", code=2).err
+    os.killpg(process.pid, number)
+    output = finish(process, code)
+    assert "interrupted" in output and "--resume" in output and "Traceback" not in output and "Restart" not in output
+    step = find_checkpoint(Path("results/ppo")).step
+    gambol.train({}, settings=settings | {"env.workers": 0}, run_id="paused", stop_at=step)
+    assert step >= 100
+    assert_same_run("results/ppo", "results/paused")
+
+
+def test_a_torn_checkpoint_is_passed_over_and_the_run_still_ends_the_same(cli):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    for run_id, stop_at in (("whole", None), ("cut", 700)):
+        gambol.train({}, settings=BASE | CASES["discrete"], run_id=run_id, stop_at=stop_at)
+    Path("results/cut/checkpoints/702/training.safetensors").write_bytes(b"torn")
+    output = cli("train", "--run-id", "cut", "--resume").out
+    assert "Checkpoint 702 is damaged" in output and "at step 501" in output
+    assert_same_run("results/whole", "results/cut")
+    assert Path("results/cut/checkpoints/702.damaged").is_dir()
+    events = EventAccumulator("results/cut/CartPole-v1").Reload().Scalars("Speed/Steps per Second")
+    assert [event.step for event in events] == list(range(100, 1000, 100))
+
+
+def test_a_resumed_normalizer_moves_only_by_the_new_batchs_share():
+    normalizer = gambol.load(gambol.train({}, settings=BASE | CASES["discrete"])).normalizers[0]
+    before, count = normalizer.state()["mean"], normalizer.count
+    normalizer.update(np.full((10, 4), 1000, np.float32))
+    assert count == 903  # Every decision, and the three that were waiting.
+    np.testing.assert_allclose(normalizer.state()["mean"], before + (1000 - before) * 10 / 913)
+
+
+@pytest.mark.parametrize("env", ["support.envs:Unrepeatable", "support.envs:vector_cartpole"])
+def test_a_world_that_cannot_be_restored_says_so_and_goes_on(env, cli):
+    gambol.train({}, settings=BASE | {"env.id": env}, run_id="ppo", stop_at=400)
+    assert cli("train", "--resume").out.count("open episodes end as truncations") == 1
+    assert metrics("results/ppo")[-1]["step"] >= 900
+
+
+def test_changes_on_resume_win_and_are_printed(cli):
+    gambol.train({}, settings=BASE | CASES["discrete"], run_id="ppo")
+    assert "all steps are done" in cli("train", "--resume").out
+    Path("more.yaml").write_text("learner: {epochs: 3}")
+    output = cli("train", "more.yaml", "--resume", "--steps", 1800, "--num-envs", 2).out
+    for change in ("steps: 900 -> 1800", "epochs: 2 -> 3", "num_envs: 3 -> 2", "jumps from 0 to 0.00015"):
+        assert change in output
+    assert find_checkpoint(Path("results/ppo")).step == 1800
+
+
+@pytest.mark.parametrize("change", [("--set", "network.hidden=[8]"), ("--env", "Acrobot-v1")])
+def test_a_change_of_shape_is_refused_and_leaves_the_run_alone(change, cli):
+    gambol.train({}, settings=BASE | CASES["discrete"], run_id="ppo", stop_at=100)
+    before = {path: path.read_bytes() for path in Path("results/ppo").rglob("*") if path.is_file()}
+    assert "--initialize-from ppo" in cli("train", "--resume", *change, code=2).err
+    assert before == {path: path.read_bytes() for path in Path("results/ppo").rglob("*") if path.is_file()}
