@@ -44,7 +44,8 @@ class Loop:
             if not self._in_step:
                 for trainee in self.cast.trainees.values():
                     trainee.abandon_episodes()
-                self._accept(self.world.reset(derive_seed(self.seed, "world", self.cast.steps)))
+                step = self.cast.steps
+                self._accept(self.world.reset(derive_seed(self.seed, "world", step) if step else self.seed))
             seconds = checkpoint.manifest["seconds"] if checkpoint else 0.0
             self.reporter.clock = Stopwatch(self.cast.steps, seconds)
             while not (reason := self._at_boundary()):
