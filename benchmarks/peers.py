@@ -1,6 +1,7 @@
 """Installs each peer in an environment of its own under `.peers/`: `python benchmarks/peers.py [NAME...]`."""
 
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -15,7 +16,19 @@ def _install_sb3(folder: Path) -> None:
     _pip(folder, "torch==2.13.0", "stable-baselines3==2.9.2", "sbx-rl==0.28.0")
 
 
-INSTALLERS = {"sb3": _install_sb3}
+def _install_mlagents(folder: Path) -> None:
+    """It needs Python 3.10.12 or earlier, and torch below 2.9 to export, so it comes from conda-forge."""
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if conda is None:
+        sys.exit("Installing mlagents needs micromamba, mamba or conda on the PATH.")
+    packages = ("python=3.10.12", "pytorch-cpu<2.9", "numpy=1.23.5", "pip")
+    subprocess.run(
+        [conda, "create", "--yes", "--quiet", "--prefix", folder, "-c", "conda-forge", *packages], check=True
+    )
+    _pip(folder, "mlagents==1.1.0", "setuptools<81")  # It imports pkg_resources.
+
+
+INSTALLERS = {"sb3": _install_sb3, "mlagents": _install_mlagents}
 
 
 def _python(folder: Path) -> Path:
@@ -35,6 +48,22 @@ def peer_python(name: str) -> Path:
         INSTALLERS[name](folder)
         (folder / "installed").touch()
     return _python(folder)
+
+
+def trainer_command(name: str) -> list[str]:
+    """`mlagents-learn` or `gambol train`, which take the same arguments."""
+    if name == "gambol":
+        return [sys.executable, "-u", "-m", "gambol", "train"]
+    return [str(peer_python("mlagents")), "-u", "-m", "mlagents.trainers.learn"]
+
+
+def official_ball_config() -> Path:
+    """ML-Agents' own `config/ppo/3DBall.yaml`, which is not ours to ship."""
+    beside = HERE.parents[1] / "shared" / "unity" / "samples" / "configs" / "official" / "ppo" / "3DBall.yaml"
+    path = Path(os.environ.get("GAMBOL_3DBALL_YAML", beside)).resolve()
+    if not path.is_file():
+        sys.exit("Set GAMBOL_3DBALL_YAML to config/ppo/3DBall.yaml in a clone of Unity-Technologies/ml-agents.")
+    return path
 
 
 if __name__ == "__main__":

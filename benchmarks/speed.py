@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from peers import HERE, peer_python
+from peers import HERE, official_ball_config, peer_python, trainer_command
 
 
 class Contender(NamedTuple):
@@ -40,7 +40,26 @@ def cartpole_ppo() -> list[Contender]:
     ]
 
 
-ROWS = {"cartpole-ppo": cartpole_ppo}
+def unity_ppo(agents: int) -> list[Contender]:
+    config = official_ball_config()
+
+    def trainer(*command: object) -> Callable[[], float]:
+        return script(sys.executable, "timed_player.py", agents, *command)
+
+    return [
+        Contender("Gambol", trainer(*trainer_command("gambol"), config, "--seed=0")),
+        Contender("mlagents-learn", trainer(*trainer_command("mlagents"), config, "--seed=0"), 4.0),
+        Contender(
+            "Ceiling: instant answers", trainer(sys.executable, HERE / "contenders" / "instant_server.py", agents)
+        ),
+    ]
+
+
+ROWS: dict[str, Callable[[], list[Contender]]] = {
+    "cartpole-ppo": cartpole_ppo,
+    "unity-ppo-12": lambda: unity_ppo(12),
+    "unity-ppo-128": lambda: unity_ppo(128),
+}
 
 
 def main() -> int:

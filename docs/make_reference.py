@@ -15,7 +15,9 @@ MARKER = "<!-- The rest is written by docs/make_reference.py. -->\n"
 
 def updated_page() -> str:
     text = PAGE.read_text(encoding="utf-8").partition(MARKER)[0] + MARKER
-    settings = sorted(walk_settings(Config), key=lambda setting: len(setting[0]) > 1)
+    settings = sorted(
+        (each for each in walk_settings(Config) if each[1].description), key=lambda setting: len(setting[0]) > 1
+    )
     for section, group in groupby(settings, lambda setting: setting[0][0] if len(setting[0]) > 1 else "Top level"):
         text += f"\n### {section}\n\n| Key | Default | Meaning |\n|---|---|---|\n"
         for path, field in group:

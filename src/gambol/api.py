@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 from gambol.config.fields import file_name
 from gambol.config.layers import Layer, setting_layer
-from gambol.config.resolve import Request
-from gambol.config.schema import EnvConfig
+from gambol.config.resolve import Request, read_config
+from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.networks.policy import Policy
 from gambol.storage.export import export_policy
@@ -23,6 +23,7 @@ from gambol.training.hardware import using_threads
 from gambol.training.output import plain_output
 from gambol.training.session import Options, Run, run_training
 from gambol.worlds.gym.worker import leave_if_worker
+from gambol.worlds.unity.channels import SideChannel
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -46,16 +47,18 @@ def train(
     device: str | None = None,
     settings: Mapping[str, Any] | None = None,
     callbacks: Sequence[Callback] = (),
+    side_channels: Sequence[SideChannel] = (),
     quiet: bool = False,
 ) -> Run:
     """Train, as `gambol train` does. Arguments that match its flags mean the same.
 
     Args:
         config: a YAML file, or its contents as a dict.
-        env: an id, a function that makes an environment, or a Gymnasium `Env` or `VectorEnv`.
+        env: an id, a Unity build, a function that makes an environment, or a Gymnasium `Env` or `VectorEnv`.
         run_id: without one, a new run gets a fresh name such as `CartPole-v1-ppo-2`.
         settings: dotted keys and their values, as for `--set`.
         callbacks: your own metrics and stop rules.
+        side_channels: for Unity players.
         quiet: print only warnings.
     """
     leave_if_worker()
@@ -68,6 +71,8 @@ def train(
         "run.id": run_id,
         "run.results_dir": results_dir and os.fspath(results_dir),
         "run.initialize_from": initialize_from and os.fspath(initialize_from),
+        "run.resume": resume or None,
+        "run.force": force or None,
         "checkpoints.every": checkpoint_every,
         "device": device,
     }
@@ -76,7 +81,9 @@ def train(
     if env is not None:
         layers.append(_env_layer(env))
     layers += [setting_layer(key, value, "settings") for key, value in (settings or {}).items()]
-    request = Request.read(config if config is None or isinstance(config, Mapping) else Path(config), layers)
+    request = Request(
+        [] if config is None else read_config(config if isinstance(config, Mapping) else Path(config)), layers
+    )
     if request.stated("run", "id") is None:
         if resume:
             raise InputError("To resume, say which run: give run_id, such as run_id=run.path.name.")
@@ -85,7 +92,7 @@ def train(
         path = Path(request.run().results_dir).expanduser() / name
         layers.append(setting_layer("run.id", name if force else unused_path(path).name, "gambol.train"))
     with plain_output(quiet=quiet):
-        return run_training(Request(request.file, layers), Options(resume, force, stop_at, source, callbacks))
+        return run_training(Request(request.file, layers), Options(stop_at, source, callbacks, side_channels))
 
 
 def _env_layer(env: Any) -> Layer:
@@ -126,6 +133,8 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
         env: as for `train`. The id that the policy was trained on gets the same arguments and wrappers.
     """
     leave_if_worker()
+    if not isinstance(policy, Policy):
+        raise InputError(f"evaluate takes a policy, not {policy!r:.60}. Get one with gambol.load(path).")
     if episodes < 1:
         raise InputError(f"episodes must be 1 or more, but is {episodes}.")
     settings = _env_layer(env).data["env"]
@@ -137,8 +146,8 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
                 f"This policy was trained with the wrappers {[each['id'] for each in settings['wrappers']]}. To let "
                 "Gambol import them, load it with trust=True; or give a function that makes the environment."
             )
-    environment = Environment(EnvConfig.model_validate(settings), None if named else env, policy.name)
-    with using_threads(1), contextlib.closing(environment.open(episodes)) as world:
+    environment = Environment(Config.model_validate({"env": settings}), None if named else env, policy.name)
+    with using_threads(1), contextlib.closing(environment.open({}, episodes)) as world:
         results = evaluate_policies(
             world, {policy.name: policy}, episodes=episodes, seed=seed, deterministic=deterministic
         )

@@ -64,7 +64,6 @@ def test_inspect_finds_what_an_environment_gets_wrong(cli):
         (("train", "--env", "support.envs:Stedy"), "Did you mean 'Steady'?"),
         (("train", "--env", "CartPole-v1", "--set", "env.wrappers=[TimeLimt]"), "Did you mean 'TimeLimit'?"),
         (("train", "--env", "CartPole-v1", "--initialize-from", "nothing"), "no run at"),
-        (("train", "--resume", "--force"), "only one"),
         (("eval", "results/none"), "no run at"),
         (("eval", "results/none", "--episodes", 0), "1 or more"),
         (("inspect", "absent.onnx"), "no file"),
@@ -90,13 +89,13 @@ def test_the_quick_commands_never_import_torch():
 
 def test_the_sparkline_spans_the_whole_history():
     assert sparkline([0, 7, 1]) == "▁█▂"
-    assert sparkline([0] * 480 + [1] * 480) == "▁" * 12 + "█" * 12
+    assert sparkline([0] * 480 + [1] * 480) == "▁" * 8 + "█" * 8
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_live_view_shows_everything_and_treats_names_as_text(encoding):
     stream = io.TextIOWrapper(io.BytesIO(), encoding)
-    view = LiveView(Console(file=stream, force_terminal=True, width=100, color_system=None))
+    view = LiveView(Console(file=stream, force_terminal=True, width=80, color_system=None))
     for value in (1.0, 2.5):
         view.show(Status([BehaviorStatus("[bold]A", 500, 1000, value)], 1234.0, 61.0, {"simulator": 0.7}))
     view.close()

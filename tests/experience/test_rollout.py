@@ -9,6 +9,11 @@ from gambol.experience.rollout import Rollout
 from support.crowd import SPEC, Crowd
 
 
+def take(rollout):
+    with rollout.taking() as batch:
+        return batch
+
+
 def gather(seed, agents, horizon, buffer):
     """Play a crowd, with each action derived from its observation, taking batches as a learner would."""
     world, tracker = Crowd(agents=agents), EpisodeTracker()
@@ -22,7 +27,7 @@ def gather(seed, agents, horizon, buffer):
             returns += tracked.ended.returns.tolist() if tracked.ended else []
             rollout.observe(tracked)
             if (ready := rollout.ready) >= buffer:
-                batches.append(rollout.take())
+                batches.append(take(rollout))
                 assert len(batches[-1].source) == ready
             if len(steps.deciding):
                 action = -steps.deciding.observations[0][:, :1]
@@ -31,7 +36,7 @@ def gather(seed, agents, horizon, buffer):
         truth, true_returns = list(world.truth["a"]), list(world.returns["a"])
         tick = world.step(actions)
     rollout.cut()
-    return [*batches, *([rollout.take()] if rollout.ready else [])], truth, returns, true_returns
+    return [*batches, *([take(rollout)] if rollout.ready else [])], truth, returns, true_returns
 
 
 crowds = (st.integers(0, 2**32), st.integers(1, 9), st.none() | st.integers(1, 7), st.integers(1, 60))

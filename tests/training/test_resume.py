@@ -1,5 +1,6 @@
 """Stopping costs nothing."""
 
+import itertools
 import os
 import random
 import signal
@@ -11,6 +12,7 @@ import psutil
 import pytest
 
 import gambol
+from gambol.learning.optimizer import Adam
 from gambol.storage.checkpoints import Checkpoints
 from gambol.storage.run_folder import find_checkpoint
 
@@ -98,7 +100,7 @@ def test_being_killed_at_any_moment_costs_nothing(workers):
 
 
 @posix_only
-@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("number", "code"), [("SIGINT", 130), ("SIGTERM", 143)])
 def test_a_signal_to_the_whole_process_group_checkpoints_first(number, code, cli):
     Path("empty.yaml").write_text("{}")
     settings = BASE | CASES["workers"] | {"steps": 10**9, "checkpoints.every": 0}
@@ -106,7 +108,7 @@ def test_a_signal_to_the_whole_process_group_checkpoints_first(number, code, cli
     wait_for(Path("results/ppo/metrics.jsonl").exists)
     assert "Another process is training" in cli("train", "--resume", code=2).err
     assert "Another process is training" in cli("train", "--env", "CartPole-v1", "--force", code=2).err
-    os.killpg(process.pid, number)
+    os.killpg(process.pid, getattr(signal, number))
     output = finish(process, code)
     assert "interrupted" in output and "--resume" in output and "Traceback" not in output and "Restart" not in output
     step = find_checkpoint(Path("results/ppo")).step
@@ -133,8 +135,8 @@ def test_a_resumed_normalizer_moves_only_by_the_new_batchs_share():
     normalizer = gambol.load(gambol.train({}, settings=BASE | CASES["discrete"])).normalizers[0]
     before, count = normalizer.state()["mean"], normalizer.count
     normalizer.update(np.full((10, 4), 1000, np.float32))
-    assert count == 903  # Every decision, and the three that were waiting.
-    np.testing.assert_allclose(normalizer.state()["mean"], before + (1000 - before) * 10 / 913)
+    assert count == 900
+    np.testing.assert_allclose(normalizer.state()["mean"], before + (1000 - before) * 10 / 910)
 
 
 @pytest.mark.parametrize("env", ["support.envs:Unrepeatable", "support.envs:vector_cartpole"])
@@ -160,3 +162,41 @@ def test_a_change_of_shape_is_refused_and_leaves_the_run_alone(change, cli):
     before = {path: path.read_bytes() for path in Path("results/ppo").rglob("*") if path.is_file()}
     assert "--initialize-from ppo" in cli("train", "--resume", *change, code=2).err
     assert before == {path: path.read_bytes() for path in Path("results/ppo").rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("where", ["update", "callback"])
+def test_a_tick_that_is_cut_short_is_finished_on_resume(where, monkeypatch):
+    settings = BASE | {"env.id": "support.envs:Mimic", "env.num_envs": 4}
+    gambol.train({}, settings=settings, run_id="whole")
+    steps, step = itertools.count(), Adam.step
+
+    def impatient(self, *arguments):
+        if where == "update" and next(steps) == 6:  # In the middle of the second update, as a second Ctrl-C would be.
+            raise KeyboardInterrupt
+        step(self, *arguments)
+
+    class Failing(gambol.Callback):
+        def on_episode(self, progress, episode):
+            if where == "callback" and progress.step == 128:
+                raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Adam, "step", impatient)
+        gambol.train({}, settings=settings, run_id="cut", callbacks=[Failing()])
+    assert find_checkpoint(Path("results/cut")).step == 128
+    assert_same_run("results/whole", gambol.train(run_id="cut", resume=True).path)
+
+
+@pytest.mark.parametrize("every", [0, 50])
+def test_a_target_that_was_reached_does_not_count_once_the_task_changes(every):
+    settings = {"env.id": "support.envs:Steady", "evaluation.target_return": 5, "evaluation.every": every}
+    assert "target" in gambol.train({}, settings=BASE | settings, run_id="r").reason
+    assert gambol.train(run_id="r", resume=True, settings={"env.kwargs.length": 2, "env.num_envs": 1}).steps == 900
+    assert find_checkpoint(Path("results/r")).manifest["best"]["score"] == 2
+
+
+def test_settings_that_a_resume_cannot_use_draw_warnings(cli):
+    gambol.train({}, settings=BASE | CASES["arena"], run_id="ppo", stop_at=50)
+    flags = ("--set", "behaviors.3dball.steps=5", "--set", "other_behaviors=defaults", "--initialize-from", "other")
+    output = cli("train", "--resume", "--stop-at", 60, *flags).out
+    assert "now lists ['3dball']" in output and "initialize_from has no effect" in output

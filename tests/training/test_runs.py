@@ -86,7 +86,7 @@ def test_evaluation_does_not_favour_short_episodes():
 def test_initialize_from_loads_what_matches_lists_the_rest_and_starts_at_zero(caplog):
     donor = train(run_id="donor", settings={"network.normalize": True})
     same = train(initialize_from="donor", stop_at=0, settings={"network.normalize": True})
-    assert same.steps == 0 and gambol.load(same).normalizers[0].count > 300
+    assert same.steps == 0 and gambol.load(same).normalizers[0].count == 300
     np.testing.assert_equal(weights_of(gambol.load(same).actor), weights_of(gambol.load(donor).actor))
     assert "did not load" not in caplog.text
     other = train("Acrobot-v1", initialize_from=donor.path, stop_at=0)
@@ -202,3 +202,32 @@ def test_an_environment_object_stays_open_and_must_be_given_again_to_resume(cli)
 def test_a_device_that_is_not_there_is_refused(cli):
     assert "--device cpu" in cli("train", "--env", "CartPole-v1", "--device", "cuda", code=2).err
     assert not Path("results/ppo").exists()
+
+
+@pytest.mark.parametrize("state", [{"seen": {3: 1}}, {"seen": {3}}])
+def test_a_callback_whose_state_cannot_be_saved_costs_only_that_state(state, caplog):
+    class Careless(gambol.Callback):
+        def state(self):
+            return state
+
+    assert find_checkpoint(train(callbacks=[Careless()]).path).step == 300
+    assert "callback Careless is not saved" in caplog.text
+
+
+def test_a_hook_that_would_never_be_called_is_refused():
+    class Misspelt(gambol.Callback):
+        def on_step(self): ...
+
+    with pytest.raises(gambol.InputError, match="on_step would never be called"):
+        train(callbacks=[Misspelt()])
+
+
+@pytest.mark.parametrize(
+    ("second", "said", "scores"),
+    [(Steady(10**9), "cut episodes short at 5,000 steps", [5000]), (Faulty("raise", 3), "which is skipped", [])],
+)
+def test_an_evaluation_that_never_ends_or_fails_does_not_end_training(second, said, scores, caplog):
+    copies = iter([Steady(), second])
+    run = train(lambda: next(copies), settings={"evaluation.every": 300, "evaluation.episodes": 1})
+    assert run.steps == 300 and said in caplog.text
+    assert [row["Evaluation/Return"] for row in metrics(run.path) if "Evaluation/Return" in row] == scores

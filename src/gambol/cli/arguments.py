@@ -1,34 +1,12 @@
 """Every command's arguments. argparse, because `mlagents-learn` users rely on its prefix matching."""
 
 import argparse
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
+from gambol.cli.flags import MLAGENTS_FLAGS, SETTING_FLAGS, TRAIN_FLAGS, Flag
 from gambol.core.errors import nearest
 from gambol.core.version import VERSION
-
-
-class Flag(NamedTuple):
-    """A flag that stands for one setting."""
-
-    name: str
-    key: str
-    metavar: str
-    help: str
-
-
-SETTING_FLAGS = (
-    Flag("--env", "env.id", "ENV", "an arena, a Gymnasium id or module:callable"),
-    Flag("--algo", "algo", "ALGO", "the algorithm (default: ppo)"),
-    Flag("--steps", "steps", "N", "length of training and of its schedules, in agent decisions"),
-    Flag("--seed", "seed", "N", "makes the run repeatable (default: picked and recorded)"),
-    Flag("--num-envs", "env.num_envs", "N", "copies of the environment"),
-    Flag("--workers", "env.workers", "N", "processes to step them in (default: 0, the trainer's own)"),
-    Flag("--run-id", "run.id", "ID", "the run's name (default: ppo)"),
-    Flag("--results-dir", "run.results_dir", "DIR", "where runs are kept (default: results)"),
-    Flag("--initialize-from", "run.initialize_from", "ID", "start from another run's weights, at step 0"),
-    Flag("--checkpoint-every", "checkpoints.every", "N", "steps between checkpoints"),
-    Flag("--device", "device", "DEVICE", "auto, cpu, cuda or mps"),
-)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -44,31 +22,68 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"error: {message}\n`{self.prog} --help` lists what it takes.\n")
 
 
-def _whole(text: str, least: int) -> int:
+def _whole(text: str, least: int, most: int = 2**63 - 1) -> int:
     try:
         number = int(text) if text.isdecimal() else float(text)
-        if number >= least and number == int(number):
+        if least <= number <= most and number == int(number):
             return int(number)
     except (ValueError, OverflowError):
         pass
-    raise argparse.ArgumentTypeError(f"must be a whole number, {least} or more, but is {text!r}")
+    raise argparse.ArgumentTypeError(
+        f"must be a whole number, {f'from {least} to {most}' if most < 2**62 else f'{least} or more'}, but is {text!r}"
+    )
 
 
 def _natural(text: str) -> int:
     return _whole(text, 0)
 
 
+def _port(text: str) -> int:
+    return _whole(text, 1, 65_535)
+
+
 def _count(text: str) -> int:
     return _whole(text, 1)
 
 
+def _add_flags(group: Any, flags: Sequence[Flag]) -> None:
+    for flag in flags:
+        shapes: dict[str, dict[str, Any]] = {"": {"action": "store_true"}, "...": {"nargs": argparse.REMAINDER}}
+        group.add_argument(
+            flag.name, dest=flag.name, default=None, help=flag.help, **shapes.get(flag.takes, {"metavar": flag.takes})
+        )
+
+
+def _add_set(parser: argparse.ArgumentParser, summary: str) -> None:
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=summary)
+
+
 def _add_settings(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("config", nargs="?", metavar="CONFIG", help="a YAML file (default: the task's preset)")
-    for flag in SETTING_FLAGS:
-        parser.add_argument(flag.name, dest=flag.key, metavar=flag.metavar, help=flag.help)
     parser.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="any setting that `gambol check` shows"
+        "config", nargs="?", metavar="CONFIG", help="a YAML file, ours or ML-Agents' (default: a preset)"
     )
+    _add_flags(parser, (*SETTING_FLAGS, *TRAIN_FLAGS))
+    _add_set(parser, "any setting that `gambol check` shows")
+    group = parser.add_argument_group("Unity, as for mlagents-learn")
+    _add_flags(group, MLAGENTS_FLAGS)
+    group.add_argument("--curriculum", metavar="FILE", help="a curriculum file of ML-Agents 0.16 or earlier")
+    group.add_argument("--sampler", metavar="FILE", help="a sampler file of ML-Agents 0.16 or earlier")
+
+
+def _add_serve(serve: argparse.ArgumentParser) -> None:
+    serve.add_argument("arena", metavar="ARENA", help="such as arena/Ball")
+    serve.add_argument(
+        "--port", "--mlagents-port", type=_port, default=5004, help="the trainer's (default: the Editor's, 5004)"
+    )
+    serve.add_argument("--areas", type=_count, metavar="N", help="copies of the arena (default: its own number)")
+    serve.add_argument("--behavior", metavar="NAME", help="send this behavior name")
+    serve.add_argument(
+        "--wait", type=_count, default=60, metavar="N", help="seconds to wait for a trainer (default: 60)"
+    )
+    serve.add_argument("--make-build", metavar="PATH", help="instead, write a launcher that trainers take as a build")
+    # What a trainer passes to any build. An arena never renders, so the last two are true already.
+    serve.add_argument("-logFile", dest="log_file", help=argparse.SUPPRESS)
+    serve.add_argument("-nographics", "-batchmode", action="store_true", help=argparse.SUPPRESS)
 
 
 def _add_run(parser: argparse.ArgumentParser) -> None:
@@ -92,8 +107,6 @@ def build_parser() -> argparse.ArgumentParser:
 
     train = command("train", "train, or go on training")
     _add_settings(train)
-    train.add_argument("--resume", action="store_true", help="go on from the run's last checkpoint")
-    train.add_argument("--force", action="store_true", help="move an existing run of this name aside")
     train.add_argument("--stop-at", type=_natural, metavar="N", help="save and leave at this step")
 
     evaluate = command("eval", "score a trained run", json=True)
@@ -102,6 +115,7 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--env", metavar="ENV", help="default: the one that it was trained in")
     evaluate.add_argument("--seed", type=_natural, default=0, metavar="N", help="default: 0")
     evaluate.add_argument("--stochastic", action="store_true", help="sample actions, as in training")
+    _add_set(evaluate, "a key under env, unity or parameters")
 
     export = command("export", "write a run's policy as an ONNX file")
     _add_run(export)
@@ -111,4 +125,7 @@ def build_parser() -> argparse.ArgumentParser:
     inspect = command("inspect", "describe a run, a checkpoint or an ONNX file, or test an environment", json=True)
     inspect.add_argument("path", metavar="PATH|ENV")
     command("list", "list the arenas, algorithms and presets", json=True)
+    _add_serve(command("serve", "play an arena as a Unity player would"))
+    doctor = command("doctor", "report versions, ports and the GPU, with the cure for any problem", json=True)
+    doctor.add_argument("--port", type=_port, action="append", help="a port to try (default: 5004 and 5005)")
     return parser

@@ -1,19 +1,22 @@
 """`gambol inspect`."""
 
 import argparse
+import contextlib
+import os
 from pathlib import Path
 
 from gambol.cli.printing import messages_to_stderr, print_data
-from gambol.config.schema import EnvConfig
+from gambol.config.schema import Config, EnvConfig
 from gambol.core.errors import InputError
 from gambol.core.types import State
 from gambol.storage.checkpoints import MANIFEST
 from gambol.storage.describe import describe_checkpoint, describe_model, describe_run
 from gambol.storage.run_folder import RunFolder, find_checkpoint
-from gambol.training.environments import Environment, is_arena
+from gambol.training.environments import EDITOR, Environment, is_arena
 from gambol.worlds.arenas import make_arena
 from gambol.worlds.gym.checker import check_env
 from gambol.worlds.gym.maker import find_spec
+from gambol.worlds.unity.build import find_executable
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -25,16 +28,28 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _describe(name: str) -> State:
     path = Path(name).expanduser()
+    if name == EDITOR:
+        return _describe_build(name)
     if (path / MANIFEST).is_file():
         return describe_checkpoint(find_checkpoint(path))
     if path.suffix.lower() == ".onnx":
         if not path.is_file():
             raise InputError(f"There is no file {path}.")
         return describe_model(path)
+    if not path.is_dir() and find_executable(name) and os.access(str(find_executable(name)), os.X_OK):
+        return _describe_build(name)
     if path.is_file():
         raise InputError(f"{path} is not a run, a checkpoint or an ONNX file. For a config, use `gambol check`.")
     if path.is_dir() or (len(path.parts) > 1 and not (is_arena(name) or find_spec(name) or ":" in name[2:])):
         return describe_run(RunFolder.existing(path))
     if is_arena(name):
         make_arena(name, 1)
-    return {"kind": "environment", "env": name, **check_env(Environment(EnvConfig(id=name)).maker())}
+    return {"kind": "environment", "env": name, **check_env(Environment(Config(env=EnvConfig(id=name))).maker())}
+
+
+def _describe_build(name: str) -> State:
+    """The behaviours that ask for the scene's first decisions."""
+    with contextlib.closing(Environment(Config(env=EnvConfig(id=name))).open({})) as world:
+        tick = world.reset(0)
+        behaviors = {key: f"{len(steps.deciding)} agents; {world.specs[key]}" for key, steps in tick.items()}
+    return {"kind": "unity", "env": name, "behaviors": behaviors}

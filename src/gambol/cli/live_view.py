@@ -15,7 +15,7 @@ from rich.text import Text
 from gambol.training.output import SUMMARY_LOGGER
 from gambol.training.status import Status
 
-_SPARK_WIDTH = 24
+_SPARK_WIDTH = 16
 
 
 def sparkline(values: Sequence[float], levels: str = "▁▂▃▄▅▆▇█") -> str:
@@ -46,7 +46,8 @@ class LiveView(logging.Handler):
         self._live.update(self.render(status), refresh=True)
 
     def render(self, status: Status) -> Group:
-        table = Table.grid(padding=(0, 2))
+        table = Table.grid(padding=(0, 1))
+        taken = max((len(f"{each.name}{each.limit:,}{each.limit:,}") for each in status.behaviors), default=0)
         for behavior in status.behaviors:
             history = self._returns[behavior.name]
             if behavior.recent_return is not None:
@@ -54,14 +55,16 @@ class LiveView(logging.Handler):
             spark = sparkline(history, "_.-=*#") if self._console.options.ascii_only else sparkline(history)
             table.add_row(
                 Text(behavior.name, "bold"),
-                ProgressBar(behavior.limit, behavior.steps, width=max(self._console.width - 72, 10)),
+                ProgressBar(
+                    behavior.limit, behavior.steps, width=max(self._console.width - taken - _SPARK_WIDTH - 24, 4)
+                ),
                 f"{behavior.steps:,} / {behavior.limit:,}",
                 f"return {history[-1]:,.2f}" if history else "no episode yet",
                 Text(spark, "green"),
             )
         eta = "unknown" if status.eta is None else datetime.timedelta(seconds=round(min(status.eta, 1e9)))
-        split = "  ".join(f"{part} {share:.0%}" for part, share in status.shares.items())
-        return Group(table, Text(f"{status.steps_per_second:,.0f} steps/s  ETA {eta}  |  {split}", "dim"))
+        split = ", ".join(f"{part} {share:.0%}" for part, share in status.shares.items())
+        return Group(table, Text(f"{status.steps_per_second:,.0f} steps/s  ETA {eta}\n{split}", "dim"))
 
     def close(self) -> None:
         self._live.stop()

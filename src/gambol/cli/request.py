@@ -3,16 +3,28 @@
 import argparse
 from pathlib import Path
 
-from gambol.cli.arguments import SETTING_FLAGS
-from gambol.config.layers import assignment_layer, setting_layer
-from gambol.config.resolve import Request
+from gambol.cli.flags import MLAGENTS_FLAGS, SETTING_FLAGS, TRAIN_FLAGS
+from gambol.config.layers import Layer, assignment_layer, setting_layer
+from gambol.config.resolve import Request, read_config
 from gambol.config.yaml_reader import parse_scalar
 
 
 def read_request(arguments: argparse.Namespace) -> Request:
     layers = []
-    for flag in SETTING_FLAGS:
-        if (text := getattr(arguments, flag.key)) is not None:
-            layers.append(setting_layer(flag.key, parse_scalar(text) if flag.metavar == "N" else text, flag.name))
-    layers += map(assignment_layer, arguments.set)
-    return Request.read(None if arguments.config is None else Path(arguments.config).expanduser(), layers)
+    for flag in (*SETTING_FLAGS, *TRAIN_FLAGS, *MLAGENTS_FLAGS):
+        if (given := getattr(arguments, flag.name, None)) is None:
+            continue
+        value = parse_scalar(given) if flag.takes == "N" else given
+        if flag.key is None:
+            layers.append(Layer(warnings=[f"{flag.name} has no effect, as in ML-Agents."]))
+        else:
+            layers.append(setting_layer(flag.key, None if flag.none_at_minus_one and value == -1 else value, flag.name))
+    # A seed of -1 asks for none, and so leaves a resumed run its own.
+    layers = [layer for layer in layers if layer.data != {"seed": None}] + [*map(assignment_layer, arguments.set)]
+    legacy = {"curriculum": arguments.curriculum, "parameter_randomization": arguments.sampler}
+    sections = {key: Path(file).expanduser() for key, file in legacy.items() if file}
+    if arguments.config is None and not sections:
+        return Request([], layers)
+    return Request(
+        read_config({} if arguments.config is None else Path(arguments.config).expanduser(), sections), layers
+    )

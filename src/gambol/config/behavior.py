@@ -1,10 +1,19 @@
 """The settings that each behaviour has for itself."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from gambol.config.fields import Count, Decay, Fraction, Layers, NonNegative, Number, Positive, Section, setting
+from gambol.config.planned import (
+    CloningConfig,
+    GailConfig,
+    ImageEncoder,
+    IntrinsicConfig,
+    MemoryConfig,
+    SacConfig,
+    SelfPlayConfig,
+)
 
 
 class NetworkConfig(Section):
@@ -23,6 +32,10 @@ class NetworkConfig(Section):
     action_range: Positive | None = setting(
         1.0, "Samples of plus or minus this reach the action's bounds. `null` samples in the task's units."
     )
+    image_encoder: ImageEncoder = setting("flatten", "For images and grids. Only `flatten` trains.")
+    entity_encoder: Literal["flatten", "attention"] = setting("flatten", "For entity lists. Only `flatten` trains.")
+    goal_conditioning: Literal["none", "hyper"] = setting("none", "For goal sensors. Only `none` trains.")
+    memory: MemoryConfig | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -86,6 +99,9 @@ class ExtrinsicConfig(Section):
 
 class RewardsConfig(Section):
     extrinsic: ExtrinsicConfig | None = ExtrinsicConfig()
+    curiosity: IntrinsicConfig | None = None
+    rnd: IntrinsicConfig | None = None
+    gail: GailConfig | None = None
 
     @model_validator(mode="after")
     def _some_signal(self) -> Self:
@@ -98,9 +114,26 @@ ALGORITHMS = {"ppo": "Proximal policy optimisation: continuous, discrete and hyb
 
 
 class BehaviorConfig(Section):
-    algo: Literal["ppo"] = setting("ppo", "The algorithm.")
+    algo: Literal["ppo", "sac", "poca"] = setting("ppo", "Only `ppo` trains.")
     steps: Count = setting(500_000, "Length of training and of its schedules, in agent decisions.")
     summary_every: Count = setting(10_000, "Steps between rows of metrics.")
+    deterministic: bool = setting(False, "Act with the mean or the likeliest choice, in training too.")
+    threaded: bool = setting(
+        False, "Asks to learn while collecting. For now it draws a warning, and trains unthreaded."
+    )
+    init_path: str | None = setting(
+        None, "A checkpoint or ML-Agents `.pt` file that a new run starts this behaviour from."
+    )
     network: NetworkConfig = NetworkConfig()
-    learner: PpoConfig = PpoConfig()
+    learner: PpoConfig | SacConfig = Field(default_factory=PpoConfig, validate_default=True)
     rewards: RewardsConfig = RewardsConfig()
+    cloning: CloningConfig | None = None
+    self_play: SelfPlayConfig | None = None
+
+    @field_validator("learner", mode="before")
+    @classmethod
+    def _for_the_algorithm(cls, value: Any, info: ValidationInfo) -> Any:
+        section = SacConfig if info.data.get("algo") == "sac" else PpoConfig
+        if isinstance(value, Section):
+            return value if isinstance(value, section) else section()
+        return section.model_validate({} if value is None else value)

@@ -19,10 +19,17 @@ class Origin(NamedTuple):
 
 @dataclass
 class Layer:
-    """Settings from one source. Later layers win."""
+    """Settings from one source. Later layers win.
+
+    Attributes:
+        replaces: top-level sections that take the place of earlier layers', rather than merging with them.
+        warnings: what to tell the user about how the source was read.
+    """
 
     data: dict[str, Any] = field(default_factory=dict)
     origins: dict[KeyPath, Origin] = field(default_factory=dict)
+    replaces: tuple[str, ...] = ()
+    warnings: list[str] = field(default_factory=list)
 
     def put(self, path: KeyPath, value: Any, origin: Origin | None = None) -> None:
         section: Any = self.data
@@ -79,6 +86,8 @@ def stack(layers: list[Layer]) -> Layer:
         data, origins = _expand_shorthand(layer)
         shared = {key: value for key, value in data.items() if key in BehaviorConfig.model_fields}
         named = data.get("behaviors") or {}
+        result.data = {key: value for key, value in result.data.items() if key not in layer.replaces}
+        result.warnings += layer.warnings
         known = result.data.get("behaviors", {})
         result.data = _merge(result.data, {key: value for key, value in data.items() if key != "behaviors"})
         if not isinstance(named, dict):
@@ -86,7 +95,10 @@ def stack(layers: list[Layer]) -> Layer:
         defaults = {key: value for key, value in result.data.items() if key in BehaviorConfig.model_fields}
         behaviors = {name: _merge(settings, shared) for name, settings in known.items()}
         for name, settings in named.items():
-            behaviors[name] = _merge(behaviors.get(name, defaults), {} if settings is None else settings)
+            base, algo = behaviors.get(name, defaults), settings.get("algo") if isinstance(settings, dict) else None
+            if name not in behaviors and algo not in (None, defaults.get("algo", "ppo")):
+                base = {**defaults, "learner": {}}  # Those settings belong to another algorithm.
+            behaviors[name] = _merge(base, {} if settings is None else settings)
         result.data["behaviors"] = behaviors
         replaced = {path for path, _ in flatten(shared)}
         result.origins = {

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gambol.config.layers import Layer, Origin, document_layer, dotted, flatten, origin_of, stack
-from gambol.config.presets import presets
+from gambol.config.mlagents.dialect import is_mlagents, translate
 from gambol.config.schema import Config, RunConfig
 from gambol.config.validation import validate
 from gambol.config.yaml_reader import KeyPath, read_yaml
@@ -26,52 +26,54 @@ class Resolved:
         return f"{origin.place}: " if origin else ""
 
 
+def read_config(source: Path | Mapping[str, Any], sections: Mapping[str, Path] | None = None) -> list[Layer]:
+    """A config in any dialect, as layers in our own. `sections` names files that hold parts of it."""
+    if isinstance(source, Mapping):
+        file = Layer(dict(source), {path: Origin("config", dotted(path)) for path, _ in flatten(source)})
+    else:
+        file = document_layer(read_yaml(source), source)
+    for key, path in (sections or {}).items():
+        part = document_layer(read_yaml(path), path)
+        file.data[key] = part.data
+        file.origins |= {(key, *inner): origin for inner, origin in part.origins.items()}
+    return translate(file) if is_mlagents(file.data) else [file]
+
+
 @dataclass(frozen=True)
 class Request:
-    """What the user asked for: at most one config, then flags or arguments in rising precedence."""
+    """What the user asked for: a config if they gave one, then flags or arguments in rising precedence."""
 
-    file: Layer | None
+    file: Sequence[Layer]
     overrides: Sequence[Layer]
-
-    @staticmethod
-    def read(config: Path | Mapping[str, Any] | None, overrides: Sequence[Layer] = ()) -> "Request":
-        if config is None:
-            return Request(None, overrides)
-        if isinstance(config, Mapping):
-            origins = {path: Origin("config", dotted(path)) for path, _ in flatten(config)}
-            return Request(Layer(dict(config), origins), overrides)
-        return Request(document_layer(read_yaml(config), config), overrides)
 
     @property
     def layers(self) -> list[Layer]:
-        return [*([self.file] if self.file else []), *self.overrides]
+        return [*self.file, *self.overrides]
 
-    def stated(self, *path: str) -> Any:
+    def stated(self, *path: str, layers: Sequence[Layer] | None = None) -> Any:
         """A setting as the user gave it, unchecked, or None."""
-        value: Any = stack(self.layers).data
+        value: Any = stack(self.layers if layers is None else list(layers)).data
         for key in path:
             value = value.get(key) if isinstance(value, dict) else None
         return value
 
     def run(self) -> RunConfig:
-        """Where the run lives. Needed first, since a resumed run supplies the rest of its config."""
+        """Where the run lives and what to do with it. Needed first, since a resumed run supplies the rest."""
         merged = stack(self.layers)
-        return validate(Config, Layer({"run": merged.data.get("run")}, merged.origins)).run
+        run = validate(Config, Layer({"run": merged.data.get("run")}, merged.origins)).run
+        # Between the two, a flag beats the file, and a resume wins a tie.
+        if self.stated("run", "initialize_from", layers=self.overrides) and not self.stated(
+            "run", "resume", layers=self.overrides
+        ):
+            return run.model_copy(update={"resume": False})
+        return run
 
-    def resolve(self, saved: Path | None = None) -> Resolved:
-        """The request on top of a run's `saved` config or else, where no config was given, a preset."""
-        base, notes = [], []
-        if saved:
-            base = [document_layer(read_yaml(saved), saved)]
-        elif self.file is None and isinstance(env := self.stated("env", "id"), str):
-            algo = str(self.stated("algo") or "ppo")
-            if preset := presets().get((env, algo)):
-                base = [Layer({"algo": algo, **preset})]
-                notes.append(f"Using the preset for {algo} on {env}.")
-            else:
-                notes.append(f"There is no preset for {algo} on {env}, so it gets the defaults.")
-        merged = stack([*base, *self.layers])
-        return Resolved(validate(Config, merged), merged, tuple(notes))
+    def resolve(self, base: Sequence[Layer], notes: Sequence[str] = ()) -> Resolved:
+        merged, run = stack([*base, *self.layers]), self.run()
+        config = validate(Config, merged)
+        # A saved config says where its weights came from, but never what this command should do.
+        run = run.model_copy(update={"initialize_from": config.run.initialize_from})
+        return Resolved(config.model_copy(update={"run": run}), merged, tuple(notes))
 
 
 def differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[KeyPath, tuple[Any, Any]]:

@@ -1,11 +1,14 @@
 """The whole config. Behaviour settings at the top level apply to every behaviour."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from gambol.config.behavior import BehaviorConfig
 from gambol.config.fields import Copies, Natural, Number, Positive, RunId, Section, setting
+from gambol.config.parameters import Lessons
+from gambol.config.unity import UnityConfig
+from gambol.core.errors import suggest
 
 
 class WrapperConfig(Section):
@@ -18,23 +21,34 @@ def _named(value: Any) -> Any:
 
 
 class EnvConfig(Section):
-    id: str | None = setting(None, "An arena, a Gymnasium id or `module:callable`.")
+    id: str | None = setting(
+        None, "An arena, a Gymnasium id, `module:callable` or a Unity build. `null` or `editor` is the Editor."
+    )
     factory: str | None = setting(None, "Written by Gambol when the environment was a Python object.")
-    num_envs: Copies | None = setting(None, "Copies of the environment. `null` means 1, or an arena's own.")
+    num_envs: Copies | None = setting(
+        None, "Copies of the environment, or Unity players. `null` means 1, or an arena's own."
+    )
     workers: Natural = setting(0, "Processes that share the copies. 0 steps them in the trainer.")
     kwargs: dict[str, JsonValue] = setting({}, "Keyword arguments for the environment.")
     wrappers: tuple[Annotated[WrapperConfig, BeforeValidator(_named)], ...] = setting(
         (), "Gymnasium wrappers, innermost first: each a name, or `{id: NAME, kwargs: {...}}`."
     )
     info_keys: tuple[str, ...] = setting((), "Numeric `info` entries to log.")
-    timeout: Positive = setting(60.0, "Seconds after which a silent worker counts as hung.")
-    max_restarts: Natural | None = setting(10, "Restarts allowed for each worker. `null` is unlimited.")
+    timeout: Positive | None = setting(
+        None, "Seconds after which a silent worker or player counts as hung. `null` is 60."
+    )
+    max_restarts: Natural | None = setting(10, "Restarts allowed for each worker or player. `null` is unlimited.")
 
 
 class RunConfig(Section):
     id: RunId = setting("ppo", "The run's folder under `results_dir`.")
     results_dir: str = setting("results", "Where runs are kept.")
     initialize_from: str | None = setting(None, "A run id or path whose weights to start from, at step 0.")
+    # These belong to one command, so they are never saved with the run.
+    resume: bool = Field(default=False, exclude=True, description="As `--resume`.")
+    force: bool = Field(default=False, exclude=True, description="As `--force`.")
+    inference: bool = Field(default=False, exclude=True, description="As `--inference`.")
+    debug: bool = Field(default=False, exclude=True, description="As `--debug`.")
 
 
 class CheckpointConfig(Section):
@@ -59,7 +73,20 @@ class Config(BehaviorConfig):
     run: RunConfig = RunConfig()
     checkpoints: CheckpointConfig = CheckpointConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
+    unity: UnityConfig = UnityConfig()
+    parameters: dict[str, Lessons] = setting({}, "Environment parameters, by name.")
+    other_behaviors: Literal["refuse", "defaults"] = setting(
+        "refuse", "What a behaviour gets if `behaviors` lists some but not it: an error, or the top-level settings."
+    )
     behaviors: dict[str, BehaviorConfig] = setting({}, "Behaviour settings that differ, by behaviour name.")
+
+    @model_validator(mode="after")
+    def _lessons_can_end(self) -> Self:
+        named = {lesson.until.behavior for lessons in self.parameters.values() for lesson in lessons if lesson.until}
+        if self.behaviors and self.other_behaviors == "refuse" and (unknown := named - self.behaviors.keys()):
+            hint = suggest(min(unknown), self.behaviors).rstrip(".")
+            raise ValueError(f"a lesson waits on the behavior {min(unknown)!r}, which is not listed. {hint}")
+        return self
 
     def behavior(self, name: str) -> BehaviorConfig:
         shared = {key: getattr(self, key) for key in BehaviorConfig.model_fields}

@@ -39,7 +39,7 @@ def walk_settings(model: type[BaseModel], path: KeyPath = ()) -> Iterator[tuple[
     """Every setting outside lists and named entries, by its dotted path."""
     for name, field in model.model_fields.items():
         inner = [] if typing.get_origin(field.annotation) in (dict, tuple) else list(_sections(field.annotation))
-        for section in inner:
+        for section in inner[:1]:  # Of the learners, the default one.
             yield from walk_settings(section, (*path, name))
         if not inner:
             yield (*path, name), field
@@ -72,7 +72,8 @@ def _explain(model: type[BaseModel], layer: Layer, details: ErrorDetails) -> str
     if kind == "missing":
         return f"{place}: {key} is required."
     if kind == "value_error" and isinstance(value, dict):
-        return f"{place}: in {key or 'the config'}, {details['ctx']['error']}."
+        problem = str(details["ctx"]["error"])
+        return f"{place}: {f'in {key}, ' if key else ''}{problem}{'' if problem.endswith('?') else '.'}"
     demand = {
         "model_type": "must be a section of `key: value` settings",
         "dict_type": "must be a section of `key: value` settings",

@@ -42,6 +42,10 @@ def read_yaml(path: Path) -> Document:
         hint = f"Did you mean {path.with_name(match)}?" if match else f"The working directory is {Path.cwd()}."
         raise InputError(f"There is no config file {path}. {hint}") from None
     except OSError as error:
+        if (path / "configuration.yaml").exists():
+            raise InputError(
+                f"{path} is a run, not a config. To go on with it, use --resume --run-id {path.name}."
+            ) from None
         raise InputError(f"Cannot read the config {path}: {error.strerror}. Give a YAML file.") from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of 1 MiB for a config. Is it the right file?")

@@ -24,6 +24,17 @@ def import_module(name: str) -> ModuleType:
         raise InputError(f"Importing {name!r} failed with {error!r}. --debug shows where.") from error
 
 
+def create(reference: str) -> Any:
+    """Call the class or function named `module:name`, with no arguments."""
+    maker = import_object(reference)
+    try:
+        return maker()
+    except Exception as error:
+        raise InputError(
+            f"Creating {reference} with no arguments failed with {error!r}. Give its arguments defaults."
+        ) from error
+
+
 def import_object(reference: str) -> Any:
     """The object named `module:name` or `module.name`."""
     module, _, name = reference.partition(":") if ":" in reference else reference.rpartition(".")

@@ -4,7 +4,7 @@ Worlds and loaded policies share this one translation, which is why they act ali
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -58,7 +58,8 @@ def _follow(value: Any, path: KeyPath) -> Any:
 class Sensor:
     """One plain observation space, and how it becomes a vector or an image."""
 
-    def __init__(self, path: KeyPath, space: Space) -> None:
+    def __init__(self, path: KeyPath, space: Space, known: SensorSpec | None = None) -> None:
+        """A space that was made from a `known` sensor has that sensor's layout already."""
         self.path, self.space = path, space
         self.shape = tuple(int(size) for size in space.shape or ())
         self.one_hot = isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
@@ -69,9 +70,11 @@ class Sensor:
             and bool((space.high == 255).all())
         )
         # Channels are the shortest axis of any real picture.
-        self.channels_last = image and self.shape[2] < self.shape[0]
+        self.channels_last = image and not known and self.shape[2] < self.shape[0]
         name = ".".join(map(str, path)) or "observation"
-        if image:
+        if known:
+            self.spec = known
+        elif image:
             order = (2, 0, 1) if self.channels_last else (0, 1, 2)
             self.spec = SensorSpec(name, tuple(self.shape[axis] for axis in order), "image")
         elif self.one_hot:
@@ -104,7 +107,7 @@ class Sensor:
         if self.spec.kind == "image":
             return np.array(values.transpose(0, 3, 1, 2) if self.channels_last else values, np.uint8, order="C")
         if not self.one_hot:
-            return values.reshape(len(values), self.spec.size).astype(np.float32)
+            return values.reshape(len(values), *self.spec.shape).astype(np.float32)
         index = values.reshape(len(values), len(self._sizes)) - self._starts
         valid = (index >= 0) & (index < self._sizes)
         if not valid.all():
@@ -116,7 +119,7 @@ class Sensor:
 
     def describe(self) -> State:
         """How to fill this sensor's ONNX input."""
-        form = "one_hot" if self.one_hot else "image" if self.spec.kind == "image" else "flat"
+        form = "one_hot" if self.one_hot else "flat" if self.spec.kind == "vector" else self.spec.kind
         layout = {"source_layout": "HWC" if self.channels_last else "CHW"} if form == "image" else {}
         return {"key": list(self.path), "form": form, "shape": list(self.spec.shape), **layout}
 
@@ -124,10 +127,13 @@ class Sensor:
 class Codec:
     """The translation for one pair of spaces."""
 
-    def __init__(self, observation_space: Space, action_space: Space) -> None:
+    def __init__(self, observation_space: Space, action_space: Space, known: Sequence[SensorSpec] = ()) -> None:
         described = {"observation": describe_space(observation_space), "action": describe_space(action_space)}
         self.observation_space, self.action_space = observation_space, action_space
-        self.sensors = [Sensor(path, space) for path, space in leaves(observation_space)]
+        self.sensors = [
+            Sensor(path, space, known[index] if known else None)
+            for index, (path, space) in enumerate(leaves(observation_space))
+        ]
         low: list[float] = []
         high: list[float] = []
         branches: list[int] = []
@@ -166,7 +172,9 @@ class Codec:
         if branches := spec.actions.branches:
             single = len(branches) == 1
             actions.append(spaces.Discrete(branches[0]) if single else spaces.MultiDiscrete(list(branches)))
-        return Codec(*(parts[0] if len(parts) == 1 else spaces.Tuple(parts) for parts in (sensors, actions)))
+        named = spaces.Dict([(f"obs_{index}", sensor) for index, sensor in enumerate(sensors)])
+        action = actions[0] if len(actions) == 1 else spaces.Tuple(actions)
+        return Codec(sensors[0] if len(sensors) == 1 else named, action, spec.sensors)
 
     def decode(self, actions: Actions) -> Any:
         """A batch of actions in the action space's own structure, as a VectorEnv takes them."""

@@ -13,11 +13,11 @@ from gambol.core.types import State
 
 @dataclass(frozen=True)
 class SensorSpec:
-    """One observation: a vector [n], entities [rows, n] or a uint8 image [channels, height, width]."""
+    """One observation: a vector [n], entities [rows, n], or a uint8 image or float grid [channels, height, width]."""
 
     name: str
     shape: tuple[int, ...]
-    kind: Literal["vector", "entities", "image"] = "vector"
+    kind: Literal["vector", "entities", "image", "grid"] = "vector"
     goal: bool = False
 
     @property

@@ -5,7 +5,8 @@ sorted by agent, each decision is followed by the row that holds its reward and 
 observation is stored once, and agents may decide on any ticks.
 """
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -102,8 +103,9 @@ class Rollout:
         self.ready += int((self._table["age"][latest] % (self._horizon or 1)).sum())
         self._awaiting = 0
 
-    def take(self) -> Batch:
-        """Remove and return the ready transitions."""
+    @contextlib.contextmanager
+    def taking(self) -> Iterator[Batch]:
+        """The ready transitions, which are removed only if the block finishes."""
         order = np.argsort(self._table["id"], kind="stable")
         ids, ages, kinds = (self._table[name][order] for name in ("id", "age", "kind"))
         # An agent's rows stay from the last one at which a segment closed, unless its episode is over.
@@ -122,9 +124,7 @@ class Rollout:
         last = ~leads[needed][outcome]
         if self._horizon:
             last |= closes[needed][outcome]
-        self._table.keep(np.sort(order[stays]))
-        self.ready = 0
-        return Batch(
+        yield Batch(
             observations=tuple(rows[name] for name in self._sensors),
             source=source,
             ids=rows["id"][source],
@@ -136,6 +136,8 @@ class Rollout:
             terminated=rows["kind"][outcome] == _TERMINATED,
             last=last,
         )
+        self._table.keep(np.sort(order[stays]))
+        self.ready = 0
 
     def _append(self, rows: Rows, ages: Array, **more: Array) -> None:
         values = {"id": rows.ids, "age": ages, "reward": rows.reward, **more}

@@ -14,7 +14,10 @@ class Learner(Protocol):
         """Take in what the agents saw and earned."""
 
     def learn(self, progress: float) -> dict[str, float]:
-        """Update the policy if an update is due, and return its metrics. `progress` runs from 0 to 1."""
+        """Update the policy if an update is due, and return its metrics. `progress` runs from 0 to 1.
+
+        An update that raises leaves everything as it was, so the run can still be saved.
+        """
 
     def record(self, decision: Decision) -> None:
         """Take in the answer to the deciding rows that were observed last."""

@@ -67,22 +67,30 @@ class Ppo:
         self._rollout.cut()
 
     def learn(self, progress: float) -> dict[str, float]:
-        config = self._config
-        if self._rollout.ready < config.buffer_size or not len((batch := self._rollout.take()).source):
+        if self._rollout.ready < self._config.buffer_size:
             return {}
+        before = self._small_state()
+        try:
+            with self._rollout.taking() as batch, torch.no_grad(), self._optimizer.all_or_nothing(self._policy.name):
+                return self._update(batch, progress) if len(batch.source) else {}
+        except BaseException:
+            self._restore_small_state(before)
+            raise
+
+    def _update(self, batch: Batch, progress: float) -> dict[str, float]:
+        config = self._config
         rate = scheduled(config.learning_rate, config.learning_rate_end, progress, config.schedule)
         clip_range = scheduled(config.clip_range, config.clip_range_end, progress, config.schedule)
         entropy_weight = scheduled(config.entropy_weight, config.entropy_weight_end, progress, config.schedule)
-        with torch.no_grad(), self._optimizer.all_or_nothing(self._policy.name):
-            data = self.prepare(batch)
-            masked = not batch.mask.all()
-            measured = []
-            for minibatch in self._minibatches(data):
-                measured.append(self.differentiate(minibatch, clip_range, entropy_weight, masked=masked))
-                if config.target_kl and approximate_kl(measured[-1].log_ratio) > 1.5 * config.target_kl:
-                    break
-                self._optimizer.step(rate, config.max_gradient_norm)
-            metrics = self._metrics(data, measured, clip_range)
+        data = self.prepare(batch)
+        masked = not batch.mask.all()
+        measured = []
+        for minibatch in self._minibatches(data):
+            measured.append(self.differentiate(minibatch, clip_range, entropy_weight, masked=masked))
+            if config.target_kl and approximate_kl(measured[-1].log_ratio) > 1.5 * config.target_kl:
+                break
+            self._optimizer.step(rate, config.max_gradient_norm)
+        metrics = self._metrics(data, measured, clip_range)
         return {**metrics, "Policy/Learning Rate": rate, "Policy/Epsilon": clip_range, "Policy/Beta": entropy_weight}
 
     def values(self, inputs: Tensor) -> Tensor:
@@ -172,19 +180,27 @@ class Ppo:
             metrics[f"Policy/{name.capitalize()} Value Estimate"] = estimate
         return {name: float(value) for name, value in metrics.items()}
 
+    def _small_state(self) -> State:
+        """What an update changes besides the optimiser and the rollout."""
+        signals = {name: signal.state() for name, signal in self._signals.items()}
+        return {"signals": signals, "rng": self._rng.bit_generator.state}
+
+    def _restore_small_state(self, state: State) -> None:
+        for name, signal in self._signals.items():
+            signal.restore(state["signals"][name])
+        self._rng.bit_generator.state = state["rng"]
+
     def state(self) -> State:
+        networks = {"critic": weights_of(self.critic)}
         return {
-            "networks": {"critic": weights_of(self.critic)},
+            "networks": networks,
             "optimizer": self._optimizer.state(),
-            "signals": {name: signal.state() for name, signal in self._signals.items()},
             "rollout": self._rollout.state(),
-            "rng": self._rng.bit_generator.state,
+            **self._small_state(),
         }
 
     def restore(self, state: State) -> None:
         load_weights(self.critic, state["networks"]["critic"])
         self._optimizer.restore(state["optimizer"])
-        for name, signal in self._signals.items():
-            signal.restore(state["signals"][name])
         self._rollout.restore(state["rollout"])
-        self._rng.bit_generator.state = state["rng"]
+        self._restore_small_state(state)

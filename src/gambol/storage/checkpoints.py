@@ -109,7 +109,10 @@ class Checkpoints:
                 log.warning(f"Checkpoint {step} is damaged ({error}), so falling back to the one before it.")
         if self.steps():
             raise DamagedError(f"Every checkpoint in {self.path} is damaged. Restore one from a backup.")
-        raise InputError(f"There is no checkpoint in {self.path} yet. Train the run first.")
+        raise InputError(
+            f"There is no checkpoint in {self.path} yet. Train the run first; if it is ML-Agents', "
+            "`gambol train --resume --stop-at 0` takes it over without training."
+        )
 
     def find(self, which: str | int) -> Checkpoint:
         """`latest`, `best` or a step."""
@@ -135,8 +138,9 @@ class Checkpoints:
         for unfinished in [*self.path.glob("*.partial"), *self.path.glob("*.pruned")]:
             discard(unfinished)
 
-    def prune(self, keep: int, protected: Collection[int]) -> None:
-        """Delete all but the newest `keep` (0 keeps all) and the protected."""
+    def prune(self, keep: int, protected: Collection[int]) -> list[int]:
+        """Delete all but the newest `keep` (0 keeps all) and the protected, and return their steps."""
+        pruned = []
         for step, folder in list(self._folders().items())[: -keep or 0]:
             if step not in protected:
                 doomed = folder.with_name(f"{step}.pruned")
@@ -145,3 +149,5 @@ class Checkpoints:
                 except OSError:
                     continue
                 discard(doomed)
+                pruned.append(step)
+        return pruned

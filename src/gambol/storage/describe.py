@@ -12,6 +12,7 @@ from gambol.core.specs import BehaviorSpec
 from gambol.core.types import State
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.run_folder import RunFolder
+from gambol.storage.unity_rules import unity_problems
 
 
 def describe_checkpoint(checkpoint: Checkpoint) -> State:
@@ -70,6 +71,7 @@ def describe_model(path: Path) -> State:
         "inputs": {value.name: _tensor(value) for value in model.graph.input},
         "outputs": {value.name: _tensor(value) for value in model.graph.output},
         "operators": sorted({node.op_type for node in model.graph.node}),
+        "unity": unity_problems(model) or "passes the loader's checks",
     }
     for entry in model.metadata_props:
         if entry.key == "gambol":

@@ -8,6 +8,7 @@ from gambol.core.errors import GambolError
 from gambol.core.types import Array
 from gambol.networks.policy import Policy
 from gambol.storage.onnx_graph import build_model
+from gambol.storage.unity_rules import unity_problems
 
 _PROBES = 32
 _TOLERANCE = 1e-3
@@ -23,7 +24,7 @@ def export_policy(policy: Policy) -> bytes:
         model = build_model(policy)
         onnx.checker.check_model(model)
         data: bytes = model.SerializeToString()
-        mismatch = find_mismatch(policy, data)
+        mismatch = find_mismatch(policy, data) or "; ".join(unity_problems(model, policy.spec))
     except Exception as error:
         raise ExportError(
             f"Exporting {policy.name!r} to ONNX failed with {error!r}. Try reinstalling onnx and onnxruntime."

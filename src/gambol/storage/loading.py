@@ -1,6 +1,9 @@
 """Policies from a checkpoint. Nothing that a file names is imported or run here."""
 
+from typing import NamedTuple
+
 from gambol.core.errors import InputError, suggest
+from gambol.core.types import State
 from gambol.networks.policy import Policy
 from gambol.storage.checkpoints import Checkpoint
 
@@ -16,3 +19,34 @@ def load_policies(checkpoint: Checkpoint, behavior: str | None = None, seed: int
     for policy in policies.values():
         policy.trained_in = checkpoint.manifest["config"]["env"]
     return policies
+
+
+class Inheritance(NamedTuple):
+    """What one behaviour of another run can pass on.
+
+    Attributes:
+        networks: each network's arrays, by our names.
+        normalizers: each sensor's `Moments.state`.
+        settings: the network settings that give those weights their meaning.
+    """
+
+    label: str
+    networks: State
+    normalizers: State
+    settings: State
+    steps: int
+    optimizer: State | None = None
+
+
+def read_inheritances(checkpoint: Checkpoint) -> dict[str, Inheritance]:
+    training = checkpoint.read("training")["behaviors"]
+    return {
+        name: Inheritance(
+            str(checkpoint.path),
+            {"actor": policy["actor"], **training[name]["learner"]["networks"]},
+            policy["normalizers"],
+            policy["network"],
+            training[name]["steps"],
+        )
+        for name, policy in checkpoint.read("policies").items()
+    }

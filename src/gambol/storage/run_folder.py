@@ -1,9 +1,8 @@
 """A run's folder, laid out as ML-Agents does, plus `checkpoints/` and `metrics.jsonl`."""
 
 import contextlib
-import glob
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
@@ -11,7 +10,7 @@ import filelock
 from gambol.config.fields import file_name
 from gambol.core.errors import InputError, nearest
 from gambol.storage.checkpoints import MANIFEST, Checkpoint, Checkpoints
-from gambol.storage.files import discard, move, unused_path
+from gambol.storage.files import move, unused_path
 
 
 class RunFolder:
@@ -25,7 +24,7 @@ class RunFolder:
     @staticmethod
     def existing(path: Path) -> "RunFolder":
         folder = RunFolder(path)
-        if folder.config_file.is_file() or folder.checkpoints.path.is_dir():
+        if folder.config_file.is_file() or folder.checkpoints.path.is_dir() or any(path.glob("*/checkpoint.pt")):
             return folder
         homes = {path.parent, Path("results")}
         runs = {run.parent.name: run.parent for home in homes for run in home.glob("*/configuration.yaml")}
@@ -42,13 +41,6 @@ class RunFolder:
         """The newest ONNX file, or the one of a step."""
         name = file_name(behavior)
         return self.path / f"{name}.onnx" if step is None else self.behavior_folder(behavior) / f"{name}-{step}.onnx"
-
-    def prune_models(self, behavior: str, keep: Collection[int]) -> None:
-        """Delete the numbered models of other steps."""
-        for model in self.behavior_folder(behavior).glob(f"{glob.escape(file_name(behavior))}-*.onnx"):
-            step = model.stem.rpartition("-")[2]
-            if step.isdecimal() and int(step) not in keep:
-                discard(model)
 
     def is_occupied(self) -> bool:
         """Whether it holds more than what a start that failed leaves behind."""

@@ -29,6 +29,17 @@ def pack(state: State) -> bytes:
     return safetensors.numpy.save(arrays, metadata={"tree": tree})
 
 
+def find_unstorable(value: Any) -> str | None:
+    """The first thing in a tree that would not come back as it is."""
+    if isinstance(value, dict):
+        odd = [f"the key {key!r}, which is not text" for key in value if not isinstance(key, str)]
+        return odd[0] if odd else find_unstorable(list(value.values()))
+    if isinstance(value, list | tuple):
+        return next(filter(None, map(find_unstorable, value)), None)
+    numeric = isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf"
+    return None if numeric or isinstance(value, str | int | float | None) else f"a {type(value).__name__}"
+
+
 def unpack(data: bytes) -> State:
     arrays = safetensors.numpy.load(data)
     header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])

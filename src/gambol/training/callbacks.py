@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gambol.core.errors import InputError
-from gambol.core.imports import import_object
+from gambol.core.imports import create
 from gambol.experience.episodes import Episodes
 
 if TYPE_CHECKING:
@@ -64,10 +64,12 @@ class Callback:
 def build_callbacks(names: Sequence[str], given: Sequence[Callback]) -> dict[str, Callback]:
     """By the name under which each one's state is kept."""
     callbacks: dict[str, Callback] = {}
-    for callback in [*(import_object(name)() for name in names), *given]:
+    for callback in [*(create(name) for name in names), *given]:
         if not isinstance(callback, Callback):
             raise InputError(f"{callback!r} is not a callback. Give an instance of a subclass of gambol.Callback.")
         name = type(callback).__name__
+        if unknown := [each for each in dir(type(callback)) if each.startswith("on_") and not hasattr(Callback, each)]:
+            raise InputError(f"{name}.{unknown[0]} would never be called. The hooks are on_episode and on_summary.")
         while name in callbacks:
             name += "+"
         callbacks[name] = callback

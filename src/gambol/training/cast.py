@@ -1,14 +1,19 @@
 """The behaviours of a run, each taken on when it first appears."""
 
+import logging
+
 from gambol.config.behavior import BehaviorConfig
 from gambol.config.schema import Config
-from gambol.core.errors import InputError, suggest
+from gambol.core.errors import InputError
 from gambol.core.specs import BehaviorSpec
 from gambol.core.types import State
 from gambol.core.world import World
 from gambol.storage.export import export_policy
+from gambol.training.readiness import require_supported
 from gambol.training.trainee import Trainee
 from gambol.training.transfer import Donor
+
+log = logging.getLogger(__name__)
 
 
 class Cast:
@@ -41,14 +46,20 @@ class Cast:
 
     def _settings(self, name: str, world: World) -> BehaviorConfig:
         listed = self._config.behaviors
-        if name not in listed and (unused := listed.keys() - world.specs.keys()):
-            raise InputError(
-                f"The environment has a behavior {name!r}, but the config lists {sorted(listed)}. "
-                f"{suggest(min(unused), [name])} The names must match exactly."
-            )
+        if listed and name not in listed:
+            unused = listed.keys() - world.specs.keys()
+            mismatch = f"The environment has a behavior {name!r}, but the config lists {sorted(listed)}."
+            if self._config.other_behaviors == "refuse":
+                raise InputError(
+                    f"{mismatch} Add {name!r} to the config, or rename one; in Unity the name is under Behavior "
+                    "Parameters. To give unlisted behaviors the defaults, add --set other_behaviors=defaults."
+                )
+            if unused:
+                log.warning(f"{mismatch} It gets the default settings.")
         return self._config.behavior(name)
 
     def _create(self, name: str, spec: BehaviorSpec, settings: BehaviorConfig) -> Trainee:
+        require_supported(name, spec, settings)
         window = self._config.evaluation.episodes
         trainee = Trainee(name, spec, settings, seed=self._seed, device=self._device, window=window)
         trainee.policy.trained_in = self._config.env.model_dump(mode="json")

@@ -46,5 +46,11 @@ def review_changes(checkpoint: Checkpoint, config: Config) -> None:
             notes.append(f"{name}: the learning rate jumps from {old_rate:.3g} to {new_rate:.3g}")
     if notes:
         log.info("Changed since the checkpoint:" + "".join(f"\n  {note}" for note in notes))
+    if unknown := sorted(config.behaviors.keys() - before.behaviors.keys() - checkpoint.manifest["behaviors"].keys()):
+        log.warning(
+            f"The config now lists {unknown}, but the run's behaviors are {list(checkpoint.manifest['behaviors'])}."
+        )
+    if config.run.initialize_from != before.run.initialize_from:
+        log.warning("initialize_from has no effect on a resumed run, which goes on from its own checkpoint.")
     if before.seed != config.seed:
         log.warning("The run's generators go on from the checkpoint, so the new seed affects only evaluation.")

@@ -1,19 +1,31 @@
 """Opening the world that a config names."""
 
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 from gymnasium.vector import VectorEnv
 
 from gambol.config.fields import file_name
-from gambol.config.resolve import Resolved
-from gambol.config.schema import EnvConfig
+from gambol.config.schema import Config
 from gambol.core.errors import InputError
-from gambol.core.world import World
+from gambol.core.imports import create
+from gambol.core.samplers import Sampler
+from gambol.core.world import Parameterized, World
 from gambol.worlds.arenas import make_arena
-from gambol.worlds.gym.maker import EnvMaker, locate
+from gambol.worlds.gym.maker import EnvMaker, find_spec, locate
 from gambol.worlds.gym.opening import open_gym_world
+from gambol.worlds.unity.build import find_executable, looks_like_path, require_executable
+from gambol.worlds.unity.settings import TIMEOUT, UnitySettings
+
+log = logging.getLogger(__name__)
+
+EDITOR = "editor"
 
 
 def is_arena(name: str | None) -> bool:
@@ -34,16 +46,29 @@ def name_of(source: Any) -> tuple[str | None, str]:
     return f"{module}:{name}", name
 
 
-def check_env_id(resolved: Resolved) -> None:
-    """Reject an id that names nothing, as far as that shows without running any of the user's code."""
-    env = resolved.config.env
-    try:
-        if is_arena(env.id):
-            make_arena(str(env.id), 1, env.kwargs)
-        elif env.id is not None and ":" not in env.id:
-            locate(env.id)
-    except InputError as error:
-        raise InputError(f"{resolved.place_of('env', 'id')}{error}") from None
+def is_unity(name: str | None) -> bool:
+    """A build is tried first, so that `C:\\Games\\Ball` is never read as module:callable."""
+    if name is None or name == EDITOR or find_executable(name) or looks_like_path(name):
+        return True
+    # What is left is an id or a build that is not there: a folder of that name tells them apart.
+    return "/" in name and not is_arena(name) and ":" not in name and Path(name).parent.is_dir() and not find_spec(name)
+
+
+def unity_settings(config: Config, logs: Path, *, beside_training: bool = False) -> UnitySettings:
+    """The players to train with or, `beside_training`, one more on the next port."""
+    env, unity = config.env, config.unity
+    build = None if env.id in (None, EDITOR) else require_executable(str(env.id))
+    first = (env.num_envs or 1) if beside_training else 0
+    return UnitySettings(
+        build,
+        unity.base_port + first if build else unity.editor_port,
+        logs,
+        players=1 if beside_training else env.num_envs or 1,
+        first_worker=first,
+        timeout=env.timeout,
+        max_restarts=env.max_restarts,
+        **unity.model_dump(exclude={"base_port", "editor_port", "side_channels"}),
+    )
 
 
 @dataclass(frozen=True)
@@ -53,46 +78,91 @@ class Environment:
     Attributes:
         source: the factory, environment or world that the caller gave, if any.
         behavior: what to call a Gymnasium environment's behaviour, which has no name of its own.
+        logs: where Unity players write theirs. None is a temporary folder.
+        side_channels: the caller's own, for the players that train.
+        while_waiting: called while Unity is silent, and may raise to give up.
     """
 
-    config: EnvConfig
+    config: Config
     source: Any = None
     behavior: str | None = None
+    logs: Path | None = None
+    side_channels: Sequence[Any] = ()
+    while_waiting: Callable[[], None] = lambda: None
+
+    @property
+    def is_unity(self) -> bool:
+        return self.source is None and not self.config.env.factory and is_unity(self.config.env.id)
+
+    @property
+    def is_editor(self) -> bool:
+        return self.is_unity and self.config.env.id in (None, EDITOR)
 
     @property
     def label(self) -> str:
-        return self.config.id or self.config.factory or "the environment"
+        return "the Unity Editor" if self.is_editor else str(self.config.env.id or self.config.env.factory)
 
     @property
     def can_open_twice(self) -> bool:
-        return not isinstance(self.source, (gymnasium.Env, VectorEnv, World))
+        return not (self.is_editor or isinstance(self.source, (gymnasium.Env, VectorEnv, World)))
 
     def maker(self) -> EnvMaker:
-        config = self.config
+        config = self.config.env
         if self.source is None and config.id is None:
-            if config.factory:
-                raise InputError(
-                    f"This run's environment ({config.factory}) was a Python object, which is not saved. Give "
-                    "it again: env=... in Python, or --env module:callable."
-                )
-            raise InputError("No environment is named. Give one with --env, such as --env arena/Ball.")
+            raise InputError(
+                f"This run's environment ({config.factory}) was a Python object, which is not saved. Give it again: "
+                "env=... in Python, or --env module:callable."
+            )
         if self.source is None:
             source = locate(str(config.id))
         elif self.can_open_twice:
             source = self.source
+        elif config.kwargs:
+            raise InputError(
+                "env.kwargs cannot reach an environment that exists already. Give a function that makes it."
+            )
         else:
             source = _Borrowed(self.source)
         return EnvMaker(self.label, source, config.kwargs, [(each.id, each.kwargs) for each in config.wrappers])
 
-    def open(self, episodes: int | None = None) -> World:
-        """The world to train in or, given a number of `episodes`, one sized for evaluating them."""
-        config = self.config
+    def open(self, parameters: Mapping[str, Sampler], episodes: int | None = None, *, second: bool = False) -> World:
+        """The world to train in or, given a number of `episodes`, one sized for evaluating them.
+
+        A `second` world is open at the same time as the one that trains.
+        """
+        world = self._open_unity(second) if self.is_unity else self._open(episodes)
+        try:
+            if self.side_channels and not self.is_unity:
+                raise InputError(f"Side channels are for Unity, and {self.label} has none. Leave them out.")
+            if isinstance(world, Parameterized):
+                world.set_parameters(parameters)
+            elif parameters:
+                raise InputError(
+                    f"The config has environment parameters ({', '.join(parameters)}), which only Unity and arenas "
+                    f"without wrappers or workers take. For {self.label}, use env.kwargs."
+                )
+        except BaseException:
+            world.close()
+            raise
+        return world
+
+    def _open_unity(self, second: bool) -> World:
+        from gambol.worlds.unity.world import UnityWorld  # gRPC is slow to import.
+
+        logs = self.logs or Path(tempfile.gettempdir(), f"gambol-players-{os.getpid()}")
+        channels = [create(name) for name in self.config.unity.side_channels]
+        settings = unity_settings(self.config, logs, beside_training=second)
+        return UnityWorld(settings, channels if second else [*channels, *self.side_channels], self.while_waiting)
+
+    def _open(self, episodes: int | None) -> World:
+        config = self.config.env
         if isinstance(self.source, World):
             return self.source
         if is_arena(config.id) and not (config.wrappers or config.workers):
             return make_arena(str(config.id), min(episodes, 1024) if episodes else config.num_envs, config.kwargs)
         behavior = self.behavior or file_name(self.label.rpartition(":")[2].rpartition("/")[2])
         if is_arena(config.id):  # Through Gymnasium, which is where wrappers and workers apply.
+            log.warning("With workers or wrappers, an arena runs as separate Gymnasium copies, which is far slower.")
             (behavior,) = make_arena(str(config.id), 1, config.kwargs).specs
         return open_gym_world(
             behavior,
@@ -100,7 +170,7 @@ class Environment:
             copies=config.num_envs,
             workers=config.workers,
             info_keys=config.info_keys,
-            timeout=config.timeout,
+            timeout=config.timeout or TIMEOUT,
             max_restarts=config.max_restarts,
         )
 

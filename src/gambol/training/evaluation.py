@@ -1,5 +1,6 @@
 """Scoring policies over whole episodes."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -11,8 +12,10 @@ from gambol.core.seeds import derive_seed, generator
 from gambol.core.steps import SUCCESS, Steps
 from gambol.core.types import State
 from gambol.core.world import World
-from gambol.experience.episodes import EpisodeTracker
+from gambol.experience.episodes import EpisodeTracker, Tracked
 from gambol.networks.policy import Policy
+
+log = logging.getLogger(__name__)
 
 LONGEST_EPISODE = 200_000
 
@@ -37,21 +40,30 @@ class Evaluation:
 class _Scorer:
     """Counts the first episodes to begin. Counting the first to end would favour short ones."""
 
-    def __init__(self, name: str, policy: Policy, wanted: int) -> None:
-        self.name, self.policy, self._wanted = name, policy, wanted
+    def __init__(self, name: str, policy: Policy, wanted: int, cut_at: int | None) -> None:
+        self.name, self.policy, self._wanted, self._cut_at = name, policy, wanted, cut_at
         self._tracker = EpisodeTracker()
         self._results: dict[int, tuple[float, int, float]] = {}
         self.done = False
+        self.cuts = 0
 
     def observe(self, steps: Steps) -> None:
         check_steps(self.name, self.policy.spec, steps)
         tick = self._tracker.observe(steps)
+        self._score(tick)
+        if self._cut_at and (endless := tick.ages >= self._cut_at).any():
+            # Score them as they stand. Their agents' next rows then begin new episodes.
+            rows = steps.deciding.select(endless)
+            rows.reward, self.cuts = np.zeros_like(rows.reward), self.cuts + 1
+            self._score(self._tracker.observe(Steps(rows, rows.select(slice(0)))))
+
+    def _score(self, tick: Tracked) -> None:
         if ended := tick.ended:
             success = ended.rows.extras.get(SUCCESS, np.full(len(ended.rows), np.nan))
             self._results.update(
                 zip(ended.serials.tolist(), zip(ended.returns, ended.lengths, success, strict=True), strict=True)
             )
-        if (ended or len(steps.lost)) and len(self._results) >= self._wanted:
+        if (ended or len(tick.lost)) and len(self._results) >= self._wanted:
             cutoff = sorted(self._results)[self._wanted - 1]
             self.done = not (self._tracker.serials < cutoff).any()
         if not self.done and tick.ages.max(initial=0) >= LONGEST_EPISODE:
@@ -81,9 +93,13 @@ def evaluate_policies(
     episodes: int,
     seed: int,
     deterministic: bool = True,
+    cut_at: int | None = None,
     give_up: Callable[[], bool] = lambda: False,
 ) -> dict[str, Evaluation]:
-    """Play until every behaviour that appears has finished its episodes. Empty if told to `give_up`."""
+    """Play until every behaviour that appears has finished its episodes. Empty if told to `give_up`.
+
+    Episodes that reach `cut_at` steps are scored as they stand.
+    """
     rng = None if deterministic else generator(seed, "evaluation", "actions")
     scorers: dict[str, _Scorer] = {}
     tick = world.reset(derive_seed(seed, "evaluation"))
@@ -91,12 +107,14 @@ def evaluate_policies(
         actions = {}
         for name, steps in tick.items():
             if name not in scorers:
-                scorers[name] = _Scorer(name, _policy_for(name, world, policies), episodes)
+                scorers[name] = _Scorer(name, _policy_for(name, world, policies), episodes, cut_at)
             scorer, rows = scorers[name], steps.deciding
             scorer.observe(steps)
             if len(rows):
                 actions[name] = scorer.policy.decide(rows.observations, rows.mask, rng).actions
         if scorers and all(scorer.done for scorer in scorers.values()):
+            if any(scorer.cuts for scorer in scorers.values()):
+                log.warning(f"Evaluation cut episodes short at {cut_at:,} steps. The environment needs a time limit.")
             return {scorer.policy.name: scorer.result() for scorer in scorers.values()}
         tick = world.step(actions)
     return {}

@@ -22,8 +22,13 @@ class Interrupts:
     @contextlib.contextmanager
     def deferred(self) -> Iterator[None]:
         """Note signals instead of acting on them, then act on leaving. A second one acts at once."""
-        names = ("SIGINT", "SIGTERM", "SIGBREAK") if threading.current_thread() is threading.main_thread() else ()
+        names = (
+            ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+        )
         numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+        numbers = [
+            number for number in numbers if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN
+        ]  # nohup
         previous = {number: signal.signal(number, self._note) for number in numbers}
         try:
             yield
@@ -40,7 +45,7 @@ class Interrupts:
             self.raise_if_received()
 
     def raise_if_received(self) -> None:
-        if self.received == signal.SIGTERM:
-            raise SystemExit(128 + signal.SIGTERM)
-        if self.received is not None:
+        if self.received in (signal.SIGINT, getattr(signal, "SIGBREAK", signal.SIGINT)):
             raise KeyboardInterrupt
+        if self.received is not None:
+            raise SystemExit(128 + self.received)

@@ -5,15 +5,19 @@ from collections.abc import Callable, Mapping
 from statistics import fmean
 
 from gambol.config.schema import Config
+from gambol.core.errors import WorldError
 from gambol.core.schedules import crossed
 from gambol.core.types import State
-from gambol.core.world import World
+from gambol.core.world import Parameterized, World
+from gambol.training.curriculum import Curriculum
 from gambol.training.environments import Environment
-from gambol.training.evaluation import evaluate_policies
+from gambol.training.evaluation import Evaluation, evaluate_policies
 from gambol.training.summaries import Summary
 from gambol.training.trainee import Trainee
 
 log = logging.getLogger(__name__)
+
+_SHORTEST_CUT = 5000
 
 
 class Judge:
@@ -23,13 +27,17 @@ class Judge:
         best: the `step` and `score` of the best so far, and `by` which measure.
     """
 
-    def __init__(self, config: Config, environment: Environment, seed: int) -> None:
+    def __init__(self, config: Config, environment: Environment, curriculum: Curriculum, seed: int) -> None:
         self._config, self._environment, self._seed = config.evaluation, environment, seed
+        self._curriculum = curriculum
         self._every = config.evaluation.every or config.checkpoints.every
         self._evaluates = config.evaluation.every > 0 and environment.can_open_twice
         if config.evaluation.every and not self._evaluates:
             log.warning("There is no second world to evaluate in, so the best checkpoint goes by training return.")
         self._measure = "evaluation" if self._evaluates else "training"
+        # Scores compare only while all of this stays the same.
+        task = config.model_dump(mode="json", include={"env": {"id", "kwargs", "wrappers"}, "parameters": True})
+        self._basis = [self._measure, task, config.evaluation.episodes, seed]
         self._world: World | None = None
         self._judged_at = 0
         self._score: float | None = None
@@ -40,28 +48,37 @@ class Judge:
 
     def judge(self, step: int, trainees: Mapping[str, Trainee], give_up: Callable[[], bool]) -> list[Summary]:
         """Take a score, and return any evaluation metrics. If it gives up, it stays due."""
-        summaries = []
-        if self._evaluates:
-            self._world = self._world or self._environment.open(self._config.episodes)
-            policies = {name: trainee.policy for name, trainee in trainees.items()}
-            results = evaluate_policies(
-                self._world, policies, episodes=self._config.episodes, seed=self._seed, give_up=give_up
-            )
-            if not results:
-                return []
-            self._score = fmean(result.mean_return for result in results.values())
-            for name, result in results.items():
-                scalars = {"Evaluation/Return": result.mean_return, "Evaluation/Return Std": result.std_return}
-                scalars["Evaluation/Episode Length"] = result.mean_length
-                if result.success_rate is not None:
-                    scalars["Evaluation/Success Rate"] = result.success_rate
-                summaries.append(Summary(name, trainees[name].steps, scalars))
-        else:
+        results: dict[str, Evaluation] = {}
+        if not self._evaluates:
             self._score = _training_return(trainees, at_least=1)
+        else:
+            try:
+                if not (results := self._evaluate(trainees, give_up)):
+                    return []
+                self._score = fmean(result.mean_return for result in results.values())
+            except WorldError as error:
+                log.warning(
+                    f"{error}\nThat was in the evaluation at step {step:,}, which is skipped. Training goes on."
+                )
+                self.close()
+                self._score = None
         self._judged_at = step
         if self._score is not None and (self.best is None or self._score >= self.best["score"]):
             self.best = {"step": step, "score": self._score, "by": self._measure}
-        return summaries
+        return [_summary(name, trainees[name].steps, result) for name, result in results.items()]
+
+    def _evaluate(self, trainees: Mapping[str, Trainee], give_up: Callable[[], bool]) -> dict[str, Evaluation]:
+        parameters = self._curriculum.values()
+        self._world = self._world or self._environment.open(parameters, self._config.episodes, second=True)
+        if isinstance(self._world, Parameterized):
+            self._world.set_parameters(parameters)
+        policies = {name: trainee.policy for name, trainee in trainees.items()}
+        # A deterministic policy can walk in circles where a sampling one always finds the end.
+        cut_at = max(_SHORTEST_CUT, 3 * max(trainee.metrics.longest for trainee in trainees.values()))
+        episodes = self._config.episodes
+        return evaluate_policies(
+            self._world, policies, episodes=episodes, seed=self._seed, cut_at=cut_at, give_up=give_up
+        )
 
     def target_reached(self, trainees: Mapping[str, Trainee]) -> str | None:
         if (target := self._config.target_return) is None:
@@ -72,16 +89,31 @@ class Judge:
         return f"the {self._measure} return of {score:.4g} reached the target of {target:g}"
 
     def state(self) -> State:
-        return {"judged_at": self._judged_at, "score": self._score, "best": self.best}
+        return {"judged_at": self._judged_at, "score": self._score, "best": self.best, "basis": self._basis}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State, trainees: Mapping[str, Trainee]) -> None:
         self._judged_at = state["judged_at"]
-        if state["best"] and state["best"]["by"] == self._measure:  # Scores by the other do not compare.
+        if state["basis"] == self._basis:
             self._score, self.best = state["score"], state["best"]
+            return
+        for trainee in trainees.values():
+            trainee.metrics.recent.clear()
+        if state["best"]:
+            log.info(
+                "The task or the way of scoring it has changed, so the search for the best checkpoint starts again."
+            )
 
     def close(self) -> None:
-        if self._world:
-            self._world.close()
+        world, self._world = self._world, None
+        if world:
+            world.close()
+
+
+def _summary(name: str, step: int, result: Evaluation) -> Summary:
+    scalars = {"Return": result.mean_return, "Return Std": result.std_return, "Episode Length": result.mean_length}
+    if result.success_rate is not None:
+        scalars["Success Rate"] = result.success_rate
+    return Summary(name, step, {f"Evaluation/{key}": value for key, value in scalars.items()})
 
 
 def _training_return(trainees: Mapping[str, Trainee], at_least: int) -> float | None:

@@ -1,15 +1,17 @@
 """The training loop. It owns the clock: everything that happens in a run happens on one of its ticks."""
 
+import enum
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from gambol.config.schema import Config
 from gambol.core.schedules import crossed
 from gambol.core.seeds import derive_seed
 from gambol.core.steps import Tick
-from gambol.core.world import Restorable, World
+from gambol.core.world import Parameterized, Reporting, Restorable, World
 from gambol.storage.checkpoints import Checkpoint
 from gambol.training.cast import Cast
+from gambol.training.curriculum import Curriculum
 from gambol.training.interrupts import Interrupts
 from gambol.training.judge import Judge
 from gambol.training.reporter import Reporter
@@ -19,69 +21,104 @@ from gambol.training.status import Stopwatch
 log = logging.getLogger(__name__)
 
 
+class Phase(enum.StrEnum):
+    """Where in a tick the run stands, which decides what a failure can save and how a resume goes on."""
+
+    CHANGING = "changing"  # The trainees are half changed. Nothing is saved.
+    STEPPING = "stepping"  # The world has not answered. A resume resets it.
+    OBSERVED = "observed"  # Its answer has been taken in. A resume learns from it.
+    BOUNDARY = "boundary"
+
+
 @dataclass
 class Loop:
     config: Config
     seed: int
     world: World
     cast: Cast
+    curriculum: Curriculum
     judge: Judge
     reporter: Reporter
     saver: Saver
     interrupts: Interrupts
     stop_at: int | None = None
-    _saved_at: int | None = field(default=None, init=False)
-    # False from the moment that actions go out until the world's answer has been accepted.
-    _in_step: bool = field(default=False, init=False)
-    # False while the trainees' state is half changed, and so must not be saved.
-    _whole: bool = field(default=True, init=False)
+
+    def __post_init__(self) -> None:
+        self._phase = Phase.STEPPING
+        self._saved_at: int | None = None
+        self._intermission = False
+        # Asked once, since a protocol check is slow.
+        self._news = self.world.news if isinstance(self.world, Reporting) else None
 
     def run(self, checkpoint: Checkpoint | None) -> str:
         """Train until there is a reason to stop, save, and return the reason."""
         if checkpoint:
             self._resume(checkpoint)
         try:
-            if not self._in_step:
-                for trainee in self.cast.trainees.values():
-                    trainee.abandon_episodes()
-                step = self.cast.steps
-                self._accept(self.world.reset(derive_seed(self.seed, "world", step) if step else self.seed))
-            seconds = checkpoint.manifest["seconds"] if checkpoint else 0.0
-            self.reporter.clock = Stopwatch(self.cast.steps, seconds)
+            if self._phase is Phase.STEPPING:
+                self._reset()
+            elif self._phase is Phase.OBSERVED:
+                self._learn()
+            self.reporter.clock = Stopwatch(self.cast.steps, checkpoint.manifest["seconds"] if checkpoint else 0.0)
             while not (reason := self._at_boundary()):
                 self._tick()
         except BaseException:
-            if self._whole and self.cast.steps > (self._saved_at or 0):
+            if self._phase is not Phase.CHANGING and self.cast.steps > (self._saved_at or 0):
                 self._save()
-                log.warning(f"Saved what was learned up to step {self.cast.steps:,}. --resume goes on from there.")
+                log.warning(f"Saved and exported at step {self.cast.steps:,}. --resume goes on from there.")
             raise
         return reason
 
+    def _reset(self) -> None:
+        self._phase = Phase.CHANGING
+        for trainee in self.cast.trainees.values():
+            trainee.abandon_episodes()
+        self._phase = Phase.STEPPING
+        step = self.cast.steps
+        self._observe(self.world.reset(derive_seed(self.seed, "world", step) if step else self.seed))
+        self._phase = Phase.BOUNDARY
+
     def _tick(self) -> None:
-        self._in_step = self._whole = False
+        self._phase = Phase.CHANGING
         actions = {name: trainee.act() for name, trainee in self.cast.trainees.items() if len(trainee.waiting)}
-        self._whole = True
+        self._phase = Phase.STEPPING
         self.reporter.clock.charge("acting")
         tick = self.world.step(actions)
         self.reporter.clock.charge("simulator")
-        self._accept(tick)
+        self._observe(tick)
+        self.reporter.clock.charge("acting")
+        self._learn()
+        self.reporter.clock.charge("learning")
 
-    def _accept(self, tick: Tick) -> None:
+    def _observe(self, tick: Tick) -> None:
         trainees = self.cast.trainees
         self.cast.meet(self.world)
         self.reporter.follow(trainees)
         for name, steps in tick.items():
             trainees[name].check(steps)
-        self._whole = False
-        ended = {name: trainees[name].observe(steps) for name, steps in tick.items()}
-        self._in_step = self._whole = True
-        self.reporter.clock.charge("acting")
+        self._phase = Phase.CHANGING
+        ended = {name: episodes for name, steps in tick.items() if (episodes := trainees[name].observe(steps))}
         for name, episodes in ended.items():
-            if episodes:
-                self.reporter.episodes_ended(trainees[name], episodes)
-        for name in tick:
-            trainees[name].learn()
-        self.reporter.clock.charge("learning")
+            self.curriculum.episodes_ended(name, episodes.returns)
+        if self._news:
+            statistics, self._intermission = self._news()
+            for statistic in statistics:
+                for trainee in trainees.values():
+                    trainee.metrics.add_statistic(statistic)
+        self._phase = Phase.OBSERVED
+        for name, episodes in ended.items():
+            self.reporter.episodes_ended(trainees[name], episodes)
+
+    def _learn(self) -> None:
+        trainees = self.cast.trainees
+        for trainee in trainees.values():
+            trainee.learn()
+        met = self.curriculum.advance({name: each.steps / each.config.steps for name, each in trainees.items()})
+        self._phase = Phase.BOUNDARY
+        if met and isinstance(self.world, Parameterized):
+            self.world.set_parameters(self.curriculum.values())
+        if any(criterion.reset for criterion in met):
+            self._reset()
 
     def _at_boundary(self) -> str | None:
         """Do what is due between two ticks, and return the reason to stop, if there is one.
@@ -95,12 +132,14 @@ class Loop:
                 self.reporter.write(summary)
         ending = "all steps are done" if finished else self.judge.target_reached(trainees)
         for trainee in trainees.values():
-            self.reporter.summarize(trainee, step, final=bool(ending) or trainee.finished)
+            self.reporter.summarize(trainee, step, self.curriculum.lessons, final=bool(ending) or trainee.finished)
         reason = ending or self.reporter.stop_reason or self._pause(step)
         is_best = self.judge.best is not None and self.judge.best["step"] == step != self._saved_at
         due = self._saved_at is None or crossed(self._saved_at, step, self.config.checkpoints.every)
-        if trainees and (reason or due or is_best):
+        if trainees and (reason or due or is_best or self._intermission):
             self._save()
+            if self._intermission:
+                log.info(f"Saved and exported at step {step:,}. Press Play to go on, or Ctrl-C to leave.")
         self.reporter.clock.charge("other")
         self.reporter.show(trainees.values(), self.stop_at, force=bool(reason))
         return reason
@@ -108,14 +147,19 @@ class Loop:
     def _pause(self, step: int) -> str | None:
         if self.interrupts:
             return "it was interrupted"
-        return f"it was to stop at step {self.stop_at:,}" if self.stop_at is not None and step >= self.stop_at else None
+        if self.stop_at is not None and step >= self.stop_at:
+            return f"it was to stop at step {self.stop_at:,}"
+        return None
 
     def _save(self) -> None:
         step, trainees = self.cast.steps, self.cast.trainees
         self._saved_at = step
+        answered = self._phase is not Phase.STEPPING
         training = {
+            "phase": self._phase.value,
             "behaviors": self.cast.state(),
-            "world": self.world.state() if self._in_step and isinstance(self.world, Restorable) else None,
+            "world": self.world.state() if answered and isinstance(self.world, Restorable) else None,
+            "curriculum": self.curriculum.state(),
             "judge": self.judge.state(),
             "reporter": self.reporter.state(),
         }
@@ -126,18 +170,21 @@ class Loop:
             "metric_files": self.reporter.sinks.lengths(),
         }
         self.saver.save(step, {name: trainee.policy for name, trainee in trainees.items()}, training, facts)
+        rewards = {name: trainee.metrics.recent_return for name, trainee in trainees.items()}
+        self.saver.write_logs(rewards, self.curriculum.lessons, self.reporter.clock.seconds, self.reporter.gauges)
 
     def _resume(self, checkpoint: Checkpoint) -> None:
-        """The cast has been restored already, since whether it fits the world decides if the run may start."""
-        training = checkpoint.read("training")
+        """The cast and curriculum were restored before the world was opened, since it is checked against them."""
+        training, trainees = checkpoint.read("training"), self.cast.trainees
         self._saved_at = checkpoint.step
-        self.judge.restore(training["judge"])
+        self.judge.restore(training["judge"], trainees)
         self.reporter.restore(training["reporter"])
-        self.reporter.follow(self.cast.trainees)
-        self.saver.export(checkpoint.step, {name: each.policy for name, each in self.cast.trainees.items()})
-        if training["world"] is not None and isinstance(self.world, Restorable):
-            self._in_step = self.world.restore(training["world"])
-        if not self._in_step:
+        self.reporter.follow(trainees)
+        self.saver.export(checkpoint.step, {name: trainee.policy for name, trainee in trainees.items()})
+        world = training["world"]
+        if world is not None and isinstance(self.world, Restorable) and self.world.restore(world):
+            self._phase = Phase(training["phase"])
+        else:
             log.info(
                 "The environment cannot be put back exactly, so its open episodes end as truncations; "
                 "everything else resumes exactly."

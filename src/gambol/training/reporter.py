@@ -1,14 +1,15 @@
 """Telling the user, the metric files and the callbacks how training goes."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Mapping
-from statistics import fmean
 from types import MappingProxyType
 
 from gambol.config.yaml_reader import dump_yaml
 from gambol.core.schedules import crossed
 from gambol.core.types import State
 from gambol.experience.episodes import Episodes
+from gambol.storage.trees import find_unstorable
 from gambol.training.callbacks import Callback, Progress, each_episode
 from gambol.training.output import SUMMARY_LOGGER
 from gambol.training.sinks import Sinks
@@ -18,11 +19,12 @@ from gambol.training.trainee import Trainee
 
 _STATUS_INTERVAL = 0.25
 
-log = logging.getLogger(SUMMARY_LOGGER)
+log = logging.getLogger(__name__)
+summaries = logging.getLogger(SUMMARY_LOGGER)
 
 
 class Reporter:
-    """`stop_reason` is set once a callback asks to stop."""
+    """`stop_reason` is set once a callback asks to stop. `gauges` holds the range of each metric."""
 
     def __init__(
         self, sinks: Sinks, callbacks: Mapping[str, Callback], on_status: Callable[[Status], None] | None
@@ -33,6 +35,7 @@ class Reporter:
         self._summarized_at: dict[str, int] = {}
         self._followed: set[str] = set()
         self._shown_at = 0.0
+        self.gauges: State = {}
 
     def follow(self, trainees: Mapping[str, Trainee]) -> None:
         """Open the curves of any behaviour that has none yet."""
@@ -49,7 +52,7 @@ class Reporter:
                 for callback in self._callbacks.values():
                     callback.on_episode(progress, episode)
 
-    def summarize(self, trainee: Trainee, total_steps: int, *, final: bool) -> None:
+    def summarize(self, trainee: Trainee, total_steps: int, lessons: Mapping[str, int], *, final: bool) -> None:
         """Write a row if one is due. It is filed under the round number that it passed, so runs line up."""
         before, every = self._summarized_at[trainee.name], trainee.config.summary_every
         due = crossed(before, trainee.steps, every)
@@ -57,6 +60,7 @@ class Reporter:
             return
         self._summarized_at[trainee.name] = trainee.steps
         summary = trainee.metrics.take(trainee.name, trainee.steps - trainee.steps % every if due else trainee.steps)
+        summary.scalars.update({f"Environment/Lesson Number/{name}": lesson for name, lesson in lessons.items()})
         summary.scalars["Speed/Steps per Second"] = self.clock.speed(total_steps)
         summary.scalars.update(
             {f"Speed/{part.capitalize()} Share": share for part, share in self.clock.shares().items()}
@@ -68,17 +72,24 @@ class Reporter:
 
     def write(self, summary: Summary) -> None:
         self.sinks.write(summary, self.clock.elapsed)
-        log.info(summary_line(summary, self.clock.elapsed))
+        for name, value in summary.scalars.items():
+            if math.isfinite(value):
+                key = f"{summary.behavior}.{name.replace('/', '.').replace(' ', '')}.mean"
+                old = self.gauges.get(key, {"min": value, "max": value, "count": 0})
+                self.gauges[key] = {
+                    "value": value,
+                    "min": min(old["min"], value),
+                    "max": max(old["max"], value),
+                    "count": old["count"] + 1,
+                }
+        summaries.info(summary_line(summary, self.clock.elapsed))
 
     def show(self, trainees: Iterable[Trainee], stop_at: int | None, *, force: bool = False) -> None:
         if self._on_status is None or (self.clock.now - self._shown_at < _STATUS_INTERVAL and not force):
             return
         self._shown_at = self.clock.now
         behaviors = [
-            BehaviorStatus(
-                each.name, each.steps, each.config.steps, fmean(recent) if (recent := each.metrics.recent) else None
-            )
-            for each in trainees
+            BehaviorStatus(each.name, each.steps, each.config.steps, each.metrics.recent_return) for each in trainees
         ]
         steps, left = (
             sum(each.steps for each in behaviors),
@@ -95,7 +106,14 @@ class Reporter:
         self.stop_reason = reason or "a callback asked to stop"
 
     def state(self) -> State:
-        callbacks = {name: callback.state() for name, callback in self._callbacks.items()}
+        callbacks = {}
+        for name, callback in self._callbacks.items():
+            if problem := find_unstorable(state := callback.state()):
+                log.warning(
+                    f"The state of callback {name} is not saved: it holds {problem}. Use JSON values and arrays."
+                )
+            else:
+                callbacks[name] = state
         return {"summarized_at": self._summarized_at, "callbacks": callbacks}
 
     def restore(self, state: State) -> None:

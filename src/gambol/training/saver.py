@@ -12,7 +12,8 @@ from gambol.core.types import State
 from gambol.core.version import VERSION
 from gambol.networks.policy import Policy
 from gambol.storage.export import ExportError, export_policy
-from gambol.storage.files import replace_file
+from gambol.storage.files import discard, replace_file
+from gambol.storage.mlagents_logs import write_status, write_timers
 from gambol.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 class Saver:
     def __init__(self, folder: RunFolder, config: Config) -> None:
         self._folder, self._config = folder, config
+        self._rewards: dict[int, State] = {}
 
     def save(self, step: int, policies: Mapping[str, Policy], training: State, facts: State) -> None:
         """The checkpoint is safe before any export is tried."""
@@ -39,9 +41,22 @@ class Saver:
                 "are intact. Free some space or fix the folder's permissions, then use --resume."
             ) from error
         self.export(step, policies)
-        checkpoints.prune(self._config.checkpoints.keep, [facts["best"]["step"]] if facts["best"] else [])
-        for name in policies:
-            self._folder.prune_models(name, checkpoints.steps())
+        for old in checkpoints.prune(self._config.checkpoints.keep, [facts["best"]["step"]] if facts["best"] else []):
+            for name in policies:
+                discard(self._folder.model(name, old))
+
+    def write_logs(
+        self, rewards: State, lessons: Mapping[str, int], seconds: Mapping[str, float], gauges: State
+    ) -> None:
+        """ML-Agents' two JSON files. `rewards` holds each behaviour's recent return at the newest checkpoint."""
+        steps = self._folder.checkpoints.steps()
+        self._rewards[steps[-1]] = rewards
+        returns = {name: {step: self._rewards.get(step, {}).get(name) for step in steps} for name in rewards}
+        try:
+            write_status(self._folder, returns, lessons)
+            write_timers(self._folder, seconds, gauges)
+        except OSError as error:
+            log.warning(f"The files in run_logs were not updated ({error}). Nothing else depends on them.")
 
     def export(self, step: int, policies: Mapping[str, Policy]) -> None:
         for name, policy in policies.items():

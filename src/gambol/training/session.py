@@ -8,22 +8,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gambol.config.resolve import Request, Resolved
+from gambol.config.resolve import Request
 from gambol.config.schema import Config
 from gambol.config.yaml_reader import dump_yaml
 from gambol.core.errors import InputError
 from gambol.storage.checkpoints import Checkpoint
-from gambol.storage.files import replace_file
-from gambol.storage.run_folder import RunFolder, find_checkpoint
+from gambol.storage.files import patiently, replace_file
+from gambol.storage.mlagents_run import back_up, read_lessons, torch_files
+from gambol.storage.run_folder import RunFolder
 from gambol.training.callbacks import Callback, build_callbacks
 from gambol.training.cast import Cast
 from gambol.training.changes import review_changes
-from gambol.training.environments import Environment, check_env_id
+from gambol.training.configuring import configure, review
+from gambol.training.curriculum import Curriculum
+from gambol.training.environments import Environment
 from gambol.training.hardware import choose_device, choose_threads, using_threads
+from gambol.training.inference import play
 from gambol.training.interrupts import Interrupts
 from gambol.training.judge import Judge
 from gambol.training.loop import Loop
 from gambol.training.output import logging_to
+from gambol.training.readiness import require_trainable
 from gambol.training.reporter import Reporter
 from gambol.training.saver import Saver
 from gambol.training.sinks import Sinks
@@ -54,62 +59,90 @@ class Run:
 class Options:
     """What belongs to one call rather than to the run's config."""
 
-    resume: bool = False
-    force: bool = False
     stop_at: int | None = None
     source: Any = None
     callbacks: Sequence[Callback] = ()
+    side_channels: Sequence[Any] = ()
     on_status: Callable[[Status], None] | None = None
 
 
 def run_training(request: Request, options: Options) -> Run:
-    if options.resume and options.force:
-        raise InputError("--resume goes on with a run and --force replaces it. Give only one of them.")
     if options.stop_at is not None and options.stop_at < 0:
         raise InputError(f"--stop-at must be a step, 0 or more, but is {options.stop_at}.")
     place = request.run()
     path = Path(place.results_dir).expanduser() / place.id
-    folder = RunFolder.existing(path) if options.resume else RunFolder(path)
-    resolved = request.resolve(folder.config_file if options.resume and folder.config_file.exists() else None)
-    if options.source is None:
-        check_env_id(resolved)
-    with folder.locked():
-        if folder.is_occupied() and not (options.resume or options.force):
+    folder = RunFolder.existing(path) if place.resume else RunFolder(path)
+    taking_over = place.resume and not folder.checkpoints.steps() and bool(torch_files(path))
+    # ML-Agents remembers nothing of a run's settings, so a config given to it is the whole config.
+    remembers = place.resume and folder.config_file.exists() and not (taking_over and request.file)
+    resolved = configure(request, folder.config_file if remembers else None)
+    review(resolved, look_up=options.source is None)
+    require_trainable(resolved.config)
+    if place.resume and place.force:
+        log.warning("Both resume and force are set. The run is resumed, as in ML-Agents.")
+    # Inference changes nothing, so it may watch a run that is being trained.
+    with contextlib.nullcontext() if place.inference else folder.locked():
+        if folder.is_occupied() and not (place.resume or place.force or place.inference):
             raise InputError(
                 f"There is a run at {path} already. Go on with --resume, move it aside with --force, or choose "
                 "another --run-id."
             )
-        checkpoint = folder.checkpoints.latest() if options.resume and folder.checkpoints.steps() else None
-        return _train(folder, resolved, options, checkpoint)
+        checkpoint = folder.checkpoints.latest() if place.resume and folder.checkpoints.steps() else None
+        return _run(folder, resolved.config, options, checkpoint, taking_over=taking_over)
 
 
-def _train(folder: RunFolder, resolved: Resolved, options: Options, checkpoint: Checkpoint | None) -> Run:
-    seed = secrets.randbelow(10_000) if resolved.config.seed is None else resolved.config.seed
-    config = resolved.config.model_copy(update={"seed": seed})
-    for note in resolved.notes:
-        log.info(note)
+def _run(
+    folder: RunFolder, config: Config, options: Options, checkpoint: Checkpoint | None, *, taking_over: bool
+) -> Run:
+    seed = secrets.randbelow(10_000) if config.seed is None else config.seed
+    config = config.model_copy(update={"seed": seed})
     if checkpoint:
         review_changes(checkpoint, config)
     device, threads = choose_device(config), choose_threads(config)
     known = list(checkpoint.manifest["behaviors"] if checkpoint else config.behaviors)
-    environment = Environment(config.env, options.source, known[0] if len(known) == 1 else None)
-    reporter = Reporter(Sinks(folder), build_callbacks(config.callbacks, options.callbacks), options.on_status)
     interrupts = Interrupts()
+    environment = Environment(
+        config,
+        options.source,
+        behavior=known[0] if len(known) == 1 else None,
+        logs=None if config.run.inference else folder.logs,
+        side_channels=options.side_channels,
+        while_waiting=interrupts.raise_if_received,
+    )
+    reporter = Reporter(Sinks(folder), build_callbacks(config.callbacks, options.callbacks), options.on_status)
     with contextlib.ExitStack() as stack:
         stack.enter_context(using_threads(threads))
-        cast = Cast(config, seed, device, None if checkpoint else _donor(config))
+        cast, curriculum = Cast(config, seed, device, Donor(config, folder)), Curriculum(config.parameters, seed)
         if checkpoint:
-            cast.restore(checkpoint.read("training")["behaviors"], checkpoint.read("policies"))
-        world = stack.enter_context(contextlib.closing(environment.open()))
+            training = checkpoint.read("training")
+            cast.restore(training["behaviors"], checkpoint.read("policies"))
+            curriculum.restore(training["curriculum"])
+        elif taking_over:
+            _take_over_lessons(folder, curriculum)
+        world = stack.enter_context(contextlib.closing(environment.open(curriculum.values())))
         cast.meet(world)
+        setting = f"on {environment.label}: seed {seed}, {device}, {threads} thread{'s' * (threads > 1)}"
+        if config.run.inference:
+            log.info(f"Playing without learning {setting}. Ctrl-C ends it.")
+            if not (config.run.resume or config.run.initialize_from):
+                log.warning("Without --resume or --initialize-from, the policy that plays is untrained.")
+            with interrupts.deferred():
+                play(world, cast, seed, interrupts, options.stop_at)
+            return Run(folder.path, cast.steps, "inference ended", {})
         # Whatever could be refused has been, so the folder may change from here on.
-        _prepare_folder(folder, config, checkpoint, force=options.force)
+        _prepare_folder(folder, config, checkpoint, taking_over=taking_over)
         reporter.sinks.rewind(checkpoint.manifest["metric_files"] if checkpoint else {})
-        stack.enter_context(logging_to(logging.FileHandler(folder.logs / "gambol.log", encoding="utf-8")))
-        start = f"Resuming {folder.path} at step {checkpoint.step:,}" if checkpoint else f"Training {folder.path}"
-        log.info(f"{start} on {environment.label}: seed {seed}, {device}, {threads} thread{'s' * (threads > 1)}.")
-        judge = stack.enter_context(contextlib.closing(Judge(config, environment, seed)))
-        loop = Loop(config, seed, world, cast, judge, reporter, Saver(folder, config), interrupts, options.stop_at)
+        log_file = patiently(lambda: logging.FileHandler(folder.logs / "gambol.log", encoding="utf-8"))
+        stack.enter_context(logging_to(log_file))
+        log.info(
+            f"Resuming {folder.path} at step {checkpoint.step:,} {setting}."
+            if checkpoint
+            else f"Training {folder.path} {setting}."
+        )
+        judge = stack.enter_context(contextlib.closing(Judge(config, environment, curriculum, seed)))
+        loop = Loop(
+            config, seed, world, cast, curriculum, judge, reporter, Saver(folder, config), interrupts, options.stop_at
+        )
         with interrupts.deferred():
             reason = loop.run(checkpoint)
             models = {name: folder.model(name) for name in cast.trainees if folder.model(name).exists()}
@@ -118,18 +151,20 @@ def _train(folder: RunFolder, resolved: Resolved, options: Options, checkpoint: 
     return run
 
 
-def _donor(config: Config) -> Donor | None:
-    if (name := config.run.initialize_from) is None:
-        return None
-    sibling = Path(config.run.results_dir).expanduser() / name
-    return Donor(find_checkpoint(Path(name) if Path(name).exists() and not sibling.exists() else sibling))
+def _take_over_lessons(folder: RunFolder, curriculum: Curriculum) -> None:
+    if (lessons := read_lessons(folder.path)) is not None:
+        curriculum.go_to(lessons)
+    elif curriculum.lessons:
+        log.warning("The ML-Agents run has no training_status.json, so its parameters start from their first lessons.")
 
 
-def _prepare_folder(folder: RunFolder, config: Config, checkpoint: Checkpoint | None, *, force: bool) -> None:
-    if force and folder.is_occupied():
-        log.info(f"Moved the old run to {folder.move_aside()}.")
-    if checkpoint:
+def _prepare_folder(folder: RunFolder, config: Config, checkpoint: Checkpoint | None, *, taking_over: bool) -> None:
+    if taking_over:
+        log.info(f"This is an ML-Agents run. What Gambol might overwrite is copied to {back_up(folder.path)}.")
+    elif checkpoint:
         folder.checkpoints.set_aside_after(checkpoint.step)
+    elif not config.run.resume and folder.is_occupied():
+        log.info(f"Moved the old run to {folder.move_aside()}.")
     replace_file(folder.config_file, dump_yaml(config.to_data()).encode())
     folder.logs.mkdir(exist_ok=True)
 
@@ -147,6 +182,8 @@ def _conclude(run: Run, loop: Loop) -> None:
     seen = {key for trainee in trainees for key in trainee.metrics.seen}
     if run.steps and (unseen := sorted(set(config.env.info_keys) - seen)):
         log.warning(f"env.info_keys names {unseen}, which the environment never reported.")
+    if absent := sorted(config.behaviors.keys() - loop.cast.trainees.keys()):
+        log.warning(f"The config lists {absent}, which did not appear. The environment had {list(loop.cast.trainees)}.")
     for name, model in run.models.items():
         log.info(f"The model for {name} is {model}")
     if not all(trainee.finished for trainee in trainees) and not loop.judge.target_reached(loop.cast.trainees):

@@ -4,7 +4,9 @@ Both are append-only files. A checkpoint records their lengths, and a resume cut
 that no curve doubles back on itself.
 """
 
+import io
 import json
+import logging
 import math
 import os
 import time
@@ -20,6 +22,8 @@ from gambol.storage.files import discard, patiently
 from gambol.storage.run_folder import RunFolder
 from gambol.training.summaries import Summary
 
+log = logging.getLogger(__name__)
+
 _EVENTS = "*/events.out.tfevents.*.gambol"
 
 
@@ -27,12 +31,32 @@ class Sinks:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self._event_files: dict[str, Path] = {}
+        self._backlog: dict[Path, bytes] = {}
+
+    def _append(self, path: Path, data: bytes) -> None:
+        """A spreadsheet may hold a file for hours, so what cannot be written waits here and training goes on."""
+        data = self._backlog.pop(path, b"") + data
+        try:
+            with path.open("ab") as file:
+                file.write(data)
+        except PermissionError:
+            self._backlog[path] = data
+
+    def flush(self) -> None:
+        for path in list(self._backlog):
+            self._append(path, b"")
+            if path in self._backlog:  # Most locks are brief.
+                time.sleep(0.2)
+                self._append(path, b"")
+        for path in self._backlog:
+            log.warning(f"Another program holds {path}, so it lacks the latest metrics. Close that program.")
 
     def _files(self) -> dict[str, Path]:
         paths = [*self._folder.path.glob(self._folder.metrics_file.name), *self._folder.path.glob(_EVENTS)]
         return {path.relative_to(self._folder.path).as_posix(): path for path in paths}
 
     def lengths(self) -> dict[str, int]:
+        self.flush()
         return {name: path.stat().st_size for name, path in self._files().items()}
 
     def rewind(self, lengths: Mapping[str, int]) -> None:
@@ -45,8 +69,7 @@ class Sinks:
     def write(self, summary: Summary, seconds: float) -> None:
         scalars = {name: value for name, value in summary.scalars.items() if math.isfinite(value)}
         row = {"behavior": summary.behavior, "step": summary.step, "seconds": round(seconds, 3), **scalars}
-        with patiently(lambda: self._folder.metrics_file.open("ab")) as file:
-            file.write(json.dumps(row).encode() + b"\n")
+        self._append(self._folder.metrics_file, json.dumps(row).encode() + b"\n")
         values = summary_pb2.Summary()
         for name, value in scalars.items():
             values.value.add(tag=name, simple_value=value)
@@ -71,8 +94,8 @@ class Sinks:
 
     def _write_event(self, behavior: str, step: int, **content: Any) -> None:
         event = event_pb2.Event(wall_time=time.time(), step=step, **content)
-        with patiently(lambda: self._event_files[behavior].open("ab")) as file:
-            RecordWriter(file).write(event.SerializeToString())
+        RecordWriter(record := io.BytesIO()).write(event.SerializeToString())
+        self._append(self._event_files[behavior], record.getvalue())
 
 
 def _histogram(samples: list[float]) -> dict[str, Any]:

@@ -49,7 +49,7 @@ class Stopwatch:
         return {part: seconds / total for part, seconds in self.seconds.items()}
 
 
-def summary_line(summary: Summary, seconds: float) -> str:
+def summary_line(summary: Summary, seconds: float, activity: str = "Training") -> str:
     """In the form of ML-Agents' console line, which users' scripts read."""
     scalars = summary.scalars
     start = f"{summary.behavior}. Step: {summary.step}. Time Elapsed: {seconds:.3f} s."
@@ -59,4 +59,4 @@ def summary_line(summary: Summary, seconds: float) -> str:
         result = f"Mean Reward: {scalars[RETURN]:.3f}. Std of Reward: {scalars[f'{RETURN} Std']:.3f}."
     else:
         result = "No episode was completed since last summary."
-    return f"{start} {result} Training. {scalars['Speed/Steps per Second']:,.0f} steps/s."
+    return f"{start} {result} {activity}. {scalars['Speed/Steps per Second']:,.0f} steps/s."

@@ -1,13 +1,16 @@
 """Gathering one behaviour's measurements into rows of metrics. The names are ML-Agents' TensorBoard tags."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Mapping
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from gambol.core.steps import SUCCESS
 from gambol.core.types import Array, State
+from gambol.core.world import Statistic
 from gambol.experience.episodes import Tracked
 
 RETURN = "Environment/Cumulative Reward"
@@ -29,11 +32,29 @@ class Gatherer:
         recent: the returns of the latest episodes, whatever summary they fell in.
     """
 
-    def __init__(self, window: int) -> None:
+    def __init__(self, window: int, strength: float = 1.0) -> None:
+        self._strength = strength
         self.recent: deque[float] = deque(maxlen=window)
+        self.longest = 0
         self.seen: set[str] = set()
         self._totals: dict[str, list[float]] = {}  # The sum and the count.
-        self._returns: list[float] = []
+        self._samples: dict[str, list[float]] = {}  # For histograms.
+
+    @property
+    def recent_return(self) -> float | None:
+        return fmean(self.recent) if self.recent else None
+
+    def add_statistic(self, statistic: Statistic) -> None:
+        name, value, aggregation = statistic
+        if not math.isfinite(value):
+            return
+        total, count = self._totals.get(name, (0.0, 0))
+        # A count of 1 makes the mean come out as the total.
+        self._totals[name] = {"sum": [total + value, 1], "latest": [value, 1]}.get(
+            aggregation, [total + value, count + 1]
+        )
+        if aggregation == "histogram":
+            self._samples.setdefault(name, []).append(value)
 
     def add(self, name: str, values: Iterable[float] | Array) -> None:
         """Values that are NaN were not reported, and do not count."""
@@ -48,8 +69,10 @@ class Gatherer:
         if (ended := tick.ended) is None:
             return
         returns = ended.returns.tolist()
-        self._returns += returns
+        self._samples.setdefault(RETURN, []).extend(returns)
+        self.add("Policy/Extrinsic Reward", (ended.returns + ended.group_returns) * self._strength)
         self.recent += returns
+        self.longest = max(self.longest, int(ended.lengths.max()))
         self.add("Environment/Episode Length", ended.lengths)
         self._add_extras(ended.rows.extras)
         for name, values in ended.rows.extras.items():
@@ -63,22 +86,23 @@ class Gatherer:
 
     def take(self, behavior: str, step: int) -> Summary:
         scalars = {name: total / count for name, (total, count) in sorted(self._totals.items())}
-        histograms = {}
-        if returns := self._returns:
+        histograms = {f"{name}_hist": samples for name, samples in self._samples.items()}
+        if returns := self._samples.get(RETURN):
             spread = {f"{RETURN} Std": float(np.std(returns)), "Environment/Episodes": len(returns)}
             scalars = {RETURN: float(np.mean(returns)), **spread, **scalars}
-            histograms[f"{RETURN}_hist"] = returns
-        self._totals, self._returns = {}, []
+        self._totals, self._samples = {}, {}
         return Summary(behavior, step, scalars, histograms)
 
     def state(self) -> State:
         return {
             "recent": np.array(self.recent),
+            "longest": self.longest,
             "seen": sorted(self.seen),
             "totals": self._totals,
-            "returns": np.array(self._returns),
+            "samples": {name: np.array(samples) for name, samples in self._samples.items()},
         }
 
     def restore(self, state: State) -> None:
         self.recent += state["recent"].tolist()
-        self.seen, self._totals, self._returns = (set(state["seen"]), state["totals"], state["returns"].tolist())
+        self.longest, self.seen, self._totals = state["longest"], set(state["seen"]), state["totals"]
+        self._samples = {name: samples.tolist() for name, samples in state["samples"].items()}

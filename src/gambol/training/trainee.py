@@ -1,6 +1,10 @@
 """One behaviour in training: its policy, its learner and its own step count."""
 
-from gambol.config.behavior import BehaviorConfig
+import logging
+
+import numpy as np
+
+from gambol.config.behavior import BehaviorConfig, PpoConfig
 from gambol.core.checks import check_steps
 from gambol.core.seeds import generator
 from gambol.core.specs import BehaviorSpec
@@ -10,8 +14,10 @@ from gambol.experience.episodes import Episodes, EpisodeTracker
 from gambol.learning.learner import Learner
 from gambol.learning.ppo import Ppo
 from gambol.learning.signals import build_signals
-from gambol.networks.policy import Policy
+from gambol.networks.policy import Decision, Policy
 from gambol.training.summaries import Gatherer
+
+log = logging.getLogger(__name__)
 
 
 class Trainee:
@@ -26,11 +32,12 @@ class Trainee:
     ) -> None:
         self.name, self.config = name, config
         self.policy = Policy(name, spec, config.network, seed, device)
+        assert isinstance(config.learner, PpoConfig) and config.rewards.extrinsic, "require_supported comes first"
         self.learner: Learner = Ppo(self.policy, config.learner, build_signals(config.rewards), seed)
-        self.metrics = Gatherer(window)
+        self.metrics = Gatherer(window, config.rewards.extrinsic.strength)
         self.waiting = self._nobody = Rows.empty(spec)
         self.steps = self.updates = 0
-        self.retired = False
+        self.retired = self._has_teams = False
         self._episodes = EpisodeTracker()
         self._rng = generator(seed, name, "exploration")
 
@@ -43,11 +50,13 @@ class Trainee:
 
     def observe(self, steps: Steps) -> Episodes | None:
         """Take in a tick, and return the episodes that it ended."""
+        if steps.deciding.team is not None and not self._has_teams and np.ptp(steps.deciding.team):
+            self._has_teams = True
+            log.warning(f"Behavior {self.name!r} has several teams and no self_play, so they share one policy.")
         tick = self._episodes.observe(steps)
         self.waiting = steps.deciding
         if self.retired:
             return None
-        self.policy.update_normalizers(steps.deciding.observations)
         self.learner.observe(tick)
         self.metrics.observe(tick)
         return tick.ended
@@ -60,14 +69,25 @@ class Trainee:
 
     def act(self) -> Actions:
         rows, self.waiting = self.waiting, self._nobody
-        decision = self.policy.decide(rows.observations, rows.mask, self._rng)
         if self.finished and not self.retired:
             self.learner.cut()
         self.retired = self.finished
-        if not self.retired:
-            self.learner.record(decision)
-            self.steps += len(rows)
+        if self.retired:
+            return self._decide(rows).actions
+        self.policy.update_normalizers(rows.observations)
+        decision = self._decide(rows)
+        self.learner.record(decision)
+        self.steps += len(rows)
         return decision.actions
+
+    def play(self, steps: Steps) -> Actions:
+        """Observe and act without learning."""
+        self.metrics.observe(self._episodes.observe(steps))
+        self.steps += len(steps.deciding)
+        return self._decide(steps.deciding).actions
+
+    def _decide(self, rows: Rows) -> Decision:
+        return self.policy.decide(rows.observations, rows.mask, None if self.config.deterministic else self._rng)
 
     def abandon_episodes(self) -> None:
         """The world is about to be reset."""

@@ -1,60 +1,106 @@
-"""Starting a behaviour from another run's weights."""
+"""Starting a behaviour from another run's weights, ours or ML-Agents'."""
 
 import logging
+from pathlib import Path
 
+from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.core.types import State
-from gambol.storage.checkpoints import Checkpoint
+from gambol.storage.loading import Inheritance, read_inheritances
+from gambol.storage.mlagents_run import read_torch_file, torch_files
+from gambol.storage.run_folder import RunFolder, find_checkpoint
 from gambol.training.trainee import Trainee
 
 log = logging.getLogger(__name__)
 
 
-class Donor:
-    """Another run's weights, read at once, since `--force` may be about to move that run."""
+def _read(path: Path) -> dict[str, Inheritance]:
+    """By behaviour, from a run, a checkpoint or a `.pt` file."""
+    if path.suffix == ".pt":
+        return {path.parent.name: read_torch_file(path)}
+    if not RunFolder(path).checkpoints.steps() and (files := torch_files(path)):
+        return {name: read_torch_file(file) for name, file in files.items()}
+    return read_inheritances(find_checkpoint(path))
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self._label = str(checkpoint.path)
-        self._policies = checkpoint.read("policies")
-        self._training = checkpoint.read("training")["behaviors"]
+
+class Donor:
+    """Reads everything at once, since `--force` may be about to move the run that it comes from."""
+
+    def __init__(self, config: Config, folder: RunFolder) -> None:
+        self._config = config
+        self._source: Path | None = None
+        self._offers: dict[str, Inheritance] = {}
+        # A resumed ML-Agents run keeps its `.pt` files, for behaviours that appear only later.
+        self._takeovers = torch_files(folder.path) if config.run.resume else {}
+        if (name := config.run.initialize_from) is not None and not config.run.resume:
+            sibling = Path(config.run.results_dir).expanduser() / name
+            self._source = Path(name) if Path(name).exists() and not sibling.exists() else sibling
+            self._offers = _read(self._source)
 
     def give(self, trainee: Trainee, *, only_behavior: bool) -> None:
-        """Copy every array whose name and shape match, and list the rest."""
-        name = next(iter(self._policies)) if only_behavior and len(self._policies) == 1 else trainee.name
-        if name not in self._policies:
-            log.warning(f"{self._label} has {list(self._policies)} but no {name!r}, which starts afresh.")
-            return
-        policy, learner = trainee.policy.state(), trainee.learner.state()
-        theirs = self._policies[name]
-        loaded: list[str] = []
-        skipped: list[str] = []
-        networks = {"actor": policy["actor"], **learner["networks"]}
-        offered = {"actor": theirs["actor"], **self._training[name]["learner"]["networks"]}
-        for network, weights in networks.items():
-            _copy_matching(network, weights, offered.get(network, {}), loaded, skipped)
-        if not loaded:
-            raise InputError(f"Nothing in {self._label} fits behavior {trainee.name!r}: {'; '.join(skipped)}.")
-        for sensor in sorted(policy["normalizers"].keys() | theirs["normalizers"].keys()):
-            mine, other = policy["normalizers"].get(sensor), theirs["normalizers"].get(sensor)
-            if mine and other and mine["mean"].shape == other["mean"].shape:
-                mine.update(other)
-            else:
-                skipped.append(f"the normaliser of sensor {sensor}")
-        trainee.policy.restore(policy)
-        trainee.learner.restore(learner)
-        log.info(f"{trainee.name} starts from {len(loaded)} weight arrays of {self._label}.")
-        if skipped:
-            log.warning(f"{trainee.name} did not load: {'; '.join(skipped)}.")
-        for key in ("activation", "action_range"):
-            if theirs["network"][key] != policy["network"][key]:
-                log.warning(f"Those weights had network.{key} {theirs['network'][key]}, so they act differently here.")
+        name = trainee.name
+        if name in self._takeovers:
+            _take_over(trainee, read_torch_file(self._takeovers[name]), self._config.run.id)
+        elif trainee.config.init_path:
+            path = Path(trainee.config.init_path).expanduser()
+            bare = self._source is not None and len(path.parts) == 1
+            _initialize(
+                trainee, _read(self._source / name / path if self._source and bare else path), only_behavior=True
+            )
+        elif self._offers:
+            _initialize(trainee, self._offers, only_behavior=only_behavior)
+        elif self._takeovers:
+            log.warning(f"The ML-Agents run has {list(self._takeovers)} but no {name!r}, which starts afresh.")
 
 
-def _copy_matching(network: str, mine: State, theirs: State, loaded: list[str], skipped: list[str]) -> None:
-    for key in mine | theirs:
-        here, there = (list(side[key].shape) if key in side else "absent" for side in (mine, theirs))
-        if here != there:
-            skipped.append(f"{network}.{key} ({there} there, {here} here)")
-        elif mine[key].size:
-            mine[key] = theirs[key]
-            loaded.append(key)
+def _initialize(trainee: Trainee, offers: dict[str, Inheritance], *, only_behavior: bool) -> None:
+    offer = offers.get(next(iter(offers)) if only_behavior and len(offers) == 1 else trainee.name)
+    if offer is None:
+        log.warning(f"The run to start from has {list(offers)} but no {trainee.name!r}, which starts afresh.")
+        return
+    loaded, skipped = _inherit(trainee, offer)
+    if not loaded:
+        raise InputError(f"Nothing in {offer.label} fits behavior {trainee.name!r}: {'; '.join(skipped)}.")
+    log.info(f"{trainee.name} starts from {loaded} weight arrays of {offer.label}.")
+    if skipped:
+        log.warning(f"{trainee.name} did not load: {'; '.join(skipped)}.")
+
+
+def _take_over(trainee: Trainee, offer: Inheritance, run_id: str) -> None:
+    if skipped := _inherit(trainee, offer)[1]:
+        raise InputError(
+            f"{offer.label} does not fit behavior {trainee.name!r} as configured: {'; '.join(skipped)}. Use the config "
+            f"that it was trained with, or start a new run with --initialize-from {run_id}."
+        )
+    trainee.steps = offer.steps
+    optimizer = "with its optimiser" if offer.optimizer else "which has no optimiser state"
+    log.info(f"{trainee.name} goes on from step {offer.steps:,} of {offer.label}, {optimizer}.")
+
+
+def _inherit(trainee: Trainee, offer: Inheritance) -> tuple[int, list[str]]:
+    """Copy every array whose name and shape match. Returns how many did, and what did not."""
+    policy, learner = trainee.policy.state(), trainee.learner.state()
+    loaded, skipped = 0, []
+    for network, mine in {"actor": policy["actor"], **learner["networks"]}.items():
+        theirs: State = offer.networks.get(network, {})
+        for key in mine | theirs:
+            here, there = (list(side[key].shape) if key in side else "absent" for side in (mine, theirs))
+            if here != there:
+                skipped.append(f"{network}.{key} ({there} there, {here} here)")
+            elif mine[key].size:
+                mine[key] = theirs[key]
+                loaded += 1
+    if offer.optimizer and not skipped:
+        learner["optimizer"] = offer.optimizer
+    for sensor in sorted(policy["normalizers"].keys() | offer.normalizers.keys()):
+        own, other = policy["normalizers"].get(sensor), offer.normalizers.get(sensor)
+        if own and other and own["mean"].shape == other["mean"].shape:
+            own.update(other)
+        else:
+            skipped.append(f"the normaliser of sensor {sensor}")
+    trainee.policy.restore(policy)
+    trainee.learner.restore(learner)
+    for key in ("activation", "action_range", "normalize_limit"):
+        if offer.settings[key] != policy["network"][key]:
+            log.warning(f"Those weights had network.{key} {offer.settings[key]}, so they act differently here.")
+    return loaded, skipped

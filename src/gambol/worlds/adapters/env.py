@@ -1,43 +1,46 @@
 """A world with one agent, as a Gymnasium environment."""
 
+import secrets
 from typing import Any
 
 import gymnasium
-import numpy as np
 
-from gambol.core.spaces import Codec
-from gambol.core.steps import Rows, Tick
-from gambol.core.world import World
+from gambol.core.errors import InputError
+from gambol.core.types import Array
+from gambol.worlds.adapters.seating import Seating, seat_info
 from gambol.worlds.arenas import make_arena
 
 
-class WorldEnv(gymnasium.Env[Any, Any]):
-    def __init__(self, world: World) -> None:
-        self._world = world
-        ((self._behavior, spec),) = world.specs.items()
-        self._codec = Codec.of(spec)
-        self.observation_space = self._codec.observation_space
-        self.action_space = self._codec.action_space
+class SeatedEnv(gymnasium.Env[Any, Any]):
+    def __init__(self, seating: Seating) -> None:
+        self._seating, self._codec = seating, seating.only_codec()
+        if len(seating.seats) > 1:
+            seating.close()
+            raise InputError(f"The scene has {len(seating.seats)} agents, and an Env has one. Use make_vector_env.")
+        (self._seat,) = seating.seats
+        self.observation_space, self.action_space = self._codec.observation_space, self._codec.action_space
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        tick = self._world.reset(int(self.np_random.integers(2**31)))
-        return self._observation(tick[self._behavior].deciding), {}
+        self._seating.reset(seed)
+        return self._seat.observation, seat_info(self._seat) | {"group_reward": 0.0}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        tick: Tick = self._world.step({self._behavior: self._codec.encode_actions(action, 1)})
-        ended, deciding, _ = tick[self._behavior]
-        rows = ended if len(ended) else deciding
-        terminated = bool(len(ended) and ended.terminated[0])
-        return (self._observation(rows), float(rows.reward[0]), terminated, bool(len(ended)) and not terminated, {})
+        seat = self._seat
+        self._seating.step([(seat, self._codec.encode_actions(action, 1))])
+        if seat.final is None:
+            return seat.observation, seat.reward, False, False, seat_info(seat)
+        self._seating.episodes_just_began()
+        return seat.final, seat.reward, seat.terminated, not seat.terminated, seat_info(seat)
 
-    def _observation(self, rows: Rows) -> Any:
-        parts = tuple(np.array(observation[0]) for observation in rows.observations)
-        return parts[0] if len(parts) == 1 else parts
+    def action_masks(self) -> Array:
+        """True for each allowed choice."""
+        mask: Array = self._seat.mask
+        return mask
 
     def close(self) -> None:
-        self._world.close()
+        self._seating.close()
 
 
-def arena_env(name: str, **parameters: Any) -> WorldEnv:
-    return WorldEnv(make_arena(name, 1, parameters))
+def arena_env(name: str, **parameters: Any) -> SeatedEnv:
+    return SeatedEnv(Seating(make_arena(name, 1, parameters), seed=secrets.randbits(31), can_reseed=True))

@@ -6,7 +6,8 @@ from numbers import Real
 
 import numpy as np
 
-from gambol.core.errors import InputError
+from gambol.core.errors import InputError, suggest
+from gambol.core.samplers import Sampler
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions, Rows, Steps, Tick
 from gambol.core.types import Array, State
@@ -29,10 +30,12 @@ class Ball:
     """
 
     def __init__(self, areas: int = 12, gravity: float = 9.81, scale: float = 1.0, mass: float = 1.0) -> None:
-        self.parameters = {"gravity": gravity, "scale": scale, "mass": mass}
-        for name, value in self.parameters.items():
+        given = {"gravity": gravity, "scale": scale, "mass": mass}
+        for name, value in given.items():
             if not isinstance(value, Real) or not 0 < value < math.inf:
                 raise InputError(f"arena/Ball: {name} must be a positive number, but is {value!r}.")
+        self._samplers = {name: Sampler("constant", (value,)) for name, value in given.items()}
+        self._parameters = np.ones((len(given), areas))
         self.specs = {BEHAVIOR: BehaviorSpec((SensorSpec("VectorSensor_size8", (8,)),), ActionSpec.unit(2))}
         self._nobody = Rows.empty(self.specs[BEHAVIOR])
         self._ids = np.arange(areas, dtype=np.int64)
@@ -41,6 +44,11 @@ class Ball:
         self._place = np.zeros((areas, 3))
         self._velocity = np.zeros((areas, 3))
         self._age = np.zeros(areas, np.int64)
+
+    def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
+        for name in parameters.keys() - self._samplers.keys():
+            raise InputError(f"arena/Ball has no parameter {name!r}. {suggest(name, self._samplers)}")
+        self._samplers |= parameters
 
     def reset(self, seed: int) -> Tick:
         self._rng = np.random.default_rng(seed)
@@ -63,16 +71,16 @@ class Ball:
         return {BEHAVIOR: Steps(ended, Rows(self._ids, (self._observe(),), reward))}
 
     def _move(self, tilt: Array) -> None:
-        gravity, radius = self.parameters["gravity"], self.parameters["scale"] / 2
+        gravity, scale, mass = self._parameters
         across, height = self._place[:, ::2], self._place[:, 1]
         speed = self._velocity[:, ::2]
         slope = np.tan(tilt)
         steepness = 1 + (slope * slope).sum(axis=1)
-        top = (_HALF_SIDE + radius) * np.sqrt(steepness)
+        top = (_HALF_SIDE + scale / 2) * np.sqrt(steepness)
         falling = height + (self._velocity[:, 1] - gravity * _SECONDS / 2) * _SECONDS
         touching = falling <= top - ((across + speed * _SECONDS) * slope).sum(axis=1)
-        pull = np.sin(self._tilt + tilt) / 2 * (_ROLLING * gravity)  # sin * cos of the mean tilt
-        change = (pull - speed * min(_DRAG / self.parameters["mass"], 1.0)) * (touching[:, None] * _SECONDS)
+        pull = np.sin(self._tilt + tilt) / 2 * (_ROLLING * gravity[:, None])  # sin * cos of the mean tilt
+        change = (pull - speed * np.minimum(_DRAG / mass[:, None], 1.0)) * (touching[:, None] * _SECONDS)
         across += (speed + change / 2) * _SECONDS
         speed += change
         self._place[:, 1] = np.where(touching, top - (across * slope).sum(axis=1), falling)
@@ -87,6 +95,8 @@ class Ball:
         self._place[areas, 1] = 4
         self._velocity[areas] = 0
         self._age[areas] = 0
+        for values, sampler in zip(self._parameters, self._samplers.values(), strict=True):
+            values[areas] = np.maximum(sampler.draw(self._rng, len(areas)), 1e-3)  # A Gaussian can fall below zero.
 
     def _observe(self) -> Array:
         """[agents, 8]: the z and x parts of the cube's quaternion, then the ball's place and velocity."""
@@ -94,13 +104,14 @@ class Ball:
         return np.concatenate([quaternion, self._place, self._velocity], axis=1, dtype=np.float32)
 
     def state(self) -> State:
-        bodies = np.concatenate([self._tilt, self._place, self._velocity], axis=1)
+        bodies = np.concatenate([self._tilt, self._place, self._velocity, self._parameters.T], axis=1)
         return {"bodies": bodies, "age": self._age.copy(), "rng": self._rng.bit_generator.state}
 
     def restore(self, state: State) -> bool:
         if len(state["age"]) != len(self._ids):
             return False
-        self._tilt, self._place, self._velocity = (part.copy() for part in np.hsplit(state["bodies"], [2, 5]))
+        self._tilt, self._place, self._velocity, drawn = (part.copy() for part in np.hsplit(state["bodies"], [2, 5, 8]))
+        self._parameters = drawn.T.copy()
         self._age = state["age"].copy()
         self._rng.bit_generator.state = state["rng"]
         return True

@@ -62,6 +62,11 @@ def info_value(info: dict[str, Any], key: str) -> Any:
     return info.get(key, info.get("success") if key == SUCCESS else None)
 
 
+def info_mask(info: dict[str, Any], prefix: str = "") -> Any:
+    """Under either spelling. A VectorEnv says which copies gave one under the same key with the prefix `_`."""
+    return info.get(f"{prefix}action_mask", info.get(f"{prefix}action_masks"))
+
+
 def mask_method(env: gymnasium.Env[Any, Any]) -> Callable[[], Any] | None:
     try:
         method = env.get_wrapper_attr("action_masks")
@@ -140,7 +145,7 @@ class EnvGroup:
         self._write(self.buffers.observations, observation)
         if self.buffers.mask.size:
             method = self._masks[self._current - self._rows.start]
-            mask = method() if method else info.get("action_mask") if info else None
+            mask = method() if method else info_mask(info) if info else None
             self.buffers.mask[self._current] = True if mask is None else self._codec.encode_mask(mask)
 
     def _write(self, targets: list[Array], observation: Any) -> None:

@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gambol.core.spaces import Codec, SpaceError
 from gambol.core.steps import SUCCESS, Actions, Rows, Steps, Tick
 from gambol.core.types import Array
-from gambol.worlds.gym.group import blaming, unpack_reset, unpack_step
+from gambol.worlds.gym.group import blaming, info_mask, unpack_reset, unpack_step
 from gambol.worlds.gym.world import named_extras
 
 
@@ -104,9 +104,9 @@ class VectorWorld:
     def _mask(self, info: dict[str, Any]) -> Array | None:
         if self._masks:
             return self._codec.encode_mask(self._masks(), self._ids.shape).copy()
-        if not self._codec.spec.actions.choices or (given := info.get("action_mask")) is None:
+        if not self._codec.spec.actions.choices or (given := info_mask(info)) is None:
             return None
-        present = info.get("_action_mask", np.ones(len(self._ids), bool))
+        present = np.ones(len(self._ids), bool) if info_mask(info, "_") is None else info_mask(info, "_")
         mask = np.ones((len(self._ids), self._codec.spec.actions.choices), bool)
         if isinstance(given, np.ndarray) and given.dtype == object:
             mask[present] = [self._codec.encode_mask(each) for each in given[present]]

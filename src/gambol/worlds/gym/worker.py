@@ -35,7 +35,7 @@ def _die_with_parent() -> None:
 def work(pipe: Connection, maker: bytes, first: int, count: int, total: int, keys: list[str], memory: Any) -> None:
     """Build environments, report their spaces, and answer commands. Without `memory`, only report."""
     # Signals often go to the whole process group, and the trainer needs us until it has saved.
-    for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
+    for name in ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()

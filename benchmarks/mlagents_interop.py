@@ -1,0 +1,127 @@
+"""Gambol against the real ML-Agents 1.1.0: `python benchmarks/mlagents_interop.py [CHECK...]`.
+
+player    a player made of the real message classes trains against `gambol train`
+learning  both trainers learn the official 3DBall file against `gambol serve`, on 3 seeds
+takeover  runs of the real trainer are resumed by Gambol, whose policy must give the same actions
+
+The exit code is 1 if a check fails.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import psutil
+from peers import HERE, official_ball_config, peer_python, trainer_command
+
+import gambol
+from gambol.storage.export import open_session
+from gambol.storage.run_folder import find_checkpoint
+
+SEEDS = (101, 102, 103)
+PORT = 5105
+SIGN_CONFIG = """
+behaviors:
+  Sign:
+    trainer_type: ppo
+    hyperparameters: {batch_size: 64, buffer_size: 256, learning_rate: 0.003, shared_critic: SHARED}
+    network_settings: {hidden_units: 16, normalize: true}
+    max_steps: 6000
+    summary_freq: 3000
+environment_parameters:
+  size: 2.5
+  mass: {sampler_type: uniform, sampler_parameters: {min_value: 1, max_value: 2}}
+  wind: {sampler_type: gaussian, sampler_parameters: {mean: 0, st_dev: 3}}
+  gap: {sampler_type: multirangeuniform, sampler_parameters: {intervals: [[0, 1], [4, 5]]}}
+"""
+
+
+def play_signs(folder: Path, trainer: list[str], *arguments: str, camera: bool = False) -> float:
+    """Train against the reference player on the Editor's port, and return what the player earned at the end."""
+    command = [*trainer, "sign.yaml", "--seed=7", *arguments]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        player = [peer_python("mlagents"), HERE / "contenders" / "reference_player.py", "5004", *["camera"] * camera]
+        try:
+            earned = float(subprocess.run(player, check=True, stdout=subprocess.PIPE).stdout)
+            if process.wait(60):
+                sys.exit(f"{command} failed.")
+        finally:
+            process.kill()
+    return earned
+
+
+def player(folder: Path) -> bool:
+    (folder / "sign.yaml").write_text(SIGN_CONFIG.replace("SHARED", "false"))
+    earned = play_signs(folder, trainer_command("gambol"), "--set=network.image_encoder=flatten", camera=True)
+    last = json.loads((folder / "results" / "ppo" / "metrics.jsonl").read_text().splitlines()[-1])
+    print(f"The reference player earned {earned:.2f} of 2, and its statistic arrived as {last['Game/Answer']}.")
+    return earned > 1.5 and last["Game/Answer"] == 42
+
+
+def steps_to_95(trainer: str, seed: int, folder: Path) -> int:
+    """The first summary with a mean reward of 95, as the trainer prints it."""
+    port = PORT + seed % 100 + 100 * (trainer == "gambol")
+    flags = ["--env=ball", f"--seed={seed}", f"--run-id={trainer}-{seed}", f"--base-port={port}"]
+    command = [*trainer_command(trainer), official_ball_config(), *flags]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        for line in process.stdout or ():
+            if (found := re.search(r"Step: (\d+)\..*Mean Reward: (-?\d+\.\d+)", line)) and float(found[2]) >= 95:
+                for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+                    each.kill()
+                return int(found[1])
+    sys.exit(f"{trainer} never reached 95 with seed {seed}.")
+
+
+def learning(folder: Path) -> bool:
+    subprocess.run([sys.executable, "-m", "gambol", "serve", "arena/Ball", "--make-build", folder / "ball"], check=True)
+    with ThreadPoolExecutor(2) as pool:
+        jobs = {
+            name: [pool.submit(steps_to_95, name, seed, folder) for seed in SEEDS] for name in ("mlagents", "gambol")
+        }
+        theirs, ours = ([job.result() for job in each] for each in jobs.values())
+    print(f"Steps to a mean reward of 95, seeds {SEEDS}: mlagents-learn {theirs}, Gambol {ours}.")
+    return fmean(ours) <= max(theirs)
+
+
+def takeover(folder: Path) -> bool:
+    passed = True
+    for shared in ("false", "true"):
+        (folder / "sign.yaml").write_text(SIGN_CONFIG.replace("SHARED", shared))
+        play_signs(folder, trainer_command("mlagents"), f"--run-id={shared}")
+        play_signs(folder, trainer_command("gambol"), f"--run-id={shared}", "--resume", "--stop-at=0")
+        run = folder / "results" / shared
+        observations = np.random.default_rng(0).normal(size=(1000, 1)).astype(np.float32)
+        masks = np.ones((1000, 3), np.float32)
+        continuous, discrete = open_session((run / "mlagents-backup" / "Sign.onnx").read_bytes()).run(
+            ["deterministic_continuous_actions", "deterministic_discrete_actions"],
+            {"obs_0": observations, "action_masks": masks},
+        )
+        push, pick = gambol.load(run).act(observations)
+        gap, agree = np.abs(push - continuous).max(), (pick == discrete[:, 0]).mean()
+        checkpoint = find_checkpoint(run)
+        updates = checkpoint.read("training")["behaviors"]["Sign"]["learner"]["optimizer"]["steps"]
+        earned = play_signs(folder, trainer_command("gambol"), f"--run-id={shared}", "--resume", "--steps=7000")
+        print(
+            f"shared_critic {shared}: took over at step {checkpoint.step} with {updates} optimiser steps. Continuous "
+            f"actions differ by at most {gap:.1e}, and {agree:.0%} of choices agree. It went on to earn {earned:.2f}."
+        )
+        passed &= gap < 1e-5 and agree == 1 and updates > 0 and earned > 1.5
+    return passed
+
+
+CHECKS = {"player": player, "takeover": takeover, "learning": learning}
+
+if __name__ == "__main__":
+    if set(sys.argv[1:]) - CHECKS.keys():
+        sys.exit(__doc__)
+    failed = []
+    for check in sys.argv[1:] or CHECKS:
+        with tempfile.TemporaryDirectory() as scratch:
+            failed += [] if CHECKS[check](Path(scratch)) else [check]
+    sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

@@ -1,0 +1,51 @@
+"""`gambol serve`."""
+
+import argparse
+import logging
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from gambol.core.errors import InputError
+from gambol.core.world import World
+from gambol.training.output import logging_to
+from gambol.worlds.arenas import make_arena
+from gambol.worlds.unity.player import play_for_trainer
+
+log = logging.getLogger(__name__)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    make_arena(arguments.arena, 1)
+    if arguments.make_build:
+        print(f"Wrote {_write_launcher(arguments)}. Give it to a trainer as a build, with --env.")
+        return
+
+    def open_world(areas_asked: int) -> World:
+        # As a scene's replicator does; but 1 is also what a trainer sends when it was not asked.
+        return make_arena(arguments.arena, areas_asked if areas_asked > 1 else arguments.areas)
+
+    file = arguments.log_file
+    with logging_to(logging.FileHandler(file, "w", "utf-8") if file else logging.StreamHandler(sys.stdout)):
+        log.info(f"Playing {arguments.arena} for the trainer on port {arguments.port}.")
+        decisions = play_for_trainer(open_world, arguments.port, patience=arguments.wait, rename=arguments.behavior)
+        log.info(f"The trainer has left, after {decisions:,} decisions.")
+
+
+def _write_launcher(arguments: argparse.Namespace) -> Path:
+    command = [sys.executable, "-m", "gambol", "serve", arguments.arena]
+    for flag, value in (("--areas", arguments.areas), ("--behavior", arguments.behavior)):
+        command += [] if value is None else [f"{flag}={value}"]
+    if os.name == "nt":
+        suffix, text = ".cmd", f"@chcp 65001 >nul\n@{subprocess.list2cmdline(command).replace('%', '%%')} %*\n"
+    else:
+        suffix, text = ".x86_64" if sys.platform == "linux" else "", f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
+    path = Path(arguments.make_build.removesuffix(suffix) + suffix).expanduser()
+    if path.exists() and not (path.is_file() and path.stat().st_size < 9999 and b"gambol serve" in path.read_bytes()):
+        raise InputError(f"{path} exists, and is not a launcher that `gambol serve` wrote. Choose another name.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, "utf-8")
+    path.chmod(0o755)
+    return path

@@ -1,0 +1,1 @@
+"""ML-Agents' config files, translated into our schema. The translation only fills in fields."""

@@ -1,0 +1,70 @@
+"""Choosing what a request is laid over, and checking the result against its kind of environment."""
+
+import logging
+from pathlib import Path
+
+from gambol.config.layers import Layer
+from gambol.config.mlagents.dialect import translate
+from gambol.config.presets import presets
+from gambol.config.resolve import Request, Resolved, read_config
+from gambol.config.schema import Config
+from gambol.config.unity import UnityConfig
+from gambol.core.errors import InputError
+from gambol.training.environments import EDITOR, is_arena, is_unity
+from gambol.worlds.arenas import make_arena
+from gambol.worlds.gym.maker import locate
+
+log = logging.getLogger(__name__)
+
+
+def configure(request: Request, saved: Path | None = None) -> Resolved:
+    """The request on top of a run's `saved` config or else, where no config was given, a preset."""
+    name, algo = request.stated("env", "id"), str(request.stated("algo") or "ppo")
+    if saved:
+        resolved = request.resolve(read_config(saved))
+    elif request.file or request.stated("env", "factory"):
+        resolved = request.resolve([])
+    elif preset := presets().get((str(name), algo)):
+        resolved = request.resolve([Layer({"algo": algo, **preset})], [f"Using the preset for {algo} on {name}."])
+    elif name is None or is_unity(str(name)):
+        defaults = translate(Layer({"default_settings": {"trainer_type": "sac"} if algo == "sac" else {}}))
+        resolved = request.resolve(defaults, ["With no config file, every behavior gets ML-Agents' defaults."])
+    else:
+        resolved = request.resolve([], [f"There is no preset for {algo} on {name}, so it gets the defaults."])
+    return resolved
+
+
+def review(resolved: Resolved, *, look_up: bool = True) -> None:
+    """Say how the config was read, and reject what its environment cannot do. This runs none of the user's code."""
+    config, env = resolved.config, resolved.config.env
+    for note in resolved.notes:
+        log.info(note)
+    for warning in resolved.source.warnings:
+        log.warning(warning)
+    if not env.factory and is_unity(env.id):
+        _review_unity(resolved)
+        return
+    try:
+        if look_up and is_arena(env.id):
+            make_arena(str(env.id), 1, env.kwargs)
+        elif look_up and env.id is not None and ":" not in env.id:
+            locate(env.id)
+    except InputError as error:
+        raise InputError(f"{resolved.place_of('env', 'id')}{error}") from None
+    if changed := [key for key, value in config.unity if value != UnityConfig.model_fields[key].default]:
+        log.warning(f"{env.id or env.factory} is not Unity, so these settings do not apply: {', '.join(changed)}.")
+
+
+def _review_unity(resolved: Resolved) -> None:
+    config: Config = resolved.config
+    for key in ("workers", "kwargs", "wrappers", "info_keys"):
+        if getattr(config.env, key):
+            raise InputError(
+                f"{resolved.place_of('env', key)}env.{key} is for Gymnasium environments, not Unity. Remove it, or "
+                "name an environment with --env."
+            )
+    if config.env.id in (None, EDITOR):
+        if config.unity.base_port != UnityConfig().base_port:
+            log.warning(f"--base-port is for builds. The Editor uses port {config.unity.editor_port} (--editor-port).")
+        if config.unity.args or config.unity.no_graphics or config.unity.no_graphics_monitor:
+            log.warning("env_args and no_graphics are for builds, and do not apply to the Editor.")

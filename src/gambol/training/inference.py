@@ -1,0 +1,37 @@
+"""`--inference`: acting without learning, and without changing the run."""
+
+import logging
+import math
+
+from gambol.core.schedules import crossed
+from gambol.core.world import World
+from gambol.training.cast import Cast
+from gambol.training.interrupts import Interrupts
+from gambol.training.output import SUMMARY_LOGGER
+from gambol.training.status import Stopwatch, summary_line
+
+log = logging.getLogger(SUMMARY_LOGGER)
+
+
+def play(world: World, cast: Cast, seed: int, interrupts: Interrupts, stop_at: int | None) -> None:
+    """Until interrupted, or until the step count, which goes on from the checkpoint's, reaches `stop_at`."""
+    for trainee in cast.trainees.values():
+        trainee.abandon_episodes()
+        trainee.metrics.take(trainee.name, 0)  # Those are training's.
+    tick = world.reset(seed)
+    cast.meet(world)
+    clock = Stopwatch(cast.steps)
+    while not interrupts and cast.steps < (math.inf if stop_at is None else stop_at):
+        actions = {}
+        for name, steps in tick.items():
+            trainee = cast.trainees[name]
+            before = trainee.steps
+            trainee.check(steps)
+            actions[name] = trainee.play(steps)
+            if crossed(before, trainee.steps, trainee.config.summary_every):
+                clock.charge("acting")
+                summary = trainee.metrics.take(name, trainee.steps)
+                summary.scalars["Speed/Steps per Second"] = clock.speed(cast.steps)
+                log.info(summary_line(summary, clock.elapsed, "Not Training"))
+        tick = world.step({name: each for name, each in actions.items() if len(each.continuous)})
+        cast.meet(world)

@@ -1,0 +1,65 @@
+"""Refusing, by name, what a config asks for and Gambol cannot yet do."""
+
+import logging
+
+from gambol.config.behavior import ALGORITHMS, BehaviorConfig
+from gambol.config.schema import Config
+from gambol.core.errors import InputError
+from gambol.core.specs import BehaviorSpec
+
+log = logging.getLogger(__name__)
+
+
+def missing_features(settings: BehaviorConfig) -> list[str]:
+    used = {
+        f"the {settings.algo} trainer": settings.algo not in ALGORITHMS,
+        "memory": settings.network.memory,
+        **{f"the {name} reward signal": signal for name, signal in settings.rewards if name != "extrinsic"},
+        "behavioral_cloning": settings.cloning,
+        "self_play": settings.self_play,
+    }
+    return [feature for feature, present in used.items() if present]
+
+
+def _needs(name: str, missing: list[str]) -> str:
+    return f"{name} needs {' and '.join(missing)}, which this version of Gambol lacks."
+
+
+def describe_gaps(config: Config) -> list[str]:
+    named = {f"Behavior {name!r}": settings for name, settings in config.behaviors.items()}
+    if not named or config.other_behaviors == "defaults":
+        named["Any behavior that is not listed" if named else "The config"] = config
+    return [_needs(name, missing) for name, settings in named.items() if (missing := missing_features(settings))]
+
+
+def require_trainable(config: Config) -> None:
+    """Refuse at once if no listed behaviour could train. One that may never connect is refused if it does."""
+    gaps = describe_gaps(config)
+    if all(map(missing_features, config.behaviors.values() or [config])):
+        raise InputError("\n".join([*gaps, "Remove that from the config to train without it."]))
+    for gap in gaps:
+        log.warning(f"{gap} The run will stop if it appears.")
+
+
+def require_supported(name: str, spec: BehaviorSpec, settings: BehaviorConfig) -> None:
+    """Some features are needed only once a behaviour's sensors are known."""
+    if missing := missing_features(settings):
+        raise InputError(f"{_needs(f'Behavior {name!r}', missing)} Remove that from the config to train without it.")
+    network = settings.network
+    for sensor in spec.sensors:
+        if sensor.kind in ("image", "grid") and network.image_encoder != "flatten":
+            feature, cure = f"the {network.image_encoder} visual encoder (vis_encode_type)", "image_encoder=flatten"
+        elif sensor.kind == "entities" and network.entity_encoder != "flatten":
+            feature, cure = "attention over variable-length observations", "entity_encoder=flatten"
+        elif sensor.goal and network.goal_conditioning != "none":
+            feature, cure = "goal_conditioning_type hyper", "goal_conditioning=none"
+        else:
+            continue
+        raise InputError(
+            f"{_needs(f'Sensor {sensor.name!r} of behavior {name!r}', [feature])} To feed it to the network as "
+            f"plain numbers instead, add --set network.{cure}."
+        )
+    if settings.threaded:
+        log.warning(
+            f"Behavior {name!r} asks for threaded, but this version trains unthreaded: the game waits for updates."
+        )

@@ -1,0 +1,1 @@
+"""Unity's messages and their decoding. Imports no torch."""

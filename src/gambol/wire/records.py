@@ -1,0 +1,118 @@
+"""Between a behaviour's agent records and Steps, and between its actions and their messages."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from gambol.core.specs import ActionSpec, BehaviorSpec
+from gambol.core.steps import Actions, Rows, Steps
+from gambol.core.types import Array
+from gambol.wire.messages import Malformed
+from gambol.wire.observations import Dialect, SensorDecoder
+
+MAX_SENSORS = 256
+MAX_ACTIONS = 1 << 16  # Continuous values plus discrete choices.
+MAX_DECODED_BYTES = 1 << 30  # For one behaviour's records in one message.
+
+
+def split_key(key: str) -> tuple[str, int]:
+    """The behaviour's name and its team, from `Name?team=1`."""
+    name, _, query = key.partition("?")
+    team = query.removeprefix("team=") or "0"
+    if not name or not team.removeprefix("-").isdecimal() or len(team) > 11:
+        raise Malformed(f"{key[:80]!r} is not a behavior name followed by ?team=N")
+    return name, int(team)
+
+
+def read_action_spec(brain: Any) -> ActionSpec:
+    continuous, branches = brain.actions.continuous, tuple(brain.actions.branches)
+    if not continuous and not branches:  # Only the deprecated fields are filled.
+        sizes = tuple(brain.old_action_sizes)
+        continuous, branches = (sum(sizes[:1]), ()) if brain.old_is_continuous else (0, sizes)
+    if continuous < 0 or min(branches, default=1) < 1 or continuous + sum(branches) > MAX_ACTIONS:
+        raise Malformed(
+            f"behavior {brain.key!r} declares {continuous} continuous actions and branches {list(branches[:24])}; "
+            f"each branch needs a choice, and the limit is {MAX_ACTIONS:,} in all"
+        )
+    return ActionSpec.unit(continuous, branches)
+
+
+class BehaviorDecoder:
+    """Decodes one key's records. `offset` is added to agent and group ids, to keep players apart."""
+
+    def __init__(self, key: str, actions: ActionSpec, first: Any, dialect: Dialect, offset: int = 0) -> None:
+        self.key, self._offset = key, offset
+        self.name, self._team = split_key(key)
+        if len(first.observations) > MAX_SENSORS:
+            raise Malformed(f"behavior {key!r} has more than the limit of {MAX_SENSORS} sensors")
+        self._sensors = []
+        for index, observation in enumerate(first.observations):
+            with self._naming(index, observation.name):
+                self._sensors.append(SensorDecoder(observation, dialect))
+        self.spec = BehaviorSpec(tuple(sensor.spec for sensor in self._sensors), actions)
+        self._nobody = Rows.empty(self.spec)
+        self._row_bytes = actions.choices + sum(each.size * each.dtype.itemsize for each in self.spec.sensors)
+
+    @contextlib.contextmanager
+    def _naming(self, index: int, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Malformed as error:
+            raise Malformed(f"in sensor {index} ({name[:80]!r}) of behavior {self.key!r}, {error}") from None
+
+    def decode(self, records: Sequence[Any]) -> Steps:
+        if len(records) * self._row_bytes > MAX_DECODED_BYTES:
+            raise Malformed(f"{len(records)} records of behavior {self.key!r} would pass the limit of 1 GiB decoded")
+        ended: dict[int, Any] = {}
+        deciding = []
+        for record in records:
+            if record.done:
+                ended.setdefault(record.id, record)  # A second ending follows no decision that we answered.
+            else:
+                deciding.append(record)
+        return Steps(self._rows(list(ended.values()), ending=True), self._rows(deciding, ending=False))
+
+    def _rows(self, records: list[Any], *, ending: bool) -> Rows:
+        if not records:
+            return self._nobody
+        ids = [record.id for record in records]
+        if len(set(ids)) < len(ids):
+            raise Malformed(f"an agent of behavior {self.key!r} asks for two decisions at once")
+        by_agent = [record.observations[:] for record in records]
+        if set(map(len, by_agent)) != {len(self._sensors)}:
+            raise Malformed(f"the agents of behavior {self.key!r} do not all have {len(self._sensors)} sensors")
+        observations = []
+        for index, (sensor, column) in enumerate(zip(self._sensors, zip(*by_agent, strict=True), strict=True)):
+            with self._naming(index, sensor.spec.name):
+                observations.append(sensor.decode(column))
+        rewards = np.array([record.reward for record in records], np.float32)
+        rows = Rows(np.array(ids, np.int64) + self._offset, tuple(observations), rewards)
+        if self._team:
+            rows.team = np.full(len(ids), self._team, np.int64)
+        if any(groups := [record.group for record in records]):
+            rows.group = np.array([group and group + self._offset for group in groups], np.int64)
+        if any(shared := [record.group_reward for record in records]):
+            rows.group_reward = np.array(shared, np.float32)
+        if ending:
+            rows.truncated = np.array([record.interrupted for record in records])
+        elif self.spec.actions.choices:
+            rows.mask = self._mask(records)
+        return rows
+
+    def _mask(self, records: list[Any]) -> Array | None:
+        """The wire marks what is forbidden, and sends nothing until an agent first masks something."""
+        choices = self.spec.actions.choices
+        masked = {row: record.forbidden[:] for row, record in enumerate(records) if len(record.forbidden) == choices}
+        if not masked:
+            return None
+        allowed = np.ones((len(records), choices), bool)
+        allowed[list(masked)] = ~np.array(list(masked.values()))
+        return allowed
+
+
+def write_actions(step_input: Any, key: str, actions: Actions) -> None:
+    add = step_input.behaviors.add(key=key).value.actions.add
+    for continuous, discrete in zip(actions.continuous.tolist(), actions.discrete.tolist(), strict=True):
+        add(continuous=continuous, discrete=discrete)

@@ -1,0 +1,1 @@
+"""Unity players, in the Editor or as builds, as a world."""
