@@ -42,11 +42,11 @@ environment_parameters:
 """
 
 
-def play_signs(folder: Path, trainer: list[str], *arguments: str, camera: bool = False) -> float:
+def play_signs(folder: Path, trainer: list[str], *arguments: str, full: bool = False) -> float:
     """Train against the reference player on the Editor's port, and return what the player earned at the end."""
     command = [*trainer, "sign.yaml", "--seed=7", *arguments]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        player = [peer_python("mlagents"), HERE / "contenders" / "reference_player.py", "5004", *["camera"] * camera]
+        player = [peer_python("mlagents"), HERE / "contenders" / "reference_player.py", "5004", *["full"] * full]
         try:
             earned = float(subprocess.run(player, check=True, stdout=subprocess.PIPE).stdout)
             if process.wait(60):
@@ -58,7 +58,7 @@ def play_signs(folder: Path, trainer: list[str], *arguments: str, camera: bool =
 
 def player(folder: Path) -> bool:
     (folder / "sign.yaml").write_text(SIGN_CONFIG.replace("SHARED", "false"))
-    earned = play_signs(folder, trainer_command("gambol"), "--set=network.image_encoder=flatten", camera=True)
+    earned = play_signs(folder, trainer_command("gambol"), "--set=network.image_encoder=flatten", full=True)
     last = json.loads((folder / "results" / "ppo" / "metrics.jsonl").read_text().splitlines()[-1])
     print(f"The reference player earned {earned:.2f} of 2, and its statistic arrived as {last['Game/Answer']}.")
     return earned > 1.5 and last["Game/Answer"] == 42

@@ -1,7 +1,7 @@
-"""A player made only of the real `mlagents_envs` classes, for its own Python: `reference_player.py PORT [camera]`.
+"""A player made only of the real `mlagents_envs` classes, for its own Python: `reference_player.py PORT [full]`.
 
-Eight agents on two teams each see a sign, as a vector and, with a camera, as a PNG, and are paid for matching it with a
-continuous action and a masked discrete one. It prints the mean reward of its last 400 episodes, out of 2.
+Four agents each see a sign, and are paid for matching it with a continuous action and a masked discrete one.
+`full` adds a second team and a PNG camera. It prints the mean reward of its last 400 episodes, out of 2.
 """
 
 import io
@@ -20,7 +20,8 @@ from mlagents_envs.side_channel.side_channel_manager import SideChannelManager
 from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 from PIL import Image
 
-KEYS = ("Sign?team=0", "Sign?team=1")
+# Given two teams without self-play, the reference exports a policy that it never trained.
+KEYS = ("Sign?team=0", "Sign?team=1") if "full" in sys.argv else ("Sign?team=0",)
 rng = np.random.default_rng(0)
 
 
@@ -47,7 +48,7 @@ def statistic() -> bytes:
 def add_record(records: Any, agent: int, sign: int, **more: Any) -> None:
     record = records.add(id=agent, action_mask=[False, True, False], **more)
     record.observations.add(shape=[1], dimension_properties=[1], name="sign").float_data.data.append(sign)
-    if "camera" not in sys.argv:
+    if "full" not in sys.argv:
         return
     picture = io.BytesIO()
     Image.new("RGB", (3, 2), (127 + 100 * sign,) * 3).save(picture, "PNG")

@@ -71,7 +71,11 @@ class Ppo:
             return {}
         before = self._small_state()
         try:
-            with self._rollout.taking() as batch, torch.no_grad(), self._optimizer.all_or_nothing(self._policy.name):
+            with (
+                self._rollout.taking() as batch,
+                torch.inference_mode(),
+                self._optimizer.all_or_nothing(self._policy.name),
+            ):
                 return self._update(batch, progress) if len(batch.source) else {}
         except BaseException:
             self._restore_small_state(before)
@@ -100,7 +104,7 @@ class Ppo:
     def prepare(self, batch: Batch) -> Samples:
         """Work out advantages, and the probabilities that the actions had when they were taken."""
         policy, tensor = self._policy, self._policy.tensor
-        inputs = policy.inputs(batch.observations)
+        inputs = tensor(policy.inputs(batch.observations))
         every_value = torch.cat([self.values(chunk) for chunk in torch.split(inputs, 2048)]).cpu().numpy()
         values = every_value[batch.source]
         advantages = gae(

@@ -9,8 +9,13 @@ from torch import Tensor, nn
 
 from gambol.config.behavior import NetworkConfig
 from gambol.core.specs import ActionSpec
+from gambol.core.types import Array
 from gambol.networks.dense import Dense, initial_weights
 from gambol.networks.distributions import FORBIDDEN, Scored, score_categorical, score_gaussian
+from gambol.networks.weights import to_tensor
+
+# Multiplications in one layer. Above this, NumPy's BLAS starts threads of its own, which fight the simulator's.
+_SMALL_PRODUCT = 2**18
 
 
 class Heads(NamedTuple):
@@ -38,12 +43,24 @@ class Actor(nn.Module):
             for width, gain in zip(self.widths, gains, strict=True)
         ]
         self.head = Dense([np.concatenate(parts)])
+        self._few_rows = _SMALL_PRODUCT // max(weight.numel() for weight, _ in (*self.body.layers, *self.head.layers))
         fixed = actions.continuous - self.widths[1]
         self.log_std = nn.Parameter(torch.full((1, fixed), config.log_std_init))
         self.head.layers[0][1].data.split_with_sizes(self.widths)[1].fill_(config.log_std_init)
 
     def forward(self, inputs: Tensor) -> Heads:
         return self._split(self.head.forward(self.body.forward(inputs)))
+
+    def on_arrays(self, inputs: Array) -> tuple[Array, Array, Array]:
+        """`forward` for acting: arrays in, and the three heads out."""
+        if len(inputs) <= self._few_rows and self.log_std.is_cpu:
+            output = self.head.on_arrays(self.body.on_arrays(inputs))
+        else:
+            with torch.inference_mode():
+                output = self.head.forward(self.body.forward(to_tensor(inputs, self.log_std.device))).cpu().numpy()
+        n, spreads, _ = self.widths
+        log_std = output[:, n : 2 * n].clip(*self.log_std_bounds) if spreads else self.log_std.data.cpu().numpy()
+        return output[:, :n], log_std, output[:, n + spreads :]
 
     def trace_heads(self, features: Tensor) -> tuple[Heads, Callable[[Heads], Tensor]]:
         """The heads for the body's output, and their backward pass, as in `Dense.trace`."""

@@ -22,15 +22,28 @@ Backward: TypeAlias = Callable[[Tensor], Tensor]
 class _Activation(NamedTuple):
     forward: Callable[[Tensor], Tensor]
     backward: Callable[[Tensor, Tensor, Tensor], Tensor]  # (gradient, input, output)
+    on_arrays: Callable[[Array], Array]
+
+
+def _swish(x: Array) -> Array:
+    half = x * 0.5  # x * sigmoid(x), in a form that cannot overflow.
+    result: Array = half * np.tanh(half) + half
+    return result
 
 
 _aten = torch.ops.aten
 _ACTIVATIONS = {
-    "tanh": _Activation(torch.tanh, lambda g, _, y: _aten.tanh_backward.default(g, y)),
-    "relu": _Activation(torch.relu, lambda g, x, _: _aten.threshold_backward.default(g, x, 0)),
-    "swish": _Activation(functional.silu, lambda g, x, _: _aten.silu_backward.default(g, x)),
-    "elu": _Activation(functional.elu, lambda g, _, y: _aten.elu_backward.default(g, 1, 1, 1, True, y)),
-    "none": _Activation(lambda x: x, lambda g, _, __: g),
+    "tanh": _Activation(torch.tanh, lambda g, _, y: _aten.tanh_backward.default(g, y), np.tanh),
+    "relu": _Activation(
+        torch.relu, lambda g, x, _: _aten.threshold_backward.default(g, x, 0), lambda x: np.maximum(x, 0)
+    ),
+    "swish": _Activation(functional.silu, lambda g, x, _: _aten.silu_backward.default(g, x), _swish),
+    "elu": _Activation(
+        functional.elu,
+        lambda g, _, y: _aten.elu_backward.default(g, 1, 1, 1, True, y),
+        lambda x: np.maximum(x, np.expm1(np.minimum(x, 0))),
+    ),
+    "none": _Activation(lambda x: x, lambda g, _, __: g, lambda x: x),
 }
 
 
@@ -57,6 +70,8 @@ class Dense(nn.Module):
         self._activation = _ACTIVATIONS[activation]
         # A plain list, because a Module's own attribute lookup is slower than a small layer.
         self.layers: list[tuple[nn.Parameter, nn.Parameter]] = []
+        self._views: list[tuple[Array, Array]] = []
+        self._viewed = 0
         for index, matrix in enumerate(weights):
             weight = nn.Parameter(torch.tensor(np.ascontiguousarray(matrix, np.float32)))
             bias = nn.Parameter(torch.zeros(len(matrix)))
@@ -73,6 +88,15 @@ class Dense(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         for weight, bias in self.layers:
             x = self._activation.forward(functional.linear(x, weight, bias))
+        return x
+
+    def on_arrays(self, x: Array) -> Array:
+        """`forward` in NumPy, for weights on the CPU. For a few rows, a call into torch costs more than the layer."""
+        if self.layers and self._viewed != (address := self.layers[0][0].data_ptr()):  # An optimiser moves them once.
+            self._viewed = address
+            self._views = [(weight.data.numpy().T, bias.data.numpy()) for weight, bias in self.layers]
+        for weight, bias in self._views:
+            x = self._activation.on_arrays(np.dot(x, weight) + bias)
         return x
 
     def trace(self, x: Tensor, *, to_input: bool = True) -> tuple[Tensor, Backward]:

@@ -20,7 +20,7 @@ from gambol.core.types import Array, State
 from gambol.networks.actor import Actor, score
 from gambol.networks.distributions import FORBIDDEN, ActionScale, choose
 from gambol.networks.normalizer import Moments, standardize
-from gambol.networks.weights import load_weights, weights_of
+from gambol.networks.weights import load_weights, to_tensor, weights_of
 
 
 class Decision(NamedTuple):
@@ -100,7 +100,7 @@ class Policy:
         observations, allowed, batched = self._encode(observation, mask)
         actions = self.spec.actions
         with torch.no_grad():
-            heads = self.actor.forward(self.inputs(observations))
+            heads = self.actor.forward(self.tensor(self.inputs(observations)))
             if allowed is not None:
                 heads = heads._replace(logits=heads.logits.masked_fill(~self.tensor(allowed), FORBIDDEN))
             first = torch.zeros((len(heads.mean), len(actions.branches)), dtype=torch.int64, device=self.device)
@@ -142,10 +142,9 @@ class Policy:
         return observations, allowed, bool(batch)
 
     def tensor(self, values: Array) -> Tensor:
-        """Always a copy: matrix products can round differently with the alignment of NumPy's memory."""
-        return torch.from_numpy(values).to(self.device, copy=True)
+        return to_tensor(values, self.device)
 
-    def inputs(self, observations: Sequence[Array]) -> Tensor:
+    def inputs(self, observations: Sequence[Array]) -> Array:
         """[B, input_size], from one [B, *shape] array for each sensor."""
         parts = []
         for index, values in enumerate(observations):
@@ -156,7 +155,7 @@ class Policy:
             elif values.dtype == np.uint8:
                 values = values / np.float32(255)
             parts.append(values)
-        return self.tensor(parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
     def update_normalizers(self, observations: Sequence[Array]) -> None:
         for index, moments in self.normalizers.items():
@@ -164,9 +163,7 @@ class Policy:
 
     def decide(self, observations: Sequence[Array], mask: Array | None, rng: np.random.Generator | None) -> Decision:
         """Act for a batch of agents: deterministically, or by sampling with `rng`."""
-        with torch.no_grad():
-            heads = self.actor.forward(self.inputs(observations))
-        mean, log_std, logits = (head.numpy(force=True) for head in heads)
+        mean, log_std, logits = self.actor.on_arrays(self.inputs(observations))
         samples = mean
         if rng is not None and mean.size:
             samples = mean + np.exp(log_std) * rng.standard_normal(mean.shape, np.float32)

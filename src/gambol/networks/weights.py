@@ -1,9 +1,14 @@
-"""A module's weights as plain arrays."""
+"""Between plain arrays, and tensors or a module's weights."""
 
 import torch
 from torch import nn
 
-from gambol.core.types import State
+from gambol.core.types import Array, State
+
+
+def to_tensor(values: Array, device: torch.device) -> torch.Tensor:
+    """Always a copy: torch's matrix products can round differently with the alignment of NumPy's memory."""
+    return torch.from_numpy(values).to(device, copy=True)
 
 
 def weights_of(module: nn.Module) -> State:

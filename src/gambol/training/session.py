@@ -175,7 +175,7 @@ def _conclude(run: Run, loop: Loop) -> None:
     split = ", ".join(f"{part} {share:.0%}" for part, share in shares.items())
     log.info(f"Stopped at step {run.steps:,}, because {run.reason}. Time went to: {split}.")
     for trainee in trainees:
-        if trainee.finished and not trainee.updates:
+        if trainee.finished and not trainee.updates and loop.reporter.clock.speed(run.steps):
             log.warning(
                 f"{trainee.name} never gathered enough for an update. Raise --steps, or lower learner.buffer_size."
             )

@@ -1,7 +1,6 @@
 """Between a behaviour's agent records and Steps, and between its actions and their messages."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -49,18 +48,16 @@ class BehaviorDecoder:
             raise Malformed(f"behavior {key!r} has more than the limit of {MAX_SENSORS} sensors")
         self._sensors = []
         for index, observation in enumerate(first.observations):
-            with self._naming(index, observation.name):
+            try:
                 self._sensors.append(SensorDecoder(observation, dialect))
+            except Malformed as error:
+                raise self._in_sensor(index, observation.name, error) from None
         self.spec = BehaviorSpec(tuple(sensor.spec for sensor in self._sensors), actions)
         self._nobody = Rows.empty(self.spec)
         self._row_bytes = actions.choices + sum(each.size * each.dtype.itemsize for each in self.spec.sensors)
 
-    @contextlib.contextmanager
-    def _naming(self, index: int, name: str) -> Iterator[None]:
-        try:
-            yield
-        except Malformed as error:
-            raise Malformed(f"in sensor {index} ({name[:80]!r}) of behavior {self.key!r}, {error}") from None
+    def _in_sensor(self, index: int, name: str, error: Malformed) -> Malformed:
+        return Malformed(f"in sensor {index} ({name[:80]!r}) of behavior {self.key!r}, {error}")
 
     def decode(self, records: Sequence[Any]) -> Steps:
         if len(records) * self._row_bytes > MAX_DECODED_BYTES:
@@ -85,8 +82,10 @@ class BehaviorDecoder:
             raise Malformed(f"the agents of behavior {self.key!r} do not all have {len(self._sensors)} sensors")
         observations = []
         for index, (sensor, column) in enumerate(zip(self._sensors, zip(*by_agent, strict=True), strict=True)):
-            with self._naming(index, sensor.spec.name):
+            try:
                 observations.append(sensor.decode(column))
+            except Malformed as error:
+                raise self._in_sensor(index, sensor.spec.name, error) from None
         rewards = np.array([record.reward for record in records], np.float32)
         rows = Rows(np.array(ids, np.int64) + self._offset, tuple(observations), rewards)
         if self._team:

@@ -169,7 +169,8 @@ class UnityWorld:
             link.answer(None)
             return
         for decoder, steps in found:
-            if not self.specs.setdefault(decoder.name, decoder.spec).fits(decoder.spec):
+            spec = self.specs.setdefault(decoder.name, decoder.spec)
+            if spec is not decoder.spec and not spec.fits(decoder.spec):
                 raise WorldError(
                     f"Behavior {decoder.name!r} had {self.specs[decoder.name]}, but {link.name} now sends "
                     f"{decoder.spec} for {decoder.key!r}. Agents that differ need different behavior names."
