@@ -16,6 +16,7 @@ from gambol.config.layers import setting_layer
 from gambol.config.resolve import Request
 from gambol.training import session
 
+from support.players import free_port
 from support.runs import TESTS
 
 ROOT = TESTS.parent
@@ -28,11 +29,13 @@ def small_budget(monkeypatch):
     class Brief(Request):
         @property
         def layers(self):
-            return [*super().layers, setting_layer("steps", 4200, "the docs test")]
+            return [*super().layers, setting_layer("steps", 4200, "the docs test"), *ports]
 
     def run_briefly(request, options):
         return full(Brief(request.file, request.overrides), options)
 
+    # Pages run side by side, and only one of them can have the default ports.
+    ports = [setting_layer("unity.base_port", free_port(2), "the docs test")]
     full = session.run_training
     monkeypatch.setattr("gambol.api.run_training", run_briefly)
     monkeypatch.setattr(session, "run_training", run_briefly)
@@ -47,7 +50,7 @@ def test_the_examples_run(page, cli, small_budget):
         if marker == "manual" or language == "text":
             continue
         path = Path(name if marker else f"example.{language}")
-        path.write_text(code, "utf-8")
+        path.write_text(re.sub(r"total_timesteps=[\d_]+", "total_timesteps=500", code), "utf-8")
         if language == "yaml":
             cli("check", path)
         elif language == "sh":
