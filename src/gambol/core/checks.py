@@ -38,11 +38,15 @@ def _check_rows(behavior: str, spec: BehaviorSpec, rows: Rows) -> None:
                 f"Behavior {behavior!r}: observation {sensor.name!r} has shape {values.shape} for "
                 f"{len(rows)} agents, but each was declared as {sensor.shape}. Make the two agree."
             )
-        if sensor.kind != "image" and not np.isfinite(values).all():
+        if sensor.kind != "image" and not _is_finite(values):
             raise _not_finite(behavior, f"observation {sensor.name!r}", rows.ids, values)
     for name, rewards in (("the reward", rows.reward), ("the group reward", rows.group_reward)):
-        if rewards is not None and not np.isfinite(rewards).all():
+        if rewards is not None and not _is_finite(rewards):
             raise _not_finite(behavior, name, rows.ids, rewards)
+
+
+def _is_finite(values: Array) -> bool:
+    return b"\0" not in np.isfinite(values).tobytes()  # On every tick, and quicker than `all`.
 
 
 def _not_finite(behavior: str, what: str, ids: Array, values: Array) -> WorldError:

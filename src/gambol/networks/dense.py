@@ -19,31 +19,45 @@ from gambol.core.types import Array
 Backward: TypeAlias = Callable[[Tensor], Tensor]
 
 
+_ONE = torch.ones(())
+
+
 class _Activation(NamedTuple):
+    """The same function three ways: for autograd, with its slope for `trace`, and in NumPy."""
+
     forward: Callable[[Tensor], Tensor]
-    backward: Callable[[Tensor, Tensor, Tensor], Tensor]  # (gradient, input, output)
+    with_slope: Callable[[Tensor], tuple[Tensor, Tensor | None]]  # May overwrite its argument.
     on_arrays: Callable[[Array], Array]
 
 
-def _swish(x: Array) -> Array:
+def _tanh_with_slope(x: Tensor) -> tuple[Tensor, Tensor]:
+    y = x.tanh_()
+    return y, torch.addcmul(_ONE.to(y.device), y, y, value=-1)
+
+
+def _swish_with_slope(x: Tensor) -> tuple[Tensor, Tensor]:
+    gate = x.sigmoid()
+    y = x.mul_(gate)
+    return y, torch.addcmul(y, y, gate, value=-1).add_(gate)
+
+
+def _elu_with_slope(x: Tensor) -> tuple[Tensor, Tensor]:
+    y = functional.elu(x)
+    return y, y.clamp(max=0).add_(_ONE)
+
+
+def _swish_on_arrays(x: Array) -> Array:
     half = x * 0.5  # x * sigmoid(x), in a form that cannot overflow.
     result: Array = half * np.tanh(half) + half
     return result
 
 
-_aten = torch.ops.aten
 _ACTIVATIONS = {
-    "tanh": _Activation(torch.tanh, lambda g, _, y: _aten.tanh_backward.default(g, y), np.tanh),
-    "relu": _Activation(
-        torch.relu, lambda g, x, _: _aten.threshold_backward.default(g, x, 0), lambda x: np.maximum(x, 0)
-    ),
-    "swish": _Activation(functional.silu, lambda g, x, _: _aten.silu_backward.default(g, x), _swish),
-    "elu": _Activation(
-        functional.elu,
-        lambda g, _, y: _aten.elu_backward.default(g, 1, 1, 1, True, y),
-        lambda x: np.maximum(x, np.expm1(np.minimum(x, 0))),
-    ),
-    "none": _Activation(lambda x: x, lambda g, _, __: g, lambda x: x),
+    "tanh": _Activation(torch.tanh, _tanh_with_slope, np.tanh),
+    "relu": _Activation(torch.relu, lambda x: (x.relu_(), x.sign()), lambda x: np.maximum(x, 0)),
+    "swish": _Activation(functional.silu, _swish_with_slope, _swish_on_arrays),
+    "elu": _Activation(functional.elu, _elu_with_slope, lambda x: np.maximum(x, np.expm1(np.minimum(x, 0)))),
+    "none": _Activation(lambda x: x, lambda x: (x, None), lambda x: x),
 }
 
 
@@ -107,15 +121,15 @@ class Dense(nn.Module):
         """
         tape = []
         for weight, bias in self.layers:
-            linear = functional.linear(x, weight, bias)
-            output = self._activation.forward(linear)
-            tape.append((weight, bias, x, linear, output))
+            output, slope = self._activation.with_slope(functional.linear(x, weight, bias))
+            tape.append((weight, bias, x, slope))
             x = output
 
         def backward(gradient: Tensor) -> Tensor:
             while tape:
-                weight, bias, layer_input, linear, output = tape.pop()
-                gradient = self._activation.backward(gradient, linear, output)
+                weight, bias, layer_input, slope = tape.pop()
+                if slope is not None:
+                    gradient = slope.mul_(gradient)
                 torch.mm(gradient.t(), layer_input, out=weight.grad)
                 torch.sum(gradient, 0, out=bias.grad)
                 if tape or to_input:

@@ -2,7 +2,7 @@
 
 They live in a private descriptor pool, so a process can import `mlagents_envs` too. Three are declared in
 a plainer form that is the same on the wire: enums as integers, maps as lists of entries (which keeps their
-order), and float data as bytes (which NumPy reads without a loop).
+order), and packed floats as bytes (which NumPy reads without a loop).
 """
 
 import re
@@ -44,7 +44,7 @@ _DEFINITIONS = {
     "StepInput": "1 ActionsEntry[] behaviors, 4 int32 command, 5 bytes side_channel",
     "ActionsEntry": "1 string key, 2 ActionList value",
     "ActionList": "1 Action[] actions",
-    "Action": "6 float[] continuous, 7 int32[] discrete",
+    "Action": "6 bytes continuous, 7 int32[] discrete",
     "Brain": "3 int32[] old_action_sizes, 6 int32 old_is_continuous, 7 string key, 8 bool is_training, "
     "9 ActionLayout actions",
     "ActionLayout": "1 int32 continuous, 2 int32 branch_count, 3 int32[] branches",
@@ -75,6 +75,7 @@ def _build_pool() -> descriptor_pool.DescriptorPool:
 
 _POOL = _build_pool()
 Message: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("gambol.wire.Message"))
+Record: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("gambol.wire.Record"))
 Floats: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("gambol.wire.Floats"))
 ALL_CAPABILITIES = {field.name: True for field in _POOL.FindMessageTypeByName("gambol.wire.Capabilities").fields}
 GOODBYE: bytes = Message(header={"status": CLOSE}).SerializeToString()

@@ -1,6 +1,7 @@
 """Between a behaviour's agent records and Steps, and between its actions and their messages."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from gambol.wire.observations import Dialect, SensorDecoder
 MAX_SENSORS = 256
 MAX_ACTIONS = 1 << 16  # Continuous values plus discrete choices.
 MAX_DECODED_BYTES = 1 << 30  # For one behaviour's records in one message.
+
+_COLUMNS = attrgetter("id", "reward", "group", "group_reward", "observations")
 
 
 def split_key(key: str) -> tuple[str, int]:
@@ -74,25 +77,23 @@ class BehaviorDecoder:
     def _rows(self, records: list[Any], *, ending: bool) -> Rows:
         if not records:
             return self._nobody
-        ids = [record.id for record in records]
+        ids, rewards, groups, shared, by_agent = zip(*map(_COLUMNS, records), strict=True)
         if len(set(ids)) < len(ids):
             raise Malformed(f"an agent of behavior {self.key!r} asks for two decisions at once")
-        by_agent = [record.observations[:] for record in records]
         if set(map(len, by_agent)) != {len(self._sensors)}:
             raise Malformed(f"the agents of behavior {self.key!r} do not all have {len(self._sensors)} sensors")
         observations = []
-        for index, (sensor, column) in enumerate(zip(self._sensors, zip(*by_agent, strict=True), strict=True)):
+        for index, sensor in enumerate(self._sensors):
             try:
-                observations.append(sensor.decode(column))
+                observations.append(sensor.decode([each[index] for each in by_agent]))
             except Malformed as error:
                 raise self._in_sensor(index, sensor.spec.name, error) from None
-        rewards = np.array([record.reward for record in records], np.float32)
-        rows = Rows(np.array(ids, np.int64) + self._offset, tuple(observations), rewards)
+        rows = Rows(np.array(ids, np.int64) + self._offset, tuple(observations), np.array(rewards, np.float32))
         if self._team:
             rows.team = np.full(len(ids), self._team, np.int64)
-        if any(groups := [record.group for record in records]):
+        if any(groups):
             rows.group = np.array([group and group + self._offset for group in groups], np.int64)
-        if any(shared := [record.group_reward for record in records]):
+        if any(shared):
             rows.group_reward = np.array(shared, np.float32)
         if ending:
             rows.truncated = np.array([record.interrupted for record in records])
@@ -113,5 +114,9 @@ class BehaviorDecoder:
 
 def write_actions(step_input: Any, key: str, actions: Actions) -> None:
     add = step_input.behaviors.add(key=key).value.actions.add
-    for continuous, discrete in zip(actions.continuous.tolist(), actions.discrete.tolist(), strict=True):
-        add(continuous=continuous, discrete=discrete)
+    size = 4 * actions.continuous.shape[1]
+    floats = np.ascontiguousarray(actions.continuous, "<f4").tobytes()
+    for row, discrete in enumerate(actions.discrete.tolist()):
+        action = add(continuous=floats[row * size : (row + 1) * size])
+        if discrete:
+            action.discrete.extend(discrete)

@@ -14,12 +14,23 @@ from gambol.core.types import Array, State
 
 BEHAVIOR = "3DBall"  # Unity's name for it, so that its config file works unchanged.
 _SECONDS = 0.1  # For each decision: five physics ticks.
-_TURN = math.radians(10)  # For each decision, at full action.
+_TURNS = math.radians(10) * np.array([-1, 1])  # For each decision, at full action.
 _MAX_TILT = 2 * math.asin(0.25)
 _HALF_SIDE = 2.5
 _ROLLING = 5 / 7  # The share of gravity's pull that moves a solid ball rather than spinning it.
 _DRAG = 0.05
 _DECISIONS = 1000
+
+
+def _within(values: Array, limit: float) -> Array:
+    clipped: Array = np.minimum(np.maximum(values, -limit), limit)  # For a few values, faster than np.clip.
+    return clipped
+
+
+def _dot(a: Array, b: Array) -> Array:
+    """[agents] from two [agents, 2]."""
+    product: Array = a * b
+    return product[:, 0] + product[:, 1]
 
 
 class Ball:
@@ -58,13 +69,14 @@ class Ball:
 
     def step(self, actions: Mapping[str, Actions]) -> Tick:
         # Turning about z lowers -x, and turning about x lowers +z.
-        turn = actions[BEHAVIOR].continuous.clip(-1, 1) * (-_TURN, _TURN)
-        self._move((self._tilt + turn).clip(-_MAX_TILT, _MAX_TILT))
+        tilt = self._tilt + _within(actions[BEHAVIOR].continuous, 1.0) * _TURNS
+        self._move(_within(tilt, _MAX_TILT))
         self._age += 1
-        dropped = (self._place[:, 1] < -2) | (np.abs(self._place[:, ::2]) > 3).any(axis=1)
+        offset = np.abs(self._place)
+        dropped = (self._place[:, 1] < -2) | (np.maximum(offset[:, 0], offset[:, 2]) > 3)
         reward = np.where(dropped, np.float32(-1), np.float32(0.1))
         ended = self._nobody
-        if len(over := np.flatnonzero(dropped | (self._age >= _DECISIONS))):
+        if len(over := (dropped | (self._age >= _DECISIONS)).nonzero()[0]):
             ended = Rows(self._ids[over], (self._observe()[over],), reward[over], truncated=~dropped[over])
             self._begin(over)
             reward[over] = 0
@@ -75,16 +87,16 @@ class Ball:
         across, height = self._place[:, ::2], self._place[:, 1]
         speed = self._velocity[:, ::2]
         slope = np.tan(tilt)
-        steepness = 1 + (slope * slope).sum(axis=1)
+        steepness = 1 + _dot(slope, slope)
         top = (_HALF_SIDE + scale / 2) * np.sqrt(steepness)
         falling = height + (self._velocity[:, 1] - gravity * _SECONDS / 2) * _SECONDS
-        touching = falling <= top - ((across + speed * _SECONDS) * slope).sum(axis=1)
+        touching = falling <= top - _dot(across + speed * _SECONDS, slope)
         pull = np.sin(self._tilt + tilt) / 2 * (_ROLLING * gravity[:, None])  # sin * cos of the mean tilt
         change = (pull - speed * np.minimum(_DRAG / mass[:, None], 1.0)) * (touching[:, None] * _SECONDS)
         across += (speed + change / 2) * _SECONDS
         speed += change
-        self._place[:, 1] = np.where(touching, top - (across * slope).sum(axis=1), falling)
-        along_slope = -(speed * slope).sum(axis=1)
+        self._place[:, 1] = np.where(touching, top - _dot(across, slope), falling)
+        along_slope = -_dot(speed, slope)
         self._velocity[:, 1] = np.where(touching, along_slope, self._velocity[:, 1] - gravity * _SECONDS)
         self._tilt = tilt
 

@@ -13,7 +13,7 @@ from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, Rows, Tick
 from gambol.core.world import Parameterized, World
 from gambol.wire import messages
-from gambol.wire.messages import Message
+from gambol.wire.messages import Message, Record
 from gambol.wire.observations import packed_floats
 from gambol.wire.side_channels import PARAMETERS, read_frames, read_parameter
 
@@ -132,7 +132,7 @@ class _Player:
             if given := sent.get(self._key(name), [])[:count]:  # As in Unity, a key that is left out means zeros.
                 if len(given) < count:
                     raise WorldError(f"The trainer sent {len(given)} actions for the {count} agents of {name!r}.")
-                each.continuous[:] = [action.continuous[:] for action in given]
+                each.continuous.flat = np.frombuffer(b"".join([action.continuous for action in given]), "<f4")
                 if spec.branches:
                     each.discrete[:] = [action.discrete[:] for action in given]
             actions[name] = each
@@ -157,8 +157,11 @@ def _write_records(records: Any, spec: BehaviorSpec, rows: Rows, *, done: bool) 
         for agent, reward in zip(rows.ids.tolist(), rows.reward.tolist(), strict=True)
     ]
     for sensor, values in zip(spec.sensors, rows.observations, strict=True):
+        constant = Record(observations=[{"shape": sensor.shape, "axis_properties": [1], "name": sensor.name}])
+        template = constant.observations[0]
         for record, floats in zip(added, packed_floats(values), strict=True):
-            record.observations.add(shape=sensor.shape, floats=floats, axis_properties=(1,), name=sensor.name)
+            template.floats = floats
+            record.MergeFrom(constant)
     if done:
         for record, terminated in zip(added, rows.terminated.tolist(), strict=True):
             record.done, record.interrupted = True, not terminated
