@@ -1,4 +1,5 @@
 import json
+import shutil
 import sys
 from functools import partial
 from pathlib import Path
@@ -231,3 +232,10 @@ def test_an_evaluation_that_never_ends_or_fails_does_not_end_training(second, sa
     run = train(lambda: next(copies), settings={"evaluation.every": 300, "evaluation.episodes": 1})
     assert run.steps == 300 and said in caplog.text
     assert [row["Evaluation/Return"] for row in metrics(run.path) if "Evaluation/Return" in row] == scores
+
+
+def test_a_run_killed_before_its_first_checkpoint_resumes_from_its_donor():
+    donor = train(run_id="donor")
+    shutil.rmtree(train(run_id="r", initialize_from="donor", stop_at=0).path / "checkpoints")
+    run = gambol.train(run_id="r", resume=True, stop_at=0)
+    np.testing.assert_equal(gambol.load(run).state(), gambol.load(donor).state())

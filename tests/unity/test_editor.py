@@ -274,3 +274,10 @@ def test_inference_acts_without_changing_the_run(train):
     push, pick = gambol.load(RUN).act([3])
     assert actions[3] == actions[98] == (pytest.approx(push.tolist(), abs=1e-6), [pick])
     assert before == {path: path.read_bytes() for path in RUN.rglob("*") if path.is_file()}
+
+
+def test_a_resume_against_the_wrong_scene_leaves_the_saved_config_alone(train):
+    train(plays, "--stop-at", 20)
+    before = (RUN / "configuration.yaml").read_text()
+    train(lambda port: Player(port).connect().play(key="Other?team=0"), "--resume", "--steps", 999, code=2)
+    assert (RUN / "configuration.yaml").read_text() == before

@@ -3,6 +3,7 @@
 import logging
 import math
 
+from gambol.config.schema import Config
 from gambol.core.schedules import crossed
 from gambol.core.world import World
 from gambol.training.cast import Cast
@@ -13,8 +14,15 @@ from gambol.training.status import Stopwatch, summary_line
 log = logging.getLogger(SUMMARY_LOGGER)
 
 
-def play(world: World, cast: Cast, seed: int, interrupts: Interrupts, stop_at: int | None) -> None:
+def play(world: World, cast: Cast, config: Config, interrupts: Interrupts, stop_at: int | None) -> None:
     """Until interrupted, or until the step count, which goes on from the checkpoint's, reaches `stop_at`."""
+    if not (config.run.resume or config.run.initialize_from):
+        log.warning("Without --resume or --initialize-from, the policy that plays is untrained.")
+    with interrupts.deferred():
+        _play(world, cast, config.seed or 0, interrupts, stop_at)
+
+
+def _play(world: World, cast: Cast, seed: int, interrupts: Interrupts, stop_at: int | None) -> None:
     for trainee in cast.trainees.values():
         trainee.abandon_episodes()
         trainee.metrics.take(trainee.name, 0)  # Those are training's.

@@ -59,6 +59,8 @@ class Loop:
                 self._reset()
             elif self._phase is Phase.OBSERVED:
                 self._learn()
+            if self.config.run.resume:  # Only now that the world has accepted it, in case it was a mistake.
+                self.saver.write_config()
             self.reporter.clock = Stopwatch(self.cast.steps, checkpoint.manifest["seconds"] if checkpoint else 0.0)
             while not (reason := self._at_boundary()):
                 self._tick()

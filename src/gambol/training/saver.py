@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from gambol.config.schema import Config
+from gambol.config.yaml_reader import dump_yaml
 from gambol.core.errors import GambolError
 from gambol.core.types import State
 from gambol.core.version import VERSION
@@ -23,6 +24,9 @@ class Saver:
     def __init__(self, folder: RunFolder, config: Config) -> None:
         self._folder, self._config = folder, config
         self._rewards: dict[int, State] = {}
+
+    def write_config(self) -> None:
+        replace_file(self._folder.config_file, dump_yaml(self._config.to_data()).encode())
 
     def save(self, step: int, policies: Mapping[str, Policy], training: State, facts: State) -> None:
         """The checkpoint is safe before any export is tried."""

@@ -10,10 +10,9 @@ from typing import Any
 
 from gambol.config.resolve import Request
 from gambol.config.schema import Config
-from gambol.config.yaml_reader import dump_yaml
 from gambol.core.errors import InputError
 from gambol.storage.checkpoints import Checkpoint
-from gambol.storage.files import patiently, replace_file
+from gambol.storage.files import patiently
 from gambol.storage.mlagents_run import back_up, read_lessons, torch_files
 from gambol.storage.run_folder import RunFolder
 from gambol.training.callbacks import Callback, build_callbacks
@@ -96,11 +95,8 @@ def _run(
 ) -> Run:
     seed = secrets.randbelow(10_000) if config.seed is None else config.seed
     config = config.model_copy(update={"seed": seed})
-    if checkpoint:
-        review_changes(checkpoint, config)
-    device, threads = choose_device(config), choose_threads(config)
+    device, threads, interrupts = choose_device(config), choose_threads(config), Interrupts()
     known = list(checkpoint.manifest["behaviors"] if checkpoint else config.behaviors)
-    interrupts = Interrupts()
     environment = Environment(
         config,
         options.source,
@@ -114,6 +110,7 @@ def _run(
         stack.enter_context(using_threads(threads))
         cast, curriculum = Cast(config, seed, device, Donor(config, folder)), Curriculum(config.parameters, seed)
         if checkpoint:
+            review_changes(checkpoint, config)
             training = checkpoint.read("training")
             cast.restore(training["behaviors"], checkpoint.read("policies"))
             curriculum.restore(training["curriculum"])
@@ -121,34 +118,26 @@ def _run(
             _take_over_lessons(folder, curriculum)
         world = stack.enter_context(contextlib.closing(environment.open(curriculum.values())))
         cast.meet(world)
-        setting = f"on {environment.label}: seed {seed}, {device}, {threads} thread{'s' * (threads > 1)}"
+        setting = f"on {environment.label}: seed {seed}, {device}, {threads} thread{'s' * (threads > 1)}."
         if config.run.inference:
-            log.info(f"Playing without learning {setting}. Ctrl-C ends it.")
-            if not (config.run.resume or config.run.initialize_from):
-                log.warning("Without --resume or --initialize-from, the policy that plays is untrained.")
-            with interrupts.deferred():
-                play(world, cast, seed, interrupts, options.stop_at)
+            log.info(f"Playing without learning {setting} Ctrl-C ends it.")
+            play(world, cast, config, interrupts, options.stop_at)
             return Run(folder.path, cast.steps, "inference ended", {})
+
         # Whatever could be refused has been, so the folder may change from here on.
+        saver = Saver(folder, config)
         _prepare_folder(folder, config, checkpoint, taking_over=taking_over)
+        if not config.run.resume:
+            saver.write_config()
         reporter.sinks.rewind(checkpoint.manifest["metric_files"] if checkpoint else {})
         log_file = patiently(lambda: logging.FileHandler(folder.logs / "gambol.log", encoding="utf-8"))
         stack.enter_context(logging_to(log_file))
-        log.info(
-            f"Resuming {folder.path} at step {checkpoint.step:,} {setting}."
-            if checkpoint
-            else f"Training {folder.path} {setting}."
-        )
+        start = f"Resuming {folder.path} at step {checkpoint.step:,}" if checkpoint else f"Training {folder.path}"
+        log.info(f"{start} {setting}")
         judge = stack.enter_context(contextlib.closing(Judge(config, environment, curriculum, seed)))
-        loop = Loop(
-            config, seed, world, cast, curriculum, judge, reporter, Saver(folder, config), interrupts, options.stop_at
-        )
+        loop = Loop(config, seed, world, cast, curriculum, judge, reporter, saver, interrupts, options.stop_at)
         with interrupts.deferred():
-            reason = loop.run(checkpoint)
-            models = {name: folder.model(name) for name in cast.trainees if folder.model(name).exists()}
-            run = Run(folder.path, cast.steps, reason, models)
-            _conclude(run, loop)
-    return run
+            return _conclude(folder, loop, loop.run(checkpoint))
 
 
 def _take_over_lessons(folder: RunFolder, curriculum: Curriculum) -> None:
@@ -165,11 +154,12 @@ def _prepare_folder(folder: RunFolder, config: Config, checkpoint: Checkpoint | 
         folder.checkpoints.set_aside_after(checkpoint.step)
     elif not config.run.resume and folder.is_occupied():
         log.info(f"Moved the old run to {folder.move_aside()}.")
-    replace_file(folder.config_file, dump_yaml(config.to_data()).encode())
-    folder.logs.mkdir(exist_ok=True)
+    folder.logs.mkdir(parents=True, exist_ok=True)
 
 
-def _conclude(run: Run, loop: Loop) -> None:
+def _conclude(folder: RunFolder, loop: Loop, reason: str) -> Run:
+    models = {name: folder.model(name) for name in loop.cast.trainees if folder.model(name).exists()}
+    run = Run(folder.path, loop.cast.steps, reason, models)
     config, trainees = loop.config, loop.cast.trainees.values()
     shares = loop.reporter.clock.shares()
     split = ", ".join(f"{part} {share:.0%}" for part, share in shares.items())
@@ -189,3 +179,4 @@ def _conclude(run: Run, loop: Loop) -> None:
     if not all(trainee.finished for trainee in trainees) and not loop.judge.target_reached(loop.cast.trainees):
         where = "" if config.run.results_dir == "results" else f' --results-dir "{config.run.results_dir}"'
         log.info(f'To go on: gambol train --resume --run-id "{config.run.id}"{where}')
+    return run

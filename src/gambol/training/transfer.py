@@ -24,33 +24,32 @@ def _read(path: Path) -> dict[str, Inheritance]:
 
 
 class Donor:
-    """Reads everything at once, since `--force` may be about to move the run that it comes from."""
+    """Supplies each behaviour that has no checkpoint, which on resume is one that appears only now."""
 
     def __init__(self, config: Config, folder: RunFolder) -> None:
-        self._config = config
+        self._run_id = config.run.id
+        self._takeovers = torch_files(folder.path) if config.run.resume else {}
         self._source: Path | None = None
         self._offers: dict[str, Inheritance] = {}
-        # A resumed ML-Agents run keeps its `.pt` files, for behaviours that appear only later.
-        self._takeovers = torch_files(folder.path) if config.run.resume else {}
-        if (name := config.run.initialize_from) is not None and not config.run.resume:
+        if (name := config.run.initialize_from) is not None:
             sibling = Path(config.run.results_dir).expanduser() / name
             self._source = Path(name) if Path(name).exists() and not sibling.exists() else sibling
-            self._offers = _read(self._source)
+            if not config.run.resume:  # At once, since `--force` may be about to move it.
+                self._offers = _read(self._source)
 
     def give(self, trainee: Trainee, *, only_behavior: bool) -> None:
         name = trainee.name
         if name in self._takeovers:
-            _take_over(trainee, read_torch_file(self._takeovers[name]), self._config.run.id)
+            _take_over(trainee, read_torch_file(self._takeovers[name]), self._run_id)
         elif trainee.config.init_path:
             path = Path(trainee.config.init_path).expanduser()
-            bare = self._source is not None and len(path.parts) == 1
-            _initialize(
-                trainee, _read(self._source / name / path if self._source and bare else path), only_behavior=True
-            )
-        elif self._offers:
-            _initialize(trainee, self._offers, only_behavior=only_behavior)
+            if self._source and len(path.parts) == 1:
+                path = self._source / name / path
+            _initialize(trainee, _read(path), only_behavior=True)
         elif self._takeovers:
             log.warning(f"The ML-Agents run has {list(self._takeovers)} but no {name!r}, which starts afresh.")
+        elif self._source:
+            _initialize(trainee, self._offers or _read(self._source), only_behavior=only_behavior)
 
 
 def _initialize(trainee: Trainee, offers: dict[str, Inheritance], *, only_behavior: bool) -> None:

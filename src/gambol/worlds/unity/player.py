@@ -132,7 +132,7 @@ class _Player:
             if given := sent.get(self._key(name), [])[:count]:  # As in Unity, a key that is left out means zeros.
                 if len(given) < count:
                     raise WorldError(f"The trainer sent {len(given)} actions for the {count} agents of {name!r}.")
-                each.continuous.flat = np.frombuffer(b"".join([action.continuous for action in given]), "<f4")
+                each.continuous.reshape(-1)[:] = np.frombuffer(b"".join([action.continuous for action in given]), "<f4")
                 if spec.branches:
                     each.discrete[:] = [action.discrete[:] for action in given]
             actions[name] = each
