@@ -64,29 +64,38 @@ def player(folder: Path) -> bool:
     return earned > 1.5 and last["Game/Answer"] == 42
 
 
-def steps_to_95(trainer: str, seed: int, folder: Path) -> int:
-    """The first summary with a mean reward of 95, as the trainer prints it."""
+def steps_to_95(trainer: str, seed: int, folder: Path) -> tuple[int, int]:
+    """At the first summary with a mean reward of 95: the step that it prints, and the decisions that the game has had.
+
+    Only the second compares, since the reference does not count a step until its segment has closed.
+    """
     port = PORT + seed % 100 + 100 * (trainer == "gambol")
     flags = ["--env=ball", f"--seed={seed}", f"--run-id={trainer}-{seed}", f"--base-port={port}"]
     command = [*trainer_command(trainer), official_ball_config(), *flags]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         for line in process.stdout or ():
             if (found := re.search(r"Step: (\d+)\..*Mean Reward: (-?\d+\.\d+)", line)) and float(found[2]) >= 95:
-                for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+                family = psutil.Process(process.pid).children(recursive=True)
+                games = [each for each in family if "serve" in each.cmdline()]
+                for each in [process, *(each for each in family if each not in games)]:
                     each.kill()
-                return int(found[1])
+                psutil.wait_procs(games, 10)
+                log = (folder / "results" / f"{trainer}-{seed}" / "run_logs" / "Player-0.log").read_text()
+                return int(found[1]), int(log.split()[-2].replace(",", ""))
     sys.exit(f"{trainer} never reached 95 with seed {seed}.")
 
 
 def learning(folder: Path) -> bool:
     subprocess.run([sys.executable, "-m", "gambol", "serve", "arena/Ball", "--make-build", folder / "ball"], check=True)
+    decisions = {}
     with ThreadPoolExecutor(2) as pool:
         jobs = {
             name: [pool.submit(steps_to_95, name, seed, folder) for seed in SEEDS] for name in ("mlagents", "gambol")
         }
-        theirs, ours = ([job.result() for job in each] for each in jobs.values())
-    print(f"Steps to a mean reward of 95, seeds {SEEDS}: mlagents-learn {theirs}, Gambol {ours}.")
-    return fmean(ours) <= max(theirs)
+        for name, each in jobs.items():
+            printed, decisions[name] = zip(*(job.result() for job in each), strict=True)
+            print(f"{name} reached 95 on seeds {SEEDS} after {decisions[name]} decisions, at its steps {printed}.")
+    return fmean(decisions["gambol"]) <= max(decisions["mlagents"])
 
 
 def takeover(folder: Path) -> bool:
