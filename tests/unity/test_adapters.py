@@ -35,6 +35,10 @@ def test_an_env_follows_episodes_and_resets_the_scene_only_in_mid_episode():
         assert env.reset()[0] == [0]
         with pytest.raises(InputError, match="outside"):
             env.step((np.float32([0]), 2))
+        with pytest.raises(InputError, match="NaN"):
+            env.step((np.float32([np.nan]), 0))
+    with pytest.raises(InputError, match="closed"):
+        env.step(ACTION)
     assert [reply.resets for reply in replies] == [False, False, False, True]
     assert replies[0].actions == {"Count?team=0": [([0.5], [1])]}
 

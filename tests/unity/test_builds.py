@@ -95,7 +95,7 @@ def test_losing_one_of_four_players_costs_only_its_open_episodes():
     ages = np.array([steps.deciding.observations[0][::2, 0] for steps in history]).T.tolist()
     assert ages[0] == ages[1] == ages[3] == [tick % 5 for tick in range(31)]
     assert ages[2] == [tick % 5 for tick in (*range(23), *range(8))]
-    assert len(Path("pids.txt").read_text().split()) == 5
+    assert len(Path("pids.txt").read_text().split()) == 5 and Path("logs/Player-2.failed-1.log").is_file()
     assert ["-nographics" in Path(f"logs/Player-{n}.log").read_text() for n in range(4)] == [False, True, True, True]
     assert_nothing_left(port, 4)
 
@@ -146,3 +146,22 @@ def _touch(name):
     for suffix in ("", ".x86_64", ".cmd"):
         Path(name + suffix).write_bytes(b"a real game")
     return name
+
+
+@posix_only
+def test_a_script_that_fails_without_closing_still_exits_and_leaves_nothing_behind():
+    port = free_port()
+    script = (
+        f"from gambol import unity\nenv = unity.make_vector_env({make_build()!r}, base_port={port})\nraise KeyError"
+    )
+    assert "KeyError" in finish(start(program=("-c", script)), code=1)
+    assert_nothing_left(port, 1)
+
+
+@posix_only
+def test_watching_and_moving_to_the_editor_drop_what_was_for_training_with_builds(cli):
+    cli("train", "--env", make_build(), "--num-envs", 2, "--no-graphics", "--base-port", free_port(2), "--stop-at", 8)
+    cli("train", "--resume", "--inference", "--stop-at", 12, "--env-args", "-logFile", "watch.log")
+    assert len(Path("pids.txt").read_text().split()) == 3 and "-nographics" not in Path("watch.log").read_text()
+    result = cli("train", "--resume", "--env", "editor", "--editor-port", free_port(), "--timeout-wait", 0.2, code=1)
+    assert "Editor never connected" in result.err and "WARNING" not in result.out

@@ -134,3 +134,11 @@ def test_a_config_that_does_not_fit_is_refused_before_anything_changes(saved, cl
 def test_a_file_that_holds_an_object_is_never_unpickled(saved, cli):
     torch.save(saved | {"extra": Path("anything")}, RUN / "3DBall/checkpoint.pt")
     assert "plain weights" in cli("train", "--run-id", "old", "--resume", "--env", "arena/Ball", code=2).err
+
+
+def test_later_training_by_ml_agents_is_never_passed_over(saved, cli):
+    cli("train", "--run-id", "old", "--resume", "--env", "arena/Ball", "--stop-at", 0)
+    torch.save(
+        saved | {"global_step": {"_GlobalSteps__global_step": torch.tensor([5200])}}, RUN / "3DBall/checkpoint.pt"
+    )
+    assert "two histories" in cli("train", "--run-id", "old", "--resume", code=2).err

@@ -76,8 +76,20 @@ class Request:
         return Resolved(config.model_copy(update={"run": run}), merged, tuple(notes))
 
 
-def differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[KeyPath, tuple[Any, Any]]:
-    """The settings that differ between two configs, as (old, new)."""
-    old, new = dict(flatten(before)), dict(flatten(after))
-    pairs = {path: (old.get(path), new.get(path)) for path in old | new}
-    return {path: pair for path, pair in pairs.items() if pair[0] != pair[1] and {} not in pair}
+def differences(before: Any, after: Any, path: KeyPath = ()) -> dict[KeyPath, tuple[Any, Any]]:
+    """The values that differ between two configs, as (old, new)."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        pairs = {key: (before.get(key), after.get(key)) for key in before | after}
+    elif _are_sections(before) and _are_sections(after) and len(before) == len(after):
+        pairs = dict(enumerate(zip(before, after, strict=True)))
+    else:
+        return {} if before == after else {path: (before, after)}
+    return {
+        found: change
+        for key, pair in pairs.items()
+        for found, change in differences(pair[0], pair[1], (*path, key)).items()
+    }
+
+
+def _are_sections(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value)

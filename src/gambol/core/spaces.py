@@ -201,6 +201,8 @@ class Codec:
             if values.size != target.size:
                 raise SpaceError(f"an action of shape {values.shape} does not fit {count} of {space}")
             target[:] = values.reshape(target.shape)
+        if not np.isfinite(continuous).all():
+            raise SpaceError("an action is NaN or infinite, so the policy that chose it has diverged")
         discrete -= self.starts
         if ((discrete < 0) | (discrete >= np.array(self.spec.actions.branches))).any():
             raise SpaceError(f"the action {batch} is outside {self.action_space}")

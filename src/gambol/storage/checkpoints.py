@@ -111,7 +111,7 @@ class Checkpoints:
             raise DamagedError(f"Every checkpoint in {self.path} is damaged. Restore one from a backup.")
         raise InputError(
             f"There is no checkpoint in {self.path} yet. Train the run first; if it is ML-Agents', "
-            "`gambol train --resume --stop-at 0` takes it over without training."
+            "`gambol train --resume --stop-at 0` takes it over, given the game."
         )
 
     def find(self, which: str | int) -> Checkpoint:

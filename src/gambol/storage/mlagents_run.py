@@ -1,5 +1,6 @@
 """Reading what `mlagents-learn` left in a run folder, and keeping it safe."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -16,6 +17,7 @@ from gambol.storage.loading import Inheritance
 
 BACKUP = "mlagents-backup"
 STATUS_FILE = Path("run_logs", "training_status.json")
+_TAKEN = "taken-over.json"
 
 _BODY = re.compile(r"network_body\._body_endoder\.seq_layers\.(\d+)\.(weight|bias)")  # Their spelling.
 _HEAD = re.compile(
@@ -56,8 +58,24 @@ def back_up(run: Path) -> Path:
                 target = partial / file.relative_to(run)
                 target.parent.mkdir(exist_ok=True)
                 patiently(lambda: shutil.copy2(file, target))  # noqa: B023 (called at once)
+        (partial / _TAKEN).write_text(json.dumps(_fingerprints(run)))
         move(partial, backup)
     return backup
+
+
+def _fingerprints(run: Path) -> dict[str, str]:
+    return {name: hashlib.sha256(file.read_bytes()).hexdigest() for name, file in torch_files(run).items()}
+
+
+def require_no_fork(run: Path) -> None:
+    """Refuse to pass over training that `mlagents-learn` has done since the run was taken over."""
+    record = run / BACKUP / _TAKEN
+    if record.exists() and any(f'"{digest}"' not in record.read_text() for digest in _fingerprints(run).values()):
+        raise InputError(
+            f"mlagents-learn has trained {run} since Gambol took it over, so it has two histories. To go on from "
+            f"ML-Agents', move the folders checkpoints and {BACKUP} out of it. To go on from Gambol's, move each "
+            "checkpoint.pt out of it."
+        )
 
 
 def read_torch_file(file: Path) -> Inheritance:

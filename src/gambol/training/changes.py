@@ -24,9 +24,7 @@ def review_changes(checkpoint: Checkpoint, config: Config) -> None:
         was, now = before.behavior(name), config.behavior(name)
         for path, (old, new) in differences(was.model_dump(mode="json"), now.model_dump(mode="json")).items():
             change = f"{dotted(path)}: {old} -> {new}"
-            signal_added_or_removed = path[0] == "rewards" and None in (
-                getattr(each.rewards, str(path[1])) for each in (was, now)
-            )
+            signal_added_or_removed = path[0] == "rewards" and len(path) == 2
             if path[0] in ("algo", "network") or signal_added_or_removed:
                 raise InputError(
                     f"A resume cannot change the network, but behavior {name!r} has {change}. To keep the weights "

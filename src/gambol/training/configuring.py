@@ -21,7 +21,7 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
     """The request on top of a run's `saved` config or else, where no config was given, a preset."""
     name, algo = request.stated("env", "id"), str(request.stated("algo") or "ppo")
     if saved:
-        resolved = request.resolve(read_config(saved))
+        resolved = request.resolve(_remembered(request, saved))
     elif request.file or request.stated("env", "factory"):
         resolved = request.resolve([])
     elif preset := presets().get((str(name), algo)):
@@ -32,6 +32,18 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
     else:
         resolved = request.resolve([], [f"There is no preset for {algo} on {name}, so it gets the defaults."])
     return resolved
+
+
+def _remembered(request: Request, saved: Path) -> list[Layer]:
+    """A run's saved settings, less those that were for training with builds and would hinder this command."""
+    layers = read_config(saved)
+    name = request.stated("env", "id") or request.stated("env", "id", layers=layers)
+    moving_to_editor = request.stated("env", "id") == EDITOR
+    if moving_to_editor or (request.run().inference and is_unity(name)):
+        keys = ("no_graphics", "no_graphics_monitor", *(("args", "base_port") if moving_to_editor else ()))
+        defaults = {key: UnityConfig.model_fields[key].default for key in keys}
+        layers.append(Layer({"env": {"num_envs": None}, "unity": defaults}))
+    return layers
 
 
 def review(resolved: Resolved, *, look_up: bool = True) -> None:

@@ -141,7 +141,7 @@ class Loop:
         if trainees and (reason or due or is_best or self._intermission):
             self._save()
             if self._intermission:
-                log.info(f"Saved and exported at step {step:,}. Press Play to go on, or Ctrl-C to leave.")
+                log.info(f"Saved and exported at step {step:,}.")
         self.reporter.clock.charge("other")
         self.reporter.show(trainees.values(), self.stop_at, force=bool(reason))
         return reason

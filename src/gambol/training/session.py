@@ -13,7 +13,7 @@ from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import patiently
-from gambol.storage.mlagents_run import back_up, read_lessons, torch_files
+from gambol.storage.mlagents_run import back_up, read_lessons, require_no_fork, torch_files
 from gambol.storage.run_folder import RunFolder
 from gambol.training.callbacks import Callback, build_callbacks
 from gambol.training.cast import Cast
@@ -87,6 +87,8 @@ def run_training(request: Request, options: Options) -> Run:
                 "another --run-id."
             )
         checkpoint = folder.checkpoints.latest() if place.resume and folder.checkpoints.steps() else None
+        if checkpoint:
+            require_no_fork(path)
         return _run(folder, resolved.config, options, checkpoint, taking_over=taking_over)
 
 

@@ -163,7 +163,7 @@ def _network(algo: str, settings: Node, behavior: Writer) -> None:
     _fill(_NETWORK_DEFAULTS | {"sigma": "state" if algo == "sac" else "fixed"}, network, out)
     _body(network, out)
     out.put("shared_critic", settings.get("hyperparameters").get("shared_critic", False))
-    behavior.put("deterministic", network.get("deterministic", False))
+    behavior.copy(network, _same("deterministic"))
     memory = network.get("memory")
     out.put("memory", memory.like(None if memory.value is None else {}))
     out.allow(memory, ("sequence_length", "memory_size"), lenient=True)

@@ -99,6 +99,8 @@ def _run_settings(root: Node, out: Writer) -> None:
                     out.warn(node, "has no effect, as in ML-Agents. To go on with a run, set resume.")
             elif key == "seed" and node.whole() == -1:
                 continue  # Not null, which on resume would drop the seed that the run picked.
+            elif key == "timeout_wait" and node.value == 60:
+                continue  # The default, which ML-Agents writes into every run. Stated, it would bind the Editor.
             elif key in keys:
                 unlimited = key in ("max_lifetime_restarts", "restarts_rate_limit_n") and node.whole() == -1
                 out.put(keys[key], node.like(None) if unlimited else node)

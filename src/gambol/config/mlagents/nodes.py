@@ -28,7 +28,7 @@ class Node(NamedTuple):
         return build(layer.data, (), Origin("The config", ""))
 
     def fail(self, problem: str) -> InputError:
-        return InputError(f"{self.origin.place}: {self.origin.key} {problem}.")
+        return InputError(f"{self.origin.place}: {self.origin.key} {problem}{'' if problem.endswith('?') else '.'}")
 
     def like(self, value: Any) -> "Node":
         """Another value, attributed to the same place."""

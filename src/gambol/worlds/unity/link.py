@@ -1,5 +1,6 @@
 """One worker: its port, its process if it is a build, and where its conversation stands."""
 
+import contextlib
 import logging
 import math
 import time
@@ -54,7 +55,11 @@ class Link:
             settings.no_graphics_monitor and settings.first_worker + self.worker
         )
         arguments = build_arguments(self.port, settings.logs / f"{label}.log", graphics=graphics, extra=settings.args)
-        self._process = Process(settings.executable, arguments, settings.logs / f"{label}.console.txt")
+        console = settings.logs / f"{label}.console.txt"
+        for old in (settings.logs / f"{label}.log", console) if self.connections else ():
+            with contextlib.suppress(OSError):  # It holds the stack trace of the player that failed.
+                old.replace(old.with_name(old.name.replace(label, f"{label}.failed-{self.connections}")))
+        self._process = Process(settings.executable, arguments, console)
         self._expect_call()
 
     def _expect_call(self) -> None:

@@ -1,13 +1,14 @@
 """The gRPC server that one player calls. Unity is the client, and each call waits for our answer."""
 
 import errno
+import functools
 import os
 import socket
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from queue import SimpleQueue
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # We start programs, and never fork ourselves.
@@ -53,6 +54,30 @@ def listening_hosts(port: int, address: str | None = None) -> list[str]:
     return hosts
 
 
+class _DaemonThreads(Executor):
+    """Python joins a ThreadPoolExecutor before `atexit`, so a call still waiting for us would hang the exit."""
+
+    _COUNT = 2  # A player that died can leave its last call waiting.
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        for _ in range(self._COUNT):
+            threading.Thread(target=self._work, name="gambol-grpc", daemon=True).start()
+
+    def _work(self) -> None:
+        for future, job in iter(self._jobs.get, None):
+            future.set_result(job())  # gRPC's jobs catch their own errors.
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        self._jobs.put((future, functools.partial(fn, *args, **kwargs)))
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        for _ in range(self._COUNT):
+            self._jobs.put(None)
+
+
 class Server:
     """Hands each request, still as bytes, to `on_call`, which runs on one of gRPC's threads."""
 
@@ -62,8 +87,7 @@ class Server:
         self._lock = threading.Lock()
         self._waiting: set[SimpleQueue[bytes]] = set()
         self._closed = False
-        # More than one thread, since a player that died can leave its last call waiting.
-        self._threads = ThreadPoolExecutor(4, f"gambol-port-{port}")
+        self._threads = _DaemonThreads()
         methods = {METHOD: grpc.unary_unary_rpc_method_handler(self._exchange)}
         options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES)]
         self._server = grpc.server(
@@ -73,6 +97,7 @@ class Server:
             for host in hosts:
                 self._server.add_insecure_port(f"{host}:{port}")
         except RuntimeError:
+            self._threads.shutdown()
             raise PortError(f"Port {port} was taken just now by another program. Try again.") from None
         self._server.start()
 

@@ -1,5 +1,6 @@
 """Any number of Unity players as one world, so that all their agents are acted for in one batch."""
 
+import atexit
 import contextlib
 import logging
 import time
@@ -59,6 +60,7 @@ class UnityWorld:
         self._open: defaultdict[Link, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         self._lost: defaultdict[str, list[int]] = defaultdict(list)
         self._links: list[Link] = []
+        atexit.register(self.close)  # For scripts that end, or fail, without closing their environment.
         try:
             for worker in range(settings.players):
                 self._links.append(Link(worker, settings, lambda link, call: self._inbox.put((link, call))))
@@ -105,6 +107,8 @@ class UnityWorld:
         return self._gather()
 
     def _post(self) -> None:
+        if not self._links:
+            raise InputError("This Unity environment has been closed. Make a new one.")
         if outgoing := self._switchboard.take_outgoing():
             for link in self._links:
                 link.outbox += outgoing
@@ -188,15 +192,16 @@ class UnityWorld:
         for name, agents in self._open.pop(link, {}).items():
             self._lost[name] += agents
         if link.is_editor:
-            log.info(str(failure))
+            log.warning(str(failure) if isinstance(failure, Reconnected) else f"{failure} Press Play to go on.")
             self._intermission = True
         elif refusal := self._budget.spend(link.worker):
             raise WorldError(f"{failure}\n{link.name} is not restarted. {refusal}")
         else:
-            log.warning(f"{failure}\nRestarting it; only its open episodes are lost.")
+            log.warning(f"{failure}\nRestarting it; only its open episodes are lost. Its log is kept as *.failed-*.")
         link.start()
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         links, self._links = self._links, []
         with contextlib.ExitStack() as closing:
             for link in links:
