@@ -36,7 +36,7 @@ def _describe(name: str) -> State:
         if not path.is_file():
             raise InputError(f"There is no file {path}.")
         return describe_model(path)
-    if not path.is_dir() and find_executable(name) and os.access(str(find_executable(name)), os.X_OK):
+    if not path.is_dir() and (program := find_executable(name)) and os.access(program, os.X_OK):
         return _describe_build(name)
     if path.is_file():
         raise InputError(f"{path} is not a run, a checkpoint or an ONNX file. For a config, use `gambol check`.")

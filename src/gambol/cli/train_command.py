@@ -12,12 +12,13 @@ from gambol.training.output import logging_to
 
 def run(arguments: argparse.Namespace) -> None:
     request = read_request(arguments)
-    arguments.debug |= request.run().debug
-    if not request.run().resume:
+    asked = request.run()
+    arguments.debug |= asked.debug
+    if not asked.resume:
         configure(request)  # A mistake in the config is reported before the wait for torch.
     from gambol.training.session import Options, run_training
 
-    view = LiveView() if sys.stdout.isatty() and not request.run().inference else None
+    view = LiveView() if sys.stdout.isatty() and not asked.inference else None
     options = Options(arguments.stop_at, on_status=view.show if view else None)
     with logging_to(view or logging.StreamHandler(sys.stdout), logging.DEBUG if arguments.debug else logging.INFO):
         run_training(request, options)

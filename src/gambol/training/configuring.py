@@ -46,7 +46,7 @@ def _remembered(request: Request, saved: Path) -> list[Layer]:
     return layers
 
 
-def review(resolved: Resolved, *, look_up: bool = True) -> None:
+def review(resolved: Resolved) -> None:
     """Say how the config was read, and reject what its environment cannot do. This runs none of the user's code."""
     config, env = resolved.config, resolved.config.env
     for note in resolved.notes:
@@ -57,9 +57,9 @@ def review(resolved: Resolved, *, look_up: bool = True) -> None:
         _review_unity(resolved)
         return
     try:
-        if look_up and is_arena(env.id):
+        if is_arena(env.id):
             make_arena(str(env.id), 1, env.kwargs)
-        elif look_up and env.id is not None and ":" not in env.id:
+        elif env.id is not None and ":" not in env.id:
             locate(env.id)
     except InputError as error:
         raise InputError(f"{resolved.place_of('env', 'id')}{error}") from None

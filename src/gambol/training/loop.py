@@ -8,6 +8,7 @@ from gambol.config.schema import Config
 from gambol.core.schedules import crossed
 from gambol.core.seeds import derive_seed
 from gambol.core.steps import Tick
+from gambol.core.types import State
 from gambol.core.world import Parameterized, Reporting, Restorable, World
 from gambol.storage.checkpoints import Checkpoint
 from gambol.training.cast import Cast
@@ -50,10 +51,10 @@ class Loop:
         # Asked once, since a protocol check is slow.
         self._news = self.world.news if isinstance(self.world, Reporting) else None
 
-    def run(self, checkpoint: Checkpoint | None) -> str:
-        """Train until there is a reason to stop, save, and return the reason."""
+    def run(self, checkpoint: Checkpoint | None, training: State) -> str:
+        """Train until there is a reason to stop, save, and return the reason. `training` is that checkpoint's part."""
         if checkpoint:
-            self._resume(checkpoint)
+            self._resume(checkpoint, training)
         try:
             if self._phase is Phase.STEPPING:
                 self._reset()
@@ -175,9 +176,9 @@ class Loop:
         rewards = {name: trainee.metrics.recent_return for name, trainee in trainees.items()}
         self.saver.write_logs(rewards, self.curriculum.lessons, self.reporter.clock.seconds, self.reporter.gauges)
 
-    def _resume(self, checkpoint: Checkpoint) -> None:
+    def _resume(self, checkpoint: Checkpoint, training: State) -> None:
         """The cast and curriculum were restored before the world was opened, since it is checked against them."""
-        training, trainees = checkpoint.read("training"), self.cast.trainees
+        trainees = self.cast.trainees
         self._saved_at = checkpoint.step
         self.judge.restore(training["judge"], trainees)
         self.reporter.restore(training["reporter"])

@@ -75,7 +75,7 @@ def run_training(request: Request, options: Options) -> Run:
     # ML-Agents remembers nothing of a run's settings, so a config given to it is the whole config.
     remembers = place.resume and folder.config_file.exists() and not (taking_over and request.file)
     resolved = configure(request, folder.config_file if remembers else None)
-    review(resolved, look_up=options.source is None)
+    review(resolved)
     require_trainable(resolved.config)
     if place.resume and place.force:
         log.warning("Both resume and force are set. The run is resumed, as in ML-Agents.")
@@ -111,9 +111,9 @@ def _run(
     with contextlib.ExitStack() as stack:
         stack.enter_context(using_threads(threads))
         cast, curriculum = Cast(config, seed, device, Donor(config, folder)), Curriculum(config.parameters, seed)
+        training = checkpoint.read("training") if checkpoint else {}
         if checkpoint:
             review_changes(checkpoint, config)
-            training = checkpoint.read("training")
             cast.restore(training["behaviors"], checkpoint.read("policies"))
             curriculum.restore(training["curriculum"])
         elif taking_over:
@@ -139,7 +139,7 @@ def _run(
         judge = stack.enter_context(contextlib.closing(Judge(config, environment, curriculum, seed)))
         loop = Loop(config, seed, world, cast, curriculum, judge, reporter, saver, interrupts, options.stop_at)
         with interrupts.deferred():
-            return _conclude(folder, loop, loop.run(checkpoint))
+            return _conclude(folder, loop, loop.run(checkpoint, training))
 
 
 def _take_over_lessons(folder: RunFolder, curriculum: Curriculum) -> None:

@@ -82,7 +82,6 @@ def translate(file: Layer) -> list[Layer]:
     _checkpoints([*listed.values()] or [others or root.like({})], out)
     translate_parameters(root.get("environment_parameters"), out.under("parameters"))
     _run_settings(root, out)
-    out.layer.warnings = out.warnings
     own = {path[1:]: origin for path, origin in file.origins.items() if path[:1] == ("gambol",) and path[1:]}
     return [out.layer, Layer(root.get("gambol").like(root.get("gambol").entries).plain(), own)]
 

@@ -94,10 +94,9 @@ class Writer:
 
     layer: Layer = field(default_factory=Layer)
     prefix: KeyPath = ()
-    warnings: list[str] = field(default_factory=list)
 
     def under(self, *path: str | int) -> "Writer":
-        return Writer(self.layer, (*self.prefix, *path), self.warnings)
+        return Writer(self.layer, (*self.prefix, *path))
 
     def put(self, key: str, node: Node) -> None:
         self.layer.put((*self.prefix, *key.split(".")), node.plain(), node.origin)
@@ -109,8 +108,8 @@ class Writer:
                 self.put(keys[key], node.like(node.whole()) if key in whole else node)
 
     def warn(self, node: Node, problem: str) -> None:
-        if (warning := f"{node.origin.place}: {node.origin.key} {problem}") not in self.warnings:
-            self.warnings.append(warning)
+        if (warning := f"{node.origin.place}: {node.origin.key} {problem}") not in self.layer.warnings:
+            self.layer.warnings.append(warning)
 
     def allow(self, section: Node, known: Collection[str], *, lenient: bool = False) -> None:
         """Other keys are errors, or warnings in the `lenient` sections where ML-Agents ignores them."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gambol.config.layers import Layer
 from gambol.config.mlagents.nodes import Node, Writer
 
 # Our name for each kind, and its arguments with their defaults.
@@ -31,7 +32,7 @@ def translate_parameters(parameters: Node, out: Writer) -> None:
         translated = []
         for index, lesson in enumerate(lessons):
             # A writer of its own, since a layer's sections are mappings and this is an entry of a list.
-            own = Writer(warnings=out.warnings)
+            own = Writer(Layer(warnings=out.layer.warnings))
             _lesson(lesson, own, last=index == len(lessons) - 1)
             translated.append(own.layer.data)
             here = (*out.prefix, name, index)
