@@ -6,7 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gambol.config.behavior import ExtrinsicConfig, OptimizerConfig
+from gambol.config.behavior import ExtrinsicConfig
+from gambol.config.learners import OptimizerConfig
 from gambol.core.errors import GambolError
 from gambol.core.schedules import scheduled
 from gambol.experience.rollout import Batch

@@ -4,7 +4,9 @@ import pytest
 import torch
 from torch.distributions import Categorical, Normal
 
-from gambol.config.behavior import ExtrinsicConfig, NetworkConfig, PpoConfig
+from gambol.config.behavior import ExtrinsicConfig
+from gambol.config.learners import PpoConfig
+from gambol.config.network import NetworkConfig
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.learning.ppo import Ppo, Samples
 from gambol.learning.signals import Extrinsic

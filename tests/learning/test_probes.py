@@ -7,7 +7,9 @@ import pytest
 import torch
 
 import gambol
-from gambol.config.behavior import ExtrinsicConfig, NetworkConfig, PpoConfig
+from gambol.config.behavior import ExtrinsicConfig
+from gambol.config.learners import PpoConfig
+from gambol.config.network import NetworkConfig
 from gambol.experience.episodes import EpisodeTracker
 from gambol.learning.ppo import Ppo
 from gambol.learning.signals import Extrinsic

@@ -5,7 +5,7 @@ import pytest
 import torch
 from gymnasium import spaces
 
-from gambol.config.behavior import NetworkConfig
+from gambol.config.network import NetworkConfig
 from gambol.core.errors import InputError
 from gambol.core.spaces import Codec
 from gambol.core.specs import ActionSpec

@@ -3,7 +3,7 @@ import onnx
 import pytest
 from onnx import TensorProto, numpy_helper
 
-from gambol.config.behavior import NetworkConfig
+from gambol.config.network import NetworkConfig
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.networks.policy import Policy
 from gambol.storage.export import export_policy, open_session

@@ -3,7 +3,7 @@
 import argparse
 
 from gambol.cli.printing import print_data
-from gambol.config.behavior import ALGORITHMS
+from gambol.config.algorithms import ALGORITHMS
 from gambol.config.presets import presets
 from gambol.worlds.arenas import ARENAS
 

@@ -21,6 +21,13 @@ def setting(default: Any, description: str) -> Any:
     return Field(default, description=description)
 
 
+def merged(base: Any, update: Any) -> Any:
+    """`update` laid over `base`, section by section."""
+    if not (isinstance(base, dict) and isinstance(update, dict)):
+        return update
+    return base | {key: merged(base.get(key), value) for key, value in update.items()}
+
+
 def _numeric(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a number")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gambol.config.behavior import BehaviorConfig
+from gambol.config.fields import merged
 from gambol.config.yaml_reader import Document, KeyPath, parse_yaml
 from gambol.core.errors import InputError
 
@@ -89,16 +90,16 @@ def stack(layers: list[Layer]) -> Layer:
         result.data = {key: value for key, value in result.data.items() if key not in layer.replaces}
         result.warnings += layer.warnings
         known = result.data.get("behaviors", {})
-        result.data = _merge(result.data, {key: value for key, value in data.items() if key != "behaviors"})
+        result.data = merged(result.data, {key: value for key, value in data.items() if key != "behaviors"})
         if not isinstance(named, dict):
             raise InputError(f"{origins[('behaviors',)].place}: behaviors must map each name to its settings.")
         defaults = {key: value for key, value in result.data.items() if key in BehaviorConfig.model_fields}
-        behaviors = {name: _merge(settings, shared) for name, settings in known.items()}
+        behaviors = {name: merged(settings, shared) for name, settings in known.items()}
         for name, settings in named.items():
             base, algo = behaviors.get(name, defaults), settings.get("algo") if isinstance(settings, dict) else None
             if name not in behaviors and algo not in (None, defaults.get("algo", "ppo")):
                 base = {**defaults, "learner": {}}  # Those settings belong to another algorithm.
-            behaviors[name] = _merge(base, {} if settings is None else settings)
+            behaviors[name] = merged(base, {} if settings is None else settings)
         result.data["behaviors"] = behaviors
         replaced = {path for path, _ in flatten(shared)}
         result.origins = {
@@ -115,12 +116,6 @@ def _expand_shorthand(layer: Layer) -> tuple[dict[str, Any], dict[KeyPath, Origi
         return layer.data, layer.origins
     moved: dict[KeyPath, Origin] = {(*path, "id"): origin for path, origin in layer.origins.items() if path == ("env",)}
     return {**layer.data, "env": {"id": layer.data["env"]}}, {**layer.origins, **moved}
-
-
-def _merge(base: Any, update: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(update, dict)):
-        return update
-    return base | {key: _merge(base.get(key), value) for key, value in update.items()}
 
 
 def origin_of(layer: Layer, path: KeyPath) -> Origin | None:

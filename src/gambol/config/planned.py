@@ -5,7 +5,7 @@ A config that uses them passes `check`, so that its other mistakes can be found,
 
 from typing import Literal
 
-from gambol.config.fields import Count, Fraction, Layers, Natural, NonNegative, Number, Positive, Section
+from gambol.config.fields import Count, Fraction, Layers, Natural, NonNegative, Number, Section
 
 ImageEncoder = Literal["flatten", "simple", "nature_cnn", "resnet", "match3", "fully_connected"]
 
@@ -13,20 +13,6 @@ ImageEncoder = Literal["flatten", "simple", "nature_cnn", "resnet", "match3", "f
 class MemoryConfig(Section):
     sequence_length: Count = 64
     size: Count = 128
-
-
-class SacConfig(Section):
-    buffer_size: Count = 50_000
-    batch_size: Count = 128
-    learning_rate: NonNegative = 3e-4
-    learning_rate_end: NonNegative | None = None
-    schedule: Literal["linear", "cosine"] = "linear"
-    warmup_steps: Natural = 0
-    tau: Fraction = 0.005
-    steps_per_update: Positive = 1.0
-    reward_steps_per_update: Positive | None = None
-    initial_temperature: Positive = 1.0
-    save_replay_buffer: bool = True
 
 
 class SignalNetworkConfig(Section):

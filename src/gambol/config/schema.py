@@ -62,6 +62,14 @@ class EvaluationConfig(Section):
     target_return: Number | None = setting(None, "Stop once the mean return reaches this.")
 
 
+class HealthConfig(Section):
+    limit: Annotated[Positive, Field(gt=1)] | None = setting(
+        50.0, "Stop once a critic or temperature is this many times too large. `null` only warns."
+    )
+    rollbacks: Natural = setting(0, "Times to go back to the last good checkpoint and on from there, rather than stop.")
+    rate_factor: Annotated[Positive, Field(lt=1)] = setting(0.5, "Each rollback multiplies the learning rates by this.")
+
+
 class Config(BehaviorConfig):
     env: EnvConfig = EnvConfig()
     seed: Natural | None = setting(None, "`null` picks one, and the run records it.")
@@ -73,6 +81,7 @@ class Config(BehaviorConfig):
     run: RunConfig = RunConfig()
     checkpoints: CheckpointConfig = CheckpointConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
+    health: HealthConfig = HealthConfig()
     unity: UnityConfig = UnityConfig()
     parameters: dict[str, Lessons] = setting({}, "Environment parameters, by name.")
     other_behaviors: Literal["refuse", "defaults"] = setting(

@@ -10,7 +10,9 @@ from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
+from gambol.config.algorithms import ALGORITHMS, family_of
 from gambol.config.layers import Layer, dotted, origin_of
+from gambol.config.learners import LearnerConfig
 from gambol.config.yaml_reader import KeyPath
 from gambol.core.errors import InputError, nearest, suggest
 
@@ -29,7 +31,9 @@ def validate(model: type[Model], layer: Layer) -> Model:
 
 def _sections(annotation: Any) -> Iterator[type[BaseModel]]:
     """The sections that a field's type mentions."""
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+    if annotation is LearnerConfig:
+        yield from dict.fromkeys(algorithm.family for algorithm in ALGORITHMS.values())
+    elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
     for argument in typing.get_args(annotation):
         yield from _sections(argument)
@@ -39,7 +43,7 @@ def walk_settings(model: type[BaseModel], path: KeyPath = ()) -> Iterator[tuple[
     """Every setting outside lists and named entries, by its dotted path."""
     for name, field in model.model_fields.items():
         inner = [] if typing.get_origin(field.annotation) in (dict, tuple) else list(_sections(field.annotation))
-        for section in inner[:1]:  # Of the learners, the default one.
+        for section in inner:
             yield from walk_settings(section, (*path, name))
         if not inner:
             yield (*path, name), field
@@ -55,7 +59,7 @@ def _without_empty_sections(model: type[BaseModel], data: Any) -> Any:
             continue
         section = next(_sections(field.annotation), None)
         container = typing.get_origin(field.annotation)
-        if value is None and (field.annotation is section or container in (dict, tuple)):
+        if value is None and (field.annotation in (section, LearnerConfig) or container in (dict, tuple)):
             del cleaned[name]
         elif section and container is dict and isinstance(value, dict):
             cleaned[name] = {key: _without_empty_sections(section, item) for key, item in value.items()}
@@ -68,7 +72,7 @@ def _explain(model: type[BaseModel], layer: Layer, details: ErrorDetails) -> str
     path, kind, value = details["loc"], details["type"], details["input"]
     place, key = origin_of(layer, path) or ("The config", dotted(path))
     if kind == "extra_forbidden":
-        return f"{place}: unknown key {key!r}. {_suggest_key(model, path)}"
+        return f"{place}: unknown key {key!r}. {_suggest_key(model, layer, path)}"
     if kind == "missing":
         return f"{place}: {key} is required."
     if kind == "value_error" and isinstance(value, dict):
@@ -90,14 +94,20 @@ def _explain(model: type[BaseModel], layer: Layer, details: ErrorDetails) -> str
     return message
 
 
-def _suggest_key(model: type[BaseModel], path: KeyPath) -> str:
+def _suggest_key(model: type[BaseModel], layer: Layer, path: KeyPath) -> str:
+    if path[-2:-1] == ("learner",):
+        algo = (layer.data["behaviors"][path[1]] if len(path) == 4 else layer.data).get("algo", "ppo")
+        if owners := [name for name, each in ALGORITHMS.items() if path[-1] in each.family.model_fields]:
+            return f"It is a setting of {', '.join(owners)}, and the algorithm here is {algo}."
+        if not any(known[-1] == path[-1] for known, _ in walk_settings(model)):
+            return suggest(str(path[-1]), family_of(algo).model_fields)
     sections = [model]
     for part in path[:-1]:
         # Parts that are not fields are list positions or names, and stay in the same section.
         fields = [section.model_fields[str(part)] for section in sections if part in section.model_fields]
         sections = [inner for field in fields for inner in _sections(field.annotation)] or sections
     siblings = {name for section in sections for name in section.model_fields}
-    elsewhere = [dotted(known) for known, _ in walk_settings(model) if known[-1] == path[-1]]
+    elsewhere = [*dict.fromkeys(dotted(known) for known, _ in walk_settings(model) if known[-1] == path[-1])]
     if elsewhere and not nearest(str(path[-1]), siblings, cutoff=0.85):
         return f"Did you mean {' or '.join(map(repr, elsewhere[:3]))}?"
     return suggest(str(path[-1]), siblings)

@@ -20,6 +20,10 @@ class WorldError(GambolError):
     """The simulator failed, or sent something that cannot be learned from."""
 
 
+class DivergedError(GambolError):
+    """Learning has broken down, and cannot go on from where it stands."""
+
+
 class DamagedError(GambolError):
     """A stored file is incomplete or does not match its checksum."""
 

@@ -1,10 +1,25 @@
-"""Type aliases."""
+"""Arrays, and the trees in which state is saved."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
-# What `state()` returns and `restore()` takes: dicts and lists of JSON values and NumPy arrays.
+# What `state()` returns and `restore()` takes: dicts and lists of JSON values, NumPy arrays and chunks.
 State: TypeAlias = dict[str, Any]
+
+
+@dataclass
+class Chunk:
+    """A large part of a state tree that will never change, so that every checkpoint can share one file of it.
+
+    Attributes:
+        read: gives its contents, or raises `DamagedError`.
+        digest: its checksum, which storage fills in once the chunk has been written.
+    """
+
+    read: Callable[[], State] = field(compare=False)
+    digest: str | None = None

@@ -1,12 +1,12 @@
 """What a simulator must do, and what it may offer besides."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from gambol.core.samplers import Sampler
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, Tick
-from gambol.core.types import State
+from gambol.core.types import Array, State
 
 
 @runtime_checkable
@@ -42,6 +42,28 @@ class Restorable(Protocol):
 class Parameterized(Protocol):
     def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
         """Use these from each agent's next episode on."""
+
+
+class Goals(NamedTuple):
+    """How a task would have judged a step, had its goal been another.
+
+    Attributes:
+        achieved: the index of the sensor that shows what the agent has achieved.
+        desired: that of the sensor that shows its goal.
+        judge: from [B, n] achieved and [B, n] desired goals to the [B] rewards, and [B] bool: the goal is reached.
+        reaching_ends: reaching the goal is known to end an episode. If not, real episodes show whether it does.
+    """
+
+    achieved: int
+    desired: int
+    judge: Callable[[Array, Array], tuple[Array, Array]]
+    reaching_ends: bool = False
+
+
+@runtime_checkable
+class GoalDirected(Protocol):
+    def goals(self) -> Goals:
+        """Raises `InputError` if this task has none."""
 
 
 class Statistic(NamedTuple):

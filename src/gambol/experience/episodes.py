@@ -17,6 +17,7 @@ class Episodes(NamedTuple):
         returns: [E] sums of the agent's own rewards.
         group_returns: [E] sums of its group's rewards.
         serials: [E] the place of each in the order in which episodes began, from 0.
+        slots: [E] the slots that they held.
     """
 
     rows: Rows
@@ -24,6 +25,20 @@ class Episodes(NamedTuple):
     returns: Array
     group_returns: Array
     serials: Array
+    slots: Array
+
+
+class Turn(NamedTuple):
+    """B agents that wait for an action.
+
+    Attributes:
+        ages: [B] decisions already taken in each one's episode.
+        slots: [B] small numbers, each held by one open episode from start to end, to index its state by.
+    """
+
+    rows: Rows
+    ages: Array
+    slots: Array
 
 
 class Tracked(NamedTuple):
@@ -31,18 +46,24 @@ class Tracked(NamedTuple):
 
     Attributes:
         ended: the episodes that ended after at least one decision, or None.
-        deciding: the rows that wait for an action.
-        ages: [B] decisions already taken in each deciding agent's episode.
+        deciding, ages, slots: as in `Turn`.
         lost: ids whose open episode vanished.
+        lost_slots: the slots that those episodes held.
     """
 
     ended: Episodes | None
     deciding: Rows
     ages: Array
+    slots: Array
     lost: Array
+    lost_slots: Array
+
+    @property
+    def turn(self) -> Turn:
+        return Turn(self.deciding, self.ages, self.slots)
 
 
-_RECORD = np.dtype([("age", "i8"), ("return", "f8"), ("group_return", "f8"), ("serial", "i8")])
+_RECORD = np.dtype([("age", "i8"), ("return", "f8"), ("group_return", "f8"), ("serial", "i8"), ("slot", "i8")])
 
 
 class EpisodeTracker:
@@ -63,10 +84,18 @@ class EpisodeTracker:
         return self._records["age"]
 
     def observe(self, steps: Steps) -> Tracked:
+        lost_slots = NO_IDS
         if len(steps.lost):
-            self._remove(self._find(steps.lost)[0])
+            places = self._find(steps.lost)[0]
+            lost_slots = self._records["slot"][places]
+            self._remove(places)
         ended = self._end(steps.ended) if len(steps.ended) else None
-        return Tracked(ended, steps.deciding, self._advance(steps.deciding), steps.lost)
+        return Tracked(ended, steps.deciding, *self._advance(steps.deciding), steps.lost, lost_slots)
+
+    def turn_of(self, rows: Rows) -> Turn:
+        """For the deciding rows that were observed last."""
+        records = self._records[self._find(rows.ids)[0]]
+        return Turn(rows, records["age"] - 1, records["slot"])
 
     def _end(self, rows: Rows) -> Episodes | None:
         places, known = self._find(rows.ids)
@@ -77,9 +106,10 @@ class EpisodeTracker:
         records = self._records[places]
         self._remove(places)
         group_returns = records["group_return"] + (0.0 if rows.group_reward is None else rows.group_reward)
-        return Episodes(rows, records["age"], records["return"] + rows.reward, group_returns, records["serial"])
+        returns = records["return"] + rows.reward
+        return Episodes(rows, records["age"], returns, group_returns, records["serial"], records["slot"])
 
-    def _advance(self, rows: Rows) -> Array:
+    def _advance(self, rows: Rows) -> tuple[Array, Array]:
         places: Array | slice = slice(None)
         if rows.ids.tobytes() != self.ids.tobytes():
             self._admit(rows.ids[~self._find(rows.ids)[1]])
@@ -91,7 +121,7 @@ class EpisodeTracker:
         if rows.group_reward is not None:
             self._records["group_return"][places] += rows.group_reward * earned
         self._records["age"][places] = ages + 1
-        return ages
+        return ages, self._records["slot"][places]
 
     def _find(self, ids: Array) -> tuple[Array, Array]:
         """The places of those ids that are open, and [B] bool saying which they are."""
@@ -108,6 +138,9 @@ class EpisodeTracker:
         records[: len(self.ids)] = self._records
         records["serial"][len(self.ids) :] = np.arange(self.begun, self.begun + len(ids))
         self.begun += len(ids)
+        free = np.ones(len(records) + int(self._records["slot"].max(initial=0)), bool)
+        free[self._records["slot"]] = False
+        records["slot"][len(self.ids) :] = free.nonzero()[0][: len(ids)]
         everyone = np.concatenate([self.ids, ids])
         order = everyone.argsort()
         self.ids, self._records = everyone[order], records.take(order)
@@ -124,5 +157,6 @@ class EpisodeTracker:
     def restore(self, state: State) -> None:
         self.ids, self.begun = state["ids"], state["begun"]
         self._records = np.zeros(len(self.ids), _RECORD)
+        self._records["slot"] = np.arange(len(self.ids))
         for name, values in state["records"].items():
             self._records[name] = values

@@ -2,25 +2,33 @@
 
 from typing import Protocol
 
+import numpy as np
+
+from gambol.core.steps import Actions
 from gambol.core.types import State
-from gambol.experience.episodes import Tracked
-from gambol.networks.policy import Decision
+from gambol.experience.episodes import Tracked, Turn
 
 
 class Learner(Protocol):
-    """On each tick the loop calls `observe`, then `learn`, then `record`."""
+    """On each tick the loop calls `observe`, then `learn`, then `act`.
+
+    Attributes:
+        midway: an update was cut short and could not be undone, so the state must not be saved.
+    """
+
+    midway: bool
 
     def observe(self, tick: Tracked) -> None:
         """Take in what the agents saw and earned."""
 
-    def learn(self, progress: float) -> dict[str, float]:
-        """Update the policy if an update is due, and return its metrics. `progress` runs from 0 to 1.
+    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
+        """Make the updates that are due. Returns how many, and any metrics. `progress` runs from 0 to 1."""
 
-        An update that raises leaves everything as it was, so the run can still be saved.
-        """
+    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Actions:
+        """Explore, for the deciding rows that were observed last. Without `rng`, act as the shipped policy would."""
 
-    def record(self, decision: Decision) -> None:
-        """Take in the answer to the deciding rows that were observed last."""
+    def inherited(self) -> None:
+        """The networks have just been given another run's weights."""
 
     def cut(self) -> None:
         """Close every open episode as a truncation, because no more of it will be observed."""

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -51,3 +52,45 @@ def standardized(values: Tensor, dim: int) -> Tensor:
         return values
     std, mean = torch.std_mean(values, dim, keepdim=True)
     return (values - mean) / (std + 1e-8)
+
+
+def squared_error(values: Tensor, targets: Tensor) -> Loss:
+    """Half the squared error."""
+    error = values - targets
+    return Loss(error * error * 0.5, error)
+
+
+def huber(values: Tensor, targets: Tensor) -> Loss:
+    """Half the squared error up to 1, and linear beyond."""
+    error = values - targets
+    slope = error.clamp(-1, 1)
+    return Loss(slope * torch.add(error, slope, alpha=-0.5), slope)
+
+
+def quantile_huber(quantiles: Tensor, targets: Tensor, *, with_terms: bool = True) -> Loss:
+    """The quantile regression loss (Dabney et al. 2018, eq. 10), averaged over the targets.
+
+    Args:
+        quantiles: [..., Q] estimates at the levels (i + 0.5) / Q.
+        targets: [..., M] samples of the return. Leading axes broadcast.
+        with_terms: the terms cost more than the gradient. Without them, they are empty.
+    """
+    count, samples = quantiles.shape[-1], targets.shape[-1]
+    levels = (torch.arange(count, device=quantiles.device) + 0.5) / count
+    error = quantiles.unsqueeze(-1) - targets.unsqueeze(-2)
+    terms = quantiles[..., :0]
+    if with_terms:
+        terms = (huber(error, error.new_zeros(())).terms * (levels[:, None] - (error > 0).float()).abs()).mean(-1)
+    # Overestimates count by 1 - level, and underestimates by level.
+    everything = error.clamp_(-1, 1).sum(-1)
+    over = error.relu_().sum(-1)
+    return Loss(terms, (everything * (levels / samples)).addcmul_(over, (1 - 2 * levels) / samples))
+
+
+def truncated_quantiles(quantiles: Tensor, dropped: int) -> Tensor:
+    """TQC's targets (Kuznetsov et al. 2020): from [N, ..., Q] to the lowest N * (Q - dropped) of them all, [..., M]."""
+    pooled = quantiles.movedim(0, -2).flatten(-2)
+    kept = len(quantiles) * (quantiles.shape[-1] - dropped)
+    if pooled.is_cpu:  # NumPy's vectorised sort is ten times faster on short rows.
+        return torch.from_numpy(np.sort(pooled.numpy())[..., :kept])
+    return pooled.sort().values[..., :kept]

@@ -1,28 +1,44 @@
-"""Adam and AdamW on one flat buffer.
+"""Adam, AdamW and RMSprop on one flat buffer, and target networks that trail it.
 
 With every parameter a view of one tensor, a step is a few vector operations whatever the number of layers.
 On small networks that is several times faster than `torch.optim`, to whose results the tests hold it.
 """
 
 import contextlib
+import copy
 import math
 from collections.abc import Iterator, Mapping
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from gambol.config.behavior import OptimizerConfig
-from gambol.core.errors import GambolError
+from gambol.config.learners import OptimizerConfig
+from gambol.core.errors import DivergedError
 from gambol.core.types import State
 
+Network = TypeVar("Network", bound=nn.Module)
 _ALIGNMENT = 16  # Floats. Each view starts on a 64-byte boundary, as a tensor of its own would.
+_TINY = 1e-30
 
 
-class Adam:
-    """Takes over the storage and `.grad` of the given parameters."""
+def not_finite(behavior: str) -> DivergedError:
+    return DivergedError(
+        f"Behavior {behavior!r}: an update came out as NaN or infinite, and was not applied. Lower "
+        "learner.learning_rate; if observations or rewards are huge, set network.normalize or "
+        "rewards.extrinsic.normalize."
+    )
 
-    def __init__(self, parameters: Mapping[str, nn.Parameter], config: OptimizerConfig) -> None:
-        self._config = config
+
+class Optimizer:
+    """Takes over the storage and `.grad` of the given parameters.
+
+    Attributes:
+        weights: all of them, as one vector.
+    """
+
+    def __init__(self, parameters: Mapping[str, nn.Parameter], config: OptimizerConfig, behavior: str = "") -> None:
+        self._config, self._behavior = config, behavior
         self._steps = 0
         self._places: dict[str, tuple[int, torch.Size]] = {}
         size = 0
@@ -32,46 +48,54 @@ class Adam:
         device = next(iter(parameters.values())).device
         # One block, so that an update can be undone with a single copy.
         self._block = torch.zeros(3, size, device=device)
-        self._weights, self._mean, self._square = self._block
+        self.weights, self._mean, self._square = self._block
         self._gradient, self._scratch = torch.zeros(2, size, device=device)
         for name, parameter in parameters.items():
-            parameter.data = self._view(self._weights, name).copy_(parameter.data)
-            parameter.grad = self._view(self._gradient, name)
+            parameter.data = self.view(self.weights, name).copy_(parameter.data)
+            parameter.grad = self.view(self._gradient, name)
 
-    def _view(self, flat: Tensor, name: str) -> Tensor:
+    def view(self, flat: Tensor, name: str) -> Tensor:
         start, shape = self._places[name]
         return flat[start : start + shape.numel()].view(shape)
 
-    def step(self, learning_rate: float, max_gradient_norm: float | None = None) -> None:
-        """Apply the gradients that are in `.grad`."""
+    def step(self, learning_rate: float, max_gradient_norm: float | None = None, *, checked: bool = False) -> None:
+        """Apply the gradients that are in `.grad`. If `checked`, refuse any that are not finite."""
         config, gradient = self._config, self._gradient
-        if max_gradient_norm is not None:
+        if checked:
+            norm = math.sqrt(gradient.dot(gradient))
+            if not math.isfinite(norm):
+                raise not_finite(self._behavior)
+            if max_gradient_norm is not None and norm > max_gradient_norm:
+                gradient.mul_(max_gradient_norm / norm)
+        elif max_gradient_norm is not None:
             gradient.div_(gradient.dot(gradient).sqrt_().div_(max_gradient_norm).clamp_(min=1.0))
         if config.decay and config.name == "adamw":
-            self._weights.mul_(1 - learning_rate * config.decay)
+            self.weights.mul_(1 - learning_rate * config.decay)
         elif config.decay:
-            gradient.add_(self._weights, alpha=config.decay)
+            gradient.add_(self.weights, alpha=config.decay)
         self._steps += 1
         first, second = config.betas
-        self._mean.lerp_(gradient, 1 - first)
         self._square.lerp_(torch.mul(gradient, gradient, out=self._scratch), 1 - second)
+        if config.name == "rmsprop":
+            torch.sqrt(self._square, out=self._scratch).add_(config.epsilon)
+            self.weights.addcdiv_(gradient, self._scratch, value=-learning_rate)
+            return
+        self._mean.lerp_(gradient, 1 - first)
         # Both bias corrections are folded into scalars, which saves two passes over the buffer.
         root = math.sqrt(1 - second**self._steps)
         torch.sqrt(self._square, out=self._scratch).add_(config.epsilon * root)
-        self._weights.addcdiv_(self._mean, self._scratch, value=-learning_rate * root / (1 - first**self._steps))
+        self.weights.addcdiv_(self._mean, self._scratch, value=-learning_rate * root / (1 - first**self._steps))
+        if not self._steps % 128:  # A dead unit's moments decay into subnormal numbers, which are slow to work with.
+            self._block[1:].masked_fill_(self._block[1:].abs() < _TINY, 0)
 
     @contextlib.contextmanager
-    def all_or_nothing(self, behavior: str) -> Iterator[None]:
+    def all_or_nothing(self) -> Iterator[None]:
         """Undo the steps taken inside if they are cut short, or leave any weight NaN or infinite."""
         steps, block = self._steps, self._block.clone()
         try:
             yield
             if not self._block.isfinite().all():
-                raise GambolError(
-                    f"Behavior {behavior!r}: an update gave NaN or infinite weights, and was undone. Lower "
-                    "learner.learning_rate; if observations or rewards are huge, set network.normalize or "
-                    "rewards.extrinsic.normalize."
-                )
+                raise not_finite(self._behavior)
         except BaseException:
             self._steps = steps
             self._block.copy_(block)
@@ -79,7 +103,7 @@ class Adam:
 
     def state(self) -> State:
         moments = {
-            label: {name: self._view(flat, name).cpu().numpy().copy() for name in self._places}
+            label: {name: self.view(flat, name).cpu().numpy().copy() for name in self._places}
             for label, flat in (("mean", self._mean), ("square", self._square))
         }
         return {"steps": self._steps, **moments}
@@ -88,4 +112,20 @@ class Adam:
         self._steps = state["steps"]
         for label, flat in (("mean", self._mean), ("square", self._square)):
             for name in self._places:
-                self._view(flat, name).copy_(torch.tensor(state[label][name]))
+                self.view(flat, name).copy_(torch.tensor(state[label][name]))
+
+
+class Target(Generic[Network]):
+    """A copy of a network that trails it. The optimiser must hold that network's parameters and no others."""
+
+    def __init__(self, network: Network, optimizer: Optimizer) -> None:
+        self.network = copy.deepcopy(network).requires_grad_(False)
+        self._source, self._weights = optimizer.weights, optimizer.weights.clone()
+        for name, parameter in self.network.named_parameters():
+            parameter.data, parameter.grad = optimizer.view(self._weights, name), None
+        self._buffers = list(zip(self.network.buffers(), network.buffers(), strict=True))
+
+    def follow(self, share: float) -> None:
+        self._weights.lerp_(self._source, share)
+        for own, theirs in self._buffers:
+            own.copy_(theirs)

@@ -7,19 +7,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gambol.config.behavior import PpoConfig
+from gambol.config.learners import PpoConfig
 from gambol.core.schedules import scheduled
 from gambol.core.seeds import generator
+from gambol.core.steps import Actions
 from gambol.core.types import State
-from gambol.experience.episodes import Tracked
+from gambol.experience.episodes import Tracked, Turn
 from gambol.experience.rollout import Batch, Rollout
+from gambol.learning import vitals
+from gambol.learning.exploration import GsdeNoise
 from gambol.learning.losses import approximate_kl, clipped_surrogate, standardized, value_loss
-from gambol.learning.optimizer import Adam
+from gambol.learning.optimizer import Optimizer
 from gambol.learning.returns import gae
 from gambol.learning.signals import RewardSignal
 from gambol.networks.actor import Heads, score
 from gambol.networks.critic import Critic
-from gambol.networks.policy import Decision, Policy
+from gambol.networks.policy import Policy
 from gambol.networks.weights import load_weights, weights_of
 
 
@@ -46,44 +49,56 @@ class Terms(NamedTuple):
 
 
 class Ppo:
+    midway = False  # An update that is cut short is undone.
+
     def __init__(self, policy: Policy, config: PpoConfig, signals: Mapping[str, RewardSignal], seed: int) -> None:
         self._policy, self._config, self._signals = policy, config, signals
+        self._gammas = np.array([signal.gamma for signal in signals.values()])
         self._rng = generator(seed, policy.name, "minibatches")
         self._rollout = Rollout(policy.spec, policy.blank_record(), config.time_horizon)
         self.critic = Critic(policy.input_size, len(signals), policy.config, generator(seed, policy.name, "critic"))
         self.critic.to(policy.device)
         parameters = [*policy.actor.named_parameters("actor"), *self.critic.named_parameters("critic")]
-        self._optimizer = Adam(dict(parameters), config.optimizer)
+        self._optimizer = Optimizer(dict(parameters), config.optimizer, policy.name)
+        self._noise = GsdeNoise(policy.actor, config.gsde_redraw_every)
+        self._largest_reward = 0.0
         # The share of each continuous dimension in the entropy.
         self._entropy_share = 1 / max(policy.spec.actions.continuous, 1) if config.entropy == "mean" else 1.0
 
     def observe(self, tick: Tracked) -> None:
         self._rollout.observe(tick)
 
-    def record(self, decision: Decision) -> None:
+    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Actions:
+        decision = self._policy.decide(turn.rows.observations, turn.rows.mask, rng, self._noise.of(turn, rng))
         self._rollout.record(decision.record)
+        return decision.actions
+
+    def inherited(self) -> None:
+        """Nothing here is derived from the weights."""
 
     def cut(self) -> None:
         self._rollout.cut()
 
-    def learn(self, progress: float) -> dict[str, float]:
+    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
         if self._rollout.ready < self._config.buffer_size:
-            return {}
+            return 0, {}
         before = self._small_state()
         try:
             with (
                 self._rollout.taking() as batch,
                 torch.inference_mode(),
-                self._optimizer.all_or_nothing(self._policy.name),
+                self._optimizer.all_or_nothing(),
             ):
-                return self._update(batch, progress) if len(batch.source) else {}
+                metrics = self._update(batch, progress) if len(batch.source) else {}
         except BaseException:
             self._restore_small_state(before)
             raise
+        self._noise.updated()
+        return int(bool(metrics)), metrics
 
     def _update(self, batch: Batch, progress: float) -> dict[str, float]:
         config = self._config
-        rate = scheduled(config.learning_rate, config.learning_rate_end, progress, config.schedule)
+        rate = config.rate(progress)
         clip_range = scheduled(config.clip_range, config.clip_range_end, progress, config.schedule)
         entropy_weight = scheduled(config.entropy_weight, config.entropy_weight_end, progress, config.schedule)
         data = self.prepare(batch)
@@ -95,6 +110,9 @@ class Ppo:
                 break
             self._optimizer.step(rate, config.max_gradient_norm)
         metrics = self._metrics(data, measured, clip_range)
+        metrics[vitals.CRITIC] = vitals.critic_scale(data.values, self._largest_reward, self._gammas)
+        if batch.decisions["mean"].size and (reach := self._policy.config.action_range):
+            metrics[vitals.SATURATION] = vitals.saturation(torch.from_numpy(batch.decisions["mean"]), reach)
         return {**metrics, "Policy/Learning Rate": rate, "Policy/Epsilon": clip_range, "Policy/Beta": entropy_weight}
 
     def values(self, inputs: Tensor) -> Tensor:
@@ -107,13 +125,15 @@ class Ppo:
         inputs = tensor(policy.inputs(batch.observations))
         every_value = torch.cat([self.values(chunk) for chunk in torch.split(inputs, 2048)]).cpu().numpy()
         values = every_value[batch.source]
+        rewards = np.stack([signal.rewards(batch) for signal in self._signals.values()], axis=1)
+        self._largest_reward = max(self._largest_reward, float(np.abs(rewards).max()))
         advantages = gae(
-            np.stack([signal.rewards(batch) for signal in self._signals.values()], axis=1),
+            rewards,
             values,
             every_value[batch.source + 1],
             batch.terminated,
             batch.last,
-            discount=np.array([signal.gamma for signal in self._signals.values()]),
+            discount=self._gammas,
             trace_decay=self._config.gae_lambda,
         ).astype(np.float32)
         combined = tensor(advantages.mean(axis=1, keepdims=True))
@@ -136,7 +156,7 @@ class Ppo:
     def _minibatches(self, data: Samples) -> Iterator[Samples]:
         """Whole minibatches only: a small remainder would make a noisy step."""
         total = len(data.inputs)
-        size = min(self._config.batch_size, total)
+        size = min(self._config.batch_size or total, total)
         for _ in range(self._config.epochs):
             order = self._policy.tensor(self._rng.permutation(total)[: total - total % size])
             shuffled = Samples(*(torch.unflatten(column[order], 0, (-1, size)) for column in data))
@@ -187,12 +207,13 @@ class Ppo:
     def _small_state(self) -> State:
         """What an update changes besides the optimiser and the rollout."""
         signals = {name: signal.state() for name, signal in self._signals.items()}
-        return {"signals": signals, "rng": self._rng.bit_generator.state}
+        return {"signals": signals, "rng": self._rng.bit_generator.state, "largest_reward": self._largest_reward}
 
     def _restore_small_state(self, state: State) -> None:
         for name, signal in self._signals.items():
             signal.restore(state["signals"][name])
         self._rng.bit_generator.state = state["rng"]
+        self._largest_reward = state.get("largest_reward", 0.0)
 
     def state(self) -> State:
         networks = {"critic": weights_of(self.critic)}
@@ -200,6 +221,7 @@ class Ppo:
             "networks": networks,
             "optimizer": self._optimizer.state(),
             "rollout": self._rollout.state(),
+            "noise": self._noise.state(),
             **self._small_state(),
         }
 
@@ -207,4 +229,5 @@ class Ppo:
         load_weights(self.critic, state["networks"]["critic"])
         self._optimizer.restore(state["optimizer"])
         self._rollout.restore(state["rollout"])
+        self._noise.restore(state.get("noise", self._noise.state()))
         self._restore_small_state(state)

@@ -6,6 +6,9 @@ import numpy as np
 
 from gambol.config.behavior import ExtrinsicConfig, RewardsConfig
 from gambol.core.types import Array, State
+from gambol.experience.episodes import Tracked, Turn
+from gambol.experience.per_agent import PerAgent
+from gambol.experience.replay import Transitions
 from gambol.experience.rollout import Batch
 from gambol.learning.returns import discounted_sums
 from gambol.networks.normalizer import Moments
@@ -19,6 +22,12 @@ class RewardSignal(Protocol):
 
     def rewards(self, batch: Batch) -> Array:
         """[T] rewards, strength included. Called once for each batch."""
+
+    def watch(self, tick: Tracked) -> None:
+        """An off-policy learner shows it every tick."""
+
+    def replayed(self, transitions: Transitions) -> Array:
+        """[B, N] rewards for what such a learner draws, strength included."""
 
     def state(self) -> State: ...
 
@@ -35,11 +44,28 @@ class Extrinsic:
         # Each unfinished episode's discounted sum so far, in order of agent id.
         self._ids: Array = np.zeros(0, np.int64)
         self._sums: Array = np.zeros(0)
+        self._watched = PerAgent(0.0)  # The same by slot, where ticks are watched.
 
     def rewards(self, batch: Batch) -> Array:
         rewards: Array = batch.reward + batch.group_reward
         if self._config.normalize:
             self._moments.update(self._running_returns(batch, rewards)[:, None])
+        return self._scaled(rewards)
+
+    def watch(self, tick: Tracked) -> None:
+        if not self._config.normalize:
+            return
+        ended = [Turn(tick.ended.rows, tick.ended.lengths, tick.ended.slots)] if tick.ended else []
+        for rows, ages, slots in (*ended, tick.turn):
+            rewards = rows.reward if rows.group_reward is None else rows.reward + rows.group_reward
+            self._watched[slots] = sums = (self.gamma * self._watched[slots] + rewards) * (ages > 0)
+            self._moments.update(sums[ages > 0, None])
+
+    def replayed(self, transitions: Transitions) -> Array:
+        return self._scaled(transitions.rewards)
+
+    def _scaled(self, rewards: Array) -> Array:
+        if self._config.normalize:
             rewards = np.clip(rewards / self._moments.spread, -_REWARD_LIMIT, _REWARD_LIMIT)
         return rewards * self._config.strength
 
@@ -56,11 +82,12 @@ class Extrinsic:
         return sums
 
     def state(self) -> State:
-        return {"moments": self._moments.state(), "ids": self._ids, "sums": self._sums}
+        return {"moments": self._moments.state(), "ids": self._ids, "sums": self._sums, "watched": self._watched.values}
 
     def restore(self, state: State) -> None:
         self._moments.restore(state["moments"])
         self._ids, self._sums = state["ids"], state["sums"]
+        self._watched.values = state.get("watched", self._watched.values)
 
 
 def build_signals(config: RewardsConfig) -> dict[str, RewardSignal]:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gambol.config.behavior import NetworkConfig
+from gambol.config.network import NetworkConfig
 from gambol.core.specs import ActionSpec
 from gambol.core.types import Array
 from gambol.networks.dense import Dense, initial_weights
@@ -16,10 +16,11 @@ from gambol.networks.weights import to_tensor
 
 # Multiplications in one layer. Above this, NumPy's BLAS starts threads of its own, which fight the simulator's.
 _SMALL_PRODUCT = 2**18
+GSDE_FLOOR = 1e-6  # Added to the variance, which is zero where every feature is.
 
 
 class Heads(NamedTuple):
-    """`mean` [B, n], `log_std` [B, n] or [1, n], and `logits` [B, choices]. Unused parts have no columns."""
+    """`mean` [B, n], `log_std` (which broadcasts to it), and `logits` [B, choices]. Unused parts have no columns."""
 
     mean: Tensor
     log_std: Tensor
@@ -27,62 +28,125 @@ class Heads(NamedTuple):
 
 
 class Actor(nn.Module):
-    """A body, then one linear layer whose columns are the mean, the log spread (if it varies) and logits."""
+    """A body, then one linear layer whose columns are the mean, the log spread (if it varies) and logits.
+
+    For DQN the logits are values. With its dueling or quantile options the layer has more columns than there are
+    choices, and the constant matrix `fold` takes them to each choice's mean value.
+    """
+
+    fold: Tensor | None
 
     def __init__(self, inputs: int, actions: ActionSpec, config: NetworkConfig, rng: np.random.Generator) -> None:
         super().__init__()
-        self.actions = actions
-        self.log_std_bounds = config.log_std_bounds
-        self.varying_std = config.sigma == "state" and actions.continuous > 0
-        self.widths = [actions.continuous, actions.continuous * self.varying_std, actions.choices]
+        self.actions, self.config = actions, config
+        n = actions.continuous
+        self.sigma = config.sigma if n else "none"
+        fold = _fold(actions, config) if not n and (config.dueling or config.quantiles > 1) else None
+        self.register_buffer("fold", fold, persistent=False)
+        self.widths = [n, n * (self.sigma == "state"), actions.choices if fold is None else len(fold)]
         sizes = [inputs, *config.hidden]
         self.body = Dense.body(sizes, config.activation, config.init, rng)
-        gains = (0.01, 0.01, 0.01) if config.init == "orthogonal" else (0.2, 0.2, 0.1)
+        gains = {"orthogonal": (0.01, 0.01, 0.01), "normal": (0.2, 0.2, 0.1), "uniform": (1.0, 1.0, 1.0)}[config.init]
         parts = [
             initial_weights((width, sizes[-1]), config.init, gain, rng)
             for width, gain in zip(self.widths, gains, strict=True)
         ]
         self.head = Dense([np.concatenate(parts)])
         self._few_rows = _SMALL_PRODUCT // max(weight.numel() for weight, _ in (*self.body.layers, *self.head.layers))
-        fixed = actions.continuous - self.widths[1]
-        self.log_std = nn.Parameter(torch.full((1, fixed), config.log_std_init))
+        shapes = {"fixed": (1, n), "gsde": (sizes[-1], n if config.gsde_full else 1)}
+        self.log_std = nn.Parameter(torch.full(shapes.get(self.sigma, (1, 0)), config.log_std_init))
         self.head.layers[0][1].data.split_with_sizes(self.widths)[1].fill_(config.log_std_init)
 
     def forward(self, inputs: Tensor) -> Heads:
-        return self._split(self.head.forward(self.body.forward(inputs)))
+        features = self.body.forward(inputs)
+        return self._split(features, self.head.forward(features))
 
-    def on_arrays(self, inputs: Array) -> tuple[Array, Array, Array]:
-        """`forward` for acting: arrays in, and the three heads out."""
-        if len(inputs) <= self._few_rows and self.log_std.is_cpu:
-            output = self.head.on_arrays(self.body.on_arrays(inputs))
-        else:
+    def noise_spreads(self) -> Tensor:
+        """gSDE's [features, n or 1] spreads."""
+        if not self.config.gsde_expln:
+            return self.log_std.exp()
+        return self.log_std.clamp(max=0).exp() + self.log_std.relu().log1p()
+
+    def on_arrays(self, inputs: Array) -> tuple[Array, Array, Array, Array]:
+        """`forward` for acting: arrays in, and the body's output and the three heads out."""
+        if len(inputs) > self._few_rows or not self.log_std.is_cpu or self.sigma == "gsde" or self.fold is not None:
             with torch.inference_mode():
-                output = self.head.forward(self.body.forward(to_tensor(inputs, self.log_std.device))).cpu().numpy()
-        n, spreads, _ = self.widths
-        log_std = output[:, n : 2 * n].clip(*self.log_std_bounds) if spreads else self.log_std.data.cpu().numpy()
-        return output[:, :n], log_std, output[:, n + spreads :]
+                hidden = self.body.forward(to_tensor(inputs, self.log_std.device))
+                heads = self._split(hidden, self.head.forward(hidden))
+                features, mean, log_std, logits = (each.numpy(force=True) for each in (hidden, *heads))
+            return features, mean, log_std, logits
+        features = self.body.on_arrays(inputs)
+        output, (n, spreads, _) = self.head.on_arrays(features), self.widths
+        log_std = output[:, n : 2 * n].clip(*self.config.log_std_bounds) if spreads else self.log_std.data.numpy()
+        limit = self.config.mean_limit
+        return (
+            features,
+            output[:, :n].clip(-limit, limit) if limit else output[:, :n],
+            log_std,
+            output[:, n + spreads :],
+        )
 
-    def trace_heads(self, features: Tensor) -> tuple[Heads, Callable[[Heads], Tensor]]:
-        """The heads for the body's output, and their backward pass, as in `Dense.trace`."""
+    def trace_heads(self, features: Tensor, *, through_noise: bool = False) -> tuple[Heads, Callable[[Heads], Tensor]]:
+        """The heads for the body's output, and their backward pass, as in `Dense.trace`.
+
+        With `through_noise`, the features are also shaped by the gSDE noise that they make.
+        """
         output, backward_linear = self.head.trace(features)
-        heads = self._split(output)
+        heads = self._split(features, output)
 
         def backward(gradients: Heads) -> Tensor:
             parts = [gradients.mean] if self.widths[0] else []
-            if self.varying_std:
-                low, high = self.log_std_bounds
+            if parts and (limit := self.config.mean_limit):
+                parts[0] = parts[0] * (heads.mean.abs() < limit)
+            if self.sigma == "state":
+                low, high = self.config.log_std_bounds
                 parts.append(gradients.log_std * ((heads.log_std > low) & (heads.log_std < high)))
-            elif self.widths[0]:
+            elif self.sigma == "fixed":
                 torch.sum(gradients.log_std, 0, keepdim=True, out=self.log_std.grad)
             if self.widths[2]:
                 parts.append(gradients.logits)
-            return backward_linear(_side_by_side(parts))
+            for_features = backward_linear(side_by_side(parts))
+            if self.sigma == "gsde":
+                through_spreads = self._backward_gsde(features, heads.log_std, gradients.log_std)
+                return for_features.add_(through_spreads) if through_noise else for_features
+            return for_features
 
         return heads, backward
 
-    def _split(self, output: Tensor) -> Heads:
+    def _backward_gsde(self, features: Tensor, log_std: Tensor, gradient: Tensor) -> Tensor:
+        assert self.log_std.grad is not None, "an optimiser holds it"
+        spreads = self.noise_spreads()
+        slopes = torch.where(self.log_std > 0, 1 / (1 + self.log_std), spreads) if self.config.gsde_expln else spreads
+        for_variance = (gradient * (-2 * log_std).exp()).sum_to_size(log_std.shape)  # Twice its gradient.
+        torch.mul(features.square().t().mm(for_variance), spreads * slopes, out=self.log_std.grad)
+        return for_variance.mm(spreads.square().t()).mul_(features)
+
+    def _split(self, features: Tensor, output: Tensor) -> Heads:
         mean, log_std, logits = output.split_with_sizes(self.widths, 1)
-        return Heads(mean, log_std.clamp(*self.log_std_bounds) if self.varying_std else self.log_std, logits)
+        if self.sigma == "state":
+            log_std = log_std.clamp(*self.config.log_std_bounds)
+        elif self.sigma == "gsde":
+            log_std = (features.square().mm(self.noise_spreads().square()) + GSDE_FLOOR).log() * 0.5
+        else:
+            log_std = self.log_std
+        if limit := self.config.mean_limit:
+            mean = mean.clamp(-limit, limit)
+        return Heads(mean, log_std, logits if self.fold is None else logits.mm(self.fold))
+
+
+def value_mixing(actions: ActionSpec, *, dueling: bool) -> Tensor:
+    """[outputs, choices]: the share of each of DQN's outputs in each choice's value."""
+    mixing = torch.eye(actions.choices)
+    if dueling:  # The advantages of a branch are centred, and one more output holds the state's worth.
+        for choices in actions.branch_slices:
+            mixing[choices, choices] -= 1 / (choices.stop - choices.start)
+        mixing = torch.cat([mixing, torch.ones(1, actions.choices)])
+    return mixing
+
+
+def _fold(actions: ActionSpec, config: NetworkConfig) -> Tensor:
+    """[outputs * quantiles, choices]."""
+    return value_mixing(actions, dueling=config.dueling).repeat_interleave(config.quantiles, 0) / config.quantiles
 
 
 class Score(NamedTuple):
@@ -123,12 +187,12 @@ def score(actions: ActionSpec, heads: Heads, samples: Tensor, chosen: Tensor, ma
             gaussian, share = pairs.pop(0)
             mean, log_std = gaussian.backward(share, for_continuous_entropy)
         if pairs:
-            logits = _side_by_side([part.backward(share, for_discrete_entropy)[0] for part, share in pairs])
+            logits = side_by_side([part.backward(share, for_discrete_entropy)[0] for part, share in pairs])
         return Heads(mean, log_std, logits)
 
-    log_prob = _side_by_side([part.log_prob for part in factors])
-    return Score(log_prob, _side_by_side([part.entropy for part in factors]), backward)
+    log_prob = side_by_side([part.log_prob for part in factors])
+    return Score(log_prob, side_by_side([part.entropy for part in factors]), backward)
 
 
-def _side_by_side(parts: list[Tensor]) -> Tensor:
+def side_by_side(parts: list[Tensor]) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts, 1)

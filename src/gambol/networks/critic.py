@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor, nn
 
-from gambol.config.behavior import NetworkConfig
+from gambol.config.network import NetworkConfig
 from gambol.networks.dense import Dense, initial_weights
 
 
@@ -13,7 +13,7 @@ class Critic(nn.Module):
     def __init__(self, inputs: int, signals: int, config: NetworkConfig, rng: np.random.Generator) -> None:
         super().__init__()
         self.shared = config.shared_critic
-        hidden = config.hidden if config.critic_hidden is None else config.critic_hidden
+        hidden = config.critic_widths
         sizes = [inputs, *hidden][-1:] if self.shared else [inputs, *hidden]
         self.body = Dense.body(sizes, config.activation, config.init, rng)
         scheme = "orthogonal" if config.init == "orthogonal" else "xavier"

@@ -23,10 +23,11 @@ _ONE = torch.ones(())
 
 
 class _Activation(NamedTuple):
-    """The same function three ways: for autograd, with its slope for `trace`, and in NumPy."""
+    """The same function three ways: for autograd, for `trace` with what its backward pass needs, and in NumPy."""
 
     forward: Callable[[Tensor], Tensor]
-    with_slope: Callable[[Tensor], tuple[Tensor, Tensor | None]]  # May overwrite its argument.
+    saving: Callable[[Tensor], tuple[Tensor, Tensor]]  # May overwrite its argument.
+    backward: Callable[[Tensor, Tensor], Tensor]  # From what was saved, and the output's gradient.
     on_arrays: Callable[[Array], Array]
 
 
@@ -46,24 +47,33 @@ def _elu_with_slope(x: Tensor) -> tuple[Tensor, Tensor]:
     return y, y.clamp(max=0).add_(_ONE)
 
 
+def _relu_backward(output: Tensor, gradient: Tensor) -> Tensor:
+    result: Tensor = torch.ops.aten.threshold_backward.default(gradient, output, 0)
+    return result
+
+
 def _swish_on_arrays(x: Array) -> Array:
     half = x * 0.5  # x * sigmoid(x), in a form that cannot overflow.
     result: Array = half * np.tanh(half) + half
     return result
 
 
-_ACTIVATIONS = {
-    "tanh": _Activation(torch.tanh, _tanh_with_slope, np.tanh),
-    "relu": _Activation(torch.relu, lambda x: (x.relu_(), x.sign()), lambda x: np.maximum(x, 0)),
-    "swish": _Activation(functional.silu, _swish_with_slope, _swish_on_arrays),
-    "elu": _Activation(functional.elu, _elu_with_slope, lambda x: np.maximum(x, np.expm1(np.minimum(x, 0)))),
-    "none": _Activation(lambda x: x, lambda x: (x, None), lambda x: x),
+ACTIVATIONS = {
+    "tanh": _Activation(torch.tanh, _tanh_with_slope, Tensor.mul_, np.tanh),
+    "relu": _Activation(torch.relu, lambda x: (x.relu_(), x), _relu_backward, lambda x: np.maximum(x, 0)),
+    "swish": _Activation(functional.silu, _swish_with_slope, Tensor.mul_, _swish_on_arrays),
+    "elu": _Activation(
+        functional.elu, _elu_with_slope, Tensor.mul_, lambda x: np.maximum(x, np.expm1(np.minimum(x, 0)))
+    ),
+    "none": _Activation(lambda x: x, lambda x: (x, x), lambda _, gradient: gradient, lambda x: x),
 }
 
 
 def initial_weights(shape: tuple[int, int], scheme: str, gain: float, rng: np.random.Generator) -> Array:
-    """An [outputs, inputs] matrix: `orthogonal`, `normal` scaled by fan-in, or `xavier` uniform."""
+    """An [outputs, inputs] matrix: `orthogonal`, `normal` or `uniform` scaled by fan-in, or `xavier` uniform."""
     outputs, inputs = shape
+    if scheme == "uniform":
+        return gain * rng.uniform(-1, 1, shape) / math.sqrt(inputs)
     if scheme == "xavier":
         return gain * math.sqrt(6 / (inputs + outputs)) * rng.uniform(-1, 1, shape)
     draws = rng.standard_normal(shape)
@@ -81,7 +91,7 @@ class Dense(nn.Module):
     def __init__(self, weights: Sequence[Array], activation: str = "none") -> None:
         super().__init__()
         self.activation = activation
-        self._activation = _ACTIVATIONS[activation]
+        self._activation = ACTIVATIONS[activation]
         # A plain list, because a Module's own attribute lookup is slower than a small layer.
         self.layers: list[tuple[nn.Parameter, nn.Parameter]] = []
         self._views: list[tuple[Array, Array]] = []
@@ -97,7 +107,11 @@ class Dense(nn.Module):
     def body(sizes: Sequence[int], activation: str, scheme: str, rng: np.random.Generator) -> "Dense":
         """Hidden layers from `sizes[0]` inputs through each later size."""
         gain = math.sqrt(2) if scheme == "orthogonal" else 1.0
-        return Dense([initial_weights((b, a), scheme, gain, rng) for a, b in pairwise(sizes)], activation)
+        dense = Dense([initial_weights((b, a), scheme, gain, rng) for a, b in pairwise(sizes)], activation)
+        if scheme == "uniform":
+            for weight, bias in dense.layers:
+                bias.data.copy_(torch.tensor(rng.uniform(-1, 1, len(bias)) / math.sqrt(weight.shape[1])))
+        return dense
 
     def forward(self, x: Tensor) -> Tensor:
         for weight, bias in self.layers:
@@ -113,25 +127,25 @@ class Dense(nn.Module):
             x = self._activation.on_arrays(np.dot(x, weight) + bias)
         return x
 
-    def trace(self, x: Tensor, *, to_input: bool = True) -> tuple[Tensor, Backward]:
+    def trace(self, x: Tensor, *, to_input: bool = True, to_weights: bool = True) -> tuple[Tensor, Backward]:
         """The output for [B, inputs], and a function that takes the gradient with respect to it.
 
-        That function overwrites the parameters' `.grad`. With `to_input`, it returns the input's gradient.
-        Call both with autograd off.
+        With `to_weights`, that function overwrites the parameters' `.grad`. With `to_input`, it returns the
+        input's gradient. Call both with autograd off.
         """
-        tape = []
+        tape, (_, activate, differentiate, _) = [], self._activation
         for weight, bias in self.layers:
-            output, slope = self._activation.with_slope(functional.linear(x, weight, bias))
-            tape.append((weight, bias, x, slope))
+            output, saved = activate(functional.linear(x, weight, bias))
+            tape.append((weight, bias, x, saved))
             x = output
 
         def backward(gradient: Tensor) -> Tensor:
             while tape:
-                weight, bias, layer_input, slope = tape.pop()
-                if slope is not None:
-                    gradient = slope.mul_(gradient)
-                torch.mm(gradient.t(), layer_input, out=weight.grad)
-                torch.sum(gradient, 0, out=bias.grad)
+                weight, bias, layer_input, saved = tape.pop()
+                gradient = differentiate(saved, gradient)
+                if to_weights:
+                    torch.mm(gradient.t(), layer_input, out=weight.grad)
+                    torch.sum(gradient, 0, out=bias.grad)
                 if tape or to_input:
                     gradient = gradient.mm(weight)
             return gradient

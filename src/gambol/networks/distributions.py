@@ -12,7 +12,7 @@ from gambol.core.specs import ActionSpec
 from gambol.core.types import Array
 
 FORBIDDEN = -1e8  # The logit of a masked choice. Finite, so that 0 * log(0) stays 0.
-_HALF_LOG_TAU = 0.5 * math.log(math.tau)
+HALF_LOG_TAU = 0.5 * math.log(math.tau)
 
 
 class Scored(NamedTuple):
@@ -35,7 +35,7 @@ def score_gaussian(mean: Tensor, log_std: Tensor, actions: Tensor) -> Scored:
     std = log_std.exp()
     z = (actions - mean) / std
     squared = z * z
-    constant = log_std + _HALF_LOG_TAU
+    constant = log_std + HALF_LOG_TAU
 
     def backward(for_log_prob: Tensor, for_entropy: float) -> tuple[Tensor, ...]:
         return for_log_prob * z / std, (for_log_prob * (squared - 1.0)).add_(for_entropy)
@@ -88,3 +88,13 @@ class ActionScale(NamedTuple):
     def apply(self, samples: Array) -> Array:
         scaled: Array = np.minimum(np.maximum(samples * self.scale + self.offset, self.low), self.high)
         return scaled
+
+
+def squashed_moments(mean: Array, std: Array) -> tuple[Array, Array]:
+    """The spread of tanh(x) for a Gaussian x, and the entropy that tanh adds, by quadrature. All [B, n]."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(64)
+    weights /= weights.sum()
+    x = mean[..., None] + std[..., None] * nodes
+    deviations = np.tanh(x) - (np.tanh(x) @ weights)[..., None]
+    log_slopes = 2 * (math.log(2) - np.logaddexp(x, -x))
+    return np.sqrt(deviations**2 @ weights), log_slopes @ weights

@@ -4,9 +4,6 @@ import numpy as np
 
 from gambol.core.types import Array, State
 
-# A feature that has never varied is divided by this rather than by zero.
-_SMALLEST_SPREAD = 1e-6
-
 
 class Moments:
     """The exact mean and spread of everything seen, merged batch by batch (Chan et al. 1979).
@@ -16,11 +13,11 @@ class Moments:
 
     Attributes:
         shift: [F] float32 mean.
-        spread: [F] float32 standard deviation; 1 before any data.
+        spread: [F] float32 standard deviation, at least `floor`; 1 before any data.
     """
 
-    def __init__(self, size: int) -> None:
-        self.count = 0
+    def __init__(self, size: int, floor: float = 1e-6) -> None:
+        self.count, self._floor = 0, floor
         self._mean: Array = np.zeros(size)
         self._squares: Array = np.zeros(size)
         self._refresh()
@@ -41,7 +38,7 @@ class Moments:
     def _refresh(self) -> None:
         self.shift = self._mean.astype(np.float32)
         variance = self._squares / self.count if self.count else np.ones_like(self._squares)
-        self.spread = np.sqrt(np.maximum(variance, _SMALLEST_SPREAD**2)).astype(np.float32)
+        self.spread = np.sqrt(np.maximum(variance, self._floor**2)).astype(np.float32)
 
     def state(self) -> State:
         return {"count": self.count, "mean": self._mean, "squares": self._squares}

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gambol.config.behavior import NetworkConfig
+from gambol.config.network import NetworkConfig
 from gambol.core.checks import find_stuck
 from gambol.core.errors import InputError
 from gambol.core.seeds import generator
@@ -17,8 +17,8 @@ from gambol.core.spaces import Codec, Space, SpaceError, row_of
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
-from gambol.networks.actor import Actor, score
-from gambol.networks.distributions import FORBIDDEN, ActionScale, choose
+from gambol.networks.actor import Actor, Heads, score
+from gambol.networks.distributions import FORBIDDEN, ActionScale, choose, squashed_moments
 from gambol.networks.normalizer import Moments, standardize
 from gambol.networks.weights import load_weights, to_tensor, weights_of
 
@@ -40,7 +40,7 @@ class Distribution:
     """What a policy would do. Arrays have a leading batch axis if the observation had one.
 
     Attributes:
-        mean: [n] centre of each continuous action, in the task's units, before clipping to its bounds.
+        mean: [n] centre of each continuous action, in the task's units, before any clipping to its bounds.
         std: [n] its standard deviation, likewise.
         probabilities: one [choices] array for each discrete branch.
         entropy: of the whole distribution, in nats.
@@ -63,8 +63,13 @@ class Policy:
         self.input_size = sum(sensor.size for sensor in spec.sensors)
         if not self.input_size or not (spec.actions.continuous or spec.actions.branches):
             raise InputError(f"Behavior {name!r} has {spec}. It needs at least one of each to learn.")
+        if config.squash and not (np.abs([spec.actions.low, spec.actions.high]) < 1e30).all():
+            raise InputError(
+                f"Behavior {name!r} has continuous actions without bounds, so tanh cannot span them. Give the action "
+                "space finite bounds, or use ppo."
+            )
         self.normalizers = {
-            index: Moments(sensor.size)
+            index: Moments(sensor.size, config.normalize_floor)
             for index, sensor in enumerate(spec.sensors)
             if config.normalize and sensor.kind == "vector"
         }
@@ -98,18 +103,28 @@ class Policy:
     def distribution(self, observation: Any, *, mask: Any = None) -> Distribution:
         """The probabilities, or mean and spread, behind `act`."""
         observations, allowed, batched = self._encode(observation, mask)
-        actions = self.spec.actions
-        with torch.no_grad():
-            heads = self.actor.forward(self.tensor(self.inputs(observations)))
-            if allowed is not None:
-                heads = heads._replace(logits=heads.logits.masked_fill(~self.tensor(allowed), FORBIDDEN))
-            first = torch.zeros((len(heads.mean), len(actions.branches)), dtype=torch.int64, device=self.device)
-            entropy = score(actions, heads, heads.mean, first, None).entropy.sum(1)
-            probabilities = tuple(heads.logits[:, part].softmax(1).cpu().numpy() for part in actions.branch_slices)
-            mean, std = heads.mean.cpu().numpy(), heads.log_std.exp().expand_as(heads.mean).cpu().numpy()
-        scale = self.scale.scale
-        stretch = np.log(scale[scale > 0]).sum()
-        parts = (mean * scale + self.scale.offset, std * scale, probabilities, entropy.cpu().numpy() + stretch)
+        decision, actions = self.decide(observations, allowed, None), self.spec.actions
+        mean, scale = decision.record["mean"], self.scale.scale
+        logits = (
+            decision.record["logits"] if allowed is None else np.where(allowed, decision.record["logits"], FORBIDDEN)
+        )
+        if self.config.sigma == "none":
+            std, entropy = np.zeros_like(mean), np.zeros(len(mean))
+            probabilities = [
+                np.eye(size)[each] for size, each in zip(actions.branches, decision.actions.discrete.T, strict=True)
+            ]
+        else:
+            heads = Heads(*map(torch.tensor, (mean, decision.record["log_std"], logits)))
+            entropy = (
+                score(actions, heads, heads.mean, torch.tensor(decision.actions.discrete), None).entropy.sum(1).numpy()
+            )
+            entropy = entropy + np.log(scale[scale > 0]).sum()
+            probabilities = [heads.logits[:, part].softmax(1).numpy() for part in actions.branch_slices]
+            std = heads.log_std.exp().expand_as(heads.mean).numpy()
+            if self.config.squash:
+                std, added = squashed_moments(mean, std)
+                entropy = entropy + added.sum(1)
+        parts = (self.squashed(mean) * scale + self.scale.offset, std * scale, tuple(probabilities), entropy)
         return Distribution(*(parts if batched else row_of(parts, 0)))
 
     def __repr__(self) -> str:
@@ -161,16 +176,31 @@ class Policy:
         for index, moments in self.normalizers.items():
             moments.update(observations[index])
 
-    def decide(self, observations: Sequence[Array], mask: Array | None, rng: np.random.Generator | None) -> Decision:
-        """Act for a batch of agents: deterministically, or by sampling with `rng`."""
-        mean, log_std, logits = self.actor.on_arrays(self.inputs(observations))
+    def decide(
+        self,
+        observations: Sequence[Array],
+        mask: Array | None,
+        rng: np.random.Generator | None,
+        noise: Array | None = None,
+    ) -> Decision:
+        """Act for a batch of agents: deterministically, or by sampling with `rng`.
+
+        `noise` holds each agent's [features, n] standard normal draws for gSDE. Without it each step's are new.
+        """
+        features, mean, log_std, logits = self.actor.on_arrays(self.inputs(observations))
+        rng = None if self.config.sigma == "none" else rng
         samples = mean
-        if rng is not None and mean.size:
+        if rng is not None and noise is not None:
+            samples = mean + np.einsum("bf,bfn->bn", features, noise * self.actor.noise_spreads().numpy(force=True))
+        elif rng is not None and mean.size:
             samples = mean + np.exp(log_std) * rng.standard_normal(mean.shape, np.float32)
         masked = logits if mask is None else np.where(mask, logits, FORBIDDEN)
         chosen = choose(self.spec.actions, masked, rng if logits.size else None)
         record = {"samples": samples, "chosen": chosen, "mean": mean, "log_std": log_std, "logits": logits}
-        return Decision(Actions(self.scale.apply(samples) if mean.size else samples, chosen), record)
+        return Decision(Actions(self.scale.apply(self.squashed(samples)) if mean.size else samples, chosen), record)
+
+    def squashed(self, samples: Array) -> Array:
+        return np.tanh(samples) if self.config.squash else samples
 
     def blank_record(self) -> dict[str, Array]:
         """One row of zeros in the form of `Decision.record`."""

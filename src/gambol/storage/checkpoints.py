@@ -1,6 +1,6 @@
 """Checkpoints: a folder of safetensors files, and a manifest with the format version and checksums."""
 
-import hashlib
+import contextlib
 import json
 import logging
 from collections.abc import Collection, Mapping
@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gambol.core.errors import DamagedError, InputError
-from gambol.core.types import State
+from gambol.core.types import Chunk, State
+from gambol.storage.chunks import ChunkStore, digest_of
 from gambol.storage.files import discard, move, patiently, sync_folder, unused_path, write_synced
 from gambol.storage.trees import pack, unpack
 
@@ -18,12 +19,8 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
 def _seal(manifest: State) -> str:
-    return _digest(json.dumps({key: value for key, value in manifest.items() if key != "sha256"}).encode())
+    return digest_of(json.dumps({key: value for key, value in manifest.items() if key != "sha256"}).encode())
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class Checkpoint:
                 )
             for part, expected in manifest["parts"].items():
                 file = path / f"{part}.safetensors"
-                if _digest(patiently(file.read_bytes)) != expected:
+                if digest_of(patiently(file.read_bytes)) != expected:
                     raise DamagedError(f"{file} does not match its checksum")
         except FileNotFoundError as error:
             raise DamagedError(f"{error.filename} is missing") from None
@@ -59,7 +56,7 @@ class Checkpoint:
         return int(self.manifest["step"])
 
     def read(self, part: str) -> State:
-        return unpack(patiently((self.path / f"{part}.safetensors").read_bytes))
+        return unpack(patiently((self.path / f"{part}.safetensors").read_bytes), ChunkStore(self.path.parent).find)
 
 
 class Checkpoints:
@@ -67,6 +64,7 @@ class Checkpoints:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._chunks = ChunkStore(path)
 
     def _folders(self) -> dict[int, Path]:
         """By step, oldest first. A `.replaced` folder counts if a crash kept its successor from arriving."""
@@ -82,13 +80,20 @@ class Checkpoints:
         aside, final, replaced = (self.path / f"{step}{suffix}" for suffix in (".partial", "", ".replaced"))
         discard(aside)
         aside.mkdir(parents=True)
+        chunks: list[str] = []
+
+        def store(chunk: Chunk) -> str:
+            chunks.append(self._chunks.store(chunk))
+            return chunks[-1]
+
         try:
             digests = {}
             for part, state in parts.items():
-                data = pack(state)
+                data = pack(state, store)
                 write_synced(aside / f"{part}.safetensors", data)
-                digests[part] = _digest(data)
-            manifest = {"format": FORMAT, "step": step, **facts, "parts": digests}
+                digests[part] = digest_of(data)
+            manifest = {"format": FORMAT, "step": step, **facts, "parts": digests, "chunks": chunks}
+            sync_folder(self._chunks.path)
             write_synced(aside / MANIFEST, json.dumps({**manifest, "sha256": _seal(manifest)}, indent=1).encode())
             sync_folder(aside)
             if final.exists():
@@ -130,11 +135,11 @@ class Checkpoints:
         except DamagedError as error:
             raise DamagedError(f"Checkpoint {which} is damaged ({error}). Choose another.") from None
 
-    def set_aside_after(self, step: int) -> None:
-        """Move damaged checkpoints out of a resumed run's way, and clear unfinished ones."""
+    def set_aside_after(self, step: int, reason: str = "damaged") -> None:
+        """Move later checkpoints out of a resumed run's way, and clear unfinished ones."""
         for later, folder in self._folders().items():
             if later > step:
-                move(folder, unused_path(self.path / f"{later}.damaged"))
+                move(folder, unused_path(self.path / f"{later}.{reason}"))
         for unfinished in [*self.path.glob("*.partial"), *self.path.glob("*.pruned")]:
             discard(unfinished)
 
@@ -150,4 +155,12 @@ class Checkpoints:
                     continue
                 discard(doomed)
                 pruned.append(step)
+        self._prune_chunks()
         return pruned
+
+    def _prune_chunks(self) -> None:
+        if self._chunks.path.exists():
+            # If any manifest cannot be read, there is no telling what it needs, so everything stays.
+            with contextlib.suppress(OSError, ValueError):
+                manifests = [json.loads((folder / MANIFEST).read_bytes()) for folder in self._folders().values()]
+                self._chunks.keep_only({digest for each in manifests for digest in each.get("chunks", ())})

@@ -8,8 +8,9 @@ import torch
 from onnx import TensorProto
 from torch import Tensor
 
+from gambol.networks.actor import GSDE_FLOOR, Actor
 from gambol.networks.dense import Dense
-from gambol.networks.distributions import FORBIDDEN, ActionScale
+from gambol.networks.distributions import FORBIDDEN
 from gambol.networks.policy import Policy
 from gambol.storage.onnx_builder import BATCH, GraphBuilder
 
@@ -68,8 +69,22 @@ def _dense(graph: GraphBuilder, dense: Dense, x: str) -> str:
     return x
 
 
-def _scaled(graph: GraphBuilder, scale: ActionScale, samples: str) -> str:
-    values = graph.op("Mul", samples, graph.constant(scale.scale))
+def _spread(graph: GraphBuilder, actor: Actor, features: str, layer: tuple[Tensor, Tensor]) -> str:
+    if actor.sigma == "state":
+        low, high = actor.config.log_std_bounds
+        return graph.op("Exp", graph.op("Clip", _linear(graph, features, *layer), min=low, max=high))
+    if actor.sigma == "gsde":  # One step's noise. Unity has nowhere to keep a draw.
+        weight = actor.noise_spreads().square().t().expand(actor.actions.continuous, -1)
+        variance = _linear(graph, graph.op("Mul", features, features), weight, torch.full((len(weight),), GSDE_FLOOR))
+        return graph.op("Sqrt", variance)
+    return graph.constant(actor.log_std[0].exp().numpy(force=True))
+
+
+def _scaled(graph: GraphBuilder, policy: Policy, samples: str) -> str:
+    scale = policy.scale
+    values = graph.op(
+        "Mul", graph.op("Tanh", samples) if policy.config.squash else samples, graph.constant(scale.scale)
+    )
     if scale.offset.any():
         values = graph.op("Add", values, graph.constant(scale.offset))
     if len(set(scale.low)) == len(set(scale.high)) == 1:
@@ -85,20 +100,21 @@ def _continuous(
     std_layer: tuple[Tensor, Tensor],
 ) -> None:
     actor, size = policy.actor, policy.spec.actions.continuous
-    mean = _linear(graph, features, *mean_layer)
-    if actor.varying_std:
-        low, high = actor.log_std_bounds
-        std = graph.op("Exp", graph.op("Clip", _linear(graph, features, *std_layer), min=low, max=high))
-    else:
-        std = graph.constant(actor.log_std[0].exp().numpy(force=True))
-    sample = graph.op("Add", mean, graph.op("Mul", graph.op("RandomNormalLike", mean), std))
-    graph.output("continuous_actions", _scaled(graph, policy.scale, sample), [BATCH, size])
+    sample = mean = _linear(graph, features, *mean_layer)
+    if limit := policy.config.mean_limit:
+        sample = mean = graph.op("Clip", mean, min=-limit, max=limit)
+    if actor.sigma != "none":
+        noise = graph.op("Mul", graph.op("RandomNormalLike", mean), _spread(graph, actor, features, std_layer))
+        sample = graph.op("Add", mean, noise)
+    graph.output("continuous_actions", _scaled(graph, policy, sample), [BATCH, size])
     graph.constant_output("continuous_action_output_shape", [size])
-    graph.output("deterministic_continuous_actions", _scaled(graph, policy.scale, mean), [BATCH, size])
+    graph.output("deterministic_continuous_actions", _scaled(graph, policy, mean), [BATCH, size])
 
 
 def _discrete(graph: GraphBuilder, policy: Policy, features: str, weight: Tensor, bias: Tensor) -> None:
     actions = policy.spec.actions
+    if (fold := policy.actor.fold) is not None:
+        weight, bias = fold.t() @ weight, bias @ fold
     masks = graph.input("action_masks", [actions.choices])
     sampled, likeliest = [], []
     for choices in actions.branch_slices:
@@ -106,9 +122,10 @@ def _discrete(graph: GraphBuilder, policy: Policy, features: str, weight: Tensor
         kept = graph.op("Mul", _linear(graph, features, weight[choices], bias[choices]), mask)
         penalty = graph.op("Mul", graph.op("Sub", mask, graph.constant([1])), graph.constant([-FORBIDDEN]))
         logits = graph.op("Add", kept, penalty)
-        log_probs = graph.op("Log", graph.op("Softmax", logits, axis=1))
-        sampled.append(graph.op("Multinomial", log_probs, dtype=TensorProto.INT64, sample_size=1))
         likeliest.append(graph.op("ArgMax", logits, axis=1, keepdims=1))
+        if policy.config.sigma != "none":
+            log_probs = graph.op("Log", graph.op("Softmax", logits, axis=1))
+            sampled.append(graph.op("Multinomial", log_probs, dtype=TensorProto.INT64, sample_size=1))
 
     def emit(name: str, branches: list[str]) -> None:
         chosen = graph.concat(branches)
@@ -116,6 +133,6 @@ def _discrete(graph: GraphBuilder, policy: Policy, features: str, weight: Tensor
             chosen = graph.op("Add", chosen, graph.constant(policy.codec.starts, np.int64))
         graph.output(name, chosen, [BATCH, len(actions.branches)], TensorProto.INT64)
 
-    emit("discrete_actions", sampled)
+    emit("discrete_actions", sampled or likeliest)
     graph.constant_output("discrete_action_output_shape", [list(actions.branches)])
     emit("deterministic_discrete_actions", likeliest)

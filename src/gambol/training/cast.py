@@ -8,7 +8,10 @@ from gambol.core.errors import InputError
 from gambol.core.specs import BehaviorSpec
 from gambol.core.types import State
 from gambol.core.world import World
+from gambol.networks.policy import Policy
 from gambol.storage.export import export_policy
+from gambol.training.health import Guard
+from gambol.training.learners import build_learner
 from gambol.training.readiness import require_supported
 from gambol.training.trainee import Trainee
 from gambol.training.transfer import Donor
@@ -32,7 +35,7 @@ class Cast:
             if name in self._met:
                 continue
             if name not in self.trainees:
-                trainee = self._create(name, spec, self._settings(name, world))
+                trainee = self._create(name, spec, self._settings(name, world), world)
                 if self._donor:
                     self._donor.give(trainee, only_behavior=len(world.specs) == 1)
                 export_policy(trainee.policy)  # Better to fail now than after hours.
@@ -58,19 +61,19 @@ class Cast:
                 log.warning(f"{mismatch} It gets the default settings.")
         return self._config.behavior(name)
 
-    def _create(self, name: str, spec: BehaviorSpec, settings: BehaviorConfig) -> Trainee:
+    def _create(self, name: str, spec: BehaviorSpec, settings: BehaviorConfig, world: World) -> Trainee:
         require_supported(name, spec, settings)
-        window = self._config.evaluation.episodes
-        trainee = Trainee(name, spec, settings, seed=self._seed, device=self._device, window=window)
-        trainee.policy.trained_in = self._config.env.model_dump(mode="json")
-        return trainee
+        config, policy = self._config, Policy(name, spec, settings.network, self._seed, self._device)
+        policy.trained_in = config.env.model_dump(mode="json")
+        learner, guard = build_learner(policy, settings, world, self._seed), Guard(name, config.health.limit)
+        return Trainee(policy, learner, settings, guard, seed=self._seed, window=config.evaluation.episodes)
 
     def state(self) -> State:
         return {name: trainee.state() for name, trainee in self.trainees.items()}
 
-    def restore(self, state: State, policies: State) -> None:
+    def restore(self, state: State, policies: State, world: World) -> None:
         for name, policy in policies.items():
-            trainee = self._create(name, BehaviorSpec.from_state(policy["spec"]), self._config.behavior(name))
+            trainee = self._create(name, BehaviorSpec.from_state(policy["spec"]), self._config.behavior(name), world)
             trainee.policy.restore(policy)
             trainee.restore(state[name])
             self.trainees[name] = trainee

@@ -6,7 +6,6 @@ from gambol.config.layers import dotted
 from gambol.config.resolve import differences
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
-from gambol.core.schedules import scheduled
 from gambol.storage.checkpoints import Checkpoint
 
 log = logging.getLogger(__name__)
@@ -31,15 +30,7 @@ def review_changes(checkpoint: Checkpoint, config: Config) -> None:
                     f"that still fit, start a new run with --initialize-from {config.run.id}."
                 )
             notes.append(f"{name}: {change}")
-        old_rate, new_rate = (
-            scheduled(
-                each.learner.learning_rate,
-                each.learner.learning_rate_end,
-                saved["steps"] / each.steps,
-                each.learner.schedule,
-            )
-            for each in (was, now)
-        )
+        old_rate, new_rate = (each.learner.rate(saved["steps"] / each.steps) for each in (was, now))
         if old_rate != new_rate:
             notes.append(f"{name}: the learning rate jumps from {old_rate:.3g} to {new_rate:.3g}")
     if notes:

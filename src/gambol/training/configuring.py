@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gambol.config.layers import Layer
 from gambol.config.mlagents.dialect import translate
-from gambol.config.presets import presets
+from gambol.config.presets import find_preset
 from gambol.config.resolve import Request, Resolved, read_config
 from gambol.config.schema import Config
 from gambol.config.unity import UnityConfig
@@ -24,13 +24,13 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
         resolved = request.resolve(_remembered(request, saved))
     elif request.file or request.stated("env", "factory"):
         resolved = request.resolve([])
-    elif preset := presets().get((str(name), algo)):
+    elif preset := find_preset(str(name), algo):
         resolved = request.resolve([Layer({"algo": algo, **preset})], [f"Using the preset for {algo} on {name}."])
-    elif name is None or is_unity(str(name)):
-        defaults = translate(Layer({"default_settings": {"trainer_type": "sac"} if algo == "sac" else {}}))
+    elif (name is None or is_unity(str(name))) and algo in ("ppo", "sac", "poca"):
+        defaults = translate(Layer({"default_settings": {"trainer_type": algo}}))
         resolved = request.resolve(defaults, ["With no config file, every behavior gets ML-Agents' defaults."])
     else:
-        resolved = request.resolve([], [f"There is no preset for {algo} on {name}, so it gets the defaults."])
+        resolved = request.resolve([], [f"There is no preset for {algo} on {name or EDITOR}, so it gets the defaults."])
     return resolved
 
 

@@ -79,4 +79,5 @@ class Curriculum:
         self.go_to(state["lessons"])
         self._smoothed |= state["smoothed"]
         for name in self._returns.keys() & state["returns"].keys():
+            self._returns[name].clear()
             self._returns[name] += state["returns"][name]

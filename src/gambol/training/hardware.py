@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import torch
 
+from gambol.config.behavior import BehaviorConfig
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
 
@@ -17,8 +18,13 @@ _WORTH_A_GPU = 2**27
 
 
 def _work(config: Config) -> int:
-    behaviors = config.behaviors.values() or [config]
-    return max(each.learner.batch_size * sum(a * b for a, b in pairwise(each.network.hidden)) for each in behaviors)
+    return max(map(_work_of, config.behaviors.values() or [config]))
+
+
+def _work_of(settings: BehaviorConfig) -> int:
+    learner, network = settings.learner, settings.network
+    batch: int = getattr(learner, "batch_size", 0) or getattr(learner, "buffer_size", 0)
+    return batch * max(sum(a * b for a, b in pairwise(widths)) for widths in (network.hidden, network.critic_widths))
 
 
 def choose_device(config: Config) -> str:

@@ -63,7 +63,9 @@ class Judge:
                 self.close()
                 self._score = None
         self._judged_at = step
-        if self._score is not None and (self.best is None or self._score >= self.best["score"]):
+        # Returns before the first update are those of random actions or of candidates, not of the policy.
+        learned = self._evaluates or any(trainee.updates for trainee in trainees.values())
+        if learned and self._score is not None and (self.best is None or self._score >= self.best["score"]):
             self.best = {"step": step, "score": self._score, "by": self._measure}
         return [_summary(name, trainees[name].steps, result) for name, result in results.items()]
 

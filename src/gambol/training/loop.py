@@ -5,6 +5,7 @@ import logging
 from dataclasses import dataclass
 
 from gambol.config.schema import Config
+from gambol.core.errors import DivergedError
 from gambol.core.schedules import crossed
 from gambol.core.seeds import derive_seed
 from gambol.core.steps import Tick
@@ -48,6 +49,7 @@ class Loop:
         self._phase = Phase.STEPPING
         self._saved_at: int | None = None
         self._intermission = False
+        self.last_good = 0  # The newest checkpoint at which no behaviour had a symptom.
         # Asked once, since a protocol check is slow.
         self._news = self.world.news if isinstance(self.world, Reporting) else None
 
@@ -60,15 +62,20 @@ class Loop:
                 self._reset()
             elif self._phase is Phase.OBSERVED:
                 self._learn()
-            if self.config.run.resume:  # Only now that the world has accepted it, in case it was a mistake.
+            if (
+                self.config.run.resume or checkpoint
+            ):  # Only now that the world has accepted it, in case it was a mistake.
                 self.saver.write_config()
             self.reporter.clock = Stopwatch(self.cast.steps, checkpoint.manifest["seconds"] if checkpoint else 0.0)
             while not (reason := self._at_boundary()):
                 self._tick()
-        except BaseException:
-            if self._phase is not Phase.CHANGING and self.cast.steps > (self._saved_at or 0):
+        except BaseException as error:
+            trainees = self.cast.trainees.values()
+            whole = self._phase is not Phase.CHANGING and not any(each.learner.midway for each in trainees)
+            if whole and self.cast.steps > (self._saved_at or 0):
                 self._save()
-                log.warning(f"Saved and exported at step {self.cast.steps:,}. --resume goes on from there.")
+                if not isinstance(error, DivergedError):
+                    log.warning(f"Saved and exported at step {self.cast.steps:,}. --resume goes on from there.")
             raise
         return reason
 
@@ -83,7 +90,7 @@ class Loop:
 
     def _tick(self) -> None:
         self._phase = Phase.CHANGING
-        actions = {name: trainee.act() for name, trainee in self.cast.trainees.items() if len(trainee.waiting)}
+        actions = {name: trainee.act() for name, trainee in self.cast.trainees.items() if len(trainee.waiting.rows)}
         self._phase = Phase.STEPPING
         self.reporter.clock.charge("acting")
         tick = self.world.step(actions)
@@ -157,6 +164,8 @@ class Loop:
     def _save(self) -> None:
         step, trainees = self.cast.steps, self.cast.trainees
         self._saved_at = step
+        if all(trainee.guard.healthy for trainee in trainees.values()):
+            self.last_good = step
         answered = self._phase is not Phase.STEPPING
         training = {
             "phase": self._phase.value,
@@ -169,6 +178,7 @@ class Loop:
         facts = {
             "behaviors": {name: {"steps": each.steps, "updates": each.updates} for name, each in trainees.items()},
             "best": self.judge.best,
+            "last_good": self.last_good,
             "seconds": self.reporter.clock.elapsed,
             "metric_files": self.reporter.sinks.lengths(),
         }
@@ -177,9 +187,9 @@ class Loop:
         self.saver.write_logs(rewards, self.curriculum.lessons, self.reporter.clock.seconds, self.reporter.gauges)
 
     def _resume(self, checkpoint: Checkpoint, training: State) -> None:
-        """The cast and curriculum were restored before the world was opened, since it is checked against them."""
+        """The cast and curriculum are restored already, since the world is checked against them."""
         trainees = self.cast.trainees
-        self._saved_at = checkpoint.step
+        self._saved_at, self.last_good = checkpoint.step, checkpoint.manifest.get("last_good", checkpoint.step)
         self.judge.restore(training["judge"], trainees)
         self.reporter.restore(training["reporter"])
         self.reporter.follow(trainees)

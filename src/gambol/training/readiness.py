@@ -2,12 +2,17 @@
 
 import logging
 
-from gambol.config.behavior import ALGORITHMS, BehaviorConfig
+from gambol.config.algorithms import ALGORITHMS
+from gambol.config.behavior import BehaviorConfig
+from gambol.config.learners import ActorCriticConfig, DqnConfig
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
-from gambol.core.specs import BehaviorSpec
+from gambol.core.specs import ActionSpec, BehaviorSpec
 
 log = logging.getLogger(__name__)
+
+
+_FOR_CONTINUOUS = ("action_noise", "target_noise", "output_penalty", "target_entropy")
 
 
 def missing_features(settings: BehaviorConfig) -> list[str]:
@@ -41,11 +46,32 @@ def require_trainable(config: Config) -> None:
         log.warning(f"{gap} The run will stop if it appears.")
 
 
+def _action_problem(actions: ActionSpec, settings: BehaviorConfig) -> str | None:
+    network, learner = settings.network, settings.learner
+    if isinstance(learner, DqnConfig) and actions.continuous:
+        return "dqn takes only discrete ones. Use sac"
+    if (
+        isinstance(learner, ActorCriticConfig)
+        and actions.branches
+        and (network.quantiles > 1 or network.sigma == "none")
+    ):
+        return f"{settings.algo} with these settings takes only continuous ones. Use sac, or dqn if none is continuous"
+    for_continuous = {
+        "network.sigma: gsde": network.sigma == "gsde",
+        "network.mean_limit": network.mean_limit,
+        **{f"learner.{key}": getattr(learner, key, None) not in (None, 0, "none") for key in _FOR_CONTINUOUS},
+    }
+    used = [key for key, present in for_continuous.items() if present]
+    return f"{used[0]} is for continuous ones. Remove it" if used and not actions.continuous else None
+
+
 def require_supported(name: str, spec: BehaviorSpec, settings: BehaviorConfig) -> None:
     """Some features are needed only once a behaviour's sensors are known."""
     if missing := missing_features(settings):
         raise InputError(f"{_needs(f'Behavior {name!r}', missing)} Remove that from the config to train without it.")
     network = settings.network
+    if problem := _action_problem(spec.actions, settings):
+        raise InputError(f"Behavior {name!r} has {spec.actions} actions, but {problem}.")
     for sensor in spec.sensors:
         if sensor.kind in ("image", "grid") and network.image_encoder != "flatten":
             feature, cure = f"the {network.image_encoder} visual encoder (vis_encode_type)", "image_encoder=flatten"

@@ -37,6 +37,11 @@ class Reporter:
         self._shown_at = 0.0
         self.gauges: State = {}
 
+    def rewind(self, lengths: State) -> None:
+        """Drop the metrics that are later than a checkpoint."""
+        self.sinks.rewind(lengths)
+        self._followed.clear()
+
     def follow(self, trainees: Mapping[str, Trainee]) -> None:
         """Open the curves of any behaviour that has none yet."""
         for name, trainee in trainees.items():

@@ -45,7 +45,8 @@ class Saver:
                 "are intact. Free some space or fix the folder's permissions, then use --resume."
             ) from error
         self.export(step, policies)
-        for old in checkpoints.prune(self._config.checkpoints.keep, [facts["best"]["step"]] if facts["best"] else []):
+        protected = [facts["last_good"], *([facts["best"]["step"]] if facts["best"] else [])]
+        for old in checkpoints.prune(self._config.checkpoints.keep, protected):
             for name in policies:
                 discard(self._folder.model(name, old))
 

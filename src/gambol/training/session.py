@@ -4,13 +4,15 @@ import contextlib
 import logging
 import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from gambol.config.behavior import BehaviorConfig
 from gambol.config.resolve import Request
 from gambol.config.schema import Config
-from gambol.core.errors import InputError
+from gambol.core.errors import DivergedError, InputError
+from gambol.core.world import Parameterized
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import patiently
 from gambol.storage.mlagents_run import back_up, read_lessons, require_no_fork, torch_files
@@ -29,6 +31,7 @@ from gambol.training.loop import Loop
 from gambol.training.output import logging_to
 from gambol.training.readiness import require_trainable
 from gambol.training.reporter import Reporter
+from gambol.training.rollback import roll_back
 from gambol.training.saver import Saver
 from gambol.training.sinks import Sinks
 from gambol.training.status import Status
@@ -114,11 +117,12 @@ def _run(
         training = checkpoint.read("training") if checkpoint else {}
         if checkpoint:
             review_changes(checkpoint, config)
-            cast.restore(training["behaviors"], checkpoint.read("policies"))
             curriculum.restore(training["curriculum"])
         elif taking_over:
             _take_over_lessons(folder, curriculum)
         world = stack.enter_context(contextlib.closing(environment.open(curriculum.values())))
+        if checkpoint:
+            cast.restore(training["behaviors"], checkpoint.read("policies"), world)
         cast.meet(world)
         setting = f"on {environment.label}: seed {seed}, {device}, {threads} thread{'s' * (threads > 1)}."
         if config.run.inference:
@@ -131,7 +135,7 @@ def _run(
         _prepare_folder(folder, config, checkpoint, taking_over=taking_over)
         if not config.run.resume:
             saver.write_config()
-        reporter.sinks.rewind(checkpoint.manifest["metric_files"] if checkpoint else {})
+        reporter.rewind(checkpoint.manifest["metric_files"] if checkpoint else {})
         log_file = patiently(lambda: logging.FileHandler(folder.logs / "gambol.log", encoding="utf-8"))
         stack.enter_context(logging_to(log_file))
         start = f"Resuming {folder.path} at step {checkpoint.step:,}" if checkpoint else f"Training {folder.path}"
@@ -139,7 +143,20 @@ def _run(
         judge = stack.enter_context(contextlib.closing(Judge(config, environment, curriculum, seed)))
         loop = Loop(config, seed, world, cast, curriculum, judge, reporter, saver, interrupts, options.stop_at)
         with interrupts.deferred():
-            return _conclude(folder, loop, loop.run(checkpoint, training))
+            while True:
+                try:
+                    return _conclude(folder, loop, loop.run(checkpoint, training))
+                except DivergedError as error:
+                    checkpoint, config = roll_back(folder, loop.config, loop.last_good, error)
+                # The world stays open, since the Editor could not be opened again.
+                training = checkpoint.read("training")
+                cast = Cast(config, seed, device, Donor(config, folder))
+                loop = replace(loop, config=config, cast=cast, saver=Saver(folder, config))
+                cast.restore(training["behaviors"], checkpoint.read("policies"), world)
+                curriculum.restore(training["curriculum"])
+                if isinstance(world, Parameterized):
+                    world.set_parameters(curriculum.values())
+                reporter.rewind(checkpoint.manifest["metric_files"])
 
 
 def _take_over_lessons(folder: RunFolder, curriculum: Curriculum) -> None:
@@ -159,6 +176,11 @@ def _prepare_folder(folder: RunFolder, config: Config, checkpoint: Checkpoint | 
     folder.logs.mkdir(parents=True, exist_ok=True)
 
 
+def _first_update(settings: BehaviorConfig) -> str:
+    """The setting that decides how long that takes."""
+    return next(key for key in ("warmup_steps", "directions", "buffer_size") if hasattr(settings.learner, key))
+
+
 def _conclude(folder: RunFolder, loop: Loop, reason: str) -> Run:
     models = {name: folder.model(name) for name in loop.cast.trainees if folder.model(name).exists()}
     run = Run(folder.path, loop.cast.steps, reason, models)
@@ -169,7 +191,8 @@ def _conclude(folder: RunFolder, loop: Loop, reason: str) -> Run:
     for trainee in trainees:
         if trainee.finished and not trainee.updates and loop.reporter.clock.speed(run.steps):
             log.warning(
-                f"{trainee.name} never gathered enough for an update. Raise --steps, or lower learner.buffer_size."
+                f"{trainee.name} never gathered enough for an update. Raise --steps, or lower "
+                f"learner.{_first_update(trainee.config)}."
             )
     seen = {key for trainee in trainees for key in trainee.metrics.seen}
     if run.steps and (unseen := sorted(set(config.env.info_keys) - seen)):

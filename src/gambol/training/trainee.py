@@ -4,17 +4,15 @@ import logging
 
 import numpy as np
 
-from gambol.config.behavior import BehaviorConfig, PpoConfig
+from gambol.config.behavior import BehaviorConfig
 from gambol.core.checks import check_steps
 from gambol.core.seeds import generator
-from gambol.core.specs import BehaviorSpec
-from gambol.core.steps import Actions, Rows, Steps
+from gambol.core.steps import NO_IDS, Actions, Rows, Steps
 from gambol.core.types import State
-from gambol.experience.episodes import Episodes, EpisodeTracker
+from gambol.experience.episodes import Episodes, EpisodeTracker, Turn
 from gambol.learning.learner import Learner
-from gambol.learning.ppo import Ppo
-from gambol.learning.signals import build_signals
-from gambol.networks.policy import Decision, Policy
+from gambol.networks.policy import Policy
+from gambol.training.health import Guard
 from gambol.training.summaries import Gatherer
 
 log = logging.getLogger(__name__)
@@ -24,22 +22,19 @@ class Trainee:
     """Past its limit it goes on acting for the sake of other behaviours, but neither counts nor learns.
 
     Attributes:
-        waiting: the rows that the world needs actions for.
+        waiting: the agents that the world needs actions for.
     """
 
     def __init__(
-        self, name: str, spec: BehaviorSpec, config: BehaviorConfig, *, seed: int, device: str, window: int
+        self, policy: Policy, learner: Learner, config: BehaviorConfig, guard: Guard, *, seed: int, window: int
     ) -> None:
-        self.name, self.config = name, config
-        self.policy = Policy(name, spec, config.network, seed, device)
-        assert isinstance(config.learner, PpoConfig) and config.rewards.extrinsic, "require_supported comes first"
-        self.learner: Learner = Ppo(self.policy, config.learner, build_signals(config.rewards), seed)
-        self.metrics = Gatherer(window, config.rewards.extrinsic.strength)
-        self.waiting = self._nobody = Rows.empty(spec)
+        self.name, self.policy, self.learner, self.config, self.guard = policy.name, policy, learner, config, guard
+        self.metrics = Gatherer(window, config.rewards.extrinsic.strength if config.rewards.extrinsic else 0.0)
+        self.waiting = self._nobody = Turn(Rows.empty(policy.spec), NO_IDS, NO_IDS)
         self.steps = self.updates = 0
         self.retired = self._has_teams = False
         self._episodes = EpisodeTracker()
-        self._rng = generator(seed, name, "exploration")
+        self._rng = generator(seed, self.name, "exploration")
 
     @property
     def finished(self) -> bool:
@@ -54,7 +49,7 @@ class Trainee:
             self._has_teams = True
             log.warning(f"Behavior {self.name!r} has several teams and no self_play, so they share one policy.")
         tick = self._episodes.observe(steps)
-        self.waiting = steps.deciding
+        self.waiting = tick.turn
         if self.retired:
             return None
         self.learner.observe(tick)
@@ -62,36 +57,41 @@ class Trainee:
         return tick.ended
 
     def learn(self) -> None:
-        measured = self.learner.learn(self.steps / self.config.steps)
-        self.updates += bool(measured)
-        for name, value in measured.items():
-            self.metrics.add(name, [value])
+        updates, measured = self.learner.learn(self.steps / self.config.steps)
+        self.updates += updates
+        if measured:
+            for name, value in measured.items():
+                self.metrics.add(name, [value])
+            self.guard.read(measured, self.steps)
 
     def act(self) -> Actions:
-        rows, self.waiting = self.waiting, self._nobody
+        turn, self.waiting = self.waiting, self._nobody
         if self.finished and not self.retired:
             self.learner.cut()
         self.retired = self.finished
         if self.retired:
-            return self._decide(rows).actions
-        self.policy.update_normalizers(rows.observations)
-        decision = self._decide(rows)
-        self.learner.record(decision)
-        self.steps += len(rows)
-        return decision.actions
+            return self._decide(turn.rows)
+        self.policy.update_normalizers(turn.rows.observations)
+        actions = self.learner.act(turn, self.steps / self.config.steps, self._sampler)
+        self.steps += len(turn.rows)
+        return actions
 
     def play(self, steps: Steps) -> Actions:
         """Observe and act without learning."""
         self.metrics.observe(self._episodes.observe(steps))
         self.steps += len(steps.deciding)
-        return self._decide(steps.deciding).actions
+        return self._decide(steps.deciding)
 
-    def _decide(self, rows: Rows) -> Decision:
-        return self.policy.decide(rows.observations, rows.mask, None if self.config.deterministic else self._rng)
+    @property
+    def _sampler(self) -> np.random.Generator | None:
+        return None if self.config.deterministic else self._rng
+
+    def _decide(self, rows: Rows) -> Actions:
+        return self.policy.decide(rows.observations, rows.mask, self._sampler).actions
 
     def abandon_episodes(self) -> None:
         """The world is about to be reset."""
-        self.observe(Steps(self._nobody, self._nobody, lost=self._episodes.ids))
+        self.observe(Steps(self._nobody.rows, self._nobody.rows, lost=self._episodes.ids))
 
     def state(self) -> State:
         """Everything but the policy, which is kept apart so that loading it is cheap."""
@@ -102,7 +102,8 @@ class Trainee:
             "learner": self.learner.state(),
             "metrics": self.metrics.state(),
             "episodes": self._episodes.state(),
-            "waiting": self.waiting.to_state(),
+            "waiting": self.waiting.rows.to_state(),
+            "health": self.guard.state(),
             "rng": self._rng.bit_generator.state,
         }
 
@@ -111,5 +112,6 @@ class Trainee:
         self.learner.restore(state["learner"])
         self.metrics.restore(state["metrics"])
         self._episodes.restore(state["episodes"])
-        self.waiting = Rows.from_state(state["waiting"])
+        self.waiting = self._episodes.turn_of(Rows.from_state(state["waiting"]))
+        self.guard.restore(state.get("health", self.guard.state()))
         self._rng.bit_generator.state = state["rng"]

@@ -99,6 +99,7 @@ def _inherit(trainee: Trainee, offer: Inheritance) -> tuple[int, list[str]]:
             skipped.append(f"the normaliser of sensor {sensor}")
     trainee.policy.restore(policy)
     trainee.learner.restore(learner)
+    trainee.learner.inherited()
     for key in ("activation", "action_range", "normalize_limit"):
         if offer.settings[key] != policy["network"][key]:
             log.warning(f"Those weights had network.{key} {offer.settings[key]}, so they act differently here.")

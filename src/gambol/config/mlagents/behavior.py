@@ -48,11 +48,11 @@ _ON_POLICY_DEFAULTS = {
     "entropy": "mean",
     "optimizer": {"epsilon": 1e-8},
 }
+_SAC_DEFAULTS = {"batch_size": 128, "buffer_size": 50_000, "warmup_steps": 0, "warmup_actions": "policy"}
 _NETWORK_DEFAULTS = {
     "activation": "swish",
     "init": "normal",
     "normalize_limit": 5.0,
-    "action_range": 3.0,
     "entity_encoder": "attention",
 }
 _NETWORK_KEYS = (
@@ -134,7 +134,7 @@ def _learner(algo: str, settings: Node, out: Writer) -> None:
     out.allow(given, HYPERPARAMETERS[algo])
     horizon = settings.get("time_horizon", 64)
     if algo == "sac":
-        _fill({"save_replay_buffer": True}, given, out)
+        _fill(_SAC_DEFAULTS, given, out)
     else:
         _fill(_ON_POLICY_DEFAULTS, given, out)
         out.put("time_horizon", horizon.like(horizon.whole()))
@@ -160,7 +160,7 @@ def _body(network: Node, out: Writer, width: int = 128) -> None:
 
 def _network(algo: str, settings: Node, behavior: Writer) -> None:
     network, out = settings.get("network_settings"), behavior.under("network")
-    _fill(_NETWORK_DEFAULTS | {"sigma": "state" if algo == "sac" else "fixed"}, network, out)
+    _fill(_NETWORK_DEFAULTS | {"action_range": 1.0 if algo == "sac" else 3.0}, network, out)
     _body(network, out)
     out.put("shared_critic", settings.get("hyperparameters").get("shared_critic", False))
     behavior.copy(network, _same("deterministic"))

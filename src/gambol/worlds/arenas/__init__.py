@@ -14,7 +14,10 @@ class Listing(NamedTuple):
     summary: str
 
 
-ARENAS = {"arena/Ball": Listing("gambol.worlds.arenas.ball:Ball", "Tilt a platform to keep a ball on it. Best: 100.")}
+ARENAS = {
+    "arena/Ball": Listing("gambol.worlds.arenas.ball:Ball", "Tilt a platform to keep a ball on it. Best: 100."),
+    "arena/BitFlip": Listing("gambol.worlds.arenas.bit_flip:BitFlip", "Match a row of bits. It needs hindsight."),
+}
 
 
 def make_arena(name: str, areas: int | None = None, parameters: Mapping[str, Any] | None = None) -> World:

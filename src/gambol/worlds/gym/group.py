@@ -13,6 +13,7 @@ from gambol.core.spaces import Codec, SpaceError, row_of
 from gambol.core.steps import SUCCESS, Actions
 from gambol.core.types import Array
 from gambol.worlds.gym.buffers import RUNNING, TERMINATED, TRUNCATED, Buffers
+from gambol.worlds.gym.goals import judge_goals
 
 
 class EnvCrashed(WorldError):
@@ -118,6 +119,9 @@ class EnvGroup:
                     if self.buffers.ending[row] != RUNNING:
                         return False
         return True
+
+    def judge(self, achieved: Array, desired: Array) -> tuple[Array, Array]:
+        return judge_goals(self._envs[0], achieved, desired)
 
     def _who(self) -> str:
         return f"Environment {self._current}"

@@ -14,6 +14,9 @@ from gambol.core.imports import import_module, import_object
 
 log = logging.getLogger(__name__)
 
+# Packages whose ids are known well enough to be written without them.
+_REGISTRARS = {"Panda": "panda_gym", "Fetch": "gymnasium_robotics", "MiniGrid-": "minigrid"}
+
 AnyEnv: TypeAlias = gymnasium.Env[Any, Any] | VectorEnv
 Factory: TypeAlias = Callable[..., AnyEnv]
 
@@ -37,6 +40,10 @@ def locate(name: str) -> EnvSpec | Factory:
         if hasattr(imported, target.split(".")[0]) or (target.isidentifier() and not find_spec(target)):
             factory: Factory = import_object(name)
             return factory
+    elif not find_spec(target):
+        for prefix, package in _REGISTRARS.items():
+            if target.startswith(prefix):
+                import_module(package)
     if spec := find_spec(target):
         return spec
     match = nearest(target, gymnasium.registry)
@@ -75,7 +82,8 @@ class EnvMaker:
         except GambolError:
             raise
         except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
-            cure = "Install Gambol's box2d extra." if "box2d" in str(error).lower() else "Install it."
+            extra = next((name for name in ("box2d", "mujoco") if name in str(error).lower()), None)
+            cure = f"Install Gambol's {extra} extra." if extra else "Install it."
             raise InputError(f"{stage} needs a package that is missing ({error}). {cure}") from error
         except Exception as error:
             raise InputError(f"{stage} failed with {error!r}. Check its arguments; --debug shows where.") from error

@@ -118,6 +118,11 @@ class Pool:
     def replay(self, history: Actions, lengths: Array) -> bool:
         return all(self._ask("replay", history, lengths, timeout=self._timeout + float(lengths.sum())))
 
+    def judge(self, achieved: Array, desired: Array) -> tuple[Array, Array]:
+        self._workers[0].send("judge", achieved, desired)
+        judged: tuple[Array, Array] = self._workers[0].receive(self._timeout)
+        return judged
+
     def _ask(self, *command: Any, timeout: float) -> list[Any]:
         """Each worker's answer, or False for one that failed and was replaced."""
         for worker in self._workers:

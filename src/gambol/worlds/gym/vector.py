@@ -1,6 +1,7 @@
 """A user's own VectorEnv, in any autoreset mode, as a world with one behaviour."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gambol.core.spaces import Codec, SpaceError
 from gambol.core.steps import SUCCESS, Actions, Rows, Steps, Tick
 from gambol.core.types import Array
+from gambol.core.world import Goals
+from gambol.worlds.gym.goals import goals_of, judge_goals
 from gambol.worlds.gym.group import blaming, info_mask, unpack_reset, unpack_step
 from gambol.worlds.gym.world import named_extras
 
@@ -113,6 +116,10 @@ class VectorWorld:
         else:
             mask[present] = self._codec.encode_mask(given, self._ids.shape)[present]
         return mask
+
+    def goals(self) -> Goals:
+        core: Any = self._env.unwrapped
+        return goals_of(self._codec, partial(judge_goals, core.envs[0] if hasattr(core, "envs") else core))
 
     def close(self) -> None:
         self._env.close()

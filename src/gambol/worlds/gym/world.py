@@ -10,7 +10,9 @@ from gambol.core.seeds import derive_seed
 from gambol.core.spaces import Codec, SpaceError
 from gambol.core.steps import NO_IDS, Actions, Rows, Steps, Tick
 from gambol.core.types import Array, State
+from gambol.core.world import Goals
 from gambol.worlds.gym.buffers import TRUNCATED, Buffers
+from gambol.worlds.gym.goals import goals_of
 from gambol.worlds.gym.group import misfit
 
 MAX_REPLAY = 100_000  # Steps. The actions of a longer episode are not kept, so it cannot be restored.
@@ -27,6 +29,8 @@ class Runner(Protocol):
         """Returns the environments that had to be replaced, and so stand at the start of an episode."""
 
     def replay(self, history: Actions, lengths: Array) -> bool: ...
+
+    def judge(self, achieved: Array, desired: Array) -> tuple[Array, Array]: ...
 
     def close(self) -> None: ...
 
@@ -108,6 +112,9 @@ class GymWorld:
     def _deciding(self, reward: Array, extras: dict[str, Array]) -> Rows:
         mask = None if self._buffers.mask.all() else self._buffers.mask.copy()
         return Rows(self._ids, self._encode(self._buffers.observations), reward, mask=mask, extras=extras)
+
+    def goals(self) -> Goals:
+        return goals_of(self._codec, self._runner.judge)
 
     def state(self) -> State:
         blank = Actions(self._buffers.continuous, self._buffers.discrete)

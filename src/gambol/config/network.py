@@ -1,0 +1,63 @@
+"""The shape of a behaviour's networks. None of it can change when a run is resumed."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from gambol.config.fields import Count, Decay, Layers, Number, Positive, Section, setting
+from gambol.config.planned import ImageEncoder, MemoryConfig
+
+
+class NetworkConfig(Section):
+    hidden: Layers = setting((64, 64), "Widths of the hidden layers. `[]` is a linear policy.")
+    activation: Literal["tanh", "relu", "swish", "elu"] = setting("tanh", "After each hidden layer.")
+    init: Literal["orthogonal", "normal", "uniform"] = setting(
+        "orthogonal", "First weights. `normal` is ML-Agents', and `uniform` PyTorch's."
+    )
+    normalize: bool = setting(False, "Standardise vector observations by their running mean and spread.")
+    normalize_limit: Positive = setting(10.0, "Clip standardised observations to this many deviations.")
+    normalize_floor: Positive = setting(1e-6, "The smallest spread to divide by, so that jitter is not magnified.")
+    sigma: Literal["fixed", "state", "gsde", "none"] = setting(
+        "fixed",
+        "Spread of continuous actions: one learned vector, computed from the observation, state-dependent noise "
+        "that persists (gSDE), or a policy that never samples.",
+    )
+    log_std_init: Number = setting(0.0, "Starting logarithm of that spread.")
+    log_std_bounds: tuple[Number, Number] = setting((-20.0, 2.0), "Its limits, with `sigma: state`.")
+    gsde_expln: bool = setting(False, "Let gSDE's spreads grow only logarithmically above 1.")
+    gsde_full: bool = setting(True, "A gSDE spread for each feature and action, rather than for each feature.")
+    mean_limit: Positive | None = setting(None, "Clip the mean of continuous actions to plus or minus this.")
+    squash: bool = setting(False, "Bring samples within the action's bounds by tanh, rather than by clipping.")
+    action_range: Positive | None = setting(
+        1.0, "Samples of plus or minus this reach the action's bounds. `null` samples in the task's units."
+    )
+    critic_hidden: Layers | None = setting(None, "The critic's widths, where they differ from `hidden`.")
+    shared_critic: bool = setting(False, "Put the value heads on the actor's hidden layers.")
+    critics: Annotated[Count, Field(le=64)] = setting(1, "How many critics an actor-critic learner trains.")
+    critic_form: Literal["plain", "layer_norm", "residual", "batch_renorm"] = setting(
+        "plain", "Their layers. `residual` is SimBa's, with a block for each of the critic's widths."
+    )
+    critic_dropout: Decay = setting(0.0, "The share of their hidden units dropped in each update.")
+    quantiles: Annotated[Count, Field(le=1024)] = setting(1, "Above 1, learn this many quantiles of each return.")
+    dueling: bool = setting(False, "Split DQN's values into the state's worth and each choice's advantage.")
+    image_encoder: ImageEncoder = setting("flatten", "For images and grids. Only `flatten` trains.")
+    entity_encoder: Literal["flatten", "attention"] = setting("flatten", "For entity lists. Only `flatten` trains.")
+    goal_conditioning: Literal["none", "hyper"] = setting("none", "For goal sensors. Only `none` trains.")
+    memory: MemoryConfig | None = None
+
+    @property
+    def critic_widths(self) -> tuple[int, ...]:
+        return self.hidden if self.critic_hidden is None else self.critic_hidden
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.shared_critic and self.critic_hidden is not None:
+            raise ValueError("a shared critic has no layers of its own: remove critic_hidden or shared_critic")
+        low, high = self.log_std_bounds
+        if self.sigma == "state" and not low < self.log_std_init < high:
+            raise ValueError("log_std_init must lie strictly between the two log_std_bounds")
+        if self.squash and self.action_range != 1:
+            raise ValueError("tanh reaches the action's bounds by itself, so with squash action_range must be 1")
+        if self.critic_form == "residual" and len(set(self.critic_widths)) != 1:
+            raise ValueError("a residual critic needs equal widths, one for each block, such as critic_hidden: [128]")
+        return self

@@ -1,0 +1,43 @@
+"""Which settings have no effect beside which others. Changing one of those is an error, not a silent nothing."""
+
+from collections.abc import Iterator
+
+from gambol.config.learners import ActorCriticConfig, ArsConfig, DqnConfig, LearnerConfig, PpoConfig
+from gambol.config.network import NetworkConfig
+
+_ENSEMBLE = "network.critics network.critic_form network.critic_dropout"
+_CRITIC = f"{_ENSEMBLE} network.critic_hidden network.shared_critic network.sigma"
+_FOREIGN = {
+    PpoConfig: f"{_ENSEMBLE} network.quantiles network.dueling",
+    ActorCriticConfig: "network.shared_critic network.dueling network.squash",
+    DqnConfig: f"{_CRITIC} network.squash network.mean_limit network.action_range",
+    ArsConfig: f"{_CRITIC} network.quantiles network.dueling rewards.extrinsic.gamma rewards.extrinsic.normalize",
+}
+_ENTROPY = "learner.target_entropy learner.discrete_entropy"
+
+
+def idle_settings(algo: str, network: NetworkConfig, learner: LearnerConfig) -> Iterator[tuple[str, str]]:
+    """Dotted keys that must keep their defaults, each with the circumstance that makes it so."""
+    idle = {f"with {algo}": _FOREIGN[type(learner)]}
+    if network.sigma != "gsde":
+        redraw = " learner.gsde_redraw_every" * hasattr(learner, "gsde_redraw_every")
+        idle["unless network.sigma is gsde"] = f"network.gsde_expln network.gsde_full{redraw}"
+    if network.sigma != "state":
+        idle["unless network.sigma is state"] = "network.log_std_bounds"
+    if network.sigma == "none":
+        soft = f"learner.initial_temperature learner.learn_temperature {_ENTROPY}"
+        idle["for a policy that never samples"] = (
+            f"network.log_std_init {soft * isinstance(learner, ActorCriticConfig)}"
+        )
+    if isinstance(learner, ActorCriticConfig):
+        if not learner.learn_temperature:
+            idle["with a fixed temperature"] = _ENTROPY
+        if learner.action_noise == "none":
+            idle["without learner.action_noise"] = "learner.action_noise_std learner.action_noise_std_end"
+        if learner.tau is None:
+            idle["without targets"] = "learner.target_every"
+        if not learner.target_noise:
+            idle["without learner.target_noise"] = "learner.target_noise_limit"
+    for circumstance, keys in idle.items():
+        for key in keys.split():
+            yield key, circumstance

@@ -1,0 +1,125 @@
+"""Hindsight experience replay (Andrychowicz et al. 2017): what an agent achieved, replayed as if it were the goal."""
+
+import logging
+
+import numpy as np
+
+from gambol.core.types import Array, State
+from gambol.core.world import Goals
+from gambol.experience.replay import GOING, NONE, TERMINATED, Replay, Transitions
+
+log = logging.getLogger(__name__)
+
+INDEX_BYTES = 28  # For each row of the replay.
+
+
+def _fixed_draws(keys: Array) -> Array:
+    """Numbers in [0, 1) that depend on nothing but their keys, by SplitMix64's mixing."""
+    bits = (keys.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return (bits >> np.uint64(11)) / 2.0**53
+
+
+class Hindsight:
+    """Relabels transitions as they are drawn. Those of unfinished or part-forgotten episodes keep their goals.
+
+    Offline relabelling gives each transition `copies` goals for good. They are worked out again from its serial
+    number rather than stored, so it takes no more memory than online relabelling.
+    """
+
+    def __init__(self, replay: Replay, goals: Goals, strategy: str, copies: int, *, online: bool) -> None:
+        self._replay, self.goals, self._strategy, self._copies, self._online = replay, goals, strategy, copies, online
+        self._achieved, self._desired = f"observation{goals.achieved}", f"observation{goals.desired}"
+        # Whether real episodes have been seen to end on reaching their goal, and to go on after it.
+        self._ended = self._went_on = self._warned = False
+        self._forget()
+
+    def _forget(self) -> None:
+        capacity = self._replay.capacity
+        # Finished episodes' rows, laid end to end. Twice the rows, since those of one episode may outlast another's.
+        self._order, self._written = np.zeros(2 * capacity, np.int64), 0
+        self._start = np.zeros(capacity, np.int64)  # For each row, its episode's place in that order.
+        self._length = np.zeros(capacity, np.int32)  # And its number of steps, or 0 until it has finished.
+        self._indexed = self._replay.oldest
+
+    def _index(self) -> None:
+        """Catch up with the episodes that have ended."""
+        replay = self._replay
+        fresh = np.arange(max(self._indexed, replay.oldest), replay.total)
+        self._indexed = replay.total
+        self._length[fresh % replay.capacity] = 0
+        if not len(last := fresh[replay.column("ending", fresh) != GOING]):
+            return
+        lengths = replay.column("age", last).astype(np.int64)
+        ends = np.cumsum(lengths + 1)
+        members = np.full(ends[-1], NONE)
+        rows, places = last, ends - 1
+        while len(rows):
+            members[places] = rows
+            rows, places = replay.column("previous", rows), places - 1
+            rows, places = rows[rows >= replay.oldest], places[rows >= replay.oldest]
+        whole = members[ends - 1 - lengths] != NONE
+        members, lengths = members[np.repeat(whole, lengths + 1)], lengths[whole]
+        self._order[(self._written + np.arange(len(members))) % len(self._order)] = members
+        starts = self._written + np.cumsum(lengths + 1) - lengths - 1
+        self._start[members % replay.capacity] = np.repeat(starts, lengths + 1)
+        self._length[members % replay.capacity] = np.repeat(lengths, lengths + 1)
+        self._written += len(members)
+
+    def gather(self, path: Array, rng: np.random.Generator) -> Transitions:
+        """As `Replay.gather`, with new goals, rewards and ends for most of the stretches."""
+        self._index()
+        replay = self._replay
+        chosen, sources = self._choose(path[:, 0], rng)
+        if not len(chosen):
+            return replay.gather(path)
+        goals = replay.column(self._achieved, sources)
+        rewards, terminated = replay.column("reward", path), replay.column("ending", path) == TERMINATED
+        rewards[chosen], terminated[chosen] = self._rejudge(path[chosen], goals, rewards[chosen], terminated[chosen])
+        transitions = replay.gather(path, rewards, terminated)
+        for observations in (transitions.observations, transitions.next_observations):
+            observations[self.goals.desired][chosen] = goals
+        return transitions
+
+    def _choose(self, serials: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Which of these transitions to relabel, and the row whose achievement each takes as its goal."""
+        replay = self._replay
+        start, length = self._start[serials % replay.capacity], self._length[serials % replay.capacity]
+        copy = rng.integers(self._copies + 1, size=len(serials))  # 0 is the real one.
+        draws = rng.random(len(serials)) if self._online else _fixed_draws(serials * (self._copies + 1) + copy)
+        earliest = {"future": replay.column("age", serials), "final": length, "episode": 1}[self._strategy]
+        age = earliest + (draws * (length + 1 - earliest)).astype(np.int64)
+        whole = (length > 0) & (self._order[start % len(self._order)] >= replay.oldest)
+        whole &= start >= self._written - len(self._order)
+        chosen = (whole & (copy > 0)).nonzero()[0]
+        return chosen, self._order[(start + age)[chosen] % len(self._order)]
+
+    def _rejudge(self, path: Array, goals: Array, rewards: Array, terminated: Array) -> tuple[Array, Array]:
+        """[B, N] rewards and ends along `path`, had the goals been these [B, n]."""
+        rows = path.ravel()
+        achieved = self._replay.column(self._achieved, rows)
+        real_goals = self._replay.column(self._desired, self._replay.column("previous", rows))
+        judged = self.goals.judge(
+            np.concatenate([achieved, achieved]), np.concatenate([real_goals, np.repeat(goals, path.shape[1], 0)])
+        )
+        (real_rewards, new_rewards), (really_reached, reached) = (each.reshape(2, *path.shape) for each in judged)
+        if not self._warned and np.isclose(real_rewards, rewards, 1e-3, 1e-3).mean() < 0.5:
+            self._warned = True
+            log.warning(
+                "The rewards that agents received differ from the task's compute_reward, so relabelled steps are "
+                "paid by another rule than real ones. Move any reward shaping into compute_reward."
+            )
+        self._ended |= bool((really_reached & terminated).any())
+        self._went_on |= bool((really_reached & ~terminated).any())
+        if self._went_on or not (self._ended or self.goals.reaching_ends):
+            return new_rewards, terminated
+        return new_rewards, reached | (terminated & ~really_reached)  # An end with another cause stands.
+
+    def state(self) -> State:
+        return {"ended": self._ended, "went_on": self._went_on}
+
+    def restore(self, state: State) -> None:
+        """After the replay has been restored."""
+        self._ended, self._went_on = state["ended"], state["went_on"]
+        self._forget()

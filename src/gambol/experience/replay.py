@@ -1,0 +1,224 @@
+"""Off-policy experience.
+
+A row is what one agent saw on one tick, with the action and reward that led there and a link to its row before.
+So each observation is stored once, agents may decide on any ticks, and a row never changes once written, which
+lets checkpoints share whole blocks of them. Rows go by serial numbers that never wrap.
+"""
+
+import logging
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gambol.core.errors import DamagedError
+from gambol.core.specs import BehaviorSpec
+from gambol.core.steps import Actions, Rows
+from gambol.core.types import Array, Chunk, State
+from gambol.experience.episodes import Tracked
+from gambol.experience.per_agent import PerAgent
+
+log = logging.getLogger(__name__)
+
+GOING, TERMINATED, TRUNCATED = 0, 1, 2
+NONE = -1  # In place of a serial number.
+_BLOCK_BYTES = 4 << 20
+_MOST_BLOCKS = 256
+
+
+class Transitions(NamedTuple):
+    """B stretches of experience, each of up to N steps.
+
+    Attributes:
+        observations: one [B, *shape] array for each sensor, which the first action answered.
+        mask: [B, choices] bool, the choices that it had.
+        actions: that action. Continuous values lie between -1 and 1.
+        rewards: [B, N], zero past the end of the stretch.
+        steps: [B] its length.
+        next_observations, next_mask: where it led.
+        terminated: [B] bool, the task ended there. A time limit is no end.
+    """
+
+    observations: tuple[Array, ...]
+    mask: Array
+    actions: Actions
+    rewards: Array
+    steps: Array
+    next_observations: tuple[Array, ...]
+    next_mask: Array
+    terminated: Array
+
+
+def _blank_row(spec: BehaviorSpec) -> dict[str, Array]:
+    return {
+        "previous": np.zeros((), np.int64),
+        "age": np.zeros((), np.int32),  # -1 for a row that was lost.
+        "ending": np.zeros((), np.int8),
+        "reward": np.zeros((), np.float32),
+        "continuous": np.zeros(spec.actions.continuous, np.float32),
+        "discrete": np.zeros(len(spec.actions.branches), np.int32),
+        "mask": np.zeros(spec.actions.choices, bool),
+        **{f"observation{index}": np.zeros(each.shape, each.dtype) for index, each in enumerate(spec.sensors)},
+    }
+
+
+def row_bytes(spec: BehaviorSpec) -> int:
+    """The memory for one row, with the link that is worked out from it."""
+    return sum(blank.nbytes for blank in _blank_row(spec).values()) + 8
+
+
+class Replay:
+    """The newest `size` rows.
+
+    Attributes:
+        total: the serial number of the next row.
+    """
+
+    def __init__(self, spec: BehaviorSpec, size: int) -> None:
+        self._blank, self._size = _blank_row(spec), size
+        self._sensors = [f"observation{index}" for index in range(len(spec.sensors))]
+        self._latest = PerAgent(np.int64(NONE))
+        self._pending = {name: PerAgent(self._blank[name]) for name in ("continuous", "discrete")}
+        self._allocate(max(min(_BLOCK_BYTES // row_bytes(spec), size // 4), size // _MOST_BLOCKS, 1))
+
+    def _allocate(self, block: int) -> None:
+        # A block more than the size, so that the oldest block in use is still whole when it is saved.
+        self._block, self.capacity = block, (-(-self._size // block) + 1) * block
+        self._columns = {name: np.zeros((self.capacity, *each.shape), each.dtype) for name, each in self._blank.items()}
+        self._next = np.zeros(self.capacity, np.int64)
+        self._chunks: dict[int, Chunk] = {}
+        self.total = self._floor = 0
+
+    @property
+    def oldest(self) -> int:
+        return max(self.total - self._size, self._floor)
+
+    def __len__(self) -> int:
+        return self.total - self.oldest
+
+    def column(self, name: str, serials: Array) -> Array:
+        return self._columns[name].take(serials % self.capacity, 0)
+
+    def observe(self, tick: Tracked) -> None:
+        if ended := tick.ended:
+            self._append(ended.rows, ended.lengths, ended.slots, np.where(ended.rows.terminated, TERMINATED, TRUNCATED))
+        if len(tick.deciding):
+            self._append(tick.deciding, tick.ages, tick.slots, GOING)
+
+    def record(self, slots: Array, actions: Actions) -> None:
+        """Note what these agents do. It is stored with the row that it leads to."""
+        self._pending["continuous"][slots], self._pending["discrete"][slots] = actions
+
+    def _append(self, rows: Rows, ages: Array, slots: Array, ending: Array | int) -> None:
+        serials = np.arange(self.total, self.total + len(rows))
+        previous = np.where(ages > 0, self._latest[slots], NONE)
+        self._latest[slots] = serials
+        values = {
+            "previous": previous,
+            "age": ages,
+            "ending": ending,
+            "reward": rows.reward if rows.group_reward is None else rows.reward + rows.group_reward,
+            "mask": True if rows.mask is None else rows.mask,
+            **{name: pending[slots] for name, pending in self._pending.items()},
+        }
+        values.update(zip(self._sensors, rows.observations, strict=True))
+        start = self.total % self.capacity
+        places = slice(start, start + len(rows)) if start + len(rows) <= self.capacity else serials % self.capacity
+        for name, value in values.items():
+            self._columns[name][places] = value
+        self.total += len(rows)
+        self._link(serials, previous)
+
+    def _link(self, serials: Array, previous: Array) -> None:
+        self._next[serials % self.capacity] = NONE
+        held = previous >= self.oldest
+        self._next[previous[held] % self.capacity] = serials[held]
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        """[count] rows that end a transition, uniformly with replacement. Empty if there is none."""
+        serials = rng.integers(self.oldest, self.total, count)
+        for _ in range(8):
+            if not len(misses := (~self._ends_transition(serials)).nonzero()[0]):
+                return serials
+            serials[misses] = rng.integers(self.oldest, self.total, len(misses))
+        usable = serials[self._ends_transition(serials)]
+        if not len(usable):
+            everything = np.arange(self.oldest, self.total)
+            if not len(usable := everything[self._ends_transition(everything)]):
+                return usable
+        return np.where(self._ends_transition(serials), serials, rng.choice(usable, count))
+
+    def _ends_transition(self, serials: Array) -> Array:
+        previous = self.column("previous", serials)
+        usable: Array = (previous >= self.oldest) & (self.column("age", previous) >= 0)
+        return usable
+
+    def follow(self, serials: Array, length: int) -> Array:
+        """[B, length]: these rows and those after them in their episodes. The last is repeated once they run out."""
+        path = np.empty((len(serials), length), np.int64)
+        path[:, 0] = serials
+        for step in range(1, length):
+            path[:, step] = np.maximum(self._next[path[:, step - 1] % self.capacity], path[:, step - 1])
+        return path
+
+    def gather(self, path: Array, rewards: Array | None = None, terminated: Array | None = None) -> Transitions:
+        """The transitions along [B, N] rows from `follow`, with other [B, N] rewards and ends if they are given."""
+        rewards = self.column("reward", path) if rewards is None else rewards
+        terminated = self.column("ending", path) == TERMINATED if terminated is None else terminated
+        first, steps = path[:, 0], np.ones(len(path), np.int64)
+        last, ended = first, terminated[:, 0]
+        if path.shape[1] > 1:
+            goes_on = np.logical_and.accumulate((path[:, 1:] != path[:, :-1]) & ~terminated[:, :-1], axis=1)
+            steps += goes_on.sum(axis=1)
+            rewards = rewards * (np.arange(path.shape[1]) < steps[:, None])
+            last, ended = (each[np.arange(len(path)), steps - 1] for each in (path, terminated))
+        start = self.column("previous", first)
+        return Transitions(
+            tuple(self.column(name, start) for name in self._sensors),
+            self.column("mask", start),
+            Actions(self.column("continuous", first), self.column("discrete", first).astype(np.int64)),
+            rewards,
+            steps,
+            tuple(self.column(name, last) for name in self._sensors),
+            self.column("mask", last),
+            ended,
+        )
+
+    def _rows(self, block: int) -> State:
+        start = block * self._block % self.capacity
+        count = min(self._block, self.total - block * self._block)
+        return {name: column[start : start + count] for name, column in self._columns.items()}
+
+    def state(self) -> State:
+        blocks = range(self.oldest // self._block, self.total // self._block)
+        self._chunks = {block: self._chunks.get(block) or Chunk(partial(self._rows, block)) for block in blocks}
+        return {
+            "total": self.total,
+            "oldest": self.oldest,
+            "block": self._block,
+            "chunks": list(self._chunks.values()),
+            "tail": self._rows(blocks.stop),
+            "latest": self._latest.values,
+            "pending": {name: pending.values for name, pending in self._pending.items()},
+        }
+
+    def restore(self, state: State) -> None:
+        """The size may have changed since. A damaged chunk costs only its own rows."""
+        self._allocate(state["block"])
+        self.total, self._floor, self._latest.values = state["total"], state["oldest"], state["latest"]
+        for name, pending in self._pending.items():
+            pending.values = state["pending"][name]
+        for block, chunk in enumerate([*state["chunks"], Chunk(lambda: state["tail"])], self._floor // self._block):
+            if block < self.oldest // self._block:
+                continue
+            try:
+                rows = chunk.read()
+                self._chunks[block] = Chunk(partial(self._rows, block), chunk.digest)
+            except DamagedError as error:
+                log.warning(f"{error}. The replay goes on without those {self._block:,} of its {len(self):,} rows.")
+                rows = {"previous": NONE, "age": -1}
+            for name, values in rows.items():
+                self._rows(block)[name][:] = values
+        self._chunks.pop(self.total // self._block, None)
+        serials = np.arange(self.oldest, self.total)
+        self._link(serials, self.column("previous", serials))

@@ -1,0 +1,102 @@
+"""Deep Q-learning (Mnih et al. 2015), with the double, dueling and quantile extensions.
+
+The policy's logits are its values. With several branches, an action is worth the mean of its choices' values.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gambol.config.learners import DqnConfig
+from gambol.core.schedules import scheduled
+from gambol.core.steps import Actions
+from gambol.core.types import State
+from gambol.experience.episodes import Turn
+from gambol.learning import vitals
+from gambol.learning.losses import huber, quantile_huber
+from gambol.learning.off_policy import Minibatch, random_actions
+from gambol.learning.optimizer import Optimizer, Target
+from gambol.networks.actor import Actor, value_mixing
+from gambol.networks.distributions import FORBIDDEN
+from gambol.networks.policy import Policy
+from gambol.networks.weights import load_weights, weights_of
+
+
+class Dqn:
+    by_hand = True
+
+    def __init__(self, policy: Policy, config: DqnConfig, gamma: float) -> None:
+        self._policy, self._config, self._gamma = policy, config, gamma
+        self._optimizer = Optimizer(dict(policy.actor.named_parameters()), config.optimizer, policy.name)
+        self.target = Target(policy.actor, self._optimizer)
+        dueling = policy.config.dueling
+        self._mixing = value_mixing(policy.spec.actions, dueling=True).to(policy.device) if dueling else None
+
+    def _epsilon(self, progress: float) -> float:
+        config = self._config
+        share = progress / config.epsilon_share if config.epsilon_share else 1.0
+        return scheduled(config.epsilon, config.epsilon_end, share, "linear")
+
+    def explore(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Actions:
+        actions = self._policy.decide(turn.rows.observations, turn.rows.mask, None).actions
+        if rng is not None and (random := rng.random(len(turn.rows)) < self._epsilon(progress)).any():
+            actions.discrete[random] = random_actions(self._policy.spec.actions, turn, rng).discrete[random]
+        return actions
+
+    def _by_choice(self, output: Tensor) -> Tensor:
+        """[B, choices, quantiles], from the last layer's output."""
+        values = output.view(len(output), -1, self._policy.config.quantiles)
+        return values if self._mixing is None else self._mixing.t() @ values
+
+    def values(self, actor: Actor, inputs: Tensor) -> Tensor:
+        return self._by_choice(actor.head.forward(actor.body.forward(inputs)))
+
+    def _future(self, data: Minibatch) -> Tensor:
+        """[B, 1, quantiles], the worth of the best allowed action in the next state."""
+        rated = self.values(self.target.network, data.next_inputs)
+        ranked = self.values(self._policy.actor, data.next_inputs) if self._config.double else rated
+        ranks = torch.where(data.next_mask, ranked.sum(2), FORBIDDEN)
+        first, *others = [
+            rated[:, choices].take_along_dim(ranks[:, choices].argmax(1).view(-1, 1, 1), 1)
+            for choices in self._policy.spec.actions.branch_slices
+        ]
+        return sum(others, first) / (1 + len(others)) if others else first
+
+    def differentiate(self, data: Minibatch, *, measure: bool) -> tuple[Tensor, Tensor]:
+        """Fill `.grad` for the Huber or quantile loss. Returns its terms, and the values of the actions taken."""
+        actor = self._policy.actor
+        targets = torch.addcmul(data.returns, data.discounts, self._future(data))
+        features, through_body = actor.body.trace(data.inputs, to_input=False)
+        output, through_head = actor.head.trace(features)
+        chosen = data.chosen.unsqueeze(2)
+        values = (self._by_choice(output) * chosen).sum(1, keepdim=True)
+        loss = quantile_huber(values, targets, with_terms=measure) if values.shape[2] > 1 else huber(values, targets)
+        gradient = loss.gradient.div_(len(values)) * chosen
+        through_body(through_head((gradient if self._mixing is None else self._mixing @ gradient).flatten(1)))
+        return loss.terms, values
+
+    def update(self, data: Minibatch, number: int, progress: float, largest_reward: float | None) -> dict[str, float]:
+        config, rate = self._config, self._config.rate(progress)
+        terms, values = self.differentiate(data, measure=largest_reward is not None)
+        self._optimizer.step(rate, config.max_gradient_norm, checked=True)
+        if not number % config.target_every:
+            self.target.follow(config.tau)
+        if largest_reward is None:
+            return {}
+        return {
+            "Losses/Value Loss": float(terms.mean()),
+            "Policy/Extrinsic Value": float(values.mean()),
+            "Policy/Exploration Rate": self._epsilon(progress),
+            "Policy/Learning Rate": rate,
+            vitals.CRITIC: vitals.critic_scale(values, largest_reward, np.array(self._gamma)),
+        }
+
+    def inherited(self) -> None:
+        self.target.follow(1.0)
+
+    def state(self) -> State:
+        return {"networks": {}, "target": weights_of(self.target.network), "optimizer": self._optimizer.state()}
+
+    def restore(self, state: State) -> None:
+        load_weights(self.target.network, state["target"])
+        self._optimizer.restore(state["optimizer"])

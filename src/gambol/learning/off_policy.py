@@ -1,0 +1,218 @@
+"""What the off-policy learners share: the replay, when updates are due, and the minibatches that they get."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gambol.config.learners import OffPolicyConfig
+from gambol.core.seeds import generator
+from gambol.core.specs import ActionSpec
+from gambol.core.steps import Actions
+from gambol.core.types import Array, State
+from gambol.experience.episodes import Tracked, Turn
+from gambol.experience.hindsight import Hindsight
+from gambol.experience.replay import Replay, Transitions, row_bytes
+from gambol.learning.returns import n_step_returns
+from gambol.learning.signals import RewardSignal
+from gambol.networks.distributions import choose
+from gambol.networks.policy import Policy
+
+log = logging.getLogger(__name__)
+
+_MEASURE_EVERY = 50  # Updates. Reading a metric stalls a device, and costs as much as a small layer.
+_DRAW_BYTES = 1 << 20  # The minibatches of a burst are drawn together, up to this size.
+_REFILL = 5000  # Steps gathered before trained networks learn from a replay that starts empty.
+
+
+class Minibatch(NamedTuple):
+    """B transitions, for S reward signals.
+
+    Attributes:
+        continuous: [B, n] the action, between -1 and 1.
+        chosen: [B, choices] the share of each choice in the action's value: 1 / branches where it was taken.
+        mask, next_mask: [B, choices] bool.
+        returns: [B, S, 1] the discounted rewards that were seen.
+        discounts: [B, S, 1] the weight of the next state's value.
+    """
+
+    inputs: Tensor
+    mask: Tensor
+    continuous: Tensor
+    chosen: Tensor
+    returns: Tensor
+    discounts: Tensor
+    next_inputs: Tensor
+    next_mask: Tensor
+
+
+class Method(Protocol):
+    """An algorithm that learns from minibatches.
+
+    Attributes:
+        by_hand: its updates need no autograd.
+    """
+
+    by_hand: bool
+
+    def explore(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Actions:
+        """Continuous values lie between -1 and 1."""
+
+    def update(self, data: Minibatch, number: int, progress: float, largest_reward: float | None) -> dict[str, float]:
+        """Take gradient step `number`, from 1. Metrics are wanted only when `largest_reward` is given."""
+
+    def inherited(self) -> None: ...
+
+    def state(self) -> State: ...
+
+    def restore(self, state: State) -> None: ...
+
+
+def random_actions(spec: ActionSpec, turn: Turn, rng: np.random.Generator) -> Actions:
+    """Uniform over the allowed choices, and between -1 and 1."""
+    count, mask = len(turn.rows), turn.rows.mask
+    luck = rng.random((count, spec.choices))
+    chosen = choose(spec, luck if mask is None else luck + mask, None)
+    return Actions(rng.uniform(-1, 1, (count, spec.continuous)).astype(np.float32), chosen)
+
+
+class OffPolicy:
+    def __init__(
+        self,
+        policy: Policy,
+        config: OffPolicyConfig,
+        method: Method,
+        signals: Mapping[str, RewardSignal],
+        replay: Replay,
+        hindsight: Hindsight | None,
+        seed: int,
+    ) -> None:
+        self.method, self.midway = method, False
+        self._policy, self._config, self._signals = policy, config, signals
+        self._replay, self._hindsight = replay, hindsight
+        self._rng = generator(seed, policy.name, "minibatches")
+        self._gammas = np.array([signal.gamma for signal in signals.values()])
+        self._together = max(_DRAW_BYTES // (2 * row_bytes(policy.spec) * config.batch_size), 1)
+        self._steps = self._updates = self._unlearned = self._refill = 0
+        self._credit = self._largest_reward = 0.0
+        self._trained = self._episode_ended = False
+
+    def observe(self, tick: Tracked) -> None:
+        self._replay.observe(tick)
+        for signal in self._signals.values():
+            signal.watch(tick)
+        self._episode_ended |= tick.ended is not None
+        if self._hindsight and (moments := self._policy.normalizers.get(self._hindsight.goals.desired)):
+            moments.update(tick.deciding.observations[self._hindsight.goals.achieved])  # They will be goals too.
+
+    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Actions:
+        config = self._config
+        warming = self._steps < max(config.warmup_steps, self._refill)
+        if warming and config.warmup_actions == "uniform" and rng is not None and not self._trained:
+            actions = random_actions(self._policy.spec.actions, turn, rng)
+        else:
+            actions = self.method.explore(turn, progress, rng)
+        self._replay.record(turn.slots, actions)
+        self._steps += len(turn.rows)
+        self._unlearned += 0 if warming else len(turn.rows)
+        return Actions(self._policy.scale.apply(actions.continuous), actions.discrete)
+
+    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
+        config = self._config
+        if not (self._episode_ended if config.train_every == "episode" else self._unlearned >= config.train_every):
+            return 0, {}
+        self._credit += self._unlearned / config.steps_per_update
+        self._unlearned, self._episode_ended = 0, False
+        if not (due := int(self._credit + 1e-6)):
+            return 0, {}
+        self._credit -= due
+        self.midway, before = True, self._updates
+        metrics: dict[str, float] = {}
+        with torch.inference_mode() if self.method.by_hand else torch.no_grad():
+            for data in self._minibatches(due):
+                measure = not self._updates % _MEASURE_EVERY
+                self._updates += 1
+                metrics |= self.method.update(data, self._updates, progress, self._largest_reward if measure else None)
+        self.midway = False
+        return self._updates - before, metrics
+
+    def _minibatches(self, count: int) -> Iterator[Minibatch]:
+        size = self._config.batch_size
+        for done in range(0, count, self._together):
+            serials = self._replay.draw(self._rng, min(self._together, count - done) * size)
+            if not len(serials):
+                return
+            path = self._replay.follow(serials, self._config.n_steps)
+            data = self.prepare(
+                self._hindsight.gather(path, self._rng) if self._hindsight else self._replay.gather(path)
+            )
+            if len(serials) == size:
+                yield data
+            else:
+                yield from map(
+                    Minibatch, *(column.split_with_sizes([size] * (len(serials) // size)) for column in data)
+                )
+
+    def prepare(self, drawn: Transitions) -> Minibatch:
+        policy, actions = self._policy, self._policy.spec.actions
+        rewards = np.stack([signal.replayed(drawn) for signal in self._signals.values()], axis=2)
+        self._largest_reward = max(self._largest_reward, float(np.abs(rewards).max()))
+        returns, discounts = n_step_returns(rewards, drawn.steps, drawn.terminated, self._gammas)
+        chosen: Array = np.zeros(drawn.mask.shape, np.float32)
+        for branch, choices in enumerate(actions.branch_slices):
+            chosen[np.arange(len(chosen)), choices.start + drawn.actions.discrete[:, branch]] = 1 / len(
+                actions.branches
+            )
+        columns = (
+            policy.inputs(drawn.observations),
+            drawn.mask,
+            drawn.actions.continuous,
+            chosen,
+            returns[..., None],
+            discounts[..., None],
+            policy.inputs(drawn.next_observations),
+            drawn.next_mask,
+        )
+        return Minibatch(*map(policy.tensor, columns))
+
+    def cut(self) -> None:
+        """A row that nothing follows is never the start of a transition, so there is nothing to close."""
+
+    def inherited(self) -> None:
+        self.method.inherited()
+        self._trained, self._refill = True, min(_REFILL, self._config.buffer_size)
+
+    def state(self) -> State:
+        saved = self._config.save_replay_buffer
+        return {
+            **self.method.state(),
+            "replay": self._replay.state() if saved else None,
+            "hindsight": self._hindsight.state() if self._hindsight else None,
+            "signals": {name: signal.state() for name, signal in self._signals.items()},
+            "rng": self._rng.bit_generator.state,
+            "counts": [self._steps, self._updates, self._unlearned, self._refill],
+            "sums": [self._credit, self._largest_reward],
+            "flags": [self._trained, self._episode_ended],
+        }
+
+    def restore(self, state: State) -> None:
+        self.method.restore(state)
+        for name, signal in self._signals.items():
+            signal.restore(state["signals"][name])
+        self._rng.bit_generator.state = state["rng"]
+        self._steps, self._updates, self._unlearned, self._refill = state["counts"]
+        self._credit, self._largest_reward = state["sums"]
+        self._trained, self._episode_ended = state["flags"]
+        if state["replay"]:
+            self._replay.restore(state["replay"])
+        elif self._steps:
+            refill = min(self._steps, self._config.buffer_size, max(self._config.warmup_steps, _REFILL))
+            self._refill, self._unlearned, self._trained = self._steps + refill, 0, self._trained or self._updates > 0
+            log.warning(
+                f"The replay of {self._policy.name} was not saved. It gathers {refill:,} steps before learning again."
+            )
+        if self._hindsight:
+            self._hindsight.restore(state["hindsight"] or self._hindsight.state())

@@ -1,0 +1,27 @@
+"""What learners measure for the health guard. Each figure is scaled so that above 1 is a symptom."""
+
+import numpy as np
+from torch import Tensor
+
+from gambol.core.types import Array
+
+CRITIC, TEMPERATURE, SATURATION = "Health/Critic Scale", "Health/Temperature Scale", "Health/Saturation"
+
+_LONGEST_HORIZON = 10_000
+_SATURATED = 5.0  # Where tanh's slope is a five-thousandth, and a unit Gaussian never comes back within bounds.
+
+
+def critic_scale(values: Tensor, largest_reward: float, gammas: Array) -> float:
+    """The mean size of the values, over twice what the largest reward for ever could come to."""
+    horizon = 1 / max(1 - float(np.max(gammas)), 1 / _LONGEST_HORIZON)
+    return float(values.abs().mean()) / (2 * max(largest_reward * horizon, 1.0))
+
+
+def temperature_scale(temperature: float, initial: float, largest_reward: float) -> float:
+    """Past 1, entropy is worth ten times more than it was at first, and than any reward."""
+    return temperature / (10 * max(initial, largest_reward))
+
+
+def saturation(mean: Tensor, action_range: float) -> float:
+    """The share of [B, n] means that lie too far past the action's bounds to learn from, over nine tenths."""
+    return float((mean.abs() > _SATURATED * action_range).float().mean()) / 0.9
