@@ -5,23 +5,31 @@ tuned on seeds below 100 and reported on those from 101. The exit code is 1 if a
 """
 
 import argparse
+import json
 import multiprocessing
 import os
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from concurrent.futures import ProcessPoolExecutor
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gambol
 
 
 class Task(NamedTuple):
+    """A `control` must stay under its mark. A mark of `success` is a success rate."""
+
     env: str
     algo: str
     mark: float
     seeds: int
+    settings: Mapping[str, Any] = {}
+    success: bool = False
+    control: bool = False
+    checkpoint: str = "latest"
 
 
 ROWS = {
@@ -29,16 +37,60 @@ ROWS = {
     "pendulum-ppo": Task("Pendulum-v1", "ppo", -220, 5),
     "ball-ppo": Task("arena/Ball", "ppo", 95, 5),
     "lunarlander-ppo": Task("LunarLander-v3", "ppo", 200, 3),
+    "pendulum-sac": Task("Pendulum-v1", "sac", -200, 5),
+    "pendulum-tqc": Task("Pendulum-v1", "tqc", -200, 5),
+    "pendulum-td3": Task("Pendulum-v1", "td3", -200, 3),
+    "pendulum-ddpg": Task("Pendulum-v1", "ddpg", -200, 3),
+    "pendulum-crossq": Task("Pendulum-v1", "crossq", -200, 3),
+    "pendulum-droq": Task("Pendulum-v1", "droq", -200, 3),
+    "mountaincar-gsde": Task("MountainCarContinuous-v0", "sac", 90, 3),
+    "cartpole-dqn": Task("CartPole-v1", "dqn", 475, 5, checkpoint="best"),
+    "bitflip-online": Task("arena/BitFlip", "dqn", 0.9, 5, success=True),
+    "bitflip-offline": Task("arena/BitFlip", "dqn", 0.9, 5, {"learner.hindsight.online": False}, success=True),
+    "bitflip-alone": Task("arena/BitFlip", "dqn", 0.1, 5, {"learner.hindsight": None}, success=True, control=True),
+    "cartpole-ars": Task("CartPole-v1", "ars", 475, 5),
+    "pendulum-ars": Task("Pendulum-v1", "ars", -300, 3),
+    "reach-tqc": Task("PandaReach-v3", "tqc", 0.95, 10, success=True),
+    "push-tqc": Task("PandaPush-v3", "tqc", 0.8, 2, success=True),
 }
 
 
-def train_and_score(task: Task, seed: int) -> tuple[float, int, float]:
-    """The score, the steps taken, and the seconds of training."""
+class Result(NamedTuple):
+    """`critic` is the largest `Health/Critic Scale` of any summary."""
+
+    score: float
+    latest: float
+    steps: int
+    seconds: float
+    critic: float
+
+
+def train_and_score(task: Task, seed: int) -> Result:
+    def score(checkpoint: str) -> float:
+        result = gambol.evaluate(gambol.load(run.path, checkpoint=checkpoint), task.env, episodes=100)
+        return (result.success_rate or 0.0) if task.success else result.mean_return
+
     with tempfile.TemporaryDirectory() as folder:
-        train, started = gambol.train, time.perf_counter()
-        run = train(env=task.env, algo=task.algo, seed=seed, results_dir=folder, settings={"threads": 1}, quiet=True)
-        seconds = time.perf_counter() - started
-        return gambol.evaluate(gambol.load(run.path), task.env, episodes=100).mean_return, run.steps, seconds
+        train, started, settings = gambol.train, time.process_time(), {"threads": 1, **task.settings}
+        run = train(env=task.env, algo=task.algo, seed=seed, results_dir=folder, settings=settings, quiet=True)
+        seconds = time.process_time() - started
+        rows = map(json.loads, (run.path / "metrics.jsonl").read_text().splitlines())
+        critic = max(row.get("Health/Critic Scale", 0.0) for row in rows)
+        latest = score("latest")
+        return Result(
+            latest if task.checkpoint == "latest" else score(task.checkpoint), latest, run.steps, seconds, critic
+        )
+
+
+def table_row(name: str, task: Task, results: list[Result], passed: int) -> str:
+    def listed(values: Any) -> str:
+        return ", ".join(f"{value:.0%}" if task.success else f"{value:.1f}" for value in values)
+
+    scores, latest, steps, seconds, critic = zip(*results, strict=True)
+    each = listed(scores) + (f" ({task.checkpoint}); {listed(latest)} (last)" if task.checkpoint != "latest" else "")
+    mark = "under " * task.control + listed([task.mark]).removesuffix(".0")
+    cells = (name, task.env, f"{max(steps):,}", mark, each, f"{passed} of {task.seeds}", f"{median(seconds):.0f}")
+    return f"| {' | '.join(cells)} | {max(critic):.2f} |"
 
 
 def main() -> int:
@@ -49,19 +101,20 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
-    print("| Task | Algorithm | Steps | Mark | Score of each seed | Passed | Seconds |\n|---|---|---|---|---|---|---|")
+    print(
+        "| Row | Task | Steps | Mark | Score of each seed | Passed | CPU seconds | Critic scale |\n" + "|---" * 8 + "|"
+    )
     missed = False
     with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
-        tasks = [ROWS[row] for row in arguments.rows or ROWS]
-        first = arguments.first_seed
-        jobs = [[pool.submit(train_and_score, task, first + seed) for seed in range(task.seeds)] for task in tasks]
-        for task, futures in zip(tasks, jobs, strict=True):
-            scores, steps, seconds = zip(*(future.result() for future in futures), strict=True)
-            passed = sum(score >= task.mark for score in scores)
+        tasks, first = {row: ROWS[row] for row in arguments.rows or ROWS}, arguments.first_seed
+        jobs = [
+            [pool.submit(train_and_score, task, first + seed) for seed in range(task.seeds)] for task in tasks.values()
+        ]
+        for (name, task), futures in zip(tasks.items(), jobs, strict=True):
+            results = [future.result() for future in futures]
+            passed = sum((result.score >= task.mark) != task.control for result in results)
             missed |= passed < task.seeds
-            each = ", ".join(f"{score:.1f}" for score in scores)
-            cells = (task.env, task.algo, f"{max(steps):,}", f"{task.mark:g}", each, f"{passed} of {task.seeds}")
-            print(f"| {' | '.join(cells)} | {median(seconds):.0f} |", flush=True)
+            print(table_row(name, task, results, passed), flush=True)
     return missed
 
 

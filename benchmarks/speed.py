@@ -30,13 +30,13 @@ def script(python: Path | str, name: str, *arguments: object) -> Callable[[], fl
     return lambda: float(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()[-1])
 
 
-def cartpole_ppo() -> list[Contender]:
+def beside_sb3(target: float, name: str, *arguments: str) -> list[Contender]:
     peer, cores = peer_python("sb3"), os.cpu_count()
     return [
-        Contender("Gambol", script(sys.executable, "cartpole_ppo.py", "gambol")),
-        Contender("SB3, 1 thread", script(peer, "cartpole_ppo.py", "sb3", 1), 2.5),
-        Contender(f"SB3, {cores} threads", script(peer, "cartpole_ppo.py", "sb3", cores), 2.5),
-        Contender("SBX", script(peer, "cartpole_ppo.py", "sbx", cores), 1.0),
+        Contender("Gambol", script(sys.executable, name, *arguments, "gambol")),
+        Contender("SB3, 1 thread", script(peer, name, *arguments, "sb3", 1), target),
+        Contender(f"SB3, {cores} threads", script(peer, name, *arguments, "sb3", cores), target),
+        Contender("SBX", script(peer, name, *arguments, "sbx", cores), 1.0),
     ]
 
 
@@ -56,7 +56,10 @@ def unity_ppo(agents: int) -> list[Contender]:
 
 
 ROWS: dict[str, Callable[[], list[Contender]]] = {
-    "cartpole-ppo": cartpole_ppo,
+    "cartpole-ppo": lambda: beside_sb3(2.5, "cartpole_ppo.py"),
+    "pendulum-sac": lambda: beside_sb3(1.8, "off_policy.py", "sac"),
+    "pendulum-tqc": lambda: beside_sb3(1.8, "off_policy.py", "tqc"),
+    "cartpole-dqn": lambda: beside_sb3(1.8, "off_policy.py", "dqn"),
     "unity-ppo-12": lambda: unity_ppo(12),
     "unity-ppo-128": lambda: unity_ppo(128),
 }

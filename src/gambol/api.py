@@ -23,6 +23,7 @@ from gambol.training.hardware import using_threads
 from gambol.training.output import plain_output
 from gambol.training.session import Options, Run, run_training
 from gambol.worlds.gym.worker import leave_if_worker
+from gambol.worlds.gym.wrappers import WRAPPERS
 from gambol.worlds.unity.channels import SideChannel
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -82,7 +83,7 @@ def train(
         layers.append(_env_layer(env))
     layers += [setting_layer(key, value, "settings") for key, value in (settings or {}).items()]
     request = Request(
-        [] if config is None else read_config(config if isinstance(config, Mapping) else Path(config)), layers
+        [] if config is None else read_config(config if isinstance(config, Mapping) else Path(config), layers), layers
     )
     if request.stated("run", "id") is None:
         if resume:
@@ -141,9 +142,11 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
     named = isinstance(env, str | os.PathLike)
     if settings["id"] is not None and settings["id"] == policy.trained_in.get("id"):
         settings = {**policy.trained_in, "workers": 0}
-        if settings["wrappers"] and not policy.trusted:
+        if (
+            foreign := [each["id"] for each in settings["wrappers"] if each["id"] not in WRAPPERS]
+        ) and not policy.trusted:
             raise InputError(
-                f"This policy was trained with the wrappers {[each['id'] for each in settings['wrappers']]}. To let "
+                f"This policy was trained with the wrappers {foreign}. To let "
                 "Gambol import them, load it with trust=True; or give a function that makes the environment."
             )
     environment = Environment(Config.model_validate({"env": settings}), None if named else env, policy.name)

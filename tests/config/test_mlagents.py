@@ -178,7 +178,6 @@ def test_keys_that_the_reference_ignores_draw_a_warning(check):
 @pytest.mark.parametrize(
     ("setting", "feature"),
     [
-        ("trainer_type: sac", "sac"),
         ("trainer_type: poca", "poca"),
         ("network_settings: {memory: {}}", "memory"),
         ("reward_signals: {curiosity: {}}", "curiosity"),

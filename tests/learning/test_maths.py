@@ -12,7 +12,7 @@ from gambol.core.errors import GambolError
 from gambol.core.schedules import scheduled
 from gambol.experience.rollout import Batch
 from gambol.learning.losses import clipped_surrogate
-from gambol.learning.optimizer import Adam
+from gambol.learning.optimizer import Optimizer
 from gambol.learning.returns import discounted_sums, gae
 from gambol.learning.signals import Extrinsic
 
@@ -69,7 +69,7 @@ def test_the_optimizer_matches_torchs(name, decay, max_norm):
     torch.manual_seed(0)
     ours = {"w": torch.nn.Parameter(torch.randn(3, 5)), "b": torch.nn.Parameter(torch.randn(3))}
     theirs = [torch.nn.Parameter(each.detach().clone()) for each in ours.values()]
-    optimizer = Adam(ours, OptimizerConfig(name=name, weight_decay=decay, epsilon=1e-3))
+    optimizer = Optimizer(ours, OptimizerConfig(name=name, weight_decay=decay, epsilon=1e-3))
     reference = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[name](theirs, 0.01, eps=1e-3, weight_decay=decay)
     for step in range(20):
         for mine, other in zip(ours.values(), theirs, strict=True):
@@ -82,8 +82,8 @@ def test_the_optimizer_matches_torchs(name, decay, max_norm):
 
 def test_steps_that_reach_nan_are_undone():
     weight = torch.nn.Parameter(torch.ones(2))
-    optimizer = Adam({"w": weight}, OptimizerConfig())
-    with pytest.raises(GambolError, match="undone"), optimizer.all_or_nothing("b"):
+    optimizer = Optimizer({"w": weight}, OptimizerConfig())
+    with pytest.raises(GambolError, match="not applied"), optimizer.all_or_nothing():
         weight.grad.fill_(math.nan)
         optimizer.step(0.1)
     assert weight.tolist() == [1, 1] and optimizer.state()["steps"] == 0

@@ -48,6 +48,7 @@ def textbook_loss(policy, learner, config, data):
         ({"activation": "swish", "init": "normal"}, {"ratio": "separate", "value_clip_range": 0.3}),
         ({"activation": "relu", "shared_critic": True}, {"value_weight": 0.7}),
         ({"activation": "elu", "sigma": "state", "log_std_bounds": (-0.4, 0.4)}, {"entropy": "mean"}),
+        ({"activation": "gelu", "mean_limit": 0.3}, {}),
         ({"hidden": (), "critic_hidden": (5,)}, {}),
     ],
 )

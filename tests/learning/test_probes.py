@@ -29,11 +29,9 @@ def learned_values(env, signals, observations, **settings):
     ppo = Ppo(policy, config, {str(i): Extrinsic(ExtrinsicConfig(**each)) for i, each in enumerate(signals)}, seed=0)
     tracker, rng, steps = EpisodeTracker(), np.random.default_rng(0), world.reset(0)["p"]
     for tick in range(1000):
-        ppo.observe(tracker.observe(steps))
+        ppo.observe(tracked := tracker.observe(steps))
         ppo.learn(tick / 1000)
-        decision = policy.decide(steps.deciding.observations, None, rng)
-        ppo.record(decision)
-        steps = world.step({"p": decision.actions})["p"]
+        steps = world.step({"p": ppo.act(tracked.turn, tick / 1000, rng)})["p"]
     return ppo.values(torch.tensor(observations)).detach().numpy()
 
 
@@ -62,6 +60,8 @@ def test_each_kind_of_action_is_learned(actions):
     "settings",
     [
         {"network.sigma": "state"},
+        {"network.sigma": "gsde", "network.log_std_init": -1, "learner.gsde_redraw_every": 2},
+        {"algo": "a2c", "learner.buffer_size": 16, "learner.epochs": 1, "learner.learning_rate": 0.004},
         {"network.shared_critic": True, "learner.optimizer.name": "adamw"},
         {"learner.ratio": "separate", "learner.normalize_advantages": "buffer", "learner.time_horizon": 4},
         {"rewards.extrinsic.normalize": True, "learner.target_kl": 0.05},

@@ -11,7 +11,7 @@ from gambol.storage import export
 from gambol.storage.export import find_mismatch, open_session
 
 from support.envs import ACTION_SPACES, Everything, Mimic
-from support.runs import QUICK
+from support.runs import LEARNERS, QUICK
 
 
 def outputs(path, feed):
@@ -24,7 +24,7 @@ def train(env, **settings):
     return gambol.load(run), *run.models.values()
 
 
-@pytest.mark.parametrize("activation", ["tanh", "relu", "swish", "elu"])
+@pytest.mark.parametrize("activation", ["tanh", "relu", "swish", "elu", "gelu"])
 def test_the_file_alone_acts_as_the_policy_does_over_an_episode(activation):
     policy, path = train(Everything, **{"network.normalize": True, "network.activation": activation})
     env = Everything()
@@ -49,9 +49,12 @@ def test_the_file_alone_acts_as_the_policy_does_over_an_episode(activation):
     assert described["obs_1"]["source_layout"] == "HWC"
 
 
-@pytest.mark.parametrize("sigma", ["fixed", "state"])
-def test_sampled_outputs_follow_the_policys_distribution(sigma):
-    policy, path = train(partial(Mimic, "hybrid"), **{"network.sigma": sigma, "network.log_std_init": -3})
+@pytest.mark.parametrize("sigma", ["fixed", "state", "gsde"])
+@pytest.mark.parametrize("squash", [False, True])
+def test_sampled_outputs_follow_the_policys_distribution(sigma, squash):
+    policy, path = train(
+        partial(Mimic, "hybrid"), **{"network.sigma": sigma, "network.log_std_init": -3, "network.squash": squash}
+    )
     given = outputs(
         path, {"obs_0": np.full((20_000, 1), 0.1, np.float32), "action_masks": np.float32([[1, 0, 1]] * 20_000)}
     )
@@ -60,6 +63,25 @@ def test_sampled_outputs_follow_the_policys_distribution(sigma):
     assert given["continuous_actions"].std() == pytest.approx(expected.std[0], rel=0.05)
     shares = np.bincount(given["discrete_actions"][:, 0] + 1, minlength=3) / 20_000
     np.testing.assert_allclose(shares, expected.probabilities[0], atol=0.03)
+
+
+@pytest.mark.parametrize("algo", LEARNERS)
+def test_every_learner_ships_one_policy_to_training_load_and_onnx(algo):
+    class Keeper(gambol.Callback):
+        def on_summary(self, progress, metrics):
+            self.live = progress.policy
+
+    keeper = Keeper()
+    run = gambol.train({}, steps=700, seed=0, settings=LEARNERS[algo] | {"network.normalize": True}, callbacks=[keeper])
+    loaded, (path,) = gambol.load(run), run.models.values()
+    assert find_mismatch(keeper.live, path.read_bytes()) is None
+    loaded.observation_space.seed(0)
+    for seen in (loaded.observation_space.sample() for _ in range(20)):
+        np.testing.assert_equal(loaded.act(seen), keeper.live.act(seen))
+        assert loaded.action_space.contains(loaded.act(seen, deterministic=False))
+        assert np.isfinite(loaded.distribution(seen).entropy)
+    samples = {"RandomNormalLike", "Multinomial"} & {node.op_type for node in onnx.load(path).graph.node}
+    assert bool(samples) == (algo not in ("td3", "ddpg", "dqn", "qrdqn", "ars"))
 
 
 @pytest.mark.parametrize("actions", ACTION_SPACES)

@@ -66,6 +66,16 @@ class Mimic(gymnasium.Env):
         return np.array([self.offset], np.float32), -float(np.abs(values - self.sign).mean()), True, False, {}
 
 
+class Greedy(Mimic):
+    """More is always better."""
+
+    def __init__(self):
+        super().__init__("continuous")
+
+    def step(self, action):
+        return np.zeros(1, np.float32), float(action.sum()), True, False, {}
+
+
 class Masked(gymnasium.Env):
     """Higher actions pay more, but a random one is forbidden, and taking it is an error."""
 
@@ -123,6 +133,34 @@ class Everything(gymnasium.Env):
         self.place += np.float32([action[0], action[1]])
         observation, info = self.observe()
         return observation, float(action[0][0]), *(self.np_random.random(2) < 0.05).tolist(), info
+
+
+class Bounded(Everything):
+    action_space = spaces.Tuple([spaces.Box(np.float32([0, -1]), np.float32([3, 2])), Everything.action_space[1]])
+
+
+class Reach(gymnasium.Env):
+    """Move a point to a goal, which ends the episode or, as in the Fetch tasks, does not."""
+
+    observation_space = spaces.Dict(observation=box(2), achieved_goal=box(2), desired_goal=box(2))
+    action_space = box(2, low=-1, high=1)
+
+    def __init__(self, ends=True):
+        self.ends = ends
+
+    def compute_reward(self, achieved, desired, info):
+        return -(np.linalg.norm(achieved - desired, axis=-1) > 0.15).astype(np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        (self.place, self.goal), self.time = self.np_random.uniform(-1, 1, (2, 2)).astype(np.float32), 0
+        return {"observation": self.place, "achieved_goal": self.place, "desired_goal": self.goal}, {}
+
+    def step(self, action):
+        self.place, self.time = (self.place + 0.3 * action).clip(-1, 1), self.time + 1
+        reward = float(self.compute_reward(self.place, self.goal, {}))
+        seen = {"observation": self.place, "achieved_goal": self.place, "desired_goal": self.goal}
+        return seen, reward, self.ends and not reward, self.time == 12, {"is_success": not reward}
 
 
 class Counter(gymnasium.Env):

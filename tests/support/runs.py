@@ -64,3 +64,22 @@ def assert_same_run(first, second):
     for part in ("policies", "training"):
         np.testing.assert_equal(one.read(part), other.read(part))
     assert untimed(metrics(first)) == untimed(metrics(second))
+
+
+_REPLAYING = {"learner.buffer_size": 200, "learner.batch_size": 16, "learner.warmup_steps": 30}
+_REPLAYING |= {"learner.steps_per_update": 5, "network.hidden": [16]}
+# Each learner at its smallest, on a task with every kind of action that it takes.
+LEARNERS = {
+    "ppo": QUICK | {"env.id": "support.envs:Everything"},
+    "a2c": {"env.id": "support.envs:Everything", "network.hidden": [16]},
+    "sac": _REPLAYING | {"env.id": "support.envs:Bounded", "learner.n_steps": 3},
+    "tqc": _REPLAYING | {"env.id": "Pendulum-v1", "network.sigma": "gsde", "learner.gsde_redraw_every": 7},
+    "td3": _REPLAYING | {"env.id": "Pendulum-v1", "learner.action_noise": "ou", "learner.train_every": "episode"},
+    "ddpg": _REPLAYING | {"env.id": "arena/Ball", "network.critic_form": "residual", "learner.train_every": 20},
+    "crossq": _REPLAYING | {"env.id": "support.envs:Bounded", "network.critic_hidden": [16]},
+    "droq": _REPLAYING | {"env.id": "support.envs:Masked", "learner.policy_delay": 3},
+    "dqn": _REPLAYING | {"env.id": "arena/BitFlip", "env.kwargs.bits": 5, "learner.hindsight": True},
+    "qrdqn": _REPLAYING | {"env.id": "support.envs:Masked", "network.quantiles": 5, "network.dueling": True},
+    "ars": {"env.id": "support.envs:Everything", "network.hidden": [4], "learner.directions": 2},
+}
+LEARNERS = {algo: {"algo": algo} | settings for algo, settings in LEARNERS.items()}

@@ -12,12 +12,12 @@ import psutil
 import pytest
 
 import gambol
-from gambol.learning.optimizer import Adam
+from gambol.learning.optimizer import Optimizer
 from gambol.storage.checkpoints import Checkpoints
 from gambol.storage.run_folder import find_checkpoint
 
 from support.crowd import Crowd
-from support.runs import QUICK, assert_same_run, finish, flags, metrics, posix_only, start, wait_for
+from support.runs import LEARNERS, QUICK, assert_same_run, finish, flags, metrics, posix_only, start, wait_for
 
 BASE = QUICK | {
     "seed": 7,
@@ -38,14 +38,22 @@ CASES = {
     "everything": {"env.id": "support.envs:Everything", "learner.time_horizon": 5, "learner.target_kl": 0.001},
     "arena": {"env.id": "arena/Ball", "learner.ratio": "separate", "learner.time_horizon": 1000},
     "workers": {"env.id": "CartPole-v1", "env.workers": 2, "evaluation.every": 0},
+    "gsde": {"env.id": "Pendulum-v1", "network.sigma": "gsde", "network.squash": True},
 }
+CASES = {name: BASE | case for name, case in CASES.items()}
+CASES |= {
+    algo: {key: value for key, value in BASE.items() if key not in QUICK} | case for algo, case in LEARNERS.items()
+}
+CASES["ars"]["rewards.extrinsic.normalize"] = False
+CASES["hindsight"] = CASES["tqc"] | {"env.id": "support.envs:Reach", "env.workers": 1, "evaluation.every": 0}
+CASES["hindsight"] |= {"learner.hindsight": {"online": False, "strategy": "episode"}, "learner.n_steps": 2}
 
 
 def test_stopping_anywhere_and_resuming_in_a_new_process_gives_the_same_bits():
     for name, case in CASES.items():
-        gambol.train({}, settings=BASE | case, run_id=f"{name}-whole")
+        gambol.train({}, settings=case, run_id=f"{name}-whole")
         first, second = sorted(random.Random(name).sample(range(1, 890), 2))
-        gambol.train({}, settings=BASE | case, run_id=name, stop_at=first)
+        gambol.train({}, settings=case, run_id=name, stop_at=first)
         gambol.train(run_id=name, resume=True, stop_at=second)
     script = f"import gambol\nfor name in {list(CASES)}: gambol.train(run_id=name, resume=True)"
     assert "truncations" not in finish(start(program=("-c", script)))
@@ -168,7 +176,7 @@ def test_a_change_of_shape_is_refused_and_leaves_the_run_alone(change, cli):
 def test_a_tick_that_is_cut_short_is_finished_on_resume(where, monkeypatch):
     settings = BASE | {"env.id": "support.envs:Mimic", "env.num_envs": 4}
     gambol.train({}, settings=settings, run_id="whole")
-    steps, step = itertools.count(), Adam.step
+    steps, step = itertools.count(), Optimizer.step
 
     def impatient(self, *arguments):
         if where == "update" and next(steps) == 6:  # In the middle of the second update, as a second Ctrl-C would be.
@@ -181,7 +189,7 @@ def test_a_tick_that_is_cut_short_is_finished_on_resume(where, monkeypatch):
                 raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Adam, "step", impatient)
+        patch.setattr(Optimizer, "step", impatient)
         gambol.train({}, settings=settings, run_id="cut", callbacks=[Failing()])
     assert find_checkpoint(Path("results/cut")).step == 128
     assert_same_run("results/whole", gambol.train(run_id="cut", resume=True).path)

@@ -11,6 +11,7 @@ from torch.nn import functional
 import gambol
 from gambol.storage.run_folder import find_checkpoint
 
+from support.players import Player, editor
 from support.runs import metrics
 
 RUN = Path("results/old")
@@ -142,3 +143,30 @@ def test_later_training_by_ml_agents_is_never_passed_over(saved, cli):
         saved | {"global_step": {"_GlobalSteps__global_step": torch.tensor([5200])}}, RUN / "3DBall/checkpoint.pt"
     )
     assert "two histories" in cli("train", "--run-id", "old", "--resume", code=2).err
+
+
+def test_a_sac_run_is_taken_over_with_its_critics_and_goes_on_over_the_wire(cli):
+    def linear(name, outputs, inputs):
+        return {f"{name}.weight": torch.randn(outputs, inputs), f"{name}.bias": torch.randn(outputs)}
+
+    heads = (MEAN, "action_model._continuous_distribution.log_sigma")
+    actor = linear(f"{BODY}.0", 4, 1) | linear(heads[0], 1, 4) | linear(heads[1], 1, 4)
+    actor |= linear("action_model._discrete_distribution.branches.0", 2, 4)
+    twins = {}
+    for name in ("q1_network", "q2_network"):
+        twins |= linear(f"{name}.{BODY}.0", 4, 2) | linear(f"{name}.value_heads.value_heads.extrinsic", 2, 4)
+    (RUN / "Count").mkdir(parents=True)
+    step = {"_GlobalSteps__global_step": torch.tensor([500])}
+    torch.save({"Policy": actor, "Optimizer:q_network": twins, "global_step": step}, RUN / "Count/checkpoint.pt")
+    Path("sac.yaml").write_text(
+        "behaviors: {Count: {trainer_type: sac, max_steps: 700, network_settings: {hidden_units: 4, num_layers: 1},"
+        " hyperparameters: {buffer_size: 100, batch_size: 8, steps_per_update: 10}}}"
+    )
+    with editor(lambda port: Player(port).connect().play()) as port:
+        cli("train", "sac.yaml", "--run-id", "old", "--resume", "--editor-port", port)
+    hidden = functional.silu(actor[f"{BODY}.0.weight"][:, 0] + actor[f"{BODY}.0.bias"])
+    expected = functional.linear(hidden, actor[f"{MEAN}.weight"], actor[f"{MEAN}.bias"]).tanh()
+    np.testing.assert_allclose(gambol.load(RUN, checkpoint=500).act([1])[0], expected, atol=1e-6)
+    target = find_checkpoint(RUN, 500).read("training")["behaviors"]["Count"]["learner"]["targets"]["critic"]
+    np.testing.assert_array_equal(target["q1.body.weight0"], twins[f"q2_network.{BODY}.0.weight"])
+    assert find_checkpoint(RUN).manifest["behaviors"]["Count"] == {"steps": 700, "updates": 10}  # After a refill.

@@ -60,7 +60,7 @@ def _add_set(parser: argparse.ArgumentParser, summary: str) -> None:
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "config", nargs="?", metavar="CONFIG", help="a YAML file, ours or ML-Agents' (default: a preset)"
+        "config", nargs="?", metavar="CONFIG", help="a YAML file, ours, ML-Agents' or the RL Zoo's (default: a preset)"
     )
     _add_flags(parser, (*SETTING_FLAGS, *TRAIN_FLAGS))
     _add_set(parser, "any setting that `gambol check` shows")

@@ -26,5 +26,5 @@ def read_request(arguments: argparse.Namespace) -> Request:
     if arguments.config is None and not sections:
         return Request([], layers)
     return Request(
-        read_config({} if arguments.config is None else Path(arguments.config).expanduser(), sections), layers
+        read_config({} if arguments.config is None else Path(arguments.config).expanduser(), layers, sections), layers
     )

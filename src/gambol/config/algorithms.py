@@ -68,6 +68,13 @@ ALGORITHMS = {
         _PLAIN | {"sigma": "none"},
         _ADAM | {"learning_rate": 1e-4, "batch_size": 32, "steps_per_update": 4, "max_gradient_norm": 10},
     ),
+    "qrdqn": Algorithm(
+        "DQN with quantiles. Discrete actions.",
+        DqnConfig,
+        _PLAIN | {"sigma": "none", "quantiles": 200},
+        {"learning_rate": 5e-5, "batch_size": 32, "steps_per_update": 4, "optimizer": {"epsilon": 0.01 / 32}}
+        | {"epsilon_share": 0.005, "epsilon_end": 0.01},
+    ),
     "ars": Algorithm(
         "Augmented random search, which needs no gradients. Any actions.",
         ArsConfig,

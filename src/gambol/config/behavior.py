@@ -33,7 +33,7 @@ class RewardsConfig(Section):
 
 
 class BehaviorConfig(Section):
-    algo: Literal["ppo", "a2c", "sac", "tqc", "td3", "ddpg", "crossq", "droq", "dqn", "ars", "poca"] = setting(
+    algo: Literal["ppo", "a2c", "sac", "tqc", "td3", "ddpg", "crossq", "droq", "dqn", "qrdqn", "ars", "poca"] = setting(
         "ppo", "It sets the keys of `learner`, and the defaults of those and of `network`. `poca` does not train yet."
     )
     steps: Count = setting(500_000, "Length of training and of its schedules, in agent decisions.")

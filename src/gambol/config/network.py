@@ -10,7 +10,7 @@ from gambol.config.planned import ImageEncoder, MemoryConfig
 
 class NetworkConfig(Section):
     hidden: Layers = setting((64, 64), "Widths of the hidden layers. `[]` is a linear policy.")
-    activation: Literal["tanh", "relu", "swish", "elu"] = setting("tanh", "After each hidden layer.")
+    activation: Literal["tanh", "relu", "swish", "elu", "gelu"] = setting("tanh", "After each hidden layer.")
     init: Literal["orthogonal", "normal", "uniform"] = setting(
         "orthogonal", "First weights. `normal` is ML-Agents', and `uniform` PyTorch's."
     )

@@ -12,7 +12,8 @@ _FOLDER = Path(__file__).with_name("preset_files")
 def find_preset(env: str, algo: str) -> dict[str, Any] | None:
     """`package:Task-v0` has the preset of `Task-v0`."""
     file = _FOLDER / f"{algo}.yaml"
-    settings: dict[str, Any] | None = read_yaml(file).data.get(env.rpartition(":")[2]) if algo in ALGORITHMS else None
+    known = algo in ALGORITHMS and file.exists()
+    settings: dict[str, Any] | None = read_yaml(file).data.get(env.rpartition(":")[2]) if known else None
     return settings
 
 

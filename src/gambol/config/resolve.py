@@ -10,6 +10,7 @@ from gambol.config.mlagents.dialect import is_mlagents, translate
 from gambol.config.schema import Config, RunConfig
 from gambol.config.validation import validate
 from gambol.config.yaml_reader import KeyPath, read_yaml
+from gambol.config.zoo.dialect import is_zoo, translate_zoo
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,13 @@ class Resolved:
         return f"{origin.place}: " if origin else ""
 
 
-def read_config(source: Path | Mapping[str, Any], sections: Mapping[str, Path] | None = None) -> list[Layer]:
-    """A config in any dialect, as layers in our own. `sections` names files that hold parts of it."""
+def read_config(
+    source: Path | Mapping[str, Any], overrides: Sequence[Layer] = (), sections: Mapping[str, Path] | None = None
+) -> list[Layer]:
+    """A config in any dialect, as layers in our own.
+
+    `overrides` pick the entry of a Zoo file. `sections` names files that hold parts of an ML-Agents one.
+    """
     if isinstance(source, Mapping):
         file = Layer(dict(source), {path: Origin("config", dotted(path)) for path, _ in flatten(source)})
     else:
@@ -36,6 +42,11 @@ def read_config(source: Path | Mapping[str, Any], sections: Mapping[str, Path] |
         part = document_layer(read_yaml(path), path)
         file.data[key] = part.data
         file.origins |= {(key, *inner): origin for inner, origin in part.origins.items()}
+    if not file.data.keys() & Config.model_fields.keys() and is_zoo(file.data):
+        given = stack(list(overrides))
+        flags = validate(Config, Layer({"env": given.data.get("env")}, given.origins)).env
+        name, algo = source.name if isinstance(source, Path) else "The config", Request([], overrides).stated("algo")
+        return translate_zoo(file, name, flags.id or flags.factory, algo and str(algo), flags.num_envs)
     return translate(file) if is_mlagents(file.data) else [file]
 
 

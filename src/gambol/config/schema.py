@@ -12,7 +12,7 @@ from gambol.core.errors import suggest
 
 
 class WrapperConfig(Section):
-    id: str = Field(description="`module:Class`, or a name from `gymnasium.wrappers`.")
+    id: str = Field(description="`module:Class`, a built-in wrapper, or a name from `gymnasium.wrappers`.")
     kwargs: dict[str, JsonValue] = setting({}, "Its keyword arguments.")
 
 
@@ -43,7 +43,7 @@ class EnvConfig(Section):
 class RunConfig(Section):
     id: RunId = setting("ppo", "The run's folder under `results_dir`.")
     results_dir: str = setting("results", "Where runs are kept.")
-    initialize_from: str | None = setting(None, "A run id or path whose weights to start from, at step 0.")
+    initialize_from: str | None = setting(None, "A run id, path or SB3 `.zip` whose weights to start from, at step 0.")
     # These belong to one command, so they are never saved with the run.
     resume: bool = Field(default=False, exclude=True, description="As `--resume`.")
     force: bool = Field(default=False, exclude=True, description="As `--force`.")

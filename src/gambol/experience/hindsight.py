@@ -11,6 +11,7 @@ from gambol.experience.replay import GOING, NONE, TERMINATED, Replay, Transition
 log = logging.getLogger(__name__)
 
 INDEX_BYTES = 28  # For each row of the replay.
+_FURTHER_TRIES = (4, 16)  # Draws for each relabelled transition that is still missing.
 
 
 def _fixed_draws(keys: Array) -> Array:
@@ -22,7 +23,7 @@ def _fixed_draws(keys: Array) -> Array:
 
 
 class Hindsight:
-    """Relabels transitions as they are drawn. Those of unfinished or part-forgotten episodes keep their goals.
+    """Relabels transitions as they are drawn. Unfinished and part-forgotten episodes are replayed only as they were.
 
     Offline relabelling gives each transition `copies` goals for good. They are worked out again from its serial
     number rather than stored, so it takes no more memory than online relabelling.
@@ -67,14 +68,17 @@ class Hindsight:
         self._length[members % replay.capacity] = np.repeat(lengths, lengths + 1)
         self._written += len(members)
 
-    def gather(self, path: Array, rng: np.random.Generator) -> Transitions:
-        """As `Replay.gather`, with new goals, rewards and ends for most of the stretches."""
+    def gather(self, serials: Array, steps: int, rng: np.random.Generator) -> Transitions:
+        """Stretches of `steps` from the rows that were drawn, most of which give way to relabelled ones."""
         self._index()
         replay = self._replay
-        chosen, sources = self._choose(path[:, 0], rng)
+        wanted = rng.integers(self._copies + 1, size=len(serials)).nonzero()[0]
+        found, goals = self._find(serials[wanted], rng)
+        chosen, serials = wanted[: len(found)], serials.copy()
+        serials[chosen] = found
+        path = replay.follow(serials, steps)
         if not len(chosen):
             return replay.gather(path)
-        goals = replay.column(self._achieved, sources)
         rewards, terminated = replay.column("reward", path), replay.column("ending", path) == TERMINATED
         rewards[chosen], terminated[chosen] = self._rejudge(path[chosen], goals, rewards[chosen], terminated[chosen])
         transitions = replay.gather(path, rewards, terminated)
@@ -82,18 +86,39 @@ class Hindsight:
             observations[self.goals.desired][chosen] = goals
         return transitions
 
-    def _choose(self, serials: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Which of these transitions to relabel, and the row whose achievement each takes as its goal."""
+    @property
+    def _reaching_ends(self) -> bool:
+        return (self._ended or self.goals.reaching_ends) and not self._went_on
+
+    def _find(self, serials: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """As many transitions as these, if it can find them, and a new goal for each. These are tried first."""
+        wanted = len(serials)
+        found, goals = self._relabel(serials, rng)
+        for tries in _FURTHER_TRIES:
+            if len(found) < wanted:
+                more = self._relabel(self._replay.draw(rng, (wanted - len(found)) * tries), rng)
+                found, goals = np.concatenate([found, more[0]]), np.concatenate([goals, more[1]])
+        return found[:wanted], goals[:wanted]
+
+    def _relabel(self, serials: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Those of the transitions that can take a new goal, and those goals."""
         replay = self._replay
         start, length = self._start[serials % replay.capacity], self._length[serials % replay.capacity]
-        copy = rng.integers(self._copies + 1, size=len(serials))  # 0 is the real one.
-        draws = rng.random(len(serials)) if self._online else _fixed_draws(serials * (self._copies + 1) + copy)
+        whole = (length > 0) & (start >= self._written - len(self._order))
+        whole &= self._order[start % len(self._order)] >= replay.oldest
+        serials, start, length = serials[whole], start[whole], length[whole]
+        draws = rng.random(len(serials))
+        if not self._online:
+            draws = _fixed_draws(serials * self._copies + (draws * self._copies).astype(np.int64))
         earliest = {"future": replay.column("age", serials), "final": length, "episode": 1}[self._strategy]
         age = earliest + (draws * (length + 1 - earliest)).astype(np.int64)
-        whole = (length > 0) & (self._order[start % len(self._order)] >= replay.oldest)
-        whole &= start >= self._written - len(self._order)
-        chosen = (whole & (copy > 0)).nonzero()[0]
-        return chosen, self._order[(start + age)[chosen] % len(self._order)]
+        goals = replay.column(self._achieved, self._order[(start + age) % len(self._order)])
+        if self._reaching_ends and len(serials):
+            # With a goal that was met before the step, the episode would have been over. Where the agent seldom
+            # moves anything that is nearly every goal, and they would crowd out the few that teach.
+            open_goal = ~self.goals.judge(replay.column(self._achieved, replay.column("previous", serials)), goals)[1]
+            return serials[open_goal], goals[open_goal]
+        return serials, goals
 
     def _rejudge(self, path: Array, goals: Array, rewards: Array, terminated: Array) -> tuple[Array, Array]:
         """[B, N] rewards and ends along `path`, had the goals been these [B, n]."""
@@ -112,7 +137,7 @@ class Hindsight:
             )
         self._ended |= bool((really_reached & terminated).any())
         self._went_on |= bool((really_reached & ~terminated).any())
-        if self._went_on or not (self._ended or self.goals.reaching_ends):
+        if not self._reaching_ends:
             return new_rewards, terminated
         return new_rewards, reached | (terminated & ~really_reached)  # An end with another cause stands.
 

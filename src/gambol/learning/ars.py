@@ -55,6 +55,7 @@ class Ars:
         self._pair: Array = np.zeros((2, self._size), np.float32)  # The direction now being dealt, both ways.
         self._scores: dict[int, float] = {}
         self._witnesses: Array = np.zeros((0, policy.input_size), np.float32)
+        self._first_level: float | None = None
         self._streaks = {"tied": 0, "constant": 0}
 
     def _position(self) -> Array:
@@ -142,7 +143,10 @@ class Ars:
             {key: value for key, value in self._scores.items() if key >= tickets.stop},
             tickets.stop,
         )
-        self._watch(tied=not weights.any(), constant=self._is_constant())
+        level = float(np.nan_to_num(returns).mean())
+        self._first_level = level if self._first_level is None else self._first_level
+        # A tie above where the search began is most likely the task's best score.
+        self._watch(tied=not weights.any() and level <= self._first_level, constant=self._is_constant())
         self.midway = False
         return {"Policy/Learning Rate": rate, "Policy/Step Length": float(np.linalg.norm(step))}
 
@@ -185,6 +189,7 @@ class Ars:
             "witnesses": self._witnesses,
             "streaks": self._streaks,
             "seed": self._seed,
+            "first_level": self._first_level,
         }
 
     def restore(self, state: State) -> None:
@@ -192,6 +197,7 @@ class Ars:
         self._dealt, self._used, episodes = state["counts"]
         self._scores = dict(zip(state["scores"]["tickets"].tolist(), state["scores"]["returns"].tolist(), strict=True))
         self._witnesses, self._streaks, self._seed = state["witnesses"], state["streaks"], state["seed"]
+        self._first_level = state["first_level"]
         if episodes != self._config.episodes:  # The open tickets were numbered for the old setting.
             self._dealt = self._used = self._dealt * 2 * self._config.episodes
             self._scores = {}

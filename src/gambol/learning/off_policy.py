@@ -145,10 +145,10 @@ class OffPolicy:
             serials = self._replay.draw(self._rng, min(self._together, count - done) * size)
             if not len(serials):
                 return
-            path = self._replay.follow(serials, self._config.n_steps)
-            data = self.prepare(
-                self._hindsight.gather(path, self._rng) if self._hindsight else self._replay.gather(path)
-            )
+            if self._hindsight:
+                data = self.prepare(self._hindsight.gather(serials, self._config.n_steps, self._rng))
+            else:
+                data = self.prepare(self._replay.gather(self._replay.follow(serials, self._config.n_steps)))
             if len(serials) == size:
                 yield data
             else:

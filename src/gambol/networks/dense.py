@@ -6,6 +6,7 @@ does the same arithmetic without it, and the tests hold it to autograd's results
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -20,6 +21,8 @@ Backward: TypeAlias = Callable[[Tensor], Tensor]
 
 
 _ONE = torch.ones(())
+# GELU in its tanh form, since the oldest Unity runtime has no error function.
+GELU_TERMS = (math.sqrt(2 / math.pi), 0.044715 * math.sqrt(2 / math.pi))
 
 
 class _Activation(NamedTuple):
@@ -47,6 +50,16 @@ def _elu_with_slope(x: Tensor) -> tuple[Tensor, Tensor]:
     return y, y.clamp(max=0).add_(_ONE)
 
 
+def _gelu_with_slope(x: Tensor) -> tuple[Tensor, Tensor]:
+    slope = torch.ops.aten.gelu_backward.default(torch.ones_like(x), x, approximate="tanh")
+    return functional.gelu(x, approximate="tanh"), slope
+
+
+def _gelu_on_arrays(x: Array) -> Array:
+    result: Array = 0.5 * x * (1 + np.tanh(x * (GELU_TERMS[0] + GELU_TERMS[1] * x * x)))
+    return result
+
+
 def _relu_backward(output: Tensor, gradient: Tensor) -> Tensor:
     result: Tensor = torch.ops.aten.threshold_backward.default(gradient, output, 0)
     return result
@@ -65,6 +78,7 @@ ACTIVATIONS = {
     "elu": _Activation(
         functional.elu, _elu_with_slope, Tensor.mul_, lambda x: np.maximum(x, np.expm1(np.minimum(x, 0)))
     ),
+    "gelu": _Activation(partial(functional.gelu, approximate="tanh"), _gelu_with_slope, Tensor.mul_, _gelu_on_arrays),
     "none": _Activation(lambda x: x, lambda x: (x, x), lambda _, gradient: gradient, lambda x: x),
 }
 

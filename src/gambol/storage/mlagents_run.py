@@ -21,7 +21,7 @@ _TAKEN = "taken-over.json"
 
 _BODY = re.compile(r"network_body\._body_endoder\.seq_layers\.(\d+)\.(weight|bias)")  # Their spelling.
 _HEAD = re.compile(
-    r"action_model\._(?:continuous_distribution\.mu|discrete_distribution\.branches\.\d+)\.(weight|bias)"
+    r"action_model\._(?:continuous_distribution\.(?:mu|log_sigma)|discrete_distribution\.branches\.\d+)\.(weight|bias)"
 )
 _VALUE_HEAD = re.compile(r"value_heads\.value_heads\.extrinsic\.(weight|bias)")
 _NORMALIZER = re.compile(r"network_body\.observation_encoder\.processors\.(\d+)\.normalizer\.running_mean")
@@ -95,10 +95,15 @@ def _translate(saved: dict[str, Any], label: str) -> Inheritance:
     policy = {key: tensor.numpy() for key, tensor in saved["Policy"].items()}
     shared = any(key.startswith("value_heads.") for key in policy)
     critic = {} if shared else {key: tensor.numpy() for key, tensor in saved.get("Optimizer:critic", {}).items()}
+    twins = {key: tensor.numpy() for key, tensor in saved.get("Optimizer:q_network", {}).items()}  # SAC's.
+    members = {
+        f"critic.q{index}": {key.removeprefix(name): values for key, values in twins.items() if key.startswith(name)}
+        for index, name in enumerate(("q1_network.", "q2_network."))
+    }
     # In this order, these are the optimiser's parameters.
     trained = [
         (network, key, values)
-        for network, weights in (("actor", policy), ("critic", critic))
+        for network, weights in {"actor": policy, "critic": critic, **members}.items()
         for key, values in weights.items()
         if not _NOT_TRAINED.fullmatch(key)
     ]
@@ -123,9 +128,16 @@ def _translate(saved: dict[str, Any], label: str) -> Inheritance:
         label,
         networks,
         normalizers,
-        settings={"activation": "swish", "action_range": 3.0, "normalize_limit": 5.0},
+        settings={
+            "activation": "swish",
+            "action_range": 1.0 if twins else 3.0,
+            "squash": bool(twins),
+            "normalize_limit": 5.0,
+        },
         steps=int(saved["global_step"]["_GlobalSteps__global_step"]),
-        optimizer=_optimizer(saved.get("Optimizer:value_optimizer"), names, [values.shape for *_, values in trained]),
+        optimizer=None
+        if twins
+        else _optimizer(saved.get("Optimizer:value_optimizer"), names, [values.shape for *_, values in trained]),
     )
 
 
@@ -136,7 +148,7 @@ def _our_name(network: str, key: str) -> str:
     if match := _HEAD.fullmatch(key):
         return f"actor.head.{match[1]}0"
     if match := _VALUE_HEAD.fullmatch(key):
-        return f"critic.head.{match[1]}0"
+        return f"{'critic' if network == 'actor' else network}.head.{match[1]}0"
     return "actor.log_std" if key == "action_model._continuous_distribution.log_sigma" else f"{network}.{key}"
 
 

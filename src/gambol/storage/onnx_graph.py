@@ -9,7 +9,7 @@ from onnx import TensorProto
 from torch import Tensor
 
 from gambol.networks.actor import GSDE_FLOOR, Actor
-from gambol.networks.dense import Dense
+from gambol.networks.dense import GELU_TERMS, Dense
 from gambol.networks.distributions import FORBIDDEN
 from gambol.networks.policy import Policy
 from gambol.storage.onnx_builder import BATCH, GraphBuilder
@@ -64,6 +64,10 @@ def _dense(graph: GraphBuilder, dense: Dense, x: str) -> str:
         x = _linear(graph, x, weight, bias)
         if dense.activation == "swish":
             x = graph.op("Mul", x, graph.op("Sigmoid", x))
+        elif dense.activation == "gelu":
+            cubic = graph.op("Mul", graph.op("Mul", x, x), graph.constant([GELU_TERMS[1]]))
+            gate = graph.op("Tanh", graph.op("Mul", x, graph.op("Add", cubic, graph.constant([GELU_TERMS[0]]))))
+            x = graph.op("Mul", graph.op("Mul", x, graph.constant([0.5])), graph.op("Add", gate, graph.constant([1])))
         else:
             x = graph.op(dense.activation.capitalize(), x)
     return x

@@ -9,6 +9,8 @@ from gambol.config.presets import find_preset
 from gambol.config.resolve import Request, Resolved, read_config
 from gambol.config.schema import Config
 from gambol.config.unity import UnityConfig
+from gambol.config.validation import validate
+from gambol.config.zoo.archive import archive_layer
 from gambol.core.errors import InputError
 from gambol.training.environments import EDITOR, is_arena, is_unity
 from gambol.worlds.arenas import make_arena
@@ -22,6 +24,8 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
     name, algo = request.stated("env", "id"), str(request.stated("algo") or "ppo")
     if saved:
         resolved = request.resolve(_remembered(request, saved))
+    elif (donor := request.run().initialize_from) and donor.lower().endswith(".zip"):
+        resolved = request.resolve(_archived(request, Path(donor).expanduser()))
     elif request.file or request.stated("env", "factory"):
         resolved = request.resolve([])
     elif preset := find_preset(str(name), algo):
@@ -32,6 +36,15 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
     else:
         resolved = request.resolve([], [f"There is no preset for {algo} on {name or EDITOR}, so it gets the defaults."])
     return resolved
+
+
+def _archived(request: Request, path: Path) -> list[Layer]:
+    """An SB3 model's own settings, or only its layers if another algorithm is to train them."""
+    layer = archive_layer(path)
+    if request.stated("algo") not in (None, layer.data["algo"]):
+        network = validate(Config, layer).network
+        layer.data = {"network": {"hidden": network.hidden, "activation": network.activation}}
+    return [layer]
 
 
 def _remembered(request: Request, saved: Path) -> list[Layer]:

@@ -1,4 +1,4 @@
-"""Starting a behaviour from another run's weights, ours or ML-Agents'."""
+"""Starting a behaviour from another run's weights, ours, ML-Agents' or Stable-Baselines3's."""
 
 import logging
 from pathlib import Path
@@ -9,13 +9,16 @@ from gambol.core.types import State
 from gambol.storage.loading import Inheritance, read_inheritances
 from gambol.storage.mlagents_run import read_torch_file, torch_files
 from gambol.storage.run_folder import RunFolder, find_checkpoint
+from gambol.storage.sb3_archive import read_archive
 from gambol.training.trainee import Trainee
 
 log = logging.getLogger(__name__)
 
 
 def _read(path: Path) -> dict[str, Inheritance]:
-    """By behaviour, from a run, a checkpoint or a `.pt` file."""
+    """By behaviour, from a run, a checkpoint, a `.pt` file or an SB3 archive."""
+    if path.suffix.lower() == ".zip":
+        return {path.stem: read_archive(path)}
     if path.suffix == ".pt":
         return {path.parent.name: read_torch_file(path)}
     if not RunFolder(path).checkpoints.steps() and (files := torch_files(path)):
@@ -33,7 +36,7 @@ class Donor:
         self._offers: dict[str, Inheritance] = {}
         if (name := config.run.initialize_from) is not None:
             sibling = Path(config.run.results_dir).expanduser() / name
-            self._source = Path(name) if Path(name).exists() and not sibling.exists() else sibling
+            self._source = path if (path := Path(name).expanduser()).exists() and not sibling.exists() else sibling
             if not config.run.resume:  # At once, since `--force` may be about to move it.
                 self._offers = _read(self._source)
 
@@ -72,7 +75,7 @@ def _take_over(trainee: Trainee, offer: Inheritance, run_id: str) -> None:
             f"that it was trained with, or start a new run with --initialize-from {run_id}."
         )
     trainee.steps = offer.steps
-    optimizer = "with its optimiser" if offer.optimizer else "which has no optimiser state"
+    optimizer = "with its optimiser" if offer.optimizer else "with a fresh optimiser"
     log.info(f"{trainee.name} goes on from step {offer.steps:,} of {offer.label}, {optimizer}.")
 
 
@@ -81,12 +84,12 @@ def _inherit(trainee: Trainee, offer: Inheritance) -> tuple[int, list[str]]:
     policy, learner = trainee.policy.state(), trainee.learner.state()
     loaded, skipped = 0, []
     for network, mine in {"actor": policy["actor"], **learner["networks"]}.items():
-        theirs: State = offer.networks.get(network, {})
+        theirs: State = offer.networks.get(network, mine if network == "temperature" else {})  # Often not saved.
         for key in mine | theirs:
             here, there = (list(side[key].shape) if key in side else "absent" for side in (mine, theirs))
             if here != there:
                 skipped.append(f"{network}.{key} ({there} there, {here} here)")
-            elif mine[key].size:
+            elif mine[key].size and theirs is not mine:
                 mine[key] = theirs[key]
                 loaded += 1
     if offer.optimizer and not skipped:
@@ -100,7 +103,7 @@ def _inherit(trainee: Trainee, offer: Inheritance) -> tuple[int, list[str]]:
     trainee.policy.restore(policy)
     trainee.learner.restore(learner)
     trainee.learner.inherited()
-    for key in ("activation", "action_range", "normalize_limit"):
-        if offer.settings[key] != policy["network"][key]:
+    for key in ("activation", "action_range", "squash", "mean_limit", "normalize_limit"):
+        if offer.settings.get(key, policy["network"][key]) != policy["network"][key]:
             log.warning(f"Those weights had network.{key} {offer.settings[key]}, so they act differently here.")
     return loaded, skipped

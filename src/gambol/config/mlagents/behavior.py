@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gambol.config.mlagents.nodes import Node, Writer
+from gambol.config.nodes import Node, Writer
 
 BEHAVIOR_KEYS = (
     *("trainer_type", "max_steps", "time_horizon", "summary_freq", "checkpoint_interval", "keep_checkpoints"),

@@ -5,8 +5,8 @@ from typing import Any
 from gambol.config.layers import Layer
 from gambol.config.mlagents.behavior import BEHAVIOR_KEYS, inherit, translate_behavior
 from gambol.config.mlagents.legacy import is_flat, upgrade
-from gambol.config.mlagents.nodes import Node, Writer
 from gambol.config.mlagents.parameters import translate_parameters
+from gambol.config.nodes import Node, Writer
 from gambol.config.schema import Config
 
 _ENGINE = (

@@ -1,7 +1,7 @@
 """The config forms of ML-Agents 0.18 and earlier, rearranged into the current one."""
 
 from gambol.config.mlagents.behavior import HYPERPARAMETERS
-from gambol.config.mlagents.nodes import Node, Writer
+from gambol.config.nodes import Node, Writer
 
 _NETWORK = ("normalize", "hidden_units", "num_layers", "vis_encode_type")
 _MEMORY = ("sequence_length", "memory_size")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gambol.config.layers import Layer
-from gambol.config.mlagents.nodes import Node, Writer
+from gambol.config.nodes import Node, Writer
 
 # Our name for each kind, and its arguments with their defaults.
 _SAMPLERS: dict[str, tuple[str, dict[str, Any]]] = {

@@ -1,6 +1,28 @@
+Pendulum-v1:
+  steps: 15_000
+  summary_every: 1_000
+  network: {hidden: [64, 64]}
+  learner: {learning_rate: 3e-3, learning_rate_end: 3e-4, batch_size: 128, tau: 0.02}
+  rewards: {extrinsic: {gamma: 0.98}}
+
+PandaReach-v3:
+  steps: 20_000
+  summary_every: 1_000
+  network: {hidden: [64, 64], quantiles: 10, normalize: true, normalize_floor: 0.01, normalize_limit: 5}
+  learner:
+    learning_rate: 1e-3
+    batch_size: 128
+    steps_per_update: 2
+    tau: 0.05
+    warmup_steps: 1000
+    initial_temperature: 0.1
+    dropped_quantiles: 1
+    hindsight: true
+  rewards: {extrinsic: {gamma: 0.95}}
+
 PandaPush-v3:
   steps: 200_000
   summary_every: 5_000
-  network: {hidden: [128, 128], critic_hidden: [256, 256], critic_form: layer_norm, normalize: true, normalize_floor: 0.01, normalize_limit: 5}
-  learner: {learning_rate: 1e-3, warmup_steps: 2000, tau: 0.05, hindsight: true, initial_temperature: 0.1, steps_per_update: 2, train_every: 8}
+  network: {hidden: [192, 192], critic_hidden: [192, 192, 192], quantiles: 10, normalize: true, normalize_floor: 0.01, normalize_limit: 5}
+  learner: {learning_rate: 1e-3, warmup_steps: 2000, tau: 0.05, dropped_quantiles: 1, hindsight: true, initial_temperature: 0.1, steps_per_update: 2, train_every: 8}
   rewards: {extrinsic: {gamma: 0.95}}

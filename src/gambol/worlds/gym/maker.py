@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeAlias
 
 import gymnasium
@@ -11,6 +12,7 @@ from gymnasium.vector import VectorEnv
 
 from gambol.core.errors import GambolError, InputError, nearest
 from gambol.core.imports import import_module, import_object
+from gambol.worlds.gym.wrappers import WRAPPERS, MaskVelocity
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +43,8 @@ def locate(name: str) -> EnvSpec | Factory:
             factory: Factory = import_object(name)
             return factory
     elif not find_spec(target):
+        if "NoVel-" in target and find_spec(seeing := target.replace("NoVel-", "-")):  # The Zoo's memory tasks.
+            return partial(_without_velocity, seeing)
         for prefix, package in _REGISTRARS.items():
             if target.startswith(prefix):
                 import_module(package)
@@ -52,6 +56,10 @@ def locate(name: str) -> EnvSpec | Factory:
         f"There is no environment {name!r}. {hint} For one that a package registers write package:Id-v0, "
         "for your own, module:callable, and for a Unity build, its path."
     )
+
+
+def _without_velocity(name: str, **kwargs: Any) -> AnyEnv:
+    return MaskVelocity(gymnasium.make(name, **{"disable_env_checker": True, **kwargs}))
 
 
 @dataclass(frozen=True)
@@ -78,7 +86,8 @@ class EnvMaker:
             for name, kwargs in self.wrappers:
                 stage = f"Wrapping {self.name} in {name}"
                 home = "gymnasium.wrappers.vector" if isinstance(env, VectorEnv) else "gymnasium.wrappers"
-                env = import_object(name if "." in name or ":" in name else f"{home}:{name}")(env, **kwargs)
+                wrapper = WRAPPERS.get(name) or import_object(name if "." in name or ":" in name else f"{home}:{name}")
+                env = wrapper(env, **kwargs)
         except GambolError:
             raise
         except (gymnasium.error.DependencyNotInstalled, ImportError) as error:

@@ -56,9 +56,7 @@ class Node(NamedTuple):
         return self.entries[key]
 
     def plain(self) -> Any:
-        if isinstance(self.value, dict):
-            return {key: node.plain() for key, node in self.value.items()}
-        return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
+        return _plain(self)
 
     def choice(self, *options: str) -> str:
         if self.value not in options:
@@ -86,6 +84,13 @@ class Node(NamedTuple):
             return self
         merged = {key: node.over(base.value[key]) if key in base.value else node for key, node in self.value.items()}
         return self.like(base.value | merged)
+
+
+def _plain(value: Any) -> Any:
+    value = value.value if isinstance(value, Node) else value
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [*map(_plain, value)] if isinstance(value, list) else value
 
 
 @dataclass

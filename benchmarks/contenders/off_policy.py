@@ -1,0 +1,53 @@
+"""Prints one library's steps/s for an off-policy algorithm at SB3's default settings, with one environment.
+
+The warm-up and the first updates, which cover compilation, are not timed.
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+
+# The task, and the steps in a lap. The first lap is not timed, and the next three are.
+TASKS = {"sac": ("Pendulum-v1", 500), "tqc": ("Pendulum-v1", 500), "dqn": ("CartPole-v1", 10_000)}
+LAPS = 3
+
+
+def time_gambol(algo: str) -> float:
+    import gambol
+
+    class Laps(gambol.Callback):
+        def on_summary(self, progress: gambol.Progress, metrics: Mapping[str, float]) -> None:
+            assert "Losses/Value Loss" in metrics, "each lap must hold updates"
+            laps.append(time.perf_counter())
+
+    laps: list[float] = []
+    env, lap = TASKS[algo]
+    # Gambol's defaults are SB3's too, but for double DQN.
+    config = {"env": env, "algo": algo, "summary_every": lap, "learner": {"double": False} if algo == "dqn" else {}}
+    with tempfile.TemporaryDirectory() as folder:
+        gambol.train(config, steps=lap * (1 + LAPS), seed=0, results_dir=folder, callbacks=[Laps()], quiet=True)
+    return laps[-1] - laps[0]
+
+
+def time_peer(algo: str, library: str, threads: int) -> float:
+    import importlib
+
+    import torch
+
+    torch.set_num_threads(threads)
+    module = "sbx" if library == "sbx" else "sb3_contrib" if algo == "tqc" else "stable_baselines3"
+    env, lap = TASKS[algo]
+    # SBX's DQN is wider by default.
+    options = {"policy_kwargs": {"net_arch": [64, 64]}, "train_freq": 4} if algo == "dqn" else {}
+    model = getattr(importlib.import_module(module), algo.upper())("MlpPolicy", env, seed=0, device="cpu", **options)
+    model.learn(lap)
+    started = time.perf_counter()
+    model.learn(lap * LAPS, reset_num_timesteps=False)
+    return time.perf_counter() - started
+
+
+if __name__ == "__main__":
+    name, who, *more = sys.argv[1:]
+    seconds = time_gambol(name) if who == "gambol" else time_peer(name, who, int(more[0]))
+    print(TASKS[name][1] * LAPS / seconds)
