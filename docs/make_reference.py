@@ -5,27 +5,52 @@ import typing
 from itertools import groupby
 from pathlib import Path
 
+from pydantic.fields import FieldInfo
+
+from gambol.config.algorithms import family_of
 from gambol.config.layers import dotted
 from gambol.config.schema import Config
 from gambol.config.validation import walk_settings
+from gambol.config.yaml_reader import KeyPath
 
 PAGE = Path(__file__).with_name("configuration.md")
 MARKER = "<!-- The rest is written by docs/make_reference.py. -->\n"
 
 
+def _row(path: KeyPath, field: FieldInfo) -> str:
+    meaning = field.description
+    if typing.get_origin(field.annotation) is typing.Literal:
+        meaning += f" One of {', '.join(f'`{choice}`' for choice in typing.get_args(field.annotation))}."
+    default = "required" if field.is_required() else "`" + json.dumps(field.default).strip('"') + "`"
+    return f"| `{dotted(path)}` | {default} | {meaning} |"
+
+
+def _users(path: KeyPath, field: FieldInfo) -> str:
+    families = {"PPO, A2C": "ppo", "SAC and relatives": "sac", "DQN": "dqn", "ARS": "ars"}
+    users = [
+        label
+        for label, algo in families.items()
+        if any(
+            ("learner", *own) == path and each.description == field.description
+            for own, each in walk_settings(family_of(algo))
+        )
+    ]
+    return "All" if len(users) == len(families) else "; ".join(users)
+
+
 def updated_page() -> str:
     text = PAGE.read_text(encoding="utf-8").partition(MARKER)[0] + MARKER
-    settings = sorted(
-        (each for each in walk_settings(Config) if each[1].description), key=lambda setting: len(setting[0]) > 1
-    )
-    for section, group in groupby(settings, lambda setting: setting[0][0] if len(setting[0]) > 1 else "Top level"):
-        text += f"\n### {section}\n\n| Key | Default | Meaning |\n|---|---|---|\n"
-        for path, field in group:
-            meaning = field.description
-            if typing.get_origin(field.annotation) is typing.Literal:
-                meaning += f" One of {', '.join(f'`{choice}`' for choice in typing.get_args(field.annotation))}."
-            default = "required" if field.is_required() else "`" + json.dumps(field.default).strip('"') + "`"
-            text += f"| `{dotted(path)}` | {default} | {meaning} |\n"
+    fields: dict[KeyPath, list[FieldInfo]] = {}
+    for path, field in walk_settings(Config):
+        if field.description and field.description not in [each.description for each in fields.setdefault(path, [])]:
+            fields[path].append(field)
+    paths = sorted(fields, key=lambda path: len(path) > 1)
+    for section, group in groupby(paths, lambda path: path[0] if len(path) > 1 else "Top level"):
+        learner = section == "learner"
+        text += f"\n### {section}\n\n| Key | Default | Meaning |{' Algorithms |' * learner}\n|---|---|---|{'---|' * learner}\n"
+        for path in group:
+            for field in fields[path]:
+                text += _row(path, field) + (f" {_users(path, field)} |" if learner else "") + "\n"
     return text
 
 

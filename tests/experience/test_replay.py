@@ -58,7 +58,9 @@ def test_n_steps_stop_at_an_end_and_bootstrap_past_a_time_limit():
     ]:
         replay.observe(tracker.observe(steps))
     drawn = replay.gather(replay.follow(np.array([2, 6, 7]), 3))  # From time 0, and from time 2 for each agent.
-    returns, discounts = n_step_returns(drawn.rewards[..., None], drawn.steps, drawn.terminated, np.array([0.5]))
+    returns, discounts = n_step_returns(
+        drawn.rewards[..., None], drawn.steps, drawn.terminated, 0.5 ** np.arange(4)[:, None]
+    )
     assert drawn.next_observations[0].tolist() == [[3, 0], [4, 0], [4, 1]]
     assert returns.ravel().tolist() == [1 + 2 / 2 + 3 / 4, 3 + 4 / 2, 3 + 4 / 2]
     assert discounts.ravel().tolist() == [1 / 8, 0, 1 / 4]

@@ -38,7 +38,7 @@ def minibatch(actions, signals):
         masks[:, torch.arange(B), taken], chosen[torch.arange(B), taken] = True, 1 / len(actions.branches)
     (now, later), continuous = torch.randn(2, B, 4), torch.rand(B, actions.continuous) * 2 - 1
     returns, discounts = 2 * torch.randn(B, signals, 1), torch.rand(B, signals, 1)
-    return Minibatch(now, masks[0], continuous, chosen, returns, discounts, later, masks[1])
+    return Minibatch(now, later, masks[0], continuous, chosen, returns, discounts, masks[1])
 
 
 def pairwise_quantile_loss(values, targets):

@@ -110,18 +110,21 @@ class EpisodeTracker:
         return Episodes(rows, records["age"], returns, group_returns, records["serial"], records["slot"])
 
     def _advance(self, rows: Rows) -> tuple[Array, Array]:
-        places: Array | slice = slice(None)
-        if rows.ids.tobytes() != self.ids.tobytes():
+        same = rows.ids.tobytes() == self.ids.tobytes()
+        if not same:
             self._admit(rows.ids[~self._find(rows.ids)[1]])
             places = np.searchsorted(self.ids, rows.ids)
-        ages: Array = self._records["age"][places].copy()
+        records = self._records if same else self._records[places]
+        ages: Array = records["age"].copy()
         # The reward on an episode's first row follows no action.
         earned = ages > 0
-        self._records["return"][places] += rows.reward * earned
+        records["return"] += rows.reward * earned
         if rows.group_reward is not None:
-            self._records["group_return"][places] += rows.group_reward * earned
-        self._records["age"][places] = ages + 1
-        return ages, self._records["slot"][places]
+            records["group_return"] += rows.group_reward * earned
+        records["age"] = ages + 1
+        if not same:
+            self._records[places] = records
+        return ages, records["slot"]
 
     def _find(self, ids: Array) -> tuple[Array, Array]:
         """The places of those ids that are open, and [B] bool saying which they are."""

@@ -78,7 +78,7 @@ class Replay:
         self._blank, self._size = _blank_row(spec), size
         self._sensors = [f"observation{index}" for index in range(len(spec.sensors))]
         self._latest = PerAgent(np.int64(NONE))
-        self._pending = {name: PerAgent(self._blank[name]) for name in ("continuous", "discrete")}
+        self._pending = {name: PerAgent(self._blank[name]) for name in Actions._fields if self._blank[name].size}
         self._allocate(max(min(_BLOCK_BYTES // row_bytes(spec), size // 4), size // _MOST_BLOCKS, 1))
 
     def _allocate(self, block: int) -> None:
@@ -87,7 +87,8 @@ class Replay:
         self._columns = {name: np.zeros((self.capacity, *each.shape), each.dtype) for name, each in self._blank.items()}
         self._next = np.zeros(self.capacity, np.int64)
         self._chunks: dict[int, Chunk] = {}
-        self.total = self._floor = 0
+        self.total = self._floor = self._linked = 0
+        self._has_holes = False
 
     @property
     def oldest(self) -> int:
@@ -107,54 +108,52 @@ class Replay:
 
     def record(self, slots: Array, actions: Actions) -> None:
         """Note what these agents do. It is stored with the row that it leads to."""
-        self._pending["continuous"][slots], self._pending["discrete"][slots] = actions
+        for name, pending in self._pending.items():
+            pending[slots] = getattr(actions, name)
 
     def _append(self, rows: Rows, ages: Array, slots: Array, ending: Array | int) -> None:
-        serials = np.arange(self.total, self.total + len(rows))
-        previous = np.where(ages > 0, self._latest[slots], NONE)
+        columns, first = self._columns, self.total
+        self.total += len(ages)
+        serials, start = np.arange(first, self.total), first % self.capacity
+        places = slice(start, start + len(ages)) if start + len(ages) <= self.capacity else serials % self.capacity
+        columns["previous"][places] = np.where(ages, self._latest[slots], NONE)
         self._latest[slots] = serials
-        values = {
-            "previous": previous,
-            "age": ages,
-            "ending": ending,
-            "reward": rows.reward if rows.group_reward is None else rows.reward + rows.group_reward,
-            "mask": True if rows.mask is None else rows.mask,
-            **{name: pending[slots] for name, pending in self._pending.items()},
-        }
-        values.update(zip(self._sensors, rows.observations, strict=True))
-        start = self.total % self.capacity
-        places = slice(start, start + len(rows)) if start + len(rows) <= self.capacity else serials % self.capacity
-        for name, value in values.items():
-            self._columns[name][places] = value
-        self.total += len(rows)
-        self._link(serials, previous)
+        columns["age"][places], columns["ending"][places] = ages, ending
+        columns["reward"][places] = rows.reward if rows.group_reward is None else rows.reward + rows.group_reward
+        columns["mask"][places] = True if rows.mask is None else rows.mask
+        for name, pending in self._pending.items():
+            columns[name][places] = pending[slots]
+        for name, values in zip(self._sensors, rows.observations, strict=True):
+            columns[name][places] = values
 
-    def _link(self, serials: Array, previous: Array) -> None:
+    def _link(self) -> None:
+        """Catch up with the forward links, which only stretches of several steps need."""
+        serials = np.arange(max(self._linked, self.oldest), self.total)
+        previous, self._linked = self.column("previous", serials), self.total
         self._next[serials % self.capacity] = NONE
         held = previous >= self.oldest
         self._next[previous[held] % self.capacity] = serials[held]
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         """[count] rows that end a transition, uniformly with replacement. Empty if there is none."""
-        serials = rng.integers(self.oldest, self.total, count)
-        for _ in range(8):
-            if not len(misses := (~self._ends_transition(serials)).nonzero()[0]):
-                return serials
-            serials[misses] = rng.integers(self.oldest, self.total, len(misses))
-        usable = serials[self._ends_transition(serials)]
-        if not len(usable):
-            everything = np.arange(self.oldest, self.total)
-            if not len(usable := everything[self._ends_transition(everything)]):
-                return usable
-        return np.where(self._ends_transition(serials), serials, rng.choice(usable, count))
+        oldest = self.oldest
+        for tries in (count + count // 4 + 8, 8 * count + 64):
+            serials = (rng.random(tries) * (self.total - oldest)).astype(np.int64) + oldest
+            if len(usable := serials[self._ends_transition(serials)]) >= count:
+                return usable[:count]
+        serials = np.arange(oldest, self.total)
+        return rng.choice(usable, count) if len(usable := serials[self._ends_transition(serials)]) else usable
 
     def _ends_transition(self, serials: Array) -> Array:
         previous = self.column("previous", serials)
-        usable: Array = (previous >= self.oldest) & (self.column("age", previous) >= 0)
-        return usable
+        usable: Array = previous >= self.oldest
+        return usable & (self.column("age", previous) >= 0) if self._has_holes else usable
 
     def follow(self, serials: Array, length: int) -> Array:
         """[B, length]: these rows and those after them in their episodes. The last is repeated once they run out."""
+        if length == 1:
+            return serials[:, None]
+        self._link()
         path = np.empty((len(serials), length), np.int64)
         path[:, 0] = serials
         for step in range(1, length):
@@ -172,15 +171,16 @@ class Replay:
             steps += goes_on.sum(axis=1)
             rewards = rewards * (np.arange(path.shape[1]) < steps[:, None])
             last, ended = (each[np.arange(len(path)), steps - 1] for each in (path, terminated))
-        start = self.column("previous", first)
+        columns, first, last = self._columns, first % self.capacity, last % self.capacity
+        start = columns["previous"][first] % self.capacity
         return Transitions(
-            tuple(self.column(name, start) for name in self._sensors),
-            self.column("mask", start),
-            Actions(self.column("continuous", first), self.column("discrete", first).astype(np.int64)),
+            tuple(columns[name].take(start, 0) for name in self._sensors),
+            columns["mask"].take(start, 0),
+            Actions(columns["continuous"].take(first, 0), columns["discrete"].take(first, 0)),
             rewards,
             steps,
-            tuple(self.column(name, last) for name in self._sensors),
-            self.column("mask", last),
+            tuple(columns[name].take(last, 0) for name in self._sensors),
+            columns["mask"].take(last, 0),
             ended,
         )
 
@@ -220,5 +220,4 @@ class Replay:
             for name, values in rows.items():
                 self._rows(block)[name][:] = values
         self._chunks.pop(self.total // self._block, None)
-        serials = np.arange(self.oldest, self.total)
-        self._link(serials, self.column("previous", serials))
+        self._has_holes = bool((self._columns["age"] < 0).any())

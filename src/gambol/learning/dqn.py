@@ -14,10 +14,10 @@ from gambol.core.types import State
 from gambol.experience.episodes import Turn
 from gambol.learning import vitals
 from gambol.learning.losses import huber, quantile_huber
-from gambol.learning.off_policy import Minibatch, random_actions
+from gambol.learning.off_policy import Minibatch
 from gambol.learning.optimizer import Optimizer, Target
 from gambol.networks.actor import Actor, value_mixing
-from gambol.networks.distributions import FORBIDDEN
+from gambol.networks.distributions import FORBIDDEN, choose
 from gambol.networks.policy import Policy
 from gambol.networks.weights import load_weights, weights_of
 
@@ -38,10 +38,13 @@ class Dqn:
         return scheduled(config.epsilon, config.epsilon_end, share, "linear")
 
     def explore(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Actions:
-        actions = self._policy.decide(turn.rows.observations, turn.rows.mask, None).actions
-        if rng is not None and (random := rng.random(len(turn.rows)) < self._epsilon(progress)).any():
-            actions.discrete[random] = random_actions(self._policy.spec.actions, turn, rng).discrete[random]
-        return actions
+        policy, mask = self._policy, turn.rows.mask
+        _, nothing, _, values = policy.actor.on_arrays(policy.inputs(turn.rows.observations))
+        if rng is not None and len(random := (rng.random(len(values)) < self._epsilon(progress)).nonzero()[0]):
+            values[random] = rng.random(values[random].shape)
+        return Actions(
+            nothing, choose(policy.spec.actions, values if mask is None else np.where(mask, values, FORBIDDEN), None)
+        )
 
     def _by_choice(self, output: Tensor) -> Tensor:
         """[B, choices, quantiles], from the last layer's output."""
@@ -55,12 +58,12 @@ class Dqn:
         """[B, 1, quantiles], the worth of the best allowed action in the next state."""
         rated = self.values(self.target.network, data.next_inputs)
         ranked = self.values(self._policy.actor, data.next_inputs) if self._config.double else rated
-        ranks = torch.where(data.next_mask, ranked.sum(2), FORBIDDEN)
-        first, *others = [
-            rated[:, choices].take_along_dim(ranks[:, choices].argmax(1).view(-1, 1, 1), 1)
-            for choices in self._policy.spec.actions.branch_slices
-        ]
-        return sum(others, first) / (1 + len(others)) if others else first
+        ranks = torch.where(data.next_mask, ranked.sum(2), FORBIDDEN).unsqueeze(2)
+        branches = self._policy.spec.actions.branch_slices
+        if len(branches) == 1:
+            return rated.take_along_dim(ranks.argmax(1, keepdim=True), 1)
+        best = [rated[:, part].take_along_dim(ranks[:, part].argmax(1, keepdim=True), 1) for part in branches]
+        return torch.stack(best).mean(0)
 
     def differentiate(self, data: Minibatch, *, measure: bool) -> tuple[Tensor, Tensor]:
         """Fill `.grad` for the Huber or quantile loss. Returns its terms, and the values of the actions taken."""

@@ -12,7 +12,7 @@ from gambol.config.learners import OffPolicyConfig
 from gambol.core.seeds import generator
 from gambol.core.specs import ActionSpec
 from gambol.core.steps import Actions
-from gambol.core.types import Array, State
+from gambol.core.types import State
 from gambol.experience.episodes import Tracked, Turn
 from gambol.experience.hindsight import Hindsight
 from gambol.experience.replay import Replay, Transitions, row_bytes
@@ -40,12 +40,12 @@ class Minibatch(NamedTuple):
     """
 
     inputs: Tensor
+    next_inputs: Tensor
     mask: Tensor
     continuous: Tensor
     chosen: Tensor
     returns: Tensor
     discounts: Tensor
-    next_inputs: Tensor
     next_mask: Tensor
 
 
@@ -94,7 +94,9 @@ class OffPolicy:
         self._policy, self._config, self._signals = policy, config, signals
         self._replay, self._hindsight = replay, hindsight
         self._rng = generator(seed, policy.name, "minibatches")
-        self._gammas = np.array([signal.gamma for signal in signals.values()])
+        gammas = np.array([signal.gamma for signal in signals.values()])
+        self._powers = (gammas ** np.arange(config.n_steps + 1)[:, None]).astype(np.float32)
+        self._choice_numbers = np.array([number for size in policy.spec.actions.branches for number in range(size)])
         self._together = max(_DRAW_BYTES // (2 * row_bytes(policy.spec) * config.batch_size), 1)
         self._steps = self._updates = self._unlearned = self._refill = 0
         self._credit = self._largest_reward = 0.0
@@ -118,7 +120,11 @@ class OffPolicy:
         self._replay.record(turn.slots, actions)
         self._steps += len(turn.rows)
         self._unlearned += 0 if warming else len(turn.rows)
-        return Actions(self._policy.scale.apply(actions.continuous), actions.discrete)
+        return (
+            actions._replace(continuous=self._policy.scale.apply(actions.continuous))
+            if actions.continuous.size
+            else actions
+        )
 
     def learn(self, progress: float) -> tuple[int, dict[str, float]]:
         config = self._config
@@ -157,26 +163,21 @@ class OffPolicy:
                 )
 
     def prepare(self, drawn: Transitions) -> Minibatch:
-        policy, actions = self._policy, self._policy.spec.actions
-        rewards = np.stack([signal.replayed(drawn) for signal in self._signals.values()], axis=2)
+        policy, branches = self._policy, self._policy.spec.actions.branches
+        rewards = np.concatenate([signal.replayed(drawn)[..., None] for signal in self._signals.values()], axis=2)
         self._largest_reward = max(self._largest_reward, float(np.abs(rewards).max()))
-        returns, discounts = n_step_returns(rewards, drawn.steps, drawn.terminated, self._gammas)
-        chosen: Array = np.zeros(drawn.mask.shape, np.float32)
-        for branch, choices in enumerate(actions.branch_slices):
-            chosen[np.arange(len(chosen)), choices.start + drawn.actions.discrete[:, branch]] = 1 / len(
-                actions.branches
-            )
+        returns, discounts = n_step_returns(rewards, drawn.steps, drawn.terminated, self._powers)
+        chosen = drawn.actions.discrete.repeat(branches, axis=1) == self._choice_numbers if branches else drawn.mask
         columns = (
-            policy.inputs(drawn.observations),
             drawn.mask,
             drawn.actions.continuous,
-            chosen,
+            chosen * np.float32(1 / max(len(branches), 1)),
             returns[..., None],
             discounts[..., None],
-            policy.inputs(drawn.next_observations),
             drawn.next_mask,
         )
-        return Minibatch(*map(policy.tensor, columns))
+        inputs = (policy.tensor(policy.inputs(each)) for each in (drawn.observations, drawn.next_observations))
+        return Minibatch(*inputs, *map(torch.from_numpy if policy.device.type == "cpu" else policy.tensor, columns))
 
     def cut(self) -> None:
         """A row that nothing follows is never the start of a transition, so there is nothing to close."""

@@ -52,14 +52,13 @@ def gae(
     return discounted_sums(errors, ~(terminated | last)[:, None] * discount * trace_decay)
 
 
-def n_step_returns(rewards: Array, steps: Array, terminated: Array, discount: Array) -> tuple[Array, Array]:
+def n_step_returns(rewards: Array, steps: Array, terminated: Array, powers: Array) -> tuple[Array, Array]:
     """The part of a return that was seen, and the weight of the value estimate that completes it. Both [B, S].
 
     Args:
         rewards: [B, N, S], zero past the end of each stretch.
         steps: [B] its length.
         terminated: [B] bool, the task ended with it.
-        discount: [S].
+        powers: [N + 1, S] each signal's discount, to the powers 0 to N.
     """
-    powers = (discount ** np.arange(rewards.shape[1] + 1)[:, None]).astype(np.float32)
     return (rewards * powers[:-1]).sum(axis=1), powers[steps] * ~terminated[:, None]

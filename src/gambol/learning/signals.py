@@ -67,7 +67,7 @@ class Extrinsic:
     def _scaled(self, rewards: Array) -> Array:
         if self._config.normalize:
             rewards = np.clip(rewards / self._moments.spread, -_REWARD_LIMIT, _REWARD_LIMIT)
-        return rewards * self._config.strength
+        return rewards if self._config.strength == 1 else rewards * self._config.strength
 
     def _running_returns(self, batch: Batch, rewards: Array) -> Array:
         """[T] discounted sums of each episode's rewards so far, whose spread sets the scale."""

@@ -56,6 +56,8 @@ class Actor(nn.Module):
         shapes = {"fixed": (1, n), "gsde": (sizes[-1], n if config.gsde_full else 1)}
         self.log_std = nn.Parameter(torch.full(shapes.get(self.sigma, (1, 0)), config.log_std_init))
         self.head.layers[0][1].data.split_with_sizes(self.widths)[1].fill_(config.log_std_init)
+        # Held again here, because a Module's own attribute lookup is slower than a small layer.
+        self._parts = (self.body, self.head, self.log_std, None if fold is None else fold.numpy())
 
     def forward(self, inputs: Tensor) -> Heads:
         features = self.body.forward(inputs)
@@ -69,15 +71,18 @@ class Actor(nn.Module):
 
     def on_arrays(self, inputs: Array) -> tuple[Array, Array, Array, Array]:
         """`forward` for acting: arrays in, and the body's output and the three heads out."""
-        if len(inputs) > self._few_rows or not self.log_std.is_cpu or self.sigma == "gsde" or self.fold is not None:
+        body, head, fixed, fold = self._parts
+        if len(inputs) > self._few_rows or not fixed.is_cpu or self.sigma == "gsde":
             with torch.inference_mode():
                 hidden = self.body.forward(to_tensor(inputs, self.log_std.device))
                 heads = self._split(hidden, self.head.forward(hidden))
                 features, mean, log_std, logits = (each.numpy(force=True) for each in (hidden, *heads))
             return features, mean, log_std, logits
-        features = self.body.on_arrays(inputs)
-        output, (n, spreads, _) = self.head.on_arrays(features), self.widths
-        log_std = output[:, n : 2 * n].clip(*self.config.log_std_bounds) if spreads else self.log_std.data.numpy()
+        features = body.on_arrays(inputs)
+        output, (n, spreads, _) = head.on_arrays(features), self.widths
+        if not n:
+            return features, output[:, :0], output[:, :0], output if fold is None else output.dot(fold)
+        log_std = output[:, n : 2 * n].clip(*self.config.log_std_bounds) if spreads else fixed.data.numpy()
         limit = self.config.mean_limit
         return (
             features,

@@ -138,7 +138,7 @@ class Dense(nn.Module):
             self._viewed = address
             self._views = [(weight.data.numpy().T, bias.data.numpy()) for weight, bias in self.layers]
         for weight, bias in self._views:
-            x = self._activation.on_arrays(np.dot(x, weight) + bias)
+            x = self._activation.on_arrays(x.dot(weight) + bias)
         return x
 
     def trace(self, x: Tensor, *, to_input: bool = True, to_weights: bool = True) -> tuple[Tensor, Backward]:

@@ -61,6 +61,9 @@ def choose(actions: ActionSpec, logits: Array, rng: np.random.Generator | None) 
     """[B, branches] choices from masked [B, choices] logits: the likeliest or, with `rng`, a sample."""
     if rng is not None:
         logits = logits + rng.gumbel(size=logits.shape)
+    if len(actions.branches) == 1:
+        best: Array = logits.argmax(axis=1, keepdims=True)
+        return best
     chosen = np.empty((len(logits), len(actions.branches)), np.int64)
     for branch, choices in enumerate(actions.branch_slices):
         chosen[:, branch] = logits[:, choices].argmax(axis=1)

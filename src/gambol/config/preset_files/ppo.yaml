@@ -97,3 +97,18 @@ Hopper-v5:  # Published settings.
     value_weight: 0.835671
     max_gradient_norm: 0.7
   rewards: {extrinsic: {gamma: 0.999, normalize: true}}
+
+Walker2d-v5:  # Published settings.
+  steps: 1_000_000
+  evaluation: {every: 100_000}
+  network: {normalize: true}
+  learner:
+    buffer_size: 512
+    batch_size: 32
+    epochs: 20
+    learning_rate: 5.05041e-5
+    clip_range: 0.1
+    entropy_weight: 0.000585045
+    value_weight: 0.871923
+    max_gradient_norm: 1
+  rewards: {extrinsic: {normalize: true}}

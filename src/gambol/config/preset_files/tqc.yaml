@@ -21,8 +21,46 @@ PandaReach-v3:
   rewards: {extrinsic: {gamma: 0.95}}
 
 PandaPush-v3:
-  steps: 200_000
+  steps: 80_000
   summary_every: 5_000
-  network: {hidden: [192, 192], critic_hidden: [192, 192, 192], quantiles: 10, normalize: true, normalize_floor: 0.01, normalize_limit: 5}
-  learner: {learning_rate: 1e-3, warmup_steps: 2000, tau: 0.05, dropped_quantiles: 1, hindsight: true, initial_temperature: 0.1, steps_per_update: 2, train_every: 8}
+  checkpoints: {every: 10_000}
+  network:
+    hidden: [192, 192]
+    critic_hidden: [192, 192, 192]
+    quantiles: 10
+    normalize: true
+    normalize_floor: 0.01
+    normalize_limit: 5
+  learner:
+    learning_rate: 1e-3
+    steps_per_update: 2
+    train_every: 8
+    tau: 0.05
+    warmup_steps: 2000
+    initial_temperature: 0.1
+    target_entropy: -1
+    dropped_quantiles: 1
+    hindsight: true
   rewards: {extrinsic: {gamma: 0.95}}
+
+PandaPickAndPlace-v3: &published  # Published settings.
+  steps: 1_000_000
+  checkpoints: {every: 20_000}
+  network: {hidden: [512, 512, 512]}
+  learner: {learning_rate: 1e-3, batch_size: 2048, tau: 0.05, hindsight: true}
+  rewards: {extrinsic: {gamma: 0.95}}
+
+PandaSlide-v3:  # Published settings.
+  <<: *published
+  steps: 3_000_000
+
+HalfCheetah-v5: &walker  # Published settings.
+  steps: 1_000_000
+  evaluation: {every: 50_000}
+  learner: {warmup_steps: 10_000}
+
+Hopper-v5:  # Published settings.
+  <<: *walker
+  learner: {warmup_steps: 10_000, dropped_quantiles: 5}
+
+Walker2d-v5: *walker  # Published settings.
