@@ -47,7 +47,8 @@ def updated_page() -> str:
     paths = sorted(fields, key=lambda path: len(path) > 1)
     for section, group in groupby(paths, lambda path: path[0] if len(path) > 1 else "Top level"):
         learner = section == "learner"
-        text += f"\n### {section}\n\n| Key | Default | Meaning |{' Algorithms |' * learner}\n|---|---|---|{'---|' * learner}\n"
+        text += f"\n### {section}\n\n"
+        text += f"| Key | Default | Meaning |{' Algorithms |' * learner}\n|---|---|---|{'---|' * learner}\n"
         for path in group:
             for field in fields[path]:
                 text += _row(path, field) + (f" {_users(path, field)} |" if learner else "") + "\n"

@@ -18,7 +18,7 @@ from gambol.storage.loading import load_policies
 from gambol.storage.run_folder import find_checkpoint
 from gambol.training.callbacks import Callback
 from gambol.training.environments import Environment, name_of
-from gambol.training.evaluation import Evaluation, evaluate_policies
+from gambol.training.evaluation import Evaluation, evaluate_players, players_of
 from gambol.training.hardware import using_threads
 from gambol.training.output import plain_output
 from gambol.training.session import Options, Run, run_training
@@ -109,17 +109,17 @@ def load(
     seed: int = 0,
     trust: bool = False,
 ) -> Policy:
-    """A trained policy, on the CPU. Loading imports no module and starts no program.
+    """A trained policy, on the CPU. Unless trusted, loading imports no module and starts no program.
 
     Args:
         path: a run's folder, or one checkpoint in it.
         behavior: needed where the run trained several.
         checkpoint: `"latest"`, `"best"` or a step.
         seed: for actions that are sampled.
-        trust: lets `evaluate` import the wrappers that the run's config names.
+        trust: lets it import the encoder, and `evaluate` the wrappers, that the run's config names.
     """
     found = find_checkpoint(path.path if isinstance(path, Run) else Path(path).expanduser(), checkpoint)
-    policies = load_policies(found, behavior, seed)
+    policies = load_policies(found, behavior, seed, trust=trust)
     if len(policies) != 1:
         raise InputError(f"{found.path} has the behaviors {list(policies)}. Choose one with behavior=NAME.")
     (policy,) = policies.values()
@@ -138,7 +138,7 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
         raise InputError(f"evaluate takes a policy, not {policy!r:.60}. Get one with gambol.load(path).")
     if episodes < 1:
         raise InputError(f"episodes must be 1 or more, but is {episodes}.")
-    settings = _env_layer(env).data["env"]
+    settings = _env_layer(env).data["env"] | {"action_repeat": policy.trained_in.get("action_repeat", 1)}
     named = isinstance(env, str | os.PathLike)
     if settings["id"] is not None and settings["id"] == policy.trained_in.get("id"):
         settings = {**policy.trained_in, "workers": 0}
@@ -151,9 +151,8 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
             )
     environment = Environment(Config.model_validate({"env": settings}), None if named else env, policy.name)
     with using_threads(1), contextlib.closing(environment.open({}, episodes)) as world:
-        results = evaluate_policies(
-            world, {policy.name: policy}, episodes=episodes, seed=seed, deterministic=deterministic
-        )
+        players = players_of({policy.name: policy}, seed, deterministic=deterministic)
+        results = evaluate_players(world, players, episodes=episodes, seed=seed)
     return results[policy.name]
 
 

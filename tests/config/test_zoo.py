@@ -14,6 +14,7 @@ import torch
 
 import gambol
 from gambol.config.layers import flatten
+from gambol.storage.run_folder import find_checkpoint
 from gambol.worlds.gym.maker import EnvMaker, locate
 
 from support.envs import Mimic, Reach
@@ -200,6 +201,8 @@ def test_an_sb3_archive_gives_sb3s_actions_without_unpickling(kind, env, options
             patch.setattr(pickle, name, None)
         policy = gambol.load(gambol.train(env=env, initialize_from="model.zip", stop_at=0))
     assert "WARNING" not in caplog.text
+    learner = find_checkpoint(next(Path("results").glob("[!.]*"))).manifest["config"]["learner"]
+    assert learner.get("epsilon", 0) < 0.1 and learner.get("learn_temperature", True) == ("ent_coef" not in options)
     policy.observation_space.seed(0)
     for seen in (policy.observation_space.sample() for _ in range(50)):
         np.testing.assert_allclose(policy.act(seen), model.predict(seen, deterministic=True)[0], atol=1e-4)

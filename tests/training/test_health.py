@@ -33,7 +33,7 @@ def train(cli, settings, code):
 
 def assert_ships_a_sound_policy():
     policy = gambol.load(RUN)
-    assert all(np.isfinite(each).all() for each in policy.state()["actor"].values())
+    assert all((np.abs(each) < 1e6).all() for each in policy.state()["actor"].values())
     assert find_mismatch(policy, next(RUN.glob("*.onnx")).read_bytes()) is None
 
 
@@ -60,8 +60,8 @@ def test_no_learner_applies_an_update_that_is_not_finite(algo, cli):
         | {"learner.learning_rate": 1e39 if algo == "ars" else 1e30, "steps": 2000, "health.limit": None},
         code=1,
     )
-    assert "NaN or infinite, and was not applied" in result.err
-    assert np.isfinite(np.concatenate([each.ravel() for each in gambol.load(RUN).state()["actor"].values()])).all()
+    assert "NaN" in result.err and "last good checkpoint" in result.err
+    assert_ships_a_sound_policy()
 
 
 def test_saturation_is_named_with_a_cure_that_works(cli):
@@ -78,3 +78,9 @@ def test_rollbacks_go_on_at_lower_rates_and_are_as_repeatable_as_the_rest(cli):
     assert [row["step"] for row in metrics(RUN)] == [100, 200, 300, 400]
     gambol.train({}, settings=settings, run_id="cut", stop_at=250)
     assert_same_run(RUN, gambol.train(run_id="cut", resume=True).path)
+
+
+def test_lowering_the_discount_on_resume_is_no_symptom(cli):
+    train(cli, SAC | {"learner.learning_rate": 0.03, "learner.tau": 1, "steps": 500}, code=0)
+    assert metrics(RUN)[-1]["Policy/Extrinsic Value"] < -2 * 17
+    assert "running away" not in cli("train", "--resume", "--steps", 600, "--set", "rewards.extrinsic.gamma=0").out

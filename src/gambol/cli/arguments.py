@@ -76,18 +76,19 @@ def _add_serve(serve: argparse.ArgumentParser) -> None:
         "--port", "--mlagents-port", type=_port, default=5004, help="the trainer's (default: the Editor's, 5004)"
     )
     serve.add_argument("--areas", type=_count, metavar="N", help="copies of the arena (default: its own number)")
+    _add_set(serve, "one of the arena's parameters or arguments")
     serve.add_argument("--behavior", metavar="NAME", help="send this behavior name")
     serve.add_argument(
         "--wait", type=_count, default=60, metavar="N", help="seconds to wait for a trainer (default: 60)"
     )
     serve.add_argument("--make-build", metavar="PATH", help="instead, write a launcher that trainers take as a build")
-    # What a trainer passes to any build. An arena never renders, so the last two are true already.
+    # What a trainer passes to any build. An arena opens no window, so the last two are true already.
     serve.add_argument("-logFile", dest="log_file", help=argparse.SUPPRESS)
     serve.add_argument("-nographics", "-batchmode", action="store_true", help=argparse.SUPPRESS)
 
 
-def _add_run(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="a run's folder, such as results/ppo")
+def _add_run(parser: argparse.ArgumentParser, summary: str = "a run's folder, such as results/ppo") -> None:
+    parser.add_argument("run", metavar="RUN", help=summary)
     parser.add_argument("--checkpoint", default="latest", metavar="WHICH", help="latest (default), best or a step")
     parser.add_argument("--behavior", metavar="NAME", help="only this behavior")
 
@@ -109,12 +110,18 @@ def build_parser() -> argparse.ArgumentParser:
     _add_settings(train)
     train.add_argument("--stop-at", type=_natural, metavar="N", help="save and leave at this step")
 
-    evaluate = command("eval", "score a trained run", json=True)
-    _add_run(evaluate)
+    evaluate = command("eval", "score a trained run, or an arena's scripted player", json=True)
+    _add_run(evaluate, "a run's folder, or an arena for its scripted player")
     evaluate.add_argument("--episodes", type=_count, default=100, metavar="N", help="default: 100")
     evaluate.add_argument("--env", metavar="ENV", help="default: the one that it was trained in")
     evaluate.add_argument("--seed", type=_natural, default=0, metavar="N", help="default: 0")
     evaluate.add_argument("--stochastic", action="store_true", help="sample actions, as in training")
+    evaluate.add_argument("--random", action="store_true", help="score random actions instead")
+    evaluate.add_argument("--video", metavar="FILE", help="also film it, as a .gif or .mp4")
+    evaluate.add_argument("--watch", action="store_true", help="also show it in a window, until that is closed")
+    evaluate.add_argument(
+        "--seconds", type=_count, metavar="N", help="the length of the film (default: 10), or of watching"
+    )
     _add_set(evaluate, "a key under env, unity or parameters")
 
     export = command("export", "write a run's policy as an ONNX file")

@@ -1,54 +1,73 @@
 """`gambol eval`."""
 
 import argparse
-import contextlib
+import logging
+from dataclasses import replace
 from pathlib import Path
 
 from gambol.cli.printing import messages_to_stderr, print_data
-from gambol.config.layers import Layer, assignment_layer
-from gambol.config.resolve import Request
+from gambol.config.layers import assignment_layer
 from gambol.core.errors import InputError, suggest
-from gambol.storage.loading import load_policies
-from gambol.storage.run_folder import find_checkpoint
-from gambol.training.curriculum import Curriculum
-from gambol.training.environments import Environment
-from gambol.training.evaluation import evaluate_policies
+from gambol.training import filming
+from gambol.training.evaluation import Evaluation, evaluate_players
 from gambol.training.hardware import using_threads
+from gambol.training.trial import Trial
+
+log = logging.getLogger(__name__)
+
+_FILM_SECONDS = 10
 
 
 def run(arguments: argparse.Namespace) -> None:
     with messages_to_stderr(), using_threads(1):
-        checkpoint = find_checkpoint(Path(arguments.run).expanduser(), arguments.checkpoint)
-        policies = load_policies(checkpoint)
-        if arguments.behavior not in (None, *policies):
-            raise InputError(f"The run has no behavior {arguments.behavior!r}. {suggest(arguments.behavior, policies)}")
-        saved = checkpoint.manifest["config"]
-        if arguments.env not in (None, saved["env"]["id"]):
-            # Wrappers shape what the policy sees, so they stay. Arguments belong to the old environment.
-            saved = {**saved, "env": {"id": arguments.env, "wrappers": saved["env"]["wrappers"]}}
-        if others := [each for each in arguments.set if each.partition(".")[0] not in ("env", "unity", "parameters")]:
-            raise InputError(f"--set {others[0]}: eval takes only keys under env, unity and parameters.")
-        config = Request([Layer(saved)], [*map(assignment_layer, arguments.set)]).resolve([]).config
-        curriculum = Curriculum(config.parameters, arguments.seed)
-        if config.parameters:
-            curriculum.restore(checkpoint.read("training")["curriculum"])
-        environment = Environment(config, behavior=next(iter(policies)) if len(policies) == 1 else None)
-        with contextlib.closing(environment.open(curriculum.values(), arguments.episodes)) as world:
-            results = evaluate_policies(
-                world,
-                policies,
-                episodes=arguments.episodes,
-                seed=arguments.seed,
-                deterministic=not arguments.stochastic,
-            )
-    results = {name: result for name, result in results.items() if arguments.behavior in (None, name)}
-    if arguments.json:
-        behaviors = {name: result.to_data() for name, result in results.items()}
-        print_data({"checkpoint": checkpoint.step, "behaviors": behaviors}, as_json=True)
+        trial = _trial(arguments)
+        pictured = trial.for_pictures() if arguments.video or arguments.watch else trial
+        repeat = trial.config.env.action_repeat
+        if arguments.video:
+            path, seconds = Path(arguments.video).expanduser(), arguments.seconds or _FILM_SECONDS
+            filming.check_film(path, seconds)
+            with pictured.opened(1) as (world, players):
+                filming.write_film(filming.play(world, players, trial.seed, seconds, repeat), path)
+            log.info(f"Wrote {path}")
+        with trial.opened(arguments.episodes) as (world, players):
+            if arguments.behavior not in (None, *players):
+                raise InputError(f"There is no behavior {arguments.behavior!r}. {suggest(arguments.behavior, players)}")
+            results = evaluate_players(world, players, episodes=arguments.episodes, seed=trial.seed)
+    _print(
+        {name: each for name, each in results.items() if arguments.behavior in (None, name)},
+        trial,
+        as_json=arguments.json,
+    )
+    if arguments.watch:
+        with messages_to_stderr(), using_threads(1), pictured.opened(1) as (world, players):
+            filming.watch(filming.play(world, players, trial.seed, arguments.seconds, repeat), arguments.run)
+
+
+def _trial(arguments: argparse.Namespace) -> Trial:
+    if others := [each for each in arguments.set if each.partition(".")[0] not in ("env", "unity", "parameters")]:
+        raise InputError(f"--set {others[0]}: eval takes only keys under env, unity and parameters.")
+    if arguments.seconds and not (arguments.video or arguments.watch):
+        raise InputError("--seconds is the length of --video or --watch. Add one of those, or use --episodes.")
+    overrides = [*map(assignment_layer, arguments.set)]
+    trial = Trial.of(
+        arguments.run, arguments.checkpoint, arguments.env, overrides, arguments.seed, random=arguments.random
+    )
+    if arguments.stochastic and (trial.random or not trial.policies):
+        raise InputError("--stochastic is for a trained policy. Leave it out.")
+    return replace(trial, stochastic=arguments.stochastic)
+
+
+def _print(results: dict[str, Evaluation], trial: Trial, *, as_json: bool) -> None:
+    if as_json:
+        print_data(
+            {"checkpoint": trial.step, "behaviors": {name: each.to_data() for name, each in results.items()}},
+            as_json=True,
+        )
         return
+    who = "acting at random" if trial.random else "as scripted" if trial.step is None else f"at step {trial.step:,}"
     for name, result in results.items():
         success = "" if result.success_rate is None else f", success {result.success_rate:.0%}"
         print(
-            f"{name} at step {checkpoint.step:,}: mean return {result.mean_return:.2f}, std {result.std_return:.2f}, "
+            f"{name} {who}: mean return {result.mean_return:.2f}, std {result.std_return:.2f}, "
             f"length {result.mean_length:.1f}{success}, over {result.episodes} episodes."
         )

@@ -14,7 +14,7 @@ def run(arguments: argparse.Namespace) -> None:
     path = Path(arguments.run).expanduser()
     with messages_to_stderr():
         checkpoint = find_checkpoint(path, arguments.checkpoint)
-    policies = load_policies(checkpoint, arguments.behavior)
+    policies = load_policies(checkpoint, arguments.behavior, trust=True)
     if arguments.out and len(policies) > 1:
         raise InputError(f"--out names one file, but the run has the behaviors {list(policies)}. Add --behavior NAME.")
     if not arguments.out and path == checkpoint.path:

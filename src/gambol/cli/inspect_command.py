@@ -2,17 +2,21 @@
 
 import argparse
 import contextlib
+import math
 import os
 from pathlib import Path
 
 from gambol.cli.printing import messages_to_stderr, print_data
 from gambol.config.schema import Config, EnvConfig
 from gambol.core.errors import InputError
+from gambol.core.seeds import generator
 from gambol.core.types import State
 from gambol.storage.checkpoints import MANIFEST
 from gambol.storage.describe import describe_checkpoint, describe_model, describe_run
 from gambol.storage.run_folder import RunFolder, find_checkpoint
 from gambol.training.environments import EDITOR, Environment, is_arena
+from gambol.training.evaluation import evaluate_players
+from gambol.training.players import RandomPlayer
 from gambol.worlds.arenas import make_arena
 from gambol.worlds.gym.checker import check_env
 from gambol.worlds.gym.maker import find_spec
@@ -42,9 +46,25 @@ def _describe(name: str) -> State:
         raise InputError(f"{path} is not a run, a checkpoint or an ONNX file. For a config, use `gambol check`.")
     if path.is_dir() or (len(path.parts) > 1 and not (is_arena(name) or find_spec(name) or ":" in name[2:])):
         return describe_run(RunFolder.existing(path))
-    if is_arena(name):
-        make_arena(name, 1)
-    return {"kind": "environment", "env": name, **check_env(Environment(Config(env=EnvConfig(id=name))).maker())}
+    environment = Environment(Config(env=EnvConfig(id=name)))
+    if environment.is_arena:
+        return _describe_arena(name)
+    return {"kind": "environment", "env": name, **check_env(environment.maker())}
+
+
+def _describe_arena(name: str) -> State:
+    """After some random play, which checks its shapes and values."""
+    arena = make_arena(name, 4)
+    players = {each: RandomPlayer(each, spec, generator(0, each)) for each, spec in arena.specs.items()}
+    results = evaluate_players(arena, players, episodes=8, seed=0)
+    behaviors = {
+        each: f"{arena.specs[each]}; random return {result.mean_return:.3g}" for each, result in results.items()
+    }
+    parameters = {
+        key: each._asdict() | {"high": None if each.high == math.inf else each.high}
+        for key, each in arena.task.parameters.items()
+    }
+    return {"kind": "arena", "env": name, "behaviors": behaviors, "parameters": parameters}
 
 
 def _describe_build(name: str) -> State:

@@ -10,5 +10,5 @@ from gambol.worlds.arenas import ARENAS
 
 def run(arguments: argparse.Namespace) -> None:
     tuned = {algo: [env for env, other in presets() if other == algo] for algo in ALGORITHMS}
-    arenas = {name: listing.summary for name, listing in ARENAS.items()}
-    print_data({"arenas": arenas, "algorithms": ALGORITHMS, "presets": tuned}, as_json=arguments.json)
+    algorithms = {name: algorithm.summary for name, algorithm in ALGORITHMS.items()}
+    print_data({"arenas": ARENAS, "algorithms": algorithms, "presets": tuned}, as_json=arguments.json)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from gambol.config.layers import assignment_layer
 from gambol.core.errors import InputError
 from gambol.core.world import World
 from gambol.training.output import logging_to
@@ -18,14 +19,17 @@ log = logging.getLogger(__name__)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    make_arena(arguments.arena, 1)
+    layers = [*map(assignment_layer, arguments.set)]
+    settings = {key: value for layer in layers for key, value in layer.data.items()}
+    if len(make_arena(arguments.arena, 1, settings).specs) > 1 and arguments.behavior:
+        raise InputError(f"{arguments.arena} has several behaviors, so --behavior cannot name them. Leave it out.")
     if arguments.make_build:
         print(f"Wrote {_write_launcher(arguments)}. Give it to a trainer as a build, with --env.")
         return
 
     def open_world(areas_asked: int) -> World:
         # As a scene's replicator does; but 1 is also what a trainer sends when it was not asked.
-        return make_arena(arguments.arena, areas_asked if areas_asked > 1 else arguments.areas)
+        return make_arena(arguments.arena, areas_asked if areas_asked > 1 else arguments.areas, settings)
 
     file = arguments.log_file
     with logging_to(logging.FileHandler(file, "w", "utf-8") if file else logging.StreamHandler(sys.stdout)):
@@ -36,7 +40,11 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _write_launcher(arguments: argparse.Namespace) -> Path:
     command = [sys.executable, "-m", "gambol", "serve", arguments.arena]
-    for flag, value in (("--areas", arguments.areas), ("--behavior", arguments.behavior)):
+    for flag, value in (
+        ("--areas", arguments.areas),
+        ("--behavior", arguments.behavior),
+        *(("--set", each) for each in arguments.set),
+    ):
         command += [] if value is None else [f"{flag}={value}"]
     if os.name == "nt":
         suffix, text = ".cmd", f"@chcp 65001 >nul\n@{subprocess.list2cmdline(command).replace('%', '%%')} %*\n"

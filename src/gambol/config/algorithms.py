@@ -78,7 +78,8 @@ ALGORITHMS = {
     "ars": Algorithm(
         "Augmented random search, which needs no gradients. Any actions.",
         ArsConfig,
-        _PLAIN | {"hidden": [], "sigma": "none", "normalize": True},
+        _PLAIN
+        | {"hidden": [], "sigma": "none", "normalize": True, "image_encoder": "flatten", "entity_encoder": "flatten"},
         {"learning_rate": 0.02},
     ),
 }

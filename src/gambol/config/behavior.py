@@ -77,7 +77,7 @@ class BehaviorConfig(Section):
             *path, name = key.split(".")
             if (section := reduce(getattr, path, self)) is None:
                 continue
-            default = defaults.get(path[0], {}).get(name, type(section).model_fields[name].default)
+            default = defaults.get(key.partition(".")[0], {}).get(name, type(section).model_fields[name].default)
             if getattr(section, name) != default:
                 raise ValueError(f"{key} does not apply {circumstance}. Remove it")
         return self

@@ -63,3 +63,5 @@ Fraction = Annotated[float, Field(ge=0, le=1), _Numeric]
 Decay = Annotated[float, Field(ge=0, lt=1), _Numeric]
 Layers = Annotated[tuple[Width, ...], Field(max_length=64)]
 RunId = Annotated[str, AfterValidator(_folder_path)]
+# For a section that may be absent: `true` stands for its defaults.
+Switch = BeforeValidator(lambda value: {} if value is True else None if value is False else value)

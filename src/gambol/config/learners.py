@@ -1,10 +1,21 @@
 """The settings of each family of learners."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from gambol.config.fields import Count, Decay, Fraction, Natural, NonNegative, Number, Positive, Section, setting
+from gambol.config.fields import (
+    Count,
+    Decay,
+    Fraction,
+    Natural,
+    NonNegative,
+    Number,
+    Positive,
+    Section,
+    Switch,
+    setting,
+)
 from gambol.core.schedules import scheduled
 
 _REDRAW = "Each agent's decisions between draws of gSDE's noise. `null` draws after each update."
@@ -61,11 +72,6 @@ class PpoConfig(LearnerConfig):
         return self
 
 
-def _switch(value: Any) -> Any:
-    """`true` stands for a section with its defaults."""
-    return {} if value is True else None if value is False else value
-
-
 class HindsightConfig(Section):
     strategy: Literal["future", "final", "episode"] = setting(
         "future", "Which achieved goal takes the real one's place."
@@ -84,7 +90,7 @@ class OffPolicyConfig(LearnerConfig):
     n_steps: Annotated[Count, Field(le=256)] = setting(1, "Real rewards summed before a value estimate takes over.")
     max_gradient_norm: Positive | None = setting(None, "Longer gradients are scaled down to this.")
     save_replay_buffer: bool = setting(True, "Keep the replay in checkpoints. Without it a resume is not exact.")
-    hindsight: Annotated[HindsightConfig | None, BeforeValidator(_switch)] = None
+    hindsight: Annotated[HindsightConfig | None, Switch] = None
     optimizer: OptimizerConfig = OptimizerConfig()
 
 
@@ -110,7 +116,9 @@ class ActorCriticConfig(OffPolicyConfig):
     target_noise: NonNegative = setting(0.0, "Spread of the noise on the actions that targets are computed for.")
     target_noise_limit: Positive = setting(0.5, "That noise is clipped to this.")
     gsde_redraw_every: Count | None = setting(None, _REDRAW)
-    reward_steps_per_update: Positive | None = None
+    reward_steps_per_update: Positive | None = setting(
+        None, "From ML-Agents files, for reward signals that learn. None does yet."
+    )
 
 
 class DqnConfig(OffPolicyConfig):

@@ -2,10 +2,18 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
-from gambol.config.fields import Count, Decay, Layers, Number, Positive, Section, setting
-from gambol.config.planned import ImageEncoder, MemoryConfig
+from gambol.config.fields import Count, Decay, Layers, Number, Positive, Section, Switch, Width, setting
+
+ImageEncoder = Literal["auto", "flatten", "simple", "nature_cnn", "resnet", "match3", "fully_connected"]
+
+
+class MemoryConfig(Section):
+    size: Annotated[Width, Field(multiple_of=2)] = setting(
+        128, "Numbers that each agent carries: twice the LSTM's width."
+    )
+    sequence_length: Annotated[Count, Field(le=16_384)] = setting(32, "Steps that gradients flow back through.")
 
 
 class NetworkConfig(Section):
@@ -40,10 +48,23 @@ class NetworkConfig(Section):
     critic_dropout: Decay = setting(0.0, "The share of their hidden units dropped in each update.")
     quantiles: Annotated[Count, Field(le=1024)] = setting(1, "Above 1, learn this many quantiles of each return.")
     dueling: bool = setting(False, "Split DQN's values into the state's worth and each choice's advantage.")
-    image_encoder: ImageEncoder = setting("flatten", "For images and grids. Only `flatten` trains.")
-    entity_encoder: Literal["flatten", "attention"] = setting("flatten", "For entity lists. Only `flatten` trains.")
-    goal_conditioning: Literal["none", "hyper"] = setting("none", "For goal sensors. Only `none` trains.")
-    memory: MemoryConfig | None = None
+    image_encoder: ImageEncoder = setting("auto", "For images and grids. `auto` goes by their size.")
+    image_features: Width | None = setting(
+        None, "The width of each image's encoding. `null` is the first hidden layer's."
+    )
+    entity_encoder: Literal["flatten", "attention"] = setting("attention", "For lists of entities.")
+    entity_sensors: tuple[str, ...] = setting(
+        (), "Gymnasium observations of shape (entities, n) to treat as such lists."
+    )
+    goal_conditioning: Literal["none", "hyper"] = setting(
+        "none", "`hyper` makes the last hidden layer's weights from the goal sensors."
+    )
+    goal_sensors: tuple[str, ...] = setting((), "Observations to treat as goals, besides those that the world marks.")
+    encoder: str | None = setting(None, "`module:Class` of your own `nn.Module`, in place of the built-in encoders.")
+    encoder_kwargs: dict[str, JsonValue] = setting({}, "Its keyword arguments.")
+    stack: Annotated[Count, Field(le=256)] = setting(1, "How many of the latest observations the network sees.")
+    previous_action: bool = setting(False, "Show the network the agent's last action.")
+    memory: Annotated[MemoryConfig | None, Switch] = None
 
     @property
     def critic_widths(self) -> tuple[int, ...]:
@@ -58,6 +79,10 @@ class NetworkConfig(Section):
             raise ValueError("log_std_init must lie strictly between the two log_std_bounds")
         if self.squash and self.action_range != 1:
             raise ValueError("tanh reaches the action's bounds by itself, so with squash action_range must be 1")
+        if not self.critic_widths and (self.critic_form != "plain" or self.critic_dropout):
+            raise ValueError("critic_form and critic_dropout are for hidden layers, and the critic has none")
         if self.critic_form == "residual" and len(set(self.critic_widths)) != 1:
             raise ValueError("a residual critic needs equal widths, one for each block, such as critic_hidden: [128]")
+        if self.goal_conditioning == "hyper" and not self.hidden:
+            raise ValueError("goal_conditioning makes a hidden layer's weights, so it needs one")
         return self

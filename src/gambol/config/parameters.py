@@ -34,17 +34,23 @@ class SamplerConfig(Section):
 
 
 class CriterionConfig(Section):
-    behavior: str
-    measure: Literal["reward", "progress"] = "reward"
+    behavior: str | None = None
+    measure: Literal["reward", "progress", "success", "statistic"] = "reward"
+    statistic: str | None = None
     threshold: Number = 0.0
+    below: bool = False
     min_episodes: Natural = 0
     smoothing: bool = True
     reset: bool = False
 
     @model_validator(mode="after")
     def _reachable(self) -> Self:
-        if self.measure == "progress" and not 0 <= self.threshold <= 1:
-            raise ValueError(f"a threshold of progress lies between 0 and 1, and {self.threshold:g} does not")
+        if self.measure in ("progress", "success") and not 0 <= self.threshold <= 1:
+            raise ValueError(f"a threshold of {self.measure} lies between 0 and 1, and {self.threshold:g} does not")
+        if (self.measure == "statistic") != (self.statistic is not None):
+            raise ValueError("`measure: statistic` and `statistic: NAME` go together")
+        if self.below and self.measure != "statistic":
+            raise ValueError("`below` is for a statistic")
         return self
 
 

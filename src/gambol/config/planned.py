@@ -6,13 +6,7 @@ A config that uses them passes `check`, so that its other mistakes can be found,
 from typing import Literal
 
 from gambol.config.fields import Count, Fraction, Layers, Natural, NonNegative, Number, Section
-
-ImageEncoder = Literal["flatten", "simple", "nature_cnn", "resnet", "match3", "fully_connected"]
-
-
-class MemoryConfig(Section):
-    sequence_length: Count = 64
-    size: Count = 128
+from gambol.config.network import ImageEncoder
 
 
 class SignalNetworkConfig(Section):

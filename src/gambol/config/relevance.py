@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 
-from gambol.config.learners import ActorCriticConfig, ArsConfig, DqnConfig, LearnerConfig, PpoConfig
+from gambol.config.learners import ActorCriticConfig, ArsConfig, DqnConfig, LearnerConfig, OffPolicyConfig, PpoConfig
 from gambol.config.network import NetworkConfig
 
 _ENSEMBLE = "network.critics network.critic_form network.critic_dropout"
 _CRITIC = f"{_ENSEMBLE} network.critic_hidden network.shared_critic network.sigma"
+_ENCODERS = "network.image_encoder network.entity_encoder network.goal_conditioning network.encoder network.memory"
 _FOREIGN = {
     PpoConfig: f"{_ENSEMBLE} network.quantiles network.dueling",
     ActorCriticConfig: "network.shared_critic network.dueling network.squash",
     DqnConfig: f"{_CRITIC} network.squash network.mean_limit network.action_range",
-    ArsConfig: f"{_CRITIC} network.quantiles network.dueling rewards.extrinsic.gamma rewards.extrinsic.normalize",
+    ArsConfig: f"{_CRITIC} {_ENCODERS} network.quantiles network.dueling "
+    "rewards.extrinsic.gamma rewards.extrinsic.normalize deterministic",
 }
 _ENTROPY = "learner.target_entropy learner.discrete_entropy"
 
@@ -29,6 +31,21 @@ def idle_settings(algo: str, network: NetworkConfig, learner: LearnerConfig) -> 
         idle["for a policy that never samples"] = (
             f"network.log_std_init {soft * isinstance(learner, ActorCriticConfig)}"
         )
+    if network.encoder:
+        idle["with network.encoder"] = (
+            "network.image_encoder network.image_features network.entity_encoder network.goal_conditioning"
+        )
+    else:
+        idle["without network.encoder"] = "network.encoder_kwargs"
+    if network.image_encoder == "flatten":
+        idle["to flattened images"] = "network.image_features"
+    if network.goal_conditioning == "none":
+        idle["without network.goal_conditioning"] = "network.goal_sensors"
+    if isinstance(learner, OffPolicyConfig):
+        if network.memory:
+            idle["with network.memory"] = "learner.n_steps learner.hindsight"
+        if network.stack > 1:
+            idle["with network.stack"] = "learner.hindsight"
     if isinstance(learner, ActorCriticConfig):
         if not learner.learn_temperature:
             idle["with a fixed temperature"] = _ENTROPY

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from gambol.config.behavior import BehaviorConfig
-from gambol.config.fields import Copies, Natural, Number, Positive, RunId, Section, setting
+from gambol.config.fields import Copies, Count, Natural, Number, Positive, RunId, Section, setting
 from gambol.config.parameters import Lessons
 from gambol.config.unity import UnityConfig
 from gambol.core.errors import suggest
@@ -33,6 +33,7 @@ class EnvConfig(Section):
     wrappers: tuple[Annotated[WrapperConfig, BeforeValidator(_named)], ...] = setting(
         (), "Gymnasium wrappers, innermost first: each a name, or `{id: NAME, kwargs: {...}}`."
     )
+    action_repeat: Count = setting(1, "Times that each action is applied. The agent is paid the sum of the rewards.")
     info_keys: tuple[str, ...] = setting((), "Numeric `info` entries to log.")
     timeout: Positive | None = setting(
         None, "Seconds after which a silent worker or player counts as hung. `null` is 60."
@@ -92,7 +93,12 @@ class Config(BehaviorConfig):
     @model_validator(mode="after")
     def _lessons_can_end(self) -> Self:
         named = {lesson.until.behavior for lessons in self.parameters.values() for lesson in lessons if lesson.until}
-        if self.behaviors and self.other_behaviors == "refuse" and (unknown := named - self.behaviors.keys()):
+        named -= {None}
+        if (
+            self.behaviors
+            and self.other_behaviors == "refuse"
+            and (unknown := {str(name) for name in named} - self.behaviors.keys())
+        ):
             hint = suggest(min(unknown), self.behaviors).rstrip(".")
             raise ValueError(f"a lesson waits on the behavior {min(unknown)!r}, which is not listed. {hint}")
         return self

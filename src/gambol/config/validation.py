@@ -89,6 +89,8 @@ def _explain(model: type[BaseModel], layer: Layer, details: ErrorDetails) -> str
         "string_pattern_mismatch": "must match " + str(details.get("ctx", {}).get("pattern")),
     }.get(kind) or details["msg"].removeprefix("Value error, ").replace("Input should", "must")
     message = f"{place}: {key} {demand}, but is {'empty' if value is None else reprlib.repr(value)}."
+    if path[-1:] == ("algo",) and value == "her":
+        return f"{place}: HER is a setting here. Use --algo sac, tqc or dqn, with --set learner.hindsight=true."
     if kind == "literal_error" and (match := nearest(str(value), re.findall("'(.*?)'", details["ctx"]["expected"]))):
         message += f" Did you mean {match!r}?"
     return message

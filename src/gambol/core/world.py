@@ -44,6 +44,12 @@ class Parameterized(Protocol):
         """Use these from each agent's next episode on."""
 
 
+@runtime_checkable
+class Pictured(Protocol):
+    def picture(self) -> tuple[Array, float]:
+        """The first copy as a [height, width, 3] uint8 image, and the seconds that one of its steps stands for."""
+
+
 class Goals(NamedTuple):
     """How a task would have judged a step, had its goal been another.
 

@@ -11,6 +11,7 @@ from gambol.experience.replay import GOING, NONE, TERMINATED, Replay, Transition
 log = logging.getLogger(__name__)
 
 INDEX_BYTES = 28  # For each row of the replay.
+_PATIENCE = 2000  # Draws in a row with nothing to relabel, before a warning.
 _FURTHER_TRIES = (4, 16)  # Draws for each relabelled transition that is still missing.
 
 
@@ -27,13 +28,18 @@ class Hindsight:
 
     Offline relabelling gives each transition `copies` goals for good. They are worked out again from its serial
     number rather than stored, so it takes no more memory than online relabelling.
+
+    Attributes:
+        share: how much of the last draw was relabelled.
     """
 
     def __init__(self, replay: Replay, goals: Goals, strategy: str, copies: int, *, online: bool) -> None:
         self._replay, self.goals, self._strategy, self._copies, self._online = replay, goals, strategy, copies, online
         self._achieved, self._desired = f"observation{goals.achieved}", f"observation{goals.desired}"
         # Whether real episodes have been seen to end on reaching their goal, and to go on after it.
-        self._ended = self._went_on = self._warned = False
+        self._ended = self._went_on = False
+        self._warned: set[str] = set()
+        self.share, self._fruitless = 0.0, 0
         self._forget()
 
     def _forget(self) -> None:
@@ -77,6 +83,12 @@ class Hindsight:
         chosen, serials = wanted[: len(found)], serials.copy()
         serials[chosen] = found
         path = replay.follow(serials, steps)
+        self.share, self._fruitless = len(chosen) / len(serials), 0 if len(chosen) else self._fruitless + 1
+        if self._fruitless == _PATIENCE:
+            self._warn(
+                "Hindsight has found nothing to relabel. It needs episodes that end, fit whole in learner.buffer_size, "
+                "and change achieved_goal. Give the task a time limit, or raise the buffer's size."
+            )
         if not len(chosen):
             return replay.gather(path)
         rewards, terminated = replay.column("reward", path), replay.column("ending", path) == TERMINATED
@@ -129,17 +141,27 @@ class Hindsight:
             np.concatenate([achieved, achieved]), np.concatenate([real_goals, np.repeat(goals, path.shape[1], 0)])
         )
         (real_rewards, new_rewards), (really_reached, reached) = (each.reshape(2, *path.shape) for each in judged)
-        if not self._warned and np.isclose(real_rewards, rewards, 1e-3, 1e-3).mean() < 0.5:
-            self._warned = True
-            log.warning(
+        if np.count_nonzero(np.abs(real_rewards - rewards) > 1e-3 * (1 + np.abs(rewards))) > rewards.size / 2:
+            self._warn(
                 "The rewards that agents received differ from the task's compute_reward, so relabelled steps are "
-                "paid by another rule than real ones. Move any reward shaping into compute_reward."
+                "paid by another rule than real ones. Move any reward shaping into compute_reward, which "
+                "gets an empty info."
             )
         self._ended |= bool((really_reached & terminated).any())
         self._went_on |= bool((really_reached & ~terminated).any())
+        if not (self._ended or self._went_on) and terminated.any() and len(np.unique(real_rewards)) > 16:
+            self._warn(
+                "This task's reward is dense, so Gambol cannot tell from it when a goal is reached, and ends are not "
+                "relabelled. If reaching the goal ends an episode, add compute_terminated(achieved, desired, info)."
+            )
         if not self._reaching_ends:
             return new_rewards, terminated
         return new_rewards, reached | (terminated & ~really_reached)  # An end with another cause stands.
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            log.warning(message)
 
     def state(self) -> State:
         return {"ended": self._ended, "went_on": self._went_on}

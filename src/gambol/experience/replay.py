@@ -6,17 +6,20 @@ lets checkpoints share whole blocks of them. Rows go by serial numbers that neve
 """
 
 import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from gambol.core.errors import DamagedError
+from gambol.core.per_agent import PerAgent
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, Rows
 from gambol.core.types import Array, Chunk, State
 from gambol.experience.episodes import Tracked
-from gambol.experience.per_agent import PerAgent
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +65,12 @@ def _blank_row(spec: BehaviorSpec) -> dict[str, Array]:
     }
 
 
+def unstacked(spec: BehaviorSpec, frames: Sequence[int]) -> BehaviorSpec:
+    pairs = zip(spec.sensors, chain(frames, repeat(1)), strict=False)
+    sensors = (replace(each, shape=(each.shape[0] // count, *each.shape[1:])) for each, count in pairs)
+    return BehaviorSpec(tuple(sensors), spec.actions)
+
+
 def row_bytes(spec: BehaviorSpec) -> int:
     """The memory for one row, with the link that is worked out from it."""
     return sum(blank.nbytes for blank in _blank_row(spec).values()) + 8
@@ -74,7 +83,10 @@ class Replay:
         total: the serial number of the next row.
     """
 
-    def __init__(self, spec: BehaviorSpec, size: int) -> None:
+    def __init__(self, spec: BehaviorSpec, size: int, frames: Sequence[int] = ()) -> None:
+        """`frames` says how many observations are stacked in each of the first sensors. Only the newest is stored."""
+        self._frames, self._depths = frames, [each.shape[0] for each in unstacked(spec, frames).sensors]
+        spec = unstacked(spec, frames)
         self._blank, self._size = _blank_row(spec), size
         self._sensors = [f"observation{index}" for index in range(len(spec.sensors))]
         self._latest = PerAgent(np.int64(NONE))
@@ -123,8 +135,8 @@ class Replay:
         columns["mask"][places] = True if rows.mask is None else rows.mask
         for name, pending in self._pending.items():
             columns[name][places] = pending[slots]
-        for name, values in zip(self._sensors, rows.observations, strict=True):
-            columns[name][places] = values
+        for name, depth, values in zip(self._sensors, self._depths, rows.observations, strict=True):
+            columns[name][places] = values if values.shape[1] == depth else values[:, -depth:]
 
     def _link(self) -> None:
         """Catch up with the forward links, which only stretches of several steps need."""
@@ -160,6 +172,32 @@ class Replay:
             path[:, step] = np.maximum(self._next[path[:, step - 1] % self.capacity], path[:, step - 1])
         return path
 
+    def sequences(self, serials: Array, length: int) -> tuple[Array, Array]:
+        """For each of these transitions, the stretch of its episode that holds it, cut at multiples of `length`.
+
+        Returns the rows that end the stretches' transitions, laid end to end, and which of those begin a stretch.
+        """
+        for _ in range(length - 1):
+            earlier = self.column("previous", serials)
+            inside = ((self.column("age", serials) - 1) % length > 0) & self._ends_transition(earlier)
+            serials = np.where(inside & (earlier >= self.oldest), earlier, serials)
+        path = self.follow(serials, length)
+        fresh = np.diff(path, axis=1, prepend=NONE) > 0
+        return path[fresh], np.broadcast_to(np.arange(length) == 0, path.shape)[fresh]
+
+    def observations(self, serials: Array) -> tuple[Array, ...]:
+        """What these rows saw, with their stacks put together again."""
+        places = serials % self.capacity
+        seen = [self._columns[name].take(places, 0) for name in self._sensors]
+        for _ in range(max(self._frames, default=1) - 1):
+            serials = np.where(serials >= self.oldest, self.column("previous", serials), NONE)
+            for index, frames in enumerate(self._frames):
+                if frames > 1:
+                    earlier = self.column(self._sensors[index], serials)
+                    earlier[serials < self.oldest] = 0
+                    seen[index] = np.concatenate([earlier, seen[index]], axis=1)
+        return tuple(seen)
+
     def gather(self, path: Array, rewards: Array | None = None, terminated: Array | None = None) -> Transitions:
         """The transitions along [B, N] rows from `follow`, with other [B, N] rewards and ends if they are given."""
         rewards = self.column("reward", path) if rewards is None else rewards
@@ -171,18 +209,10 @@ class Replay:
             steps += goes_on.sum(axis=1)
             rewards = rewards * (np.arange(path.shape[1]) < steps[:, None])
             last, ended = (each[np.arange(len(path)), steps - 1] for each in (path, terminated))
-        columns, first, last = self._columns, first % self.capacity, last % self.capacity
-        start = columns["previous"][first] % self.capacity
-        return Transitions(
-            tuple(columns[name].take(start, 0) for name in self._sensors),
-            columns["mask"].take(start, 0),
-            Actions(columns["continuous"].take(first, 0), columns["discrete"].take(first, 0)),
-            rewards,
-            steps,
-            tuple(columns[name].take(last, 0) for name in self._sensors),
-            columns["mask"].take(last, 0),
-            ended,
-        )
+        start = self.column("previous", first)
+        actions = Actions(self.column("continuous", first), self.column("discrete", first))
+        now, later = ((self.observations(rows), self.column("mask", rows)) for rows in (start, last))
+        return Transitions(*now, actions, rewards, steps, *later, ended)
 
     def _rows(self, block: int) -> State:
         start = block * self._block % self.capacity

@@ -34,6 +34,7 @@ class Batch(NamedTuple):
         group_reward: [T] its group's.
         terminated: [T] bool, the task ended.
         last: [T] bool, the next transition does not continue this one.
+        open_ids: the agents whose episodes go on, whether or not they have transitions here.
     """
 
     observations: tuple[Array, ...]
@@ -46,6 +47,7 @@ class Batch(NamedTuple):
     group_reward: Array
     terminated: Array
     last: Array
+    open_ids: Array
 
 
 class Rollout:
@@ -135,6 +137,7 @@ class Rollout:
             group_reward=rows["group_reward"][outcome],
             terminated=rows["kind"][outcome] == _TERMINATED,
             last=last,
+            open_ids=ids[stays & newest],
         )
         self._table.keep(np.sort(order[stays]))
         self.ready = 0

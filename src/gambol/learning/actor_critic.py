@@ -19,8 +19,10 @@ from gambol.learning.soft_policy import Draw, draw, expected, spread
 from gambol.learning.temperature import Temperature
 from gambol.networks.actor import Actor
 from gambol.networks.ensemble import Ensemble
-from gambol.networks.policy import Policy
+from gambol.networks.policy import Decision, Policy
 from gambol.networks.weights import load_weights, weights_of
+
+_CATCHING_UP = 1000  # Critic steps before an inherited actor follows critics that may be new to it.
 
 
 class ActorCritic:
@@ -29,7 +31,9 @@ class ActorCritic:
         name, actions = policy.name, policy.spec.actions
         self._soft = policy.config.sigma != "none"
         self._rng = generator(seed, name, "updates")
-        self.critic = Ensemble(policy.input_size, actions, len(gammas), policy.config, generator(seed, name, "critic"))
+        self.critic = Ensemble(
+            policy.view.sensors, actions, len(gammas), policy.config, generator(seed, name, "critic")
+        )
         self.critic.to(policy.device)
         self.by_hand = self.critic.by_hand
         self.temperature = Temperature(actions, config, policy.device, name)
@@ -44,24 +48,25 @@ class ActorCritic:
         self._targets = {part: target for part, target in targets.items() if target}
         self._gsde = GsdeNoise(policy.actor, config.gsde_redraw_every)
         self._noise = ActionNoise(actions.continuous, drifting=config.action_noise == "ou")
-        self._owed_metrics = False
+        self._owed_metrics, self._actor_rests = False, 0
 
-    def explore(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Actions:
+    def explore(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         config = self._config
         decision = self._policy.decide(turn.rows.observations, turn.rows.mask, rng, self._gsde.of(turn, rng))
         continuous: Array = np.tanh(decision.record["samples"])
         if rng is not None and config.action_noise != "none":
             std = scheduled(config.action_noise_std, config.action_noise_std_end, progress, config.schedule)
             continuous = (continuous + self._noise.draw(turn, std, rng)).clip(-1, 1)
-        return Actions(continuous, decision.actions.discrete)
+        return Decision(Actions(continuous, decision.actions.discrete), memory=decision.memory)
 
     def update(self, data: Minibatch, number: int, progress: float, largest_reward: float | None) -> dict[str, float]:
         config, rate = self._config, self._config.rate(progress)
         metrics = self.differentiate_critic(data, largest_reward)
-        faster = config.critic_learning_rate / config.learning_rate if config.critic_learning_rate else 1.0
-        self._optimizers["critic"].step(rate * faster, config.max_gradient_norm, checked=True)
+        own = config.critic_learning_rate
+        critic_rate = rate if own is None else own * rate / config.learning_rate if config.learning_rate else own
+        self._optimizers["critic"].step(critic_rate, config.max_gradient_norm, checked=True)
         self._owed_metrics |= largest_reward is not None
-        if not number % config.policy_delay:
+        if not number % config.policy_delay and number > self._actor_rests:
             entropy, measured = self.differentiate_actor(data, measure=self._owed_metrics)
             metrics |= {**measured, "Policy/Learning Rate": rate} if measured else {}
             self._owed_metrics = False
@@ -91,9 +96,9 @@ class ActorCritic:
     def differentiate_critic(self, data: Minibatch, largest_reward: float | None) -> dict[str, float]:
         """Fill the critics' `.grad` for the error of their one-step (or n-step) estimates."""
         size, following = len(data.returns), self._next_action(data)
-        now, later = (
-            torch.cat([data.inputs, data.continuous], 1),
-            torch.cat([data.next_inputs, following.continuous], 1),
+        now, through_front = self.critic.trace_join(data.inputs, data.continuous)
+        later = (self._critic_target.network if self._critic_target else self.critic).join(
+            data.next_inputs, following.continuous
         )
         if self._critic_target:
             next_values = self._critic_target.network.forward(later, self._rng)
@@ -111,7 +116,9 @@ class ActorCritic:
         measure = largest_reward is not None
         loss = quantile_huber(values, targets, with_terms=measure) if distributional else squared_error(values, targets)
         gradient = spread(loss.gradient.div_(values[0].numel()), data.chosen)
-        backward(gradient if self._critic_target else torch.cat([gradient, torch.zeros_like(gradient)], 1))
+        through_front(
+            backward(gradient if self._critic_target else torch.cat([gradient, torch.zeros_like(gradient)], 1))
+        )
         if largest_reward is None:
             return {}
         metrics = {"Losses/Value Loss": float(loss.terms.mean())}
@@ -135,7 +142,7 @@ class ActorCritic:
         heads, through_heads = actor.trace_heads(features, through_noise=True)
         action = draw(actor.actions, heads, data.mask, self._normal(size) if self._soft else None)
         values, through_critic = self.critic.trace(
-            torch.cat([data.inputs, action.continuous], 1), self._rng, first_only=config.actor_value == "first"
+            self.critic.join(data.inputs, action.continuous), self._rng, first_only=config.actor_value == "first"
         )
         estimates = expected(values, action.shares)
         if config.actor_value == "min" and len(estimates) > 1:
@@ -168,6 +175,10 @@ class ActorCritic:
         return action.entropy, {name: float(value) for name, value in metrics.items()} | saturation
 
     def inherited(self) -> None:
+        self._actor_rests = _CATCHING_UP
+        self._copy_to_targets()
+
+    def _copy_to_targets(self) -> None:
         for target in self._targets.values():
             target.follow(1.0)
 
@@ -178,17 +189,19 @@ class ActorCritic:
             "optimizers": {part: optimizer.state() for part, optimizer in self._optimizers.items()},
             "noise": {"gsde": self._gsde.state(), "drift": self._noise.drift.values},
             "update_rng": self._rng.bit_generator.state,
+            "actor_rests": self._actor_rests,
             "owed_metrics": self._owed_metrics,
         }
 
     def restore(self, state: State) -> None:
         load_weights(self.critic, state["networks"]["critic"])
         load_weights(self.temperature, state["networks"]["temperature"])
-        self.inherited()  # For targets that a resume has only now switched on.
+        self._copy_to_targets()  # For targets that a resume has only now switched on.
         for part in self._targets.keys() & state["targets"].keys():
             load_weights(self._targets[part].network, state["targets"][part])
         for part, optimizer in self._optimizers.items():
             optimizer.restore(state["optimizers"][part])
         self._gsde.restore(state["noise"]["gsde"])
         self._noise.drift.values, self._owed_metrics = state["noise"]["drift"], state["owed_metrics"]
+        self._actor_rests = state["actor_rests"]
         self._rng.bit_generator.state = state["update_rng"]

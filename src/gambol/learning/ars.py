@@ -11,16 +11,18 @@ import numpy as np
 import torch
 
 from gambol.config.learners import ArsConfig
+from gambol.core.per_agent import PerAgent
 from gambol.core.schedules import scheduled
 from gambol.core.seeds import generator
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.experience.episodes import Tracked, Turn
-from gambol.experience.per_agent import PerAgent
+from gambol.learning import vitals
 from gambol.learning.optimizer import not_finite
-from gambol.networks.dense import ACTIVATIONS
+from gambol.networks.actor import Outputs
+from gambol.networks.dense import ACTIVATIONS, Dense
 from gambol.networks.distributions import FORBIDDEN, choose
-from gambol.networks.policy import Policy
+from gambol.networks.policy import Decision, Policy
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +47,7 @@ class Ars:
 
     def __init__(self, policy: Policy, config: ArsConfig, strength: float, seed: int) -> None:
         self._policy, self._config, self._strength, self._seed = policy, config, strength, seed
+        assert isinstance(policy.actor.body, Dense), "its settings allow nothing else"
         self._layers = [*policy.actor.body.layers, *policy.actor.head.layers]
         self._parameters = [parameter for layer in self._layers for parameter in layer]
         self._size = sum(parameter.numel() for parameter in self._parameters)
@@ -54,7 +57,7 @@ class Ars:
         self._dealt = self._used = 0
         self._pair: Array = np.zeros((2, self._size), np.float32)  # The direction now being dealt, both ways.
         self._scores: dict[int, float] = {}
-        self._witnesses: Array = np.zeros((0, policy.input_size), np.float32)
+        self._witnesses: Array = np.zeros((0, self._layers[0][0].shape[1]), np.float32)
         self._first_level: float | None = None
         self._streaks = {"tied": 0, "constant": 0}
 
@@ -81,17 +84,17 @@ class Ars:
         self._scores |= {ticket: score for ticket, score in pairs if ticket >= self._used}
         self._tickets[slots] = -1
 
-    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Actions:
+    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         policy = self._policy
         for slot in turn.slots[turn.ages == 0, None]:
             self._deal(slot, progress)
-        inputs = policy.inputs(turn.rows.observations)
+        inputs = policy.flat(turn.rows.observations)
         if len(self._witnesses) < _WITNESSES:
             self._witnesses = np.concatenate([self._witnesses, inputs])
         output, n = self._outputs(self._candidates[turn.slots], inputs), policy.spec.actions.continuous
         mean = output[:, :n].clip(-limit, limit) if (limit := policy.config.mean_limit) else output[:, :n]
         logits = output[:, n:] if turn.rows.mask is None else np.where(turn.rows.mask, output[:, n:], FORBIDDEN)
-        return Actions(policy.scale.apply(policy.squashed(mean)), choose(policy.spec.actions, logits, None))
+        return Decision(Actions(policy.scale.apply(policy.squashed(mean)), choose(policy.spec.actions, logits, None)))
 
     def _deal(self, slot: Array, progress: float) -> None:
         config = self._config
@@ -143,20 +146,23 @@ class Ars:
             {key: value for key, value in self._scores.items() if key >= tickets.stop},
             tickets.stop,
         )
+        seen, self._witnesses = self._witnesses, self._witnesses[:0]
+        outputs = self._policy.actor.on_tensors(self._policy.tensor(seen))
         level = float(np.nan_to_num(returns).mean())
         self._first_level = level if self._first_level is None else self._first_level
         # A tie above where the search began is most likely the task's best score.
-        self._watch(tied=not weights.any() and level <= self._first_level, constant=self._is_constant())
+        self._watch(tied=not weights.any() and level <= self._first_level, constant=self._is_constant(seen, outputs))
         self.midway = False
-        return {"Policy/Learning Rate": rate, "Policy/Step Length": float(np.linalg.norm(step))}
+        metrics = {"Policy/Learning Rate": rate, "Policy/Step Length": float(np.linalg.norm(step))}
+        if outputs.mean.size and (reach := self._policy.config.action_range):
+            metrics[vitals.SATURATION] = vitals.saturation(torch.from_numpy(outputs.mean), reach)
+        return metrics
 
-    def _is_constant(self) -> bool:
+    def _is_constant(self, seen: Array, outputs: Outputs) -> bool:
         """Whether the policy that would be shipped does the same thing for all the observations that were kept."""
-        policy, seen = self._policy, self._witnesses
-        self._witnesses = seen[:0]
+        policy, (_, mean, _, logits, _) = self._policy, outputs
         if not len(seen) or not np.ptp(seen, axis=0).any():
             return False
-        _, mean, _, logits = policy.actor.on_arrays(seen)
         actions = (policy.scale.apply(policy.squashed(mean)), choose(policy.spec.actions, logits, None))
         return not any(np.ptp(part, axis=0).any() for part in actions)
 

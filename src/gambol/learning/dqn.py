@@ -18,15 +18,15 @@ from gambol.learning.off_policy import Minibatch
 from gambol.learning.optimizer import Optimizer, Target
 from gambol.networks.actor import Actor, value_mixing
 from gambol.networks.distributions import FORBIDDEN, choose
-from gambol.networks.policy import Policy
+from gambol.networks.inputs import Inputs
+from gambol.networks.policy import Decision, Policy
 from gambol.networks.weights import load_weights, weights_of
 
 
 class Dqn:
-    by_hand = True
-
     def __init__(self, policy: Policy, config: DqnConfig, gamma: float) -> None:
         self._policy, self._config, self._gamma = policy, config, gamma
+        self.by_hand = policy.plain
         self._optimizer = Optimizer(dict(policy.actor.named_parameters()), config.optimizer, policy.name)
         self.target = Target(policy.actor, self._optimizer)
         dueling = policy.config.dueling
@@ -37,21 +37,20 @@ class Dqn:
         share = progress / config.epsilon_share if config.epsilon_share else 1.0
         return scheduled(config.epsilon, config.epsilon_end, share, "linear")
 
-    def explore(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Actions:
+    def explore(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         policy, mask = self._policy, turn.rows.mask
-        _, nothing, _, values = policy.actor.on_arrays(policy.inputs(turn.rows.observations))
+        _, nothing, _, values, memory = policy.outputs(turn.rows.observations)
         if rng is not None and len(random := (rng.random(len(values)) < self._epsilon(progress)).nonzero()[0]):
             values[random] = rng.random(values[random].shape)
-        return Actions(
-            nothing, choose(policy.spec.actions, values if mask is None else np.where(mask, values, FORBIDDEN), None)
-        )
+        chosen = choose(policy.spec.actions, values if mask is None else np.where(mask, values, FORBIDDEN), None)
+        return Decision(Actions(nothing, chosen), memory=memory)
 
     def _by_choice(self, output: Tensor) -> Tensor:
         """[B, choices, quantiles], from the last layer's output."""
         values = output.view(len(output), -1, self._policy.config.quantiles)
         return values if self._mixing is None else self._mixing.t() @ values
 
-    def values(self, actor: Actor, inputs: Tensor) -> Tensor:
+    def values(self, actor: Actor, inputs: Inputs) -> Tensor:
         return self._by_choice(actor.head.forward(actor.body.forward(inputs)))
 
     def _future(self, data: Minibatch) -> Tensor:

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from gambol.core.per_agent import PerAgent
 from gambol.core.types import Array, State
 from gambol.experience.episodes import Turn
-from gambol.experience.per_agent import PerAgent
 from gambol.networks.actor import Actor
 
 _OU_PULL, _OU_SECONDS = 0.15, 0.01

@@ -4,9 +4,9 @@ from typing import Protocol
 
 import numpy as np
 
-from gambol.core.steps import Actions
 from gambol.core.types import State
 from gambol.experience.episodes import Tracked, Turn
+from gambol.networks.policy import Decision
 
 
 class Learner(Protocol):
@@ -24,7 +24,7 @@ class Learner(Protocol):
     def learn(self, progress: float) -> tuple[int, dict[str, float]]:
         """Make the updates that are due. Returns how many, and any metrics. `progress` runs from 0 to 1."""
 
-    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Actions:
+    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         """Explore, for the deciding rows that were observed last. Without `rng`, act as the shipped policy would."""
 
     def inherited(self) -> None:

@@ -12,14 +12,16 @@ from gambol.config.learners import OffPolicyConfig
 from gambol.core.seeds import generator
 from gambol.core.specs import ActionSpec
 from gambol.core.steps import Actions
-from gambol.core.types import State
+from gambol.core.types import Array, State
 from gambol.experience.episodes import Tracked, Turn
 from gambol.experience.hindsight import Hindsight
 from gambol.experience.replay import Replay, Transitions, row_bytes
+from gambol.learning import vitals
 from gambol.learning.returns import n_step_returns
 from gambol.learning.signals import RewardSignal
 from gambol.networks.distributions import choose
-from gambol.networks.policy import Policy
+from gambol.networks.inputs import Inputs, Sensed
+from gambol.networks.policy import Decision, Policy
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +41,8 @@ class Minibatch(NamedTuple):
         discounts: [B, S, 1] the weight of the next state's value.
     """
 
-    inputs: Tensor
-    next_inputs: Tensor
+    inputs: Inputs
+    next_inputs: Inputs
     mask: Tensor
     continuous: Tensor
     chosen: Tensor
@@ -58,7 +60,7 @@ class Method(Protocol):
 
     by_hand: bool
 
-    def explore(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Actions:
+    def explore(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         """Continuous values lie between -1 and 1."""
 
     def update(self, data: Minibatch, number: int, progress: float, largest_reward: float | None) -> dict[str, float]:
@@ -79,6 +81,18 @@ def random_actions(spec: ActionSpec, turn: Turn, rng: np.random.Generator) -> Ac
     return Actions(rng.uniform(-1, 1, (count, spec.continuous)).astype(np.float32), chosen)
 
 
+def _sequences(policy: Policy, drawn: Transitions, first: Array) -> tuple[Inputs, Inputs]:
+    """Each sequence is its first observation and then all the next ones, read from its start or one step on."""
+    starts = first.nonzero()[0]
+    pairs = zip(drawn.observations, drawn.next_observations, strict=True)
+    rows = [np.insert(later, starts, now[starts], axis=0) for now, later in pairs]
+    begins = np.insert(np.zeros(len(first), bool), starts, True)
+    sensed = policy.inputs(rows, begins)
+    assert isinstance(sensed, Sensed) and sensed.places is not None
+    later = sensed.places[policy.tensor(~begins)]
+    return sensed._replace(wanted=later - len(starts)), sensed._replace(wanted=later)
+
+
 class OffPolicy:
     def __init__(
         self,
@@ -94,10 +108,12 @@ class OffPolicy:
         self._policy, self._config, self._signals = policy, config, signals
         self._replay, self._hindsight = replay, hindsight
         self._rng = generator(seed, policy.name, "minibatches")
-        gammas = np.array([signal.gamma for signal in signals.values()])
+        self._gammas = gammas = np.array([signal.gamma for signal in signals.values()])
         self._powers = (gammas ** np.arange(config.n_steps + 1)[:, None]).astype(np.float32)
         self._choice_numbers = np.array([number for size in policy.spec.actions.branches for number in range(size)])
-        self._together = max(_DRAW_BYTES // (2 * row_bytes(policy.spec) * config.batch_size), 1)
+        self._together = (
+            1 if not policy.plain else max(_DRAW_BYTES // (2 * row_bytes(policy.view.spec) * config.batch_size), 1)
+        )
         self._steps = self._updates = self._unlearned = self._refill = 0
         self._credit = self._largest_reward = 0.0
         self._trained = self._episode_ended = False
@@ -110,21 +126,20 @@ class OffPolicy:
         if self._hindsight and (moments := self._policy.normalizers.get(self._hindsight.goals.desired)):
             moments.update(tick.deciding.observations[self._hindsight.goals.achieved])  # They will be goals too.
 
-    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Actions:
+    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         config = self._config
         warming = self._steps < max(config.warmup_steps, self._refill)
         if warming and config.warmup_actions == "uniform" and rng is not None and not self._trained:
             actions = random_actions(self._policy.spec.actions, turn, rng)
+            memory = self._policy.outputs(turn.rows.observations).memory if self._policy.config.memory else None
         else:
-            actions = self.method.explore(turn, progress, rng)
+            actions, _, memory = self.method.explore(turn, progress, rng)
         self._replay.record(turn.slots, actions)
         self._steps += len(turn.rows)
         self._unlearned += 0 if warming else len(turn.rows)
-        return (
-            actions._replace(continuous=self._policy.scale.apply(actions.continuous))
-            if actions.continuous.size
-            else actions
-        )
+        if actions.continuous.size:
+            actions = Actions(self._policy.scale.apply(actions.continuous), actions.discrete)
+        return Decision(actions, memory=memory)
 
     def learn(self, progress: float) -> tuple[int, dict[str, float]]:
         config = self._config
@@ -143,10 +158,18 @@ class OffPolicy:
                 self._updates += 1
                 metrics |= self.method.update(data, self._updates, progress, self._largest_reward if measure else None)
         self.midway = False
+        if self._hindsight and metrics:
+            metrics["Policy/Relabelled Share"] = self._hindsight.share
         return self._updates - before, metrics
 
     def _minibatches(self, count: int) -> Iterator[Minibatch]:
         size = self._config.batch_size
+        if memory := self._policy.config.memory:
+            for _ in range(count):
+                if len(serials := self._replay.draw(self._rng, max(size // memory.sequence_length, 1))):
+                    rows, first = self._replay.sequences(serials, memory.sequence_length)
+                    yield self.prepare(self._replay.gather(rows[:, None]), first)
+            return
         for done in range(0, count, self._together):
             serials = self._replay.draw(self._rng, min(self._together, count - done) * size)
             if not len(serials):
@@ -159,10 +182,16 @@ class OffPolicy:
                 yield data
             else:
                 yield from map(
-                    Minibatch, *(column.split_with_sizes([size] * (len(serials) // size)) for column in data)
+                    Minibatch,
+                    *(
+                        column.split_with_sizes([size] * (len(serials) // size))
+                        for column in data
+                        if isinstance(column, Tensor)
+                    ),
                 )
 
-    def prepare(self, drawn: Transitions) -> Minibatch:
+    def prepare(self, drawn: Transitions, first: Array | None = None) -> Minibatch:
+        """With memory, `first` says which transitions start a sequence."""
         policy, branches = self._policy, self._policy.spec.actions.branches
         rewards = np.concatenate([signal.replayed(drawn)[..., None] for signal in self._signals.values()], axis=2)
         self._largest_reward = max(self._largest_reward, float(np.abs(rewards).max()))
@@ -176,8 +205,11 @@ class OffPolicy:
             discounts[..., None],
             drawn.next_mask,
         )
-        inputs = (policy.tensor(policy.inputs(each)) for each in (drawn.observations, drawn.next_observations))
-        return Minibatch(*inputs, *map(torch.from_numpy if policy.device.type == "cpu" else policy.tensor, columns))
+        if first is None:
+            now, later = policy.inputs(drawn.observations), policy.inputs(drawn.next_observations)
+        else:
+            now, later = _sequences(policy, drawn, first)
+        return Minibatch(now, later, *map(torch.from_numpy if policy.device.type == "cpu" else policy.tensor, columns))
 
     def cut(self) -> None:
         """A row that nothing follows is never the start of a transition, so there is nothing to close."""
@@ -195,7 +227,7 @@ class OffPolicy:
             "signals": {name: signal.state() for name, signal in self._signals.items()},
             "rng": self._rng.bit_generator.state,
             "counts": [self._steps, self._updates, self._unlearned, self._refill],
-            "sums": [self._credit, self._largest_reward],
+            "sums": [self._credit, self._largest_reward, vitals.horizon(self._gammas)],
             "flags": [self._trained, self._episode_ended],
         }
 
@@ -205,7 +237,8 @@ class OffPolicy:
             signal.restore(state["signals"][name])
         self._rng.bit_generator.state = state["rng"]
         self._steps, self._updates, self._unlearned, self._refill = state["counts"]
-        self._credit, self._largest_reward = state["sums"]
+        self._credit, largest_reward, horizon = state["sums"]
+        self._largest_reward = vitals.carried_over(largest_reward, horizon, self._gammas)
         self._trained, self._episode_ended = state["flags"]
         if state["replay"]:
             self._replay.restore(state["replay"])

@@ -10,24 +10,29 @@ from torch import Tensor
 from gambol.config.learners import PpoConfig
 from gambol.core.schedules import scheduled
 from gambol.core.seeds import generator
-from gambol.core.steps import Actions
 from gambol.core.types import State
 from gambol.experience.episodes import Tracked, Turn
 from gambol.experience.rollout import Batch, Rollout
+from gambol.experience.sequences import deal, sequence_starts
 from gambol.learning import vitals
 from gambol.learning.exploration import GsdeNoise
 from gambol.learning.losses import approximate_kl, clipped_surrogate, standardized, value_loss
 from gambol.learning.optimizer import Optimizer
 from gambol.learning.returns import gae
 from gambol.learning.signals import RewardSignal
+from gambol.learning.values import Valuer
 from gambol.networks.actor import Heads, score
 from gambol.networks.critic import Critic
-from gambol.networks.policy import Policy
+from gambol.networks.inputs import Inputs, Sensed
+from gambol.networks.policy import Decision, Policy
 from gambol.networks.weights import load_weights, weights_of
 
 
 class Samples(NamedTuple):
-    """Transitions ready for gradient steps. Every tensor has a row for each."""
+    """Transitions ready for gradient steps. Every tensor has a row for each.
+
+    Unless the network is plain, `inputs` only numbers the batch's rows, which become floats a minibatch at a time.
+    """
 
     inputs: Tensor
     samples: Tensor
@@ -55,9 +60,16 @@ class Ppo:
         self._policy, self._config, self._signals = policy, config, signals
         self._gammas = np.array([signal.gamma for signal in signals.values()])
         self._rng = generator(seed, policy.name, "minibatches")
-        self._rollout = Rollout(policy.spec, policy.blank_record(), config.time_horizon)
-        self.critic = Critic(policy.input_size, len(signals), policy.config, generator(seed, policy.name, "critic"))
+        self._rollout = Rollout(policy.view.spec, policy.blank_record(), config.time_horizon)
+        self.critic = Critic(
+            policy.view.sensors,
+            policy.actor.features,
+            len(signals),
+            policy.config,
+            generator(seed, policy.name, "critic"),
+        )
         self.critic.to(policy.device)
+        self.valuer = Valuer(policy, self.critic)
         parameters = [*policy.actor.named_parameters("actor"), *self.critic.named_parameters("critic")]
         self._optimizer = Optimizer(dict(parameters), config.optimizer, policy.name)
         self._noise = GsdeNoise(policy.actor, config.gsde_redraw_every)
@@ -68,10 +80,10 @@ class Ppo:
     def observe(self, tick: Tracked) -> None:
         self._rollout.observe(tick)
 
-    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Actions:
+    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         decision = self._policy.decide(turn.rows.observations, turn.rows.mask, rng, self._noise.of(turn, rng))
         self._rollout.record(decision.record)
-        return decision.actions
+        return decision
 
     def inherited(self) -> None:
         """Nothing here is derived from the weights."""
@@ -86,7 +98,7 @@ class Ppo:
         try:
             with (
                 self._rollout.taking() as batch,
-                torch.inference_mode(),
+                torch.inference_mode() if self._policy.plain else torch.no_grad(),
                 self._optimizer.all_or_nothing(),
             ):
                 metrics = self._update(batch, progress) if len(batch.source) else {}
@@ -101,11 +113,11 @@ class Ppo:
         rate = config.rate(progress)
         clip_range = scheduled(config.clip_range, config.clip_range_end, progress, config.schedule)
         entropy_weight = scheduled(config.entropy_weight, config.entropy_weight_end, progress, config.schedule)
-        data = self.prepare(batch)
+        data, memories = self.prepare(batch)
         masked = not batch.mask.all()
         measured = []
-        for minibatch in self._minibatches(data):
-            measured.append(self.differentiate(minibatch, clip_range, entropy_weight, masked=masked))
+        for minibatch, inputs in self._minibatches(data) if self._policy.plain else self._sensed(data, batch, memories):
+            measured.append(self.differentiate(minibatch, inputs, clip_range, entropy_weight, masked=masked))
             if config.target_kl and approximate_kl(measured[-1].log_ratio) > 1.5 * config.target_kl:
                 break
             self._optimizer.step(rate, config.max_gradient_norm)
@@ -115,15 +127,10 @@ class Ppo:
             metrics[vitals.SATURATION] = vitals.saturation(torch.from_numpy(batch.decisions["mean"]), reach)
         return {**metrics, "Policy/Learning Rate": rate, "Policy/Epsilon": clip_range, "Policy/Beta": entropy_weight}
 
-    def values(self, inputs: Tensor) -> Tensor:
-        """[B, signals]."""
-        return self.critic.forward(self._policy.actor.body.forward(inputs) if self.critic.shared else inputs)
-
-    def prepare(self, batch: Batch) -> Samples:
-        """Work out advantages, and the probabilities that the actions had when they were taken."""
+    def prepare(self, batch: Batch) -> tuple[Samples, Tensor | None]:
+        """Advantages, the probabilities that the actions had when they were taken, and the critic's memories."""
         policy, tensor = self._policy, self._policy.tensor
-        inputs = tensor(policy.inputs(batch.observations))
-        every_value = torch.cat([self.values(chunk) for chunk in torch.split(inputs, 2048)]).cpu().numpy()
+        every_value, memories = self.valuer.over(batch)
         values = every_value[batch.source]
         rewards = np.stack([signal.rewards(batch) for signal in self._signals.values()], axis=1)
         self._largest_reward = max(self._largest_reward, float(np.abs(rewards).max()))
@@ -142,8 +149,9 @@ class Ppo:
         decided = {name: tensor(column) for name, column in batch.decisions.items()}
         heads, mask = Heads(decided["mean"], decided["log_std"], decided["logits"]), tensor(batch.mask)
         log_prob = score(policy.spec.actions, heads, decided["samples"], decided["chosen"], mask).log_prob
-        return Samples(
-            inputs[tensor(batch.source)],
+        rows = batch.source
+        data = Samples(
+            tensor(policy.flat([each[rows] for each in batch.observations]) if policy.plain else rows),
             decided["samples"],
             decided["chosen"],
             mask,
@@ -152,8 +160,9 @@ class Ppo:
             tensor(advantages + values),
             tensor(values),
         )
+        return data, memories
 
-    def _minibatches(self, data: Samples) -> Iterator[Samples]:
+    def _minibatches(self, data: Samples) -> Iterator[tuple[Samples, tuple[Inputs, Inputs]]]:
         """Whole minibatches only: a small remainder would make a noisy step."""
         total = len(data.inputs)
         size = min(self._config.batch_size or total, total)
@@ -162,12 +171,37 @@ class Ppo:
             shuffled = Samples(*(torch.unflatten(column[order], 0, (-1, size)) for column in data))
             if self._config.normalize_advantages == "batch":
                 shuffled = shuffled._replace(advantages=standardized(shuffled.advantages, 1))
-            yield from map(Samples, *(column.unbind() for column in shuffled))
+            for minibatch in map(Samples, *(column.unbind() for column in shuffled)):
+                yield minibatch, (minibatch.inputs, minibatch.inputs)
 
-    def differentiate(self, data: Samples, clip_range: float, entropy_weight: float, *, masked: bool) -> Terms:
-        """Fill `.grad` for policy loss + value_weight * value loss - entropy_weight * entropy."""
+    def _sensed(
+        self, data: Samples, batch: Batch, memories: Tensor | None
+    ) -> Iterator[tuple[Samples, tuple[Inputs, Inputs]]]:
+        """Minibatches of whole sequences, with the actor's and the critic's inputs. Without memory each is one step."""
+        policy, config = self._policy, self._config
+        first = sequence_starts(batch.last, policy.config.memory.sequence_length if policy.config.memory else 1)
+        for _ in range(config.epochs):
+            for chosen in deal(first, config.batch_size or len(first), self._rng):
+                minibatch = Samples(*(column[policy.tensor(chosen)] for column in data))
+                if config.normalize_advantages == "batch":
+                    minibatch = minibatch._replace(advantages=standardized(minibatch.advantages, 0))
+                rows = batch.source[chosen]
+                inputs = policy.inputs([each[rows] for each in batch.observations], first[chosen])
+                assert isinstance(inputs, Sensed)
+                own = (
+                    inputs if memories is None else inputs._replace(memory=memories[policy.tensor(rows[first[chosen]])])
+                )
+                yield minibatch, (inputs, own)
+
+    def differentiate(
+        self, data: Samples, inputs: tuple[Inputs, Inputs], clip_range: float, entropy_weight: float, *, masked: bool
+    ) -> Terms:
+        """Fill `.grad` for policy loss + value_weight * value loss - entropy_weight * entropy.
+
+        `inputs` are the actor's and the critic's.
+        """
         config, actor, critic = self._config, self._policy.actor, self.critic
-        features, back_through_body = actor.body.trace(data.inputs, to_input=False)
+        features, back_through_body = actor.body.trace(inputs[0], to_input=False)
         heads, back_through_heads = actor.trace_heads(features)
         rated = score(actor.actions, heads, data.samples, data.chosen, data.mask if masked else None)
         log_ratio = rated.log_prob - data.log_prob
@@ -179,7 +213,7 @@ class Ppo:
             rated.backward(policy.gradient.div_(log_ratio.numel()), bonus * self._entropy_share, bonus)
         )
 
-        hidden, back_through_critic = critic.body.trace(features if critic.shared else data.inputs, to_input=False)
+        hidden, back_through_critic = critic.body.trace(features if critic.shared else inputs[1], to_input=False)
         values, back_through_values = critic.head.trace(hidden)
         value = value_loss(values, data.returns, data.values, config.value_clip_range)
         for_hidden = back_through_values(value.gradient.mul_(config.value_weight / values.numel()))
@@ -188,12 +222,12 @@ class Ppo:
         return Terms(policy.terms, value.terms, rated.entropy, log_ratio)
 
     def _metrics(self, data: Samples, measured: list[Terms], clip_range: float) -> dict[str, float]:
-        terms = Terms(*map(torch.stack, zip(*measured, strict=True)))
-        entropies = terms.entropy.mean((0, 1))
+        terms = Terms(*map(torch.cat, zip(*measured, strict=True)))
+        entropies = terms.entropy.mean(0)
         entropies[: self._policy.spec.actions.continuous] *= self._entropy_share
         unexplained = (data.returns - data.values).var(0, correction=0) / data.returns.var(0, correction=0)
         metrics = {
-            "Losses/Policy Loss": terms.policy.mean((1, 2)).abs().mean(),
+            "Losses/Policy Loss": torch.stack([each.policy.mean() for each in measured]).abs().mean(),
             "Losses/Value Loss": terms.value.mean(),
             "Policy/Entropy": entropies.sum(),
             "Policy/Approximate KL": approximate_kl(terms.log_ratio),
@@ -207,13 +241,22 @@ class Ppo:
     def _small_state(self) -> State:
         """What an update changes besides the optimiser and the rollout."""
         signals = {name: signal.state() for name, signal in self._signals.items()}
-        return {"signals": signals, "rng": self._rng.bit_generator.state, "largest_reward": self._largest_reward}
+        return {
+            "signals": signals,
+            "rng": self._rng.bit_generator.state,
+            "largest_reward": self._largest_reward,
+            "horizon": vitals.horizon(self._gammas),
+            "valuer": self.valuer.state(),
+        }
 
     def _restore_small_state(self, state: State) -> None:
         for name, signal in self._signals.items():
             signal.restore(state["signals"][name])
         self._rng.bit_generator.state = state["rng"]
-        self._largest_reward = state.get("largest_reward", 0.0)
+        self.valuer.restore(state.get("valuer", self.valuer.state()))
+        self._largest_reward = vitals.carried_over(
+            state.get("largest_reward", 0.0), state.get("horizon", 1.0), self._gammas
+        )
 
     def state(self) -> State:
         networks = {"critic": weights_of(self.critic)}

@@ -5,9 +5,9 @@ from typing import Protocol
 import numpy as np
 
 from gambol.config.behavior import ExtrinsicConfig, RewardsConfig
+from gambol.core.per_agent import PerAgent
 from gambol.core.types import Array, State
 from gambol.experience.episodes import Tracked, Turn
-from gambol.experience.per_agent import PerAgent
 from gambol.experience.replay import Transitions
 from gambol.experience.rollout import Batch
 from gambol.learning.returns import discounted_sums

@@ -11,10 +11,18 @@ _LONGEST_HORIZON = 10_000
 _SATURATED = 5.0  # Where tanh's slope is a five-thousandth, and a unit Gaussian never comes back within bounds.
 
 
+def horizon(gammas: Array) -> float:
+    return 1 / max(1 - float(np.max(gammas)), 1 / _LONGEST_HORIZON)
+
+
 def critic_scale(values: Tensor, largest_reward: float, gammas: Array) -> float:
     """The mean size of the values, over twice what the largest reward for ever could come to."""
-    horizon = 1 / max(1 - float(np.max(gammas)), 1 / _LONGEST_HORIZON)
-    return float(values.abs().mean()) / (2 * max(largest_reward * horizon, 1.0))
+    return float(values.abs().mean()) / (2 * max(largest_reward * horizon(gammas), 1.0))
+
+
+def carried_over(largest_reward: float, old_horizon: float, gammas: Array) -> float:
+    """For a resume. If it lowers the discount, values as large as before are still no symptom."""
+    return largest_reward * max(old_horizon / horizon(gammas), 1.0)
 
 
 def temperature_scale(temperature: float, initial: float, largest_reward: float) -> float:

@@ -1,6 +1,6 @@
 """The network that maps encoded observations to the parameters of the action distribution."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from gambol.config.network import NetworkConfig
-from gambol.core.specs import ActionSpec
+from gambol.core.specs import ActionSpec, SensorSpec
 from gambol.core.types import Array
+from gambol.networks.body import Trunk, build_body
 from gambol.networks.dense import Dense, initial_weights
 from gambol.networks.distributions import FORBIDDEN, Scored, score_categorical, score_gaussian
-from gambol.networks.weights import to_tensor
+from gambol.networks.inputs import Inputs, Sensed
 
 # Multiplications in one layer. Above this, NumPy's BLAS starts threads of its own, which fight the simulator's.
 _SMALL_PRODUCT = 2**18
@@ -27,6 +28,16 @@ class Heads(NamedTuple):
     logits: Tensor
 
 
+class Outputs(NamedTuple):
+    """For acting: the body's [B, features], the three heads, and the next [B, size] memory if there is any."""
+
+    features: Array
+    mean: Array
+    log_std: Array
+    logits: Array
+    memory: Array | None
+
+
 class Actor(nn.Module):
     """A body, then one linear layer whose columns are the mean, the log spread (if it varies) and logits.
 
@@ -36,7 +47,9 @@ class Actor(nn.Module):
 
     fold: Tensor | None
 
-    def __init__(self, inputs: int, actions: ActionSpec, config: NetworkConfig, rng: np.random.Generator) -> None:
+    def __init__(
+        self, sensors: Sequence[SensorSpec], actions: ActionSpec, config: NetworkConfig, rng: np.random.Generator
+    ) -> None:
         super().__init__()
         self.actions, self.config = actions, config
         n = actions.continuous
@@ -44,22 +57,23 @@ class Actor(nn.Module):
         fold = _fold(actions, config) if not n and (config.dueling or config.quantiles > 1) else None
         self.register_buffer("fold", fold, persistent=False)
         self.widths = [n, n * (self.sigma == "state"), actions.choices if fold is None else len(fold)]
-        sizes = [inputs, *config.hidden]
-        self.body = Dense.body(sizes, config.activation, config.init, rng)
+        self.body, self.features = build_body(sensors, config.hidden, config, rng)
         gains = {"orthogonal": (0.01, 0.01, 0.01), "normal": (0.2, 0.2, 0.1), "uniform": (1.0, 1.0, 1.0)}[config.init]
         parts = [
-            initial_weights((width, sizes[-1]), config.init, gain, rng)
+            initial_weights((width, self.features), config.init, gain, rng)
             for width, gain in zip(self.widths, gains, strict=True)
         ]
         self.head = Dense([np.concatenate(parts)])
-        self._few_rows = _SMALL_PRODUCT // max(weight.numel() for weight, _ in (*self.body.layers, *self.head.layers))
-        shapes = {"fixed": (1, n), "gsde": (sizes[-1], n if config.gsde_full else 1)}
+        self._few_rows = _SMALL_PRODUCT // max(each.numel() for each in self.parameters())
+        shapes = {"fixed": (1, n), "gsde": (self.features, n if config.gsde_full else 1)}
         self.log_std = nn.Parameter(torch.full(shapes.get(self.sigma, (1, 0)), config.log_std_init))
         self.head.layers[0][1].data.split_with_sizes(self.widths)[1].fill_(config.log_std_init)
         # Held again here, because a Module's own attribute lookup is slower than a small layer.
-        self._parts = (self.body, self.head, self.log_std, None if fold is None else fold.numpy())
+        trunk = self.body if isinstance(self.body, Trunk) else None
+        dense = self.body if trunk is None else trunk.dense if trunk.encoder.trivial else None
+        self._parts = (dense, trunk and trunk.lstm, self.head, self.log_std, None if fold is None else fold.numpy())
 
-    def forward(self, inputs: Tensor) -> Heads:
+    def forward(self, inputs: Inputs) -> Heads:
         features = self.body.forward(inputs)
         return self._split(features, self.head.forward(features))
 
@@ -69,27 +83,37 @@ class Actor(nn.Module):
             return self.log_std.exp()
         return self.log_std.clamp(max=0).exp() + self.log_std.relu().log1p()
 
-    def on_arrays(self, inputs: Array) -> tuple[Array, Array, Array, Array]:
-        """`forward` for acting: arrays in, and the body's output and the three heads out."""
-        body, head, fixed, fold = self._parts
-        if len(inputs) > self._few_rows or not fixed.is_cpu or self.sigma == "gsde":
-            with torch.inference_mode():
-                hidden = self.body.forward(to_tensor(inputs, self.log_std.device))
-                heads = self._split(hidden, self.head.forward(hidden))
-                features, mean, log_std, logits = (each.numpy(force=True) for each in (hidden, *heads))
-            return features, mean, log_std, logits
-        features = body.on_arrays(inputs)
+    def suits_numpy(self, rows: int) -> bool:
+        dense, _, _, fixed, _ = self._parts
+        return dense is not None and rows <= self._few_rows and fixed.is_cpu and self.sigma != "gsde"
+
+    @torch.inference_mode()
+    def on_tensors(self, inputs: Inputs) -> Outputs:
+        """One step of acting."""
+        body, memory = self.body, None
+        if isinstance(body, Trunk) and body.lstm and isinstance(inputs, Sensed) and inputs.memory is not None:
+            state = body.lstm.step(body.before_memory(inputs), inputs.memory)
+            hidden, memory = state[:, : self.features], state.numpy(force=True)
+        else:
+            hidden = body.forward(inputs)
+        heads = self._split(hidden, self.head.forward(hidden))
+        features, mean, log_std, logits = (each.numpy(force=True) for each in (hidden, *heads))
+        return Outputs(features, mean, log_std, logits, memory)
+
+    def on_arrays(self, inputs: Array, memory: Array | None = None) -> Outputs:
+        """The same in NumPy, which is faster where it `suits_numpy`."""
+        dense, lstm, head, fixed, fold = self._parts
+        assert isinstance(dense, Dense)
+        features = dense.on_arrays(inputs)
+        if lstm and memory is not None:
+            memory = lstm.on_arrays(features, memory)
+            features = memory[:, : self.features]
         output, (n, spreads, _) = head.on_arrays(features), self.widths
         if not n:
-            return features, output[:, :0], output[:, :0], output if fold is None else output.dot(fold)
+            return Outputs(features, output[:, :0], output[:, :0], output if fold is None else output.dot(fold), memory)
         log_std = output[:, n : 2 * n].clip(*self.config.log_std_bounds) if spreads else fixed.data.numpy()
-        limit = self.config.mean_limit
-        return (
-            features,
-            output[:, :n].clip(-limit, limit) if limit else output[:, :n],
-            log_std,
-            output[:, n + spreads :],
-        )
+        mean = output[:, :n].clip(-limit, limit) if (limit := self.config.mean_limit) else output[:, :n]
+        return Outputs(features, mean, log_std, output[:, n + spreads :], memory)
 
     def trace_heads(self, features: Tensor, *, through_noise: bool = False) -> tuple[Heads, Callable[[Heads], Tensor]]:
         """The heads for the body's output, and their backward pass, as in `Dense.trace`.

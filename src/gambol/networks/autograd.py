@@ -17,6 +17,8 @@ def traced(
         output = function(x)
 
     def backward(gradient: Tensor) -> Tensor:
+        if not parameters and not to_input:
+            return gradient
         gradients = torch.autograd.grad(output, [*parameters, *[x] * to_input], gradient, materialize_grads=True)
         for parameter, own in zip(parameters, gradients, strict=False):
             assert parameter.grad is not None, "an optimiser holds it"

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gambol.core.types import Array
+from gambol.networks.inputs import Inputs
 
 Backward: TypeAlias = Callable[[Tensor], Tensor]
 
@@ -50,6 +51,10 @@ def _elu_with_slope(x: Tensor) -> tuple[Tensor, Tensor]:
     return y, y.clamp(max=0).add_(_ONE)
 
 
+def _leaky_with_slope(x: Tensor) -> tuple[Tensor, Tensor]:
+    return functional.leaky_relu(x), torch.where(x > 0, 1.0, 0.01)
+
+
 def _gelu_with_slope(x: Tensor) -> tuple[Tensor, Tensor]:
     slope = torch.ops.aten.gelu_backward.default(torch.ones_like(x), x, approximate="tanh")
     return functional.gelu(x, approximate="tanh"), slope
@@ -79,6 +84,7 @@ ACTIVATIONS = {
         functional.elu, _elu_with_slope, Tensor.mul_, lambda x: np.maximum(x, np.expm1(np.minimum(x, 0)))
     ),
     "gelu": _Activation(partial(functional.gelu, approximate="tanh"), _gelu_with_slope, Tensor.mul_, _gelu_on_arrays),
+    "leaky_relu": _Activation(functional.leaky_relu, _leaky_with_slope, Tensor.mul_, lambda x: np.maximum(x, 0.01 * x)),
     "none": _Activation(lambda x: x, lambda x: (x, x), lambda _, gradient: gradient, lambda x: x),
 }
 
@@ -127,7 +133,8 @@ class Dense(nn.Module):
                 bias.data.copy_(torch.tensor(rng.uniform(-1, 1, len(bias)) / math.sqrt(weight.shape[1])))
         return dense
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Inputs) -> Tensor:
+        assert isinstance(x, Tensor)
         for weight, bias in self.layers:
             x = self._activation.forward(functional.linear(x, weight, bias))
         return x
@@ -141,12 +148,13 @@ class Dense(nn.Module):
             x = self._activation.on_arrays(x.dot(weight) + bias)
         return x
 
-    def trace(self, x: Tensor, *, to_input: bool = True, to_weights: bool = True) -> tuple[Tensor, Backward]:
+    def trace(self, x: Inputs, *, to_input: bool = True, to_weights: bool = True) -> tuple[Tensor, Backward]:
         """The output for [B, inputs], and a function that takes the gradient with respect to it.
 
         With `to_weights`, that function overwrites the parameters' `.grad`. With `to_input`, it returns the
         input's gradient. Call both with autograd off.
         """
+        assert isinstance(x, Tensor)
         tape, (_, activate, differentiate, _) = [], self._activation
         for weight, bias in self.layers:
             output, saved = activate(functional.linear(x, weight, bias))

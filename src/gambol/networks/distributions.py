@@ -88,6 +88,11 @@ class ActionScale(NamedTuple):
         offset = np.where(bounded, (high + low) / 2, 0.0)
         return ActionScale(*np.array([scale, offset, low, high], np.float32))
 
+    @property
+    def divisor(self) -> Array:
+        """`scale`, with 1 for an action whose bounds are equal."""
+        return np.where(self.scale > 0, self.scale, np.float32(1))
+
     def apply(self, samples: Array) -> Array:
         scaled: Array = np.minimum(np.maximum(samples * self.scale + self.offset, self.low), self.high)
         return scaled

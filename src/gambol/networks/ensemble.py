@@ -11,9 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gambol.config.network import NetworkConfig
-from gambol.core.specs import ActionSpec
+from gambol.core.specs import ActionSpec, SensorSpec
 from gambol.networks.autograd import traced
+from gambol.networks.body import build_front
 from gambol.networks.dense import ACTIVATIONS, Backward, Dense, initial_weights
+from gambol.networks.inputs import Inputs
 
 _RENORM_MOMENTUM, _RENORM_EPSILON, _RENORM_WARMUP = 0.01, 1e-3, 100_000
 
@@ -94,43 +96,65 @@ class Ensemble(nn.Module):
     Values are [N, B, S, C, Q]: S reward signals, C choices (1 without any), and Q quantiles.
 
     Attributes:
+        front: the encoders and memory that they share, if there are any.
         by_hand: its backward pass needs no autograd.
     """
 
     def __init__(
-        self, inputs: int, actions: ActionSpec, signals: int, config: NetworkConfig, rng: np.random.Generator
+        self,
+        sensors: Sequence[SensorSpec],
+        actions: ActionSpec,
+        signals: int,
+        config: NetworkConfig,
+        rng: np.random.Generator,
     ) -> None:
         super().__init__()
         self._shape = (signals, max(actions.choices, 1), config.quantiles)
-        self.by_hand = config.critic_form == "plain" and not config.critic_dropout
+        self.front, inputs = build_front(sensors, config, rng)
+        plain = config.critic_form == "plain" and not config.critic_dropout
+        self.by_hand = plain and self.front is None
         sizes = [inputs + actions.continuous, *config.critic_widths]
         scheme = "xavier" if config.init == "normal" else config.init
         self._members: list[tuple[Dense | NormalizedBody, Dense]] = []
         for index in range(config.critics):
             body = (
-                Dense.body(sizes, config.activation, config.init, rng)
-                if self.by_hand
-                else NormalizedBody(sizes, config, rng)
+                Dense.body(sizes, config.activation, config.init, rng) if plain else NormalizedBody(sizes, config, rng)
             )
             head = Dense([initial_weights((math.prod(self._shape), sizes[-1]), scheme, 1.0, rng)])
             self.add_module(f"q{index}", nn.ModuleDict({"body": body, "head": head}))
             self._members.append((body, head))
 
+    def join(self, inputs: Inputs, continuous: Tensor) -> Tensor:
+        """[B, features + n], which is what `trace` and `forward` take."""
+        features = self.front.forward(inputs) if self.front else inputs
+        assert isinstance(features, Tensor)
+        return torch.cat([features, continuous], 1)
+
+    def trace_join(self, inputs: Inputs, continuous: Tensor) -> tuple[Tensor, Backward]:
+        """`join`, and the backward pass that fills the front's `.grad`."""
+        if self.front is None:
+            return self.join(inputs, continuous), lambda gradient: gradient
+        features, backward = self.front.trace(inputs)
+        return torch.cat([features, continuous], 1), lambda gradient: backward(
+            gradient[: len(features), : features.shape[1]]
+        )
+
     def trace(
         self, x: Tensor, rng: np.random.Generator | None = None, *, learning: bool = False, first_only: bool = False
     ) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-        """The values for [B, inputs + n], and their backward pass. `rng` draws the dropout.
+        """The values, and their backward pass. `rng` draws the dropout.
 
-        When `learning`, that pass fills `.grad` and batch statistics are used. Otherwise it returns x's gradient.
+        When `learning`, that pass fills `.grad` and batch statistics are used. It returns x's gradient if needed.
         """
+        to_input = not learning or self.front is not None
         outputs: list[Tensor] = []
         passes: list[tuple[Backward, Backward]] = []
         for body, head in self._members[:1] if first_only else self._members:
             if isinstance(body, Dense):
-                hidden, through_body = body.trace(x, to_input=not learning, to_weights=learning)
+                hidden, through_body = body.trace(x, to_input=to_input, to_weights=learning)
             else:
                 run, parameters = partial(body.forward, rng=rng, learning=learning), [*body.parameters()] * learning
-                hidden, through_body = traced(run, x, parameters, to_input=not learning)
+                hidden, through_body = traced(run, x, parameters, to_input=to_input)
             output, through_head = head.trace(hidden, to_weights=learning)
             outputs.append(output)
             passes.append((through_head, through_body))
@@ -138,7 +162,7 @@ class Ensemble(nn.Module):
         def backward(gradient: Tensor) -> Tensor:
             pairs = zip(passes, gradient.flatten(2).unbind(), strict=True)
             total, *others = [through_body(through_head(own)) for (through_head, through_body), own in pairs]
-            return total if learning else sum(others, total)
+            return sum(others, total) if to_input else total
 
         return torch.stack(outputs).view(len(outputs), len(x), *self._shape), backward
 

@@ -1,6 +1,6 @@
 """The policy: all that lies between an observation and an action, in training and after it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,9 +17,12 @@ from gambol.core.spaces import Codec, Space, SpaceError, row_of
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
-from gambol.networks.actor import Actor, Heads, score
+from gambol.networks.actor import Actor, Heads, Outputs, score
+from gambol.networks.body import Trunk
 from gambol.networks.distributions import FORBIDDEN, ActionScale, choose, squashed_moments
+from gambol.networks.inputs import Inputs, Sensed, lay_out
 from gambol.networks.normalizer import Moments, standardize
+from gambol.networks.recall import Recall, View
 from gambol.networks.weights import load_weights, to_tensor, weights_of
 
 
@@ -29,10 +32,12 @@ class Decision(NamedTuple):
     Attributes:
         actions: what the world receives.
         record: `samples` [B, n] before scaling, `chosen` [B, branches], and the heads that they came from.
+        memory: [B, size] the LSTM's next state, if there is one.
     """
 
     actions: Actions
-    record: dict[str, Array]
+    record: Mapping[str, Array] = {}
+    memory: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -60,22 +65,25 @@ class Policy:
     ) -> None:
         self.name, self.spec, self.config = name, spec, config
         self.device = torch.device(device)
-        self.input_size = sum(sensor.size for sensor in spec.sensors)
-        if not self.input_size or not (spec.actions.continuous or spec.actions.branches):
+        if not sum(sensor.size for sensor in spec.sensors) or not (spec.actions.continuous or spec.actions.branches):
             raise InputError(f"Behavior {name!r} has {spec}. It needs at least one of each to learn.")
         if config.squash and not (np.abs([spec.actions.low, spec.actions.high]) < 1e30).all():
             raise InputError(
                 f"Behavior {name!r} has continuous actions without bounds, so tanh cannot span them. Give the action "
                 "space finite bounds, or use ppo."
             )
+        self.view = View(spec, config)
         self.normalizers = {
             index: Moments(sensor.size, config.normalize_floor)
-            for index, sensor in enumerate(spec.sensors)
+            for index, sensor in enumerate(self.view.sensors[: len(spec.sensors)])
             if config.normalize and sensor.kind == "vector"
         }
-        self.actor = Actor(self.input_size, spec.actions, config, generator(seed, name, "actor")).to(device)
+        self.actor = Actor(self.view.sensors, spec.actions, config, generator(seed, name, "actor")).to(device)
         self.scale = ActionScale.of(spec.actions, config.action_range)
         self._rng = generator(seed, name, "act")
+        self.plain = not isinstance(self.actor.body, Trunk)
+        self._recall = Recall(self.view)
+        self._slots: dict[Hashable, int] = {}
         # Set by `load`: the environment settings of training, and whether the caller trusts them.
         self.trained_in: State = {}
         self.trusted = False
@@ -88,22 +96,42 @@ class Policy:
     def action_space(self) -> Space:
         return self.codec.action_space
 
-    def act(self, observation: Any, *, mask: Any = None, deterministic: bool = True) -> Any:
+    def act(self, observation: Any, *, mask: Any = None, deterministic: bool = True, agent: Any = None) -> Any:
         """The action for one observation, or for a batch, in the environment's own spaces.
+
+        A policy with memory, stacking or a previous action keeps them for you. Call `reset` when an episode ends.
 
         Args:
             observation: as the environment returns it.
             mask: True for each allowed discrete choice.
             deterministic: False samples as in training.
+            agent: whose memory to use: any hashable name, or a list of them for a batch. By default, the row's number.
         """
         observations, allowed, batched = self._encode(observation, mask)
-        actions = self.codec.decode(self.decide(observations, allowed, None if deterministic else self._rng).actions)
+        names = self._names(agent, len(observations[0]), batched=batched)
+        seen = self._see(observations, names)
+        decision = self.decide(seen, allowed, None if deterministic else self._rng)
+        if self.view.carried:
+            self._recall.remember(self._admit(names), seen, decision.actions, decision.memory)
+        actions = self.codec.decode(decision.actions)
         return actions if batched else row_of(actions, 0)
 
-    def distribution(self, observation: Any, *, mask: Any = None) -> Distribution:
-        """The probabilities, or mean and spread, behind `act`."""
+    def reset(self, agent: Any = None) -> None:
+        """Forget an episode: every agent's, one's, a list's, or those of the rows where an array of bools is True."""
+        if agent is None:
+            self._slots.clear()
+        elif isinstance(agent, list | np.ndarray):
+            by_row = len(agent) and all(isinstance(each, bool | np.bool_) for each in agent)
+            for name in np.flatnonzero(agent) if by_row else agent:
+                self._slots.pop(name, None)
+        else:
+            self._slots.pop(agent, None)
+
+    def distribution(self, observation: Any, *, mask: Any = None, agent: Any = None) -> Distribution:
+        """The probabilities, or mean and spread, behind the next `act`. It leaves the memory as it is."""
         observations, allowed, batched = self._encode(observation, mask)
-        decision, actions = self.decide(observations, allowed, None), self.spec.actions
+        seen = self._see(observations, self._names(agent, len(observations[0]), batched=batched))
+        decision, actions = self.decide(seen, allowed, None), self.spec.actions
         mean, scale = decision.record["mean"], self.scale.scale
         logits = (
             decision.record["logits"] if allowed is None else np.where(allowed, decision.record["logits"], FORBIDDEN)
@@ -156,21 +184,64 @@ class Policy:
             raise InputError(f"Policy {self.name!r} cannot act: {error}.") from None
         return observations, allowed, bool(batch)
 
+    def _names(self, agent: Any, count: int, *, batched: bool) -> list[Hashable]:
+        names = list(range(count)) if agent is None else list(agent) if batched and np.iterable(agent) else [agent]
+        if len(names) != count or not all(isinstance(name, Hashable) for name in names) or len(set(names)) != count:
+            raise InputError(
+                f"Policy {self.name!r} got {count} observations, so `agent` must be {count} different names."
+            )
+        return names
+
+    def _see(self, observations: Sequence[Array], names: list[Hashable]) -> tuple[Array, ...]:
+        slots = np.array([self._slots.get(name, -1) for name in names], np.int64)
+        return self._recall.see(observations, np.maximum(slots, 0), slots >= 0)
+
+    def _admit(self, names: list[Hashable]) -> Array:
+        if new := [name for name in names if name not in self._slots]:
+            free = sorted(set(range(len(self._slots) + len(new))) - set(self._slots.values()))
+            self._slots.update(zip(new, free, strict=False))
+        return np.array([self._slots[name] for name in names], np.int64)
+
     def tensor(self, values: Array) -> Tensor:
         return to_tensor(values, self.device)
 
-    def inputs(self, observations: Sequence[Array]) -> Array:
-        """[B, input_size], from one [B, *shape] array for each sensor."""
+    def flat(self, observations: Sequence[Array]) -> Array:
+        """The view's sensors side by side, normalised: [B, their total size]."""
         parts = []
-        for index, values in enumerate(observations):
+        for index, values in enumerate(observations[: len(self.view.sensors)]):
             if values.ndim > 2:
-                values = values.reshape(len(values), self.spec.sensors[index].size)
+                values = values.reshape(len(values), self.view.sensors[index].size)
             if index in self.normalizers:
                 values = standardize(values, self.normalizers[index], self.config.normalize_limit)
             elif values.dtype == np.uint8:
                 values = values / np.float32(255)
             parts.append(values)
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+
+    def inputs(self, observations: Sequence[Array], first: Array | None = None) -> Inputs:
+        """For the networks, from the view's observations. `first` is [R] bool: the rows that start a sequence."""
+        if self.plain:
+            return self.tensor(self.flat(observations))
+        parts = []
+        for index, values in enumerate(observations[: len(self.view.sensors)]):
+            if index in self.normalizers:
+                values = standardize(values, self.normalizers[index], self.config.normalize_limit)
+            if values.dtype == np.uint8:  # Pixels are bytes until here, on the device.
+                parts.append(torch.from_numpy(values).to(self.device).float().div_(255))
+            else:
+                parts.append(self.tensor(values))
+        if not self.config.memory:
+            return Sensed(tuple(parts))
+        if first is None:
+            return Sensed(tuple(parts), self.tensor(observations[-1]))
+        places, length = lay_out(first)
+        return Sensed(tuple(parts), self.tensor(observations[-1][first]), self.tensor(places), length)
+
+    def outputs(self, observations: Sequence[Array]) -> Outputs:
+        actor = self.actor
+        if actor.suits_numpy(len(observations[0])):
+            return actor.on_arrays(self.flat(observations), observations[-1] if self.config.memory else None)
+        return actor.on_tensors(self.inputs(observations))
 
     def update_normalizers(self, observations: Sequence[Array]) -> None:
         for index, moments in self.normalizers.items():
@@ -183,11 +254,11 @@ class Policy:
         rng: np.random.Generator | None,
         noise: Array | None = None,
     ) -> Decision:
-        """Act for a batch of agents: deterministically, or by sampling with `rng`.
+        """Act for a batch of agents: deterministically, or by sampling with `rng`. `observations` are the view's.
 
         `noise` holds each agent's [features, n] standard normal draws for gSDE. Without it each step's are new.
         """
-        features, mean, log_std, logits = self.actor.on_arrays(self.inputs(observations))
+        features, mean, log_std, logits, memory = self.outputs(observations)
         rng = None if self.config.sigma == "none" else rng
         samples = mean
         if rng is not None and noise is not None:
@@ -197,7 +268,9 @@ class Policy:
         masked = logits if mask is None else np.where(mask, logits, FORBIDDEN)
         chosen = choose(self.spec.actions, masked, rng if logits.size else None)
         record = {"samples": samples, "chosen": chosen, "mean": mean, "log_std": log_std, "logits": logits}
-        return Decision(Actions(self.scale.apply(self.squashed(samples)) if mean.size else samples, chosen), record)
+        return Decision(
+            Actions(self.scale.apply(self.squashed(samples)) if mean.size else samples, chosen), record, memory
+        )
 
     def squashed(self, samples: Array) -> Array:
         return np.tanh(samples) if self.config.squash else samples
@@ -223,8 +296,12 @@ class Policy:
             moments.restore(state["normalizers"][str(index)])
 
     @staticmethod
-    def from_state(name: str, state: State, seed: int = 0) -> "Policy":
+    def from_state(name: str, state: State, seed: int = 0, *, trust: bool = False) -> "Policy":
         config = NetworkConfig.model_validate(state["network"])
+        if config.encoder and not trust:
+            raise InputError(
+                f"Policy {name!r} has its own encoder, {config.encoder}. To import that, load it with trust=True."
+            )
         policy = Policy(name, BehaviorSpec.from_state(state["spec"]), config, seed)
         policy.restore(state)
         return policy

@@ -5,8 +5,10 @@ import onnx
 import onnxruntime
 
 from gambol.core.errors import GambolError
+from gambol.core.steps import Actions
 from gambol.core.types import Array
-from gambol.networks.policy import Policy
+from gambol.networks.policy import Decision, Policy
+from gambol.networks.recall import Recall
 from gambol.storage.onnx_graph import build_model
 from gambol.storage.unity_rules import unity_problems
 
@@ -24,11 +26,15 @@ def export_policy(policy: Policy) -> bytes:
         model = build_model(policy)
         onnx.checker.check_model(model)
         data: bytes = model.SerializeToString()
-        mismatch = find_mismatch(policy, data) or "; ".join(unity_problems(model, policy.spec))
+        problems = [] if policy.config.encoder else unity_problems(model, policy.spec)
+        mismatch = find_mismatch(policy, data) or "; ".join(problems)
     except Exception as error:
-        raise ExportError(
-            f"Exporting {policy.name!r} to ONNX failed with {error!r}. Try reinstalling onnx and onnxruntime."
-        ) from error
+        cure = (
+            "Check that torch can export your encoder"
+            if policy.config.encoder
+            else "Try reinstalling onnx and onnxruntime"
+        )
+        raise ExportError(f"Exporting {policy.name!r} to ONNX failed with {error!r}. {cure}.") from error
     if mismatch:
         raise ExportError(f"The ONNX model of {policy.name!r} was not written, because {mismatch}. Please report this.")
     return data
@@ -42,18 +48,36 @@ def open_session(data: bytes) -> onnxruntime.InferenceSession:
 
 
 def find_mismatch(policy: Policy, data: bytes) -> str | None:
-    """How the model differs from the policy, on observations like those that the policy has seen."""
+    """How the model differs from the policy, over a few steps of observations like those that the policy has seen."""
+    session, recall, rng = open_session(data), Recall(policy.view), np.random.default_rng(0)
+    names, slots = [output.name for output in session.get_outputs()], np.arange(_PROBES)
+    size = sum(each.size for each in policy.view.carried.values())
+    carried = np.zeros((_PROBES, 1, size), np.float32)
+    for age in range(3 if size else 1):
+        observations, mask = _probes(policy, rng)
+        feed = {f"obs_{index}": _as_floats(values) for index, values in enumerate(observations)}
+        feed |= {"action_masks": mask.astype(np.float32)} if mask.size else {}
+        feed |= {"recurrent_in": carried} if size else {}
+        outputs = dict(zip(names, session.run(None, feed), strict=True))
+        seen = recall.see(observations, slots, np.full(_PROBES, age))
+        decision = policy.decide(seen, mask, None)
+        if problem := _compare(policy, decision, mask, outputs):
+            return problem
+        # With the model's own choices, since rounding may have settled a near tie the other way.
+        chosen = (
+            outputs["deterministic_discrete_actions"] - policy.codec.starts if mask.size else decision.actions.discrete
+        )
+        recall.remember(slots, seen, Actions(decision.actions.continuous, chosen), decision.memory)
+        carried = outputs.get("recurrent_out", carried)
+    return None
+
+
+def _as_floats(values: Array) -> Array:
+    return values / np.float32(255) if values.dtype == np.uint8 else values
+
+
+def _compare(policy: Policy, decision: Decision, mask: Array, outputs: dict[str, Array]) -> str | None:
     actions = policy.spec.actions
-    observations, mask = _probes(policy)
-    feed = {
-        f"obs_{index}": values / np.float32(255) if values.dtype == np.uint8 else values
-        for index, values in enumerate(observations)
-    }
-    if actions.branches:
-        feed["action_masks"] = mask.astype(np.float32)
-    session = open_session(data)
-    outputs = dict(zip((output.name for output in session.get_outputs()), session.run(None, feed), strict=True))
-    decision = policy.decide(observations, mask, None)
     if actions.continuous:
         gap = np.abs(outputs["deterministic_continuous_actions"] - decision.actions.continuous)
         size = policy.scale.scale * (1 + np.abs(decision.record["mean"])) + np.abs(policy.scale.offset) * _TOLERANCE
@@ -72,15 +96,18 @@ def find_mismatch(policy: Policy, data: bytes) -> str | None:
     return None
 
 
-def _probes(policy: Policy) -> tuple[list[Array], Array]:
-    rng = np.random.default_rng(0)
+def _probes(policy: Policy, rng: np.random.Generator) -> tuple[list[Array], Array]:
     observations = []
     for index, sensor in enumerate(policy.spec.sensors):
         shape = (_PROBES, *sensor.shape)
         values: Array = rng.integers(256, size=shape) if sensor.kind == "image" else rng.standard_normal(shape)
         if moments := policy.normalizers.get(index):
             values[-1] *= 2 * policy.config.normalize_limit  # So that the clip is tried too.
-            values = moments.shift + moments.spread * values
+            values = moments.shift[-sensor.size :] + moments.spread[-sensor.size :] * values
+        if (seen := policy.view.sensors[index]).kind == "entities":
+            values = (values.reshape(_PROBES, *seen.shape) * (rng.random((_PROBES, seen.shape[0], 1)) < 0.7)).reshape(
+                shape
+            )
         observations.append(values.astype(sensor.dtype))
     mask = rng.random((_PROBES, policy.spec.actions.choices)) < 0.7
     for choices in policy.spec.actions.branch_slices:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,28 @@ BACKUP = "mlagents-backup"
 STATUS_FILE = Path("run_logs", "training_status.json")
 _TAKEN = "taken-over.json"
 
-_BODY = re.compile(r"network_body\._body_endoder\.seq_layers\.(\d+)\.(weight|bias)")  # Their spelling.
-_HEAD = re.compile(
-    r"action_model\._(?:continuous_distribution\.(?:mu|log_sigma)|discrete_distribution\.branches\.\d+)\.(weight|bias)"
-)
-_VALUE_HEAD = re.compile(r"value_heads\.value_heads\.extrinsic\.(weight|bias)")
+_PART = r"(weight|bias)"
+_HIDDEN = r"network_body\._body_endoder\."  # Their spelling.
+_ENCODER = r"network_body\.observation_encoder\."
+_BODY = re.compile(rf"{_HIDDEN}seq_layers\.(\d+)\.{_PART}")
+_CONVOLUTION = re.compile(rf"{_ENCODER}processors\.(\d+)\.((?:conv_layers|sequential)\..+)\.{_PART}")
+_EMBEDDING = re.compile(rf"{_ENCODER}processors\.(\d+)\.self_ent_encoder\.seq_layers\.0\.{_PART}")
+_ATTENTION = {"q": "query", "k": "key", "v": "value", "out": "output"}
+_RULES: list[tuple[str, Callable[[re.Match[str]], str]]] = [
+    (
+        rf"action_model\._(?:continuous_distribution\.(?:mu|log_sigma)|discrete_distribution\.branches\.\d+)\.{_PART}",
+        lambda m: f"head.{m[1]}0",
+    ),
+    (r"action_model\._continuous_distribution\.log_sigma", lambda m: "log_std"),
+    (rf"value_heads\.value_heads\.extrinsic\.{_PART}", lambda m: f"head.{m[1]}0"),
+    (rf"{_ENCODER}processors\.(\d+)\.dense(?:\.0)?\.{_PART}", lambda m: f"body.encoder.image{m[1]}.dense.{m[2]}0"),
+    (rf"{_ENCODER}x_self_encoder\.seq_layers\.0\.{_PART}", lambda m: f"body.encoder.attention.own.{m[1]}0"),
+    (rf"{_ENCODER}rsa\.fc_(q|k|v|out)\.{_PART}", lambda m: f"body.encoder.attention.{_ATTENTION[m[1]]}.{m[2]}0"),
+    (rf"{_HIDDEN}layers\.\d+\.hypernet\.([02])\.{_PART}", lambda m: f"body.hyper.inner.{m[2]}{int(m[1]) // 2}"),
+    (rf"{_HIDDEN}layers\.\d+\.hypernet\.5\.{_PART}", lambda m: f"body.hyper.maker.{m[1]}0"),
+    (rf"{_HIDDEN}layers\.(\d+)\.{_PART}", lambda m: f"body.dense.{m[2]}{int(m[1]) // 2}"),
+    (r"network_body\.lstm\.lstm\.(\w+)", lambda m: f"body.lstm.layer.{m[1]}"),
+]
 _NORMALIZER = re.compile(r"network_body\.observation_encoder\.processors\.(\d+)\.normalizer\.running_mean")
 # Export constants, statistics, and the second name that the encoders go by.
 _NOT_TRAINED = re.compile(r"[^.]*|.*\.normalizer\..*|network_body\.processors\..*")
@@ -107,7 +125,10 @@ def _translate(saved: dict[str, Any], label: str) -> Inheritance:
         for key, values in weights.items()
         if not _NOT_TRAINED.fullmatch(key)
     ]
-    names = [_our_name(network, key) for network, key, _ in trained]
+    owners = dict.fromkeys(network for network, _, _ in trained)
+    names = [
+        name for owner in owners for name in _our_names(owner, [key for network, key, _ in trained if network == owner])
+    ]
     networks: State = {"actor": {"log_std": np.zeros((1, 0), np.float32)}, "critic": {}}
     for name, values in _assemble(names, [values for *_, values in trained]).items():
         network, _, key = name.partition(".")
@@ -141,15 +162,31 @@ def _translate(saved: dict[str, Any], label: str) -> Inheritance:
     )
 
 
-def _our_name(network: str, key: str) -> str:
-    """A part that we have no place for keeps its name, so that it is listed as not loaded."""
-    if match := _BODY.fullmatch(key):
-        return f"{network}.body.{match[2]}{int(match[1]) // 2}"
-    if match := _HEAD.fullmatch(key):
-        return f"actor.head.{match[1]}0"
-    if match := _VALUE_HEAD.fullmatch(key):
-        return f"{'critic' if network == 'actor' else network}.head.{match[1]}0"
-    return "actor.log_std" if key == "action_model._continuous_distribution.log_sigma" else f"{network}.{key}"
+def _our_names(network: str, keys: list[str]) -> list[str]:
+    """For one network's weights. A part that has no place here keeps its name, and is listed as not loaded."""
+    plain = all(_BODY.fullmatch(key) for key in keys if key.startswith("network_body."))
+    rules: list[tuple[str, Callable[[re.Match[str]], str]]] = [
+        (_BODY.pattern, lambda m: f"body.{'' if plain else 'dense.'}{m[2]}{int(m[1]) // 2}"),
+        *_RULES,
+    ]
+    convolutions: dict[str, list[str]] = {}
+    lists: list[str] = []
+    names = []
+    for key in keys:
+        if found := _CONVOLUTION.fullmatch(key):
+            layers = convolutions.setdefault(found[1], [])
+            layers += [found[2]] * (found[2] not in layers)
+            name = f"body.encoder.image{found[1]}.{found[3]}{layers.index(found[2])}"
+        elif key.endswith(".bias") and f"{key.removesuffix('bias')}hypernet.0.bias" in keys:
+            name = "body.hyper.bias"
+        elif found := _EMBEDDING.fullmatch(key):
+            lists += [found[1]] * (found[1] not in lists)
+            name = f"body.encoder.attention.embedding{lists.index(found[1])}.{found[2]}0"
+        else:
+            name = next((rename(found) for pattern, rename in rules if (found := re.fullmatch(pattern, key))), key)
+        # A shared critic's value head is among the actor's weights.
+        names.append(f"{'critic' if network == 'actor' and key.startswith('value_heads.') else network}.{name}")
+    return names
 
 
 def _assemble(names: list[str], arrays: list[Array]) -> dict[str, Array]:

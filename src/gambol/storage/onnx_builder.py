@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnx.version_converter
 from onnx import TensorProto, helper, numpy_helper
 
 from gambol.core.version import VERSION
@@ -20,6 +21,7 @@ class GraphBuilder:
         self._constants: list[TensorProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
+        self._embedded: tuple[onnx.ModelProto, Mapping[str, str], int] | None = None
 
     def input(self, name: str, shape: Sequence[int]) -> str:
         self._inputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [BATCH, *shape]))
@@ -38,6 +40,44 @@ class GraphBuilder:
     def concat(self, parts: Sequence[str]) -> str:
         return parts[0] if len(parts) == 1 else self.op("Concat", *parts, axis=1)
 
+    def scalar(self, kind: str, x: str, value: float) -> str:
+        return self.op(kind, x, self.constant([value]))
+
+    def reshape(self, x: str, *shape: int) -> str:
+        """To [batch, *shape]."""
+        return self.op("Reshape", x, self.constant([-1, *shape], np.int64))
+
+    def columns(self, x: str, start: int, stop: int) -> str:
+        return self.op("Slice", x, axes=[1], starts=[start], ends=[stop])
+
+    def below(self, x: str, limit: float) -> str:
+        """1 where x is less than the limit, and 0 elsewhere."""
+        return self.op("Cast", self.scalar("Less", x, limit), to=TensorProto.FLOAT)
+
+    def embed(self, model: onnx.ModelProto, inputs: Mapping[str, str], width: int) -> str:
+        """The [batch, width] output of another model, given the value for each of its inputs."""
+        self._embedded = (model, inputs, width)
+        return str(model.graph.output[0].name)
+
+    def _splice(self, model: onnx.ModelProto) -> onnx.ModelProto:
+        """Bring this graph up to the embedded one's opset, with a gap where that goes, and then fill the gap."""
+        assert self._embedded
+        other, inputs, width = self._embedded
+        result, kept = other.graph.output[0].name, len(model.graph.output)
+        model.graph.input.append(helper.make_tensor_value_info(result, TensorProto.FLOAT, [BATCH, width]))
+        model.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in inputs.values())
+        if (opset := other.opset_import[0].version) != OPSET:
+            model = onnx.version_converter.convert_version(model, opset)
+            model.ir_version = other.ir_version
+        del model.graph.input[-1], model.graph.output[kept:]
+        nodes = list(model.graph.node)
+        gap = next(index for index, node in enumerate(nodes) if result in node.input)
+        links = [helper.make_node("Identity", [source], [name], name) for name, source in inputs.items()]
+        model.graph.ClearField("node")
+        model.graph.node.extend([*nodes[:gap], *links, *other.graph.node, *nodes[gap:]])
+        model.graph.initializer.extend(other.graph.initializer)
+        return model
+
     def output(self, name: str, source: str, shape: Sequence[int | str], dtype: int = TensorProto.FLOAT) -> None:
         self._nodes.append(helper.make_node("Identity", [source], [name], name))
         self._outputs.append(helper.make_tensor_value_info(name, dtype, list(shape)))
@@ -55,5 +95,6 @@ class GraphBuilder:
             producer_name="gambol",
             producer_version=VERSION,
         )
+        model = self._splice(model) if self._embedded else model
         helper.set_model_props(model, dict(metadata))
         return model

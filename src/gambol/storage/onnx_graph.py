@@ -1,6 +1,7 @@
 """A policy as an ONNX graph, with its normaliser, masks and action scaling inside."""
 
 import json
+from itertools import accumulate
 
 import numpy as np
 import onnx
@@ -9,77 +10,90 @@ from onnx import TensorProto
 from torch import Tensor
 
 from gambol.networks.actor import GSDE_FLOOR, Actor
-from gambol.networks.dense import GELU_TERMS, Dense
 from gambol.networks.distributions import FORBIDDEN
 from gambol.networks.policy import Policy
+from gambol.networks.recall import View
+from gambol.storage.onnx_body import body_nodes, linear
 from gambol.storage.onnx_builder import BATCH, GraphBuilder
 
 MODEL_VERSION = 3  # What Unity's packages from 2.0 on expect.
 
 
 def build_model(policy: Policy) -> onnx.ModelProto:
-    graph = GraphBuilder()
-    features = _dense(graph, policy.actor.body, _observations(graph, policy))
+    graph, view, actions = GraphBuilder(), policy.view, policy.spec.actions
+    observations = [graph.input(f"obs_{index}", sensor.shape) for index, sensor in enumerate(policy.spec.sensors)]
+    masks = graph.input("action_masks", [actions.choices]) if actions.branches else ""
+    size = sum(each.size for each in view.carried.values())
+    carried = _unpack(graph, view, graph.reshape(graph.input("recurrent_in", [1, size]), size)) if size else {}
+    parts = _seen(graph, policy, observations, carried)
+    features, memory = body_nodes(graph, policy.actor.body, view.sensors, parts, carried.get("memory"))
     graph.constant_output("version_number", [MODEL_VERSION])
-    graph.constant_output("memory_size", [0])
+    graph.constant_output("memory_size", [size])
     ((weight, bias),) = policy.actor.head.layers
     # A layer for each head, since slicing is a risk in Barracuda's rearranged tensors.
     mean, log_std, logits = zip(*(torch.split(each, policy.actor.widths) for each in (weight, bias)), strict=True)
-    if policy.spec.actions.continuous:
-        _continuous(graph, policy, features, mean, log_std)
-    if policy.spec.actions.branches:
-        _discrete(graph, policy, features, *logits)
+    continuous = _continuous(graph, policy, features, mean, log_std) if actions.continuous else None
+    chosen = _discrete(graph, policy, features, masks, *logits) if actions.branches else []
+    if memory:
+        carried["memory"] = memory
+    if "previous action" in carried:
+        carried["previous action"] = _as_input(graph, view, continuous, chosen)
+    if size:
+        graph.output("recurrent_out", graph.reshape(graph.concat([*carried.values()]), 1, size), [BATCH, 1, size])
     return graph.model({"gambol": json.dumps(_metadata(policy))})
 
 
 def _metadata(policy: Policy) -> dict[str, object]:
     inputs = {f"obs_{index}": sensor.describe() for index, sensor in enumerate(policy.codec.sensors)}
-    environment = {key: policy.trained_in.get(key) for key in ("id", "kwargs", "wrappers")}
+    environment = {key: policy.trained_in.get(key) for key in ("id", "kwargs", "wrappers", "action_repeat")}
     return {"behavior": policy.name, "inputs": inputs, "spaces": policy.spec.spaces, "env": environment}
 
 
-def _observations(graph: GraphBuilder, policy: Policy) -> str:
+def _unpack(graph: GraphBuilder, view: View, packed: str) -> dict[str, str]:
+    ends = accumulate(each.size for each in view.carried.values())
+    pairs = zip(view.carried.items(), ends, strict=True)
+    return {name: graph.columns(packed, end - each.size, end) for (name, each), end in pairs if each.size}
+
+
+def _seen(graph: GraphBuilder, policy: Policy, observations: list[str], carried: dict[str, str]) -> list[str]:
+    """The view's sensors, normalised. It moves the stacks in `carried` on by a frame."""
     parts = []
-    for index, sensor in enumerate(policy.spec.sensors):
-        values = graph.input(f"obs_{index}", sensor.shape)
-        if not sensor.size:
-            continue
-        if len(sensor.shape) > 1:
-            values = graph.op("Reshape", values, graph.constant([-1, sensor.size], np.int64))
-        if moments := policy.normalizers.get(index):
+    for index, (values, sensor, seen) in enumerate(
+        zip(observations, policy.spec.sensors, policy.view.sensors, strict=False)
+    ):
+        if earlier := carried.get(str(index)):
+            values = graph.concat([earlier, graph.reshape(values, sensor.size)])
+            carried[str(index)] = graph.columns(values, sensor.size, seen.size)
+        if len(seen.shape) > 1 and seen.shape != sensor.shape:
+            values = graph.reshape(values, *seen.shape)
+        if (moments := policy.normalizers.get(index)) and sensor.size:
             centred = graph.op("Sub", values, graph.constant(moments.shift))
             limit = policy.config.normalize_limit
             values = graph.op("Clip", graph.op("Div", centred, graph.constant(moments.spread)), min=-limit, max=limit)
         parts.append(values)
+    return parts + [carried[name] for name in carried.keys() & {"previous action"}]
+
+
+def _as_input(graph: GraphBuilder, view: View, continuous: str | None, chosen: list[str]) -> str:
+    """The deterministic action, as `Recall` keeps it."""
+    scale, parts = view.unit_scale, []
+    if continuous:
+        parts.append(
+            graph.op("Div", graph.op("Sub", continuous, graph.constant(scale.offset)), graph.constant(scale.divisor))
+        )
+    for choice, size in zip(chosen, view.spec.actions.branches, strict=True):
+        gaps = graph.op("Sub", graph.op("Cast", choice, to=TensorProto.FLOAT), graph.constant([np.arange(size)]))
+        parts.append(graph.below(graph.op("Mul", gaps, gaps), 0.5))
     return graph.concat(parts)
-
-
-def _linear(graph: GraphBuilder, x: str, weight: Tensor, bias: Tensor) -> str:
-    constants = (graph.constant(tensor.numpy(force=True)) for tensor in (weight, bias))
-    return graph.op("Gemm", x, *constants, alpha=1.0, beta=1.0, transB=1)
-
-
-def _dense(graph: GraphBuilder, dense: Dense, x: str) -> str:
-    for weight, bias in dense.layers:
-        x = _linear(graph, x, weight, bias)
-        if dense.activation == "swish":
-            x = graph.op("Mul", x, graph.op("Sigmoid", x))
-        elif dense.activation == "gelu":
-            cubic = graph.op("Mul", graph.op("Mul", x, x), graph.constant([GELU_TERMS[1]]))
-            gate = graph.op("Tanh", graph.op("Mul", x, graph.op("Add", cubic, graph.constant([GELU_TERMS[0]]))))
-            x = graph.op("Mul", graph.op("Mul", x, graph.constant([0.5])), graph.op("Add", gate, graph.constant([1])))
-        else:
-            x = graph.op(dense.activation.capitalize(), x)
-    return x
 
 
 def _spread(graph: GraphBuilder, actor: Actor, features: str, layer: tuple[Tensor, Tensor]) -> str:
     if actor.sigma == "state":
         low, high = actor.config.log_std_bounds
-        return graph.op("Exp", graph.op("Clip", _linear(graph, features, *layer), min=low, max=high))
+        return graph.op("Exp", graph.op("Clip", linear(graph, features, *layer), min=low, max=high))
     if actor.sigma == "gsde":  # One step's noise. Unity has nowhere to keep a draw.
         weight = actor.noise_spreads().square().t().expand(actor.actions.continuous, -1)
-        variance = _linear(graph, graph.op("Mul", features, features), weight, torch.full((len(weight),), GSDE_FLOOR))
+        variance = linear(graph, graph.op("Mul", features, features), weight, torch.full((len(weight),), GSDE_FLOOR))
         return graph.op("Sqrt", variance)
     return graph.constant(actor.log_std[0].exp().numpy(force=True))
 
@@ -102,9 +116,10 @@ def _continuous(
     features: str,
     mean_layer: tuple[Tensor, Tensor],
     std_layer: tuple[Tensor, Tensor],
-) -> None:
+) -> str:
+    """Returns the deterministic action."""
     actor, size = policy.actor, policy.spec.actions.continuous
-    sample = mean = _linear(graph, features, *mean_layer)
+    sample = mean = linear(graph, features, *mean_layer)
     if limit := policy.config.mean_limit:
         sample = mean = graph.op("Clip", mean, min=-limit, max=limit)
     if actor.sigma != "none":
@@ -112,18 +127,22 @@ def _continuous(
         sample = graph.op("Add", mean, noise)
     graph.output("continuous_actions", _scaled(graph, policy, sample), [BATCH, size])
     graph.constant_output("continuous_action_output_shape", [size])
-    graph.output("deterministic_continuous_actions", _scaled(graph, policy, mean), [BATCH, size])
+    deterministic = _scaled(graph, policy, mean)
+    graph.output("deterministic_continuous_actions", deterministic, [BATCH, size])
+    return deterministic
 
 
-def _discrete(graph: GraphBuilder, policy: Policy, features: str, weight: Tensor, bias: Tensor) -> None:
+def _discrete(
+    graph: GraphBuilder, policy: Policy, features: str, masks: str, weight: Tensor, bias: Tensor
+) -> list[str]:
+    """Returns each branch's likeliest choice."""
     actions = policy.spec.actions
     if (fold := policy.actor.fold) is not None:
         weight, bias = fold.t() @ weight, bias @ fold
-    masks = graph.input("action_masks", [actions.choices])
     sampled, likeliest = [], []
     for choices in actions.branch_slices:
-        mask = graph.op("Slice", masks, axes=[1], starts=[choices.start], ends=[choices.stop])
-        kept = graph.op("Mul", _linear(graph, features, weight[choices], bias[choices]), mask)
+        mask = graph.columns(masks, choices.start, choices.stop)
+        kept = graph.op("Mul", linear(graph, features, weight[choices], bias[choices]), mask)
         penalty = graph.op("Mul", graph.op("Sub", mask, graph.constant([1])), graph.constant([-FORBIDDEN]))
         logits = graph.op("Add", kept, penalty)
         likeliest.append(graph.op("ArgMax", logits, axis=1, keepdims=1))
@@ -140,3 +159,4 @@ def _discrete(graph: GraphBuilder, policy: Policy, features: str, weight: Tensor
     emit("discrete_actions", sampled or likeliest)
     graph.constant_output("discrete_action_output_shape", [list(actions.branches)])
     emit("deterministic_discrete_actions", likeliest)
+    return likeliest

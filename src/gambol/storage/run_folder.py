@@ -26,6 +26,10 @@ class RunFolder:
         folder = RunFolder(path)
         if folder.config_file.is_file() or folder.checkpoints.path.is_dir() or any(path.glob("*/checkpoint.pt")):
             return folder
+        if (archive := path.with_name(f"{path.name.removesuffix('.zip')}.zip")).is_file():
+            raise InputError(
+                f"{path} is not a run. To import an SB3 model, use `gambol train --initialize-from {archive}`."
+            )
         homes = {path.parent, Path("results")}
         runs = {run.parent.name: run.parent for home in homes for run in home.glob("*/configuration.yaml")}
         match = nearest(path.name, runs)

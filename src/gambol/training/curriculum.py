@@ -1,16 +1,29 @@
 """Moving each environment parameter through its lessons."""
 
 import logging
+import math
 from collections import deque
 from collections.abc import Mapping
 from itertools import count
 from statistics import fmean
 
+import numpy as np
+
 from gambol.config.parameters import CriterionConfig, LessonConfig
 from gambol.core.samplers import Sampler
-from gambol.core.types import Array, State
+from gambol.core.steps import SUCCESS
+from gambol.core.types import State
+from gambol.core.world import Statistic
+from gambol.experience.episodes import Episodes
 
 log = logging.getLogger(__name__)
+
+
+_RETURN = ""  # No statistic has this name.
+
+
+def _source(until: CriterionConfig) -> tuple[str | None, str]:
+    return until.behavior, until.statistic or (SUCCESS if until.measure == "success" else _RETURN)
 
 
 class Curriculum:
@@ -26,45 +39,64 @@ class Curriculum:
         }
         self._smoothed = dict.fromkeys(parameters, 0.0)
         criteria = [lesson.until for lessons in parameters.values() for lesson in lessons if lesson.until]
-        self._returns: dict[str, deque[float]] = {
-            each.behavior: deque(maxlen=max(1, *(c.min_episodes for c in criteria if c.behavior == each.behavior)))
+        # As in ML-Agents, a behaviour's window is the longest that any lesson asks of it.
+        self._windows: dict[tuple[str | None, str], deque[float]] = {
+            _source(each): deque(maxlen=max(1, *(c.min_episodes for c in criteria if c.behavior == each.behavior)))
             for each in criteria
         }
+        self._reported: set[str] = set()
 
     def values(self) -> dict[str, Sampler]:
         return {name: self._samplers[name][lesson] for name, lesson in self.lessons.items()}
 
-    def episodes_ended(self, behavior: str, returns: Array) -> None:
-        if behavior in self._returns:
-            self._returns[behavior] += returns.tolist()
+    def episodes_ended(self, behavior: str, ended: Episodes) -> None:
+        for (whose, measure), window in self._windows.items():
+            values = ended.returns if measure == _RETURN else ended.rows.extras.get(measure)
+            if whose in (None, behavior) and values is not None:
+                # Where some episodes report success, saying nothing is failure.
+                window += (np.nan_to_num(values) if measure == SUCCESS else values[np.isfinite(values)]).tolist()
+                self._reported.add(measure)
+            elif whose in (None, behavior) and measure == SUCCESS and measure in self._reported:
+                window += [0.0] * len(ended.rows)
+
+    def note(self, statistic: Statistic) -> None:
+        for (_, measure), window in self._windows.items():
+            if measure == statistic.name and math.isfinite(statistic.value):
+                window.append(statistic.value)
+                self._reported.add(measure)
+
+    def unreported(self) -> list[str]:
+        """What lessons wait for, and the world has never reported."""
+        return sorted({measure for _, measure in self._windows} - self._reported - {_RETURN})
 
     def advance(self, progress: Mapping[str, float]) -> list[CriterionConfig]:
         """Test each parameter once, given each behaviour's share of its steps, and return the criteria met."""
         met = []
         for name, lessons in self._parameters.items():
             until = lessons[self.lessons[name]].until
-            if until and until.behavior in progress and self._is_met(name, until, progress[until.behavior]):
+            shares = [share for behavior, share in progress.items() if until and until.behavior in (None, behavior)]
+            if until and shares and self._is_met(name, until, min(shares)):
                 self.lessons[name] += 1
                 met.append(until)
                 lesson = self.lessons[name]
                 log.info(f"Parameter {name!r} is now in lesson {lesson} {lessons[lesson].name}".strip())
         if met:
-            for returns in self._returns.values():
-                returns.clear()
+            for window in self._windows.values():
+                window.clear()
         return met
 
     def _is_met(self, name: str, until: CriterionConfig, progress: float) -> bool:
-        returns = self._returns[until.behavior]
-        if len(returns) < until.min_episodes:
+        window = self._windows[_source(until)]
+        if len(window) < until.min_episodes:
             return False
         if until.measure == "progress":
             return progress > until.threshold
-        if not returns:
+        if not window:
             return False
-        measure = fmean(returns)
-        if until.smoothing:
+        measure = fmean(window)
+        if until.smoothing and until.measure == "reward":
             measure = self._smoothed[name] = 0.25 * self._smoothed[name] + 0.75 * measure
-        return measure > until.threshold
+        return measure < until.threshold if until.below else measure > until.threshold
 
     def go_to(self, lessons: Mapping[str, int]) -> None:
         """Lessons that the config no longer has give way to its last."""
@@ -72,12 +104,19 @@ class Curriculum:
             self.lessons[name] = min(lessons[name], len(self._parameters[name]) - 1)
 
     def state(self) -> State:
-        returns = {name: list(values) for name, values in self._returns.items()}
-        return {"lessons": self.lessons, "smoothed": self._smoothed, "returns": returns}
+        windows = [[*source, list(values)] for source, values in self._windows.items()]
+        return {
+            "lessons": self.lessons,
+            "smoothed": self._smoothed,
+            "windows": windows,
+            "reported": sorted(self._reported),
+        }
 
     def restore(self, state: State) -> None:
         self.go_to(state["lessons"])
         self._smoothed |= state["smoothed"]
-        for name in self._returns.keys() & state["returns"].keys():
-            self._returns[name].clear()
-            self._returns[name] += state["returns"][name]
+        self._reported = set(state.get("reported", ()))
+        saved = {(behavior, measure): values for behavior, measure, values in state.get("windows", ())}
+        for source, window in self._windows.items():
+            window.clear()
+            window += saved.get(source, [])

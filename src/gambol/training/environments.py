@@ -18,8 +18,11 @@ from gambol.core.imports import create
 from gambol.core.samplers import Sampler
 from gambol.core.world import Parameterized, World
 from gambol.worlds.arenas import make_arena
+from gambol.worlds.arenas.arena import Arena
+from gambol.worlds.arenas.kit.task import Task
 from gambol.worlds.gym.maker import EnvMaker, find_spec, locate
 from gambol.worlds.gym.opening import open_gym_world
+from gambol.worlds.repeating import Repeating
 from gambol.worlds.unity.build import find_executable, looks_like_path, require_executable
 from gambol.worlds.unity.settings import TIMEOUT, UnitySettings
 
@@ -34,7 +37,7 @@ def is_arena(name: str | None) -> bool:
 
 def name_of(source: Any) -> tuple[str | None, str]:
     """For an environment given as a Python object: an id that finds it again if there is one, and a label."""
-    if isinstance(source, World):
+    if isinstance(source, World) and not isinstance(source, type):
         return None, type(source).__name__
     if isinstance(source, gymnasium.Env | VectorEnv):
         return None, source.spec.id if source.spec else type(source.unwrapped).__name__
@@ -95,6 +98,14 @@ class Environment:
         return self.source is None and not self.config.env.factory and is_unity(self.config.env.id)
 
     @property
+    def is_arena(self) -> bool:
+        """Built in, or the user's own. Finding that out imports their module."""
+        name = self.config.env.id
+        if self.source is not None or name is None or ":" not in name or self.is_unity:
+            return self.source is None and is_arena(name)
+        return isinstance(found := locate(name), type) and issubclass(found, Task)
+
+    @property
     def is_editor(self) -> bool:
         return self.is_unity and self.config.env.id in (None, EDITOR)
 
@@ -138,13 +149,14 @@ class Environment:
                 world.set_parameters(parameters)
             elif parameters:
                 raise InputError(
-                    f"The config has environment parameters ({', '.join(parameters)}), which only Unity and arenas "
-                    f"without wrappers or workers take. For {self.label}, use env.kwargs."
+                    f"The config has environment parameters ({', '.join(parameters)}), which {self.label} cannot take, "
+                    "since it resets by itself. Give a function that makes one Env, and set --num-envs."
                 )
         except BaseException:
             world.close()
             raise
-        return world
+        times = self.config.env.action_repeat
+        return Repeating(world, times) if times > 1 else world
 
     def _open_unity(self, second: bool) -> World:
         from gambol.worlds.unity.world import UnityWorld  # gRPC is slow to import.
@@ -154,11 +166,22 @@ class Environment:
         settings = unity_settings(self.config, logs, beside_training=second)
         return UnityWorld(settings, channels if second else [*channels, *self.side_channels], self.while_waiting)
 
+    def _awaited_statistics(self) -> list[str]:
+        lessons = [lesson for each in self.config.parameters.values() for lesson in each]
+        return [lesson.until.statistic for lesson in lessons if lesson.until and lesson.until.statistic]
+
     def _open(self, episodes: int | None) -> World:
         config = self.config.env
+        if isinstance(self.source, type) and issubclass(self.source, Task):
+            return Arena(self.label, self.source, min(episodes, 1024) if episodes else config.num_envs, config.kwargs)
         if isinstance(self.source, World):
             return self.source
-        if is_arena(config.id) and not (config.wrappers or config.workers):
+        own = self.source is None and not is_arena(config.id) and self.is_arena
+        if own and (config.wrappers or config.workers):
+            raise InputError(
+                f"{config.id} is an arena, which steps all its copies at once. Remove env.wrappers and env.workers."
+            )
+        if self.is_arena and not (config.wrappers or config.workers):
             return make_arena(str(config.id), min(episodes, 1024) if episodes else config.num_envs, config.kwargs)
         behavior = self.behavior or file_name(self.label.rpartition(":")[2].rpartition("/")[2])
         if is_arena(config.id):  # Through Gymnasium, which is where wrappers and workers apply.
@@ -169,7 +192,7 @@ class Environment:
             self.maker(),
             copies=config.num_envs,
             workers=config.workers,
-            info_keys=config.info_keys,
+            info_keys=[*config.info_keys, *self._awaited_statistics()],
             timeout=config.timeout or TIMEOUT,
             max_restarts=config.max_restarts,
         )

@@ -12,8 +12,9 @@ from gambol.core.seeds import derive_seed, generator
 from gambol.core.steps import SUCCESS, Steps
 from gambol.core.types import State
 from gambol.core.world import World
-from gambol.experience.episodes import EpisodeTracker, Tracked
+from gambol.experience.episodes import EpisodeTracker, Tracked, Turn
 from gambol.networks.policy import Policy
+from gambol.training.players import Player, PolicyPlayer
 
 log = logging.getLogger(__name__)
 
@@ -40,15 +41,15 @@ class Evaluation:
 class _Scorer:
     """Counts the first episodes to begin. Counting the first to end would favour short ones."""
 
-    def __init__(self, name: str, policy: Policy, wanted: int, cut_at: int | None) -> None:
-        self.name, self.policy, self._wanted, self._cut_at = name, policy, wanted, cut_at
+    def __init__(self, name: str, player: Player, wanted: int, cut_at: int | None) -> None:
+        self.name, self.player, self._wanted, self._cut_at = name, player, wanted, cut_at
         self._tracker = EpisodeTracker()
         self._results: dict[int, tuple[float, int, float]] = {}
         self.done = False
         self.cuts = 0
 
-    def observe(self, steps: Steps) -> None:
-        check_steps(self.name, self.policy.spec, steps)
+    def observe(self, steps: Steps) -> Turn:
+        check_steps(self.name, self.player.spec, steps)
         tick = self._tracker.observe(steps)
         self._score(tick)
         if self._cut_at and (endless := tick.ages >= self._cut_at).any():
@@ -56,6 +57,7 @@ class _Scorer:
             rows = steps.deciding.select(endless)
             rows.reward, self.cuts = np.zeros_like(rows.reward), self.cuts + 1
             self._score(self._tracker.observe(Steps(rows, rows.select(slice(0)))))
+        return tick.turn
 
     def _score(self, tick: Tracked) -> None:
         if ended := tick.ended:
@@ -86,13 +88,17 @@ class _Scorer:
         )
 
 
-def evaluate_policies(
+def players_of(policies: Mapping[str, Policy], seed: int = 0, *, deterministic: bool = True) -> dict[str, Player]:
+    rng = None if deterministic else generator(seed, "evaluation", "actions")
+    return {name: PolicyPlayer(policy, rng) for name, policy in policies.items()}
+
+
+def evaluate_players(
     world: World,
-    policies: Mapping[str, Policy],
+    players: Mapping[str, Player],
     *,
     episodes: int,
     seed: int,
-    deterministic: bool = True,
     cut_at: int | None = None,
     give_up: Callable[[], bool] = lambda: False,
 ) -> dict[str, Evaluation]:
@@ -100,27 +106,25 @@ def evaluate_policies(
 
     Episodes that reach `cut_at` steps are scored as they stand.
     """
-    rng = None if deterministic else generator(seed, "evaluation", "actions")
     scorers: dict[str, _Scorer] = {}
     tick = world.reset(derive_seed(seed, "evaluation"))
     while not give_up():
         actions = {}
         for name, steps in tick.items():
             if name not in scorers:
-                scorers[name] = _Scorer(name, _policy_for(name, world, policies), episodes, cut_at)
-            scorer, rows = scorers[name], steps.deciding
-            scorer.observe(steps)
-            if len(rows):
-                actions[name] = scorer.policy.decide(rows.observations, rows.mask, rng).actions
+                scorers[name] = _Scorer(name, player_for(name, world, players), episodes, cut_at)
+            turn = scorers[name].observe(steps)
+            if len(turn.rows):
+                actions[name] = scorers[name].player.act(turn)
         if scorers and all(scorer.done for scorer in scorers.values()):
             if any(scorer.cuts for scorer in scorers.values()):
                 log.warning(f"Evaluation cut episodes short at {cut_at:,} steps. The environment needs a time limit.")
-            return {scorer.policy.name: scorer.result() for scorer in scorers.values()}
+            return {scorer.player.name: scorer.result() for scorer in scorers.values()}
         tick = world.step(actions)
     return {}
 
 
-def _policy_for(name: str, world: World, policies: Mapping[str, Policy]) -> Policy:
+def player_for(name: str, world: World, policies: Mapping[str, Player]) -> Player:
     if name not in policies and not len(policies) == len(world.specs) == 1:
         raise InputError(f"The environment has a behavior {name!r}, but there are policies only for {list(policies)}.")
     policy = policies.get(name) or next(iter(policies.values()))

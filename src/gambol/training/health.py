@@ -1,25 +1,39 @@
 """The health guard: naming trouble while there is still time, and stopping a run that is past saving."""
 
 import logging
+import math
 from collections.abc import Mapping
 
 from gambol.core.errors import DivergedError
+from gambol.core.steps import Actions
 from gambol.core.types import State
 from gambol.learning.vitals import CRITIC, SATURATION, TEMPERATURE
+from gambol.networks.policy import Policy
 
 log = logging.getLogger(__name__)
 
 _SYMPTOMS = {
     CRITIC: "the critic is running away: its values are larger than the rewards could ever add up to. Lower "
-    "learner.learning_rate or rewards.extrinsic.gamma. With an actor-critic learner, set network.critic_form to "
-    "layer_norm; with dqn, raise learner.target_every.",
+    "learner.learning_rate or rewards.extrinsic.gamma. With a replay, lower learner.tau or raise "
+    "learner.target_every. A new actor-critic run can also have network.critic_form: layer_norm.",
     TEMPERATURE: "the temperature is running away, so the policy is paid for randomness rather than for the task. "
     "Lower learner.target_entropy or learner.discrete_entropy, or set learner.learn_temperature to false.",
     SATURATION: "nearly all continuous actions are saturated, far past their bounds, where the policy hardly learns. "
-    "Unless the task wants full throttle, set network.normalize or lower learner.learning_rate. With an actor-critic "
-    "learner, set learner.output_penalty to 0.001.",
+    "Unless the task wants full throttle, lower learner.learning_rate or, with an actor-critic learner, set "
+    "learner.output_penalty to 0.001. A new run can also have network.normalize.",
 }
+_ABSURD = 1e6  # For a weight.
 _FATAL = (CRITIC, TEMPERATURE)  # Saturation can be what the task calls for.
+
+
+def is_sound(policy: Policy) -> bool:
+    """One wild step can wreck a policy before any vital has been read."""
+    return all(bool((each.abs() < _ABSURD).all()) for each in policy.actor.parameters())
+
+
+def require_finite(behavior: str, actions: Actions) -> None:
+    if actions.continuous.size and not math.isfinite(actions.continuous.sum(dtype=float)):
+        raise DivergedError(f"Behavior {behavior!r} diverged: its actions are NaN. Lower learner.learning_rate.")
 
 
 class Guard:

@@ -11,7 +11,7 @@ from gambol.core.types import State
 from gambol.core.world import Parameterized, World
 from gambol.training.curriculum import Curriculum
 from gambol.training.environments import Environment
-from gambol.training.evaluation import Evaluation, evaluate_policies
+from gambol.training.evaluation import Evaluation, evaluate_players, players_of
 from gambol.training.summaries import Summary
 from gambol.training.trainee import Trainee
 
@@ -36,7 +36,9 @@ class Judge:
             log.warning("There is no second world to evaluate in, so the best checkpoint goes by training return.")
         self._measure = "evaluation" if self._evaluates else "training"
         # Scores compare only while all of this stays the same.
-        task = config.model_dump(mode="json", include={"env": {"id", "kwargs", "wrappers"}, "parameters": True})
+        task = config.model_dump(
+            mode="json", include={"env": {"id", "kwargs", "wrappers", "action_repeat"}, "parameters": True}
+        )
         self._basis = [self._measure, task, config.evaluation.episodes, seed]
         self._world: World | None = None
         self._judged_at = 0
@@ -78,8 +80,8 @@ class Judge:
         # A deterministic policy can walk in circles where a sampling one always finds the end.
         cut_at = max(_SHORTEST_CUT, 3 * max(trainee.metrics.longest for trainee in trainees.values()))
         episodes = self._config.episodes
-        return evaluate_policies(
-            self._world, policies, episodes=episodes, seed=self._seed, cut_at=cut_at, give_up=give_up
+        return evaluate_players(
+            self._world, players_of(policies), episodes=episodes, seed=self._seed, cut_at=cut_at, give_up=give_up
         )
 
     def target_reached(self, trainees: Mapping[str, Trainee]) -> str | None:

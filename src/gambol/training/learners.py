@@ -11,7 +11,7 @@ from gambol.config.learners import ActorCriticConfig, ArsConfig, DqnConfig, OffP
 from gambol.core.errors import InputError
 from gambol.core.world import GoalDirected, World
 from gambol.experience.hindsight import INDEX_BYTES, Hindsight
-from gambol.experience.replay import Replay, row_bytes
+from gambol.experience.replay import Replay, row_bytes, unstacked
 from gambol.learning.actor_critic import ActorCritic
 from gambol.learning.ars import Ars
 from gambol.learning.dqn import Dqn
@@ -57,13 +57,13 @@ def free_memory() -> int:
     """Bytes, within a container's limit if there is one."""
     free: int = psutil.virtual_memory().available
     with contextlib.suppress(OSError, ValueError):
-        return min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+        return min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()) - int(psutil.Process().memory_info().rss))
     return free
 
 
 def _replay(policy: Policy, config: OffPolicyConfig, steps: int) -> Replay:
     rows = min(config.buffer_size, 2 * steps)  # At worst every step ends an episode, and takes two.
-    each = row_bytes(policy.spec) + INDEX_BYTES * bool(config.hindsight)
+    each = row_bytes(unstacked(policy.view.spec, policy.view.frames)) + INDEX_BYTES * bool(config.hindsight)
     needed, free = rows * each, free_memory()
     if needed > 0.9 * free:
         raise InputError(
@@ -71,6 +71,6 @@ def _replay(policy: Policy, config: OffPolicyConfig, steps: int) -> Replay:
             f"and {free / 1e9:,.1f} GB of memory is free. Lower learner.buffer_size to {free // 2 // each:,} or less."
         )
     if needed > _WORTH_SAYING:
-        disk = ", and as much disk" if config.save_replay_buffer else ""
+        disk = ", and as much disk, plus what older checkpoints still hold" if config.save_replay_buffer else ""
         log.info(f"The replay of {policy.name} will take up to {needed / 1e9:,.1f} GB of memory{disk}.")
-    return Replay(policy.spec, rows)
+    return Replay(policy.view.spec, rows, policy.view.frames)

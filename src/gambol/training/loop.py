@@ -14,6 +14,7 @@ from gambol.core.world import Parameterized, Reporting, Restorable, World
 from gambol.storage.checkpoints import Checkpoint
 from gambol.training.cast import Cast
 from gambol.training.curriculum import Curriculum
+from gambol.training.health import is_sound
 from gambol.training.interrupts import Interrupts
 from gambol.training.judge import Judge
 from gambol.training.reporter import Reporter
@@ -73,7 +74,7 @@ class Loop:
             trainees = self.cast.trainees.values()
             whole = self._phase is not Phase.CHANGING and not any(each.learner.midway for each in trainees)
             if whole and self.cast.steps > (self._saved_at or 0):
-                self._save()
+                self._save(suspect=isinstance(error, DivergedError))
                 if not isinstance(error, DivergedError):
                     log.warning(f"Saved and exported at step {self.cast.steps:,}. --resume goes on from there.")
             raise
@@ -109,10 +110,11 @@ class Loop:
         self._phase = Phase.CHANGING
         ended = {name: episodes for name, steps in tick.items() if (episodes := trainees[name].observe(steps))}
         for name, episodes in ended.items():
-            self.curriculum.episodes_ended(name, episodes.returns)
+            self.curriculum.episodes_ended(name, episodes)
         if self._news:
             statistics, self._intermission = self._news()
             for statistic in statistics:
+                self.curriculum.note(statistic)
                 for trainee in trainees.values():
                     trainee.metrics.add_statistic(statistic)
         self._phase = Phase.OBSERVED
@@ -161,10 +163,10 @@ class Loop:
             return f"it was to stop at step {self.stop_at:,}"
         return None
 
-    def _save(self) -> None:
+    def _save(self, *, suspect: bool = False) -> None:
         step, trainees = self.cast.steps, self.cast.trainees
         self._saved_at = step
-        if all(trainee.guard.healthy for trainee in trainees.values()):
+        if not suspect and all(each.guard.healthy and is_sound(each.policy) for each in trainees.values()):
             self.last_good = step
         answered = self._phase is not Phase.STEPPING
         training = {

@@ -18,7 +18,6 @@ _FOR_CONTINUOUS = ("action_noise", "target_noise", "output_penalty", "target_ent
 def missing_features(settings: BehaviorConfig) -> list[str]:
     used = {
         f"the {settings.algo} trainer": settings.algo not in ALGORITHMS,
-        "memory": settings.network.memory,
         **{f"the {name} reward signal": signal for name, signal in settings.rewards if name != "extrinsic"},
         "behavioral_cloning": settings.cloning,
         "self_play": settings.self_play,
@@ -66,25 +65,17 @@ def _action_problem(actions: ActionSpec, settings: BehaviorConfig) -> str | None
 
 
 def require_supported(name: str, spec: BehaviorSpec, settings: BehaviorConfig) -> None:
-    """Some features are needed only once a behaviour's sensors are known."""
+    """Some features are needed only once a behaviour's actions are known."""
     if missing := missing_features(settings):
         raise InputError(f"{_needs(f'Behavior {name!r}', missing)} Remove that from the config to train without it.")
-    network = settings.network
     if problem := _action_problem(spec.actions, settings):
         raise InputError(f"Behavior {name!r} has {spec.actions} actions, but {problem}.")
-    for sensor in spec.sensors:
-        if sensor.kind in ("image", "grid") and network.image_encoder != "flatten":
-            feature, cure = f"the {network.image_encoder} visual encoder (vis_encode_type)", "image_encoder=flatten"
-        elif sensor.kind == "entities" and network.entity_encoder != "flatten":
-            feature, cure = "attention over variable-length observations", "entity_encoder=flatten"
-        elif sensor.goal and network.goal_conditioning != "none":
-            feature, cure = "goal_conditioning_type hyper", "goal_conditioning=none"
-        else:
-            continue
-        raise InputError(
-            f"{_needs(f'Sensor {sensor.name!r} of behavior {name!r}', [feature])} To feed it to the network as "
-            f"plain numbers instead, add --set network.{cure}."
-        )
+    usual = BehaviorConfig.model_validate({"algo": settings.algo, "network": {"sigma": settings.network.sigma}})
+    idle = [("learner", "discrete_entropy")] * (not spec.actions.branches)
+    idle += [("network", "log_std_init"), ("network", "log_std_bounds")] * (not spec.actions.continuous)
+    for section, key in idle:
+        if getattr(getattr(settings, section), key, None) != getattr(getattr(usual, section), key, None):
+            log.warning(f"Behavior {name!r} has {spec.actions} actions, to which {section}.{key} does not apply.")
     if settings.threaded:
         log.warning(
             f"Behavior {name!r} asks for threaded, but this version trains unthreaded: the game waits for updates."

@@ -19,7 +19,7 @@ def roll_back(folder: RunFolder, config: Config, step: int, error: DivergedError
     later = [each for each in folder.checkpoints.steps() if each > step]
     folder.checkpoints.set_aside_after(step, "diverged")
     checkpoint = folder.checkpoints.latest()
-    policies = load_policies(checkpoint)
+    policies = load_policies(checkpoint, trust=True)
     for name in policies:
         for each in later:
             discard(folder.model(name, each))

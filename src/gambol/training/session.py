@@ -1,6 +1,7 @@
 """One process's part in a run: claiming the folder, putting the loop together, and running it."""
 
 import contextlib
+import gc
 import logging
 import secrets
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gambol.config.behavior import BehaviorConfig
+from gambol.config.learners import OffPolicyConfig
 from gambol.config.resolve import Request
 from gambol.config.schema import Config
 from gambol.core.errors import DivergedError, InputError
@@ -152,6 +154,7 @@ def _run(
                 training = checkpoint.read("training")
                 cast = Cast(config, seed, device, Donor(config, folder))
                 loop = replace(loop, config=config, cast=cast, saver=Saver(folder, config))
+                gc.collect()  # The old replay must go before the new one comes.
                 cast.restore(training["behaviors"], checkpoint.read("policies"), world)
                 curriculum.restore(training["curriculum"])
                 if isinstance(world, Parameterized):
@@ -176,9 +179,11 @@ def _prepare_folder(folder: RunFolder, config: Config, checkpoint: Checkpoint | 
     folder.logs.mkdir(parents=True, exist_ok=True)
 
 
-def _first_update(settings: BehaviorConfig) -> str:
-    """The setting that decides how long that takes."""
-    return next(key for key in ("warmup_steps", "directions", "buffer_size") if hasattr(settings.learner, key))
+def _sooner(settings: BehaviorConfig) -> str:
+    """What would bring the first update forward."""
+    if isinstance(settings.learner, OffPolicyConfig):
+        return "lower learner.warmup_steps. learner.buffer_size must also be well above the number of agents"
+    return f"lower learner.{'directions' if settings.algo == 'ars' else 'buffer_size'}"
 
 
 def _conclude(folder: RunFolder, loop: Loop, reason: str) -> Run:
@@ -191,12 +196,13 @@ def _conclude(folder: RunFolder, loop: Loop, reason: str) -> Run:
     for trainee in trainees:
         if trainee.finished and not trainee.updates and loop.reporter.clock.speed(run.steps):
             log.warning(
-                f"{trainee.name} never gathered enough for an update. Raise --steps, or lower "
-                f"learner.{_first_update(trainee.config)}."
+                f"{trainee.name} never gathered enough for an update. Raise --steps, or {_sooner(trainee.config)}."
             )
     seen = {key for trainee in trainees for key in trainee.metrics.seen}
     if run.steps and (unseen := sorted(set(config.env.info_keys) - seen)):
         log.warning(f"env.info_keys names {unseen}, which the environment never reported.")
+    if run.steps and (unreported := loop.curriculum.unreported()):
+        log.warning(f"A lesson waits for {unreported}, which the environment never reported, so it cannot end.")
     if absent := sorted(config.behaviors.keys() - loop.cast.trainees.keys()):
         log.warning(f"The config lists {absent}, which did not appear. The environment had {list(loop.cast.trainees)}.")
     for name, model in run.models.items():

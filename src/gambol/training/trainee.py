@@ -9,10 +9,12 @@ from gambol.core.checks import check_steps
 from gambol.core.seeds import generator
 from gambol.core.steps import NO_IDS, Actions, Rows, Steps
 from gambol.core.types import State
-from gambol.experience.episodes import Episodes, EpisodeTracker, Turn
+from gambol.experience.episodes import Episodes, EpisodeTracker, Tracked, Turn
 from gambol.learning.learner import Learner
-from gambol.networks.policy import Policy
-from gambol.training.health import Guard
+from gambol.networks.policy import Decision, Policy
+from gambol.networks.recall import Recall
+from gambol.training.health import Guard, require_finite
+from gambol.training.players import as_seen
 from gambol.training.summaries import Gatherer
 
 log = logging.getLogger(__name__)
@@ -33,7 +35,7 @@ class Trainee:
         self.waiting = self._nobody = Turn(Rows.empty(policy.spec), NO_IDS, NO_IDS)
         self.steps = self.updates = 0
         self.retired = self._has_teams = False
-        self._episodes = EpisodeTracker()
+        self._episodes, self._recall = EpisodeTracker(), Recall(policy.view)
         self._rng = generator(seed, self.name, "exploration")
 
     @property
@@ -48,7 +50,7 @@ class Trainee:
         if steps.deciding.team is not None and not self._has_teams and np.ptp(steps.deciding.team):
             self._has_teams = True
             log.warning(f"Behavior {self.name!r} has several teams and no self_play, so they share one policy.")
-        tick = self._episodes.observe(steps)
+        tick = self._track(steps)
         self.waiting = tick.turn
         if self.retired:
             return None
@@ -70,24 +72,39 @@ class Trainee:
             self.learner.cut()
         self.retired = self.finished
         if self.retired:
-            return self._decide(turn.rows)
+            return self._decide(turn)
         self.policy.update_normalizers(turn.rows.observations)
-        actions = self.learner.act(turn, self.steps / self.config.steps, self._sampler)
+        decision = self.learner.act(turn, self.steps / self.config.steps, self._sampler)
         self.steps += len(turn.rows)
-        return actions
+        return self._carry_out(turn, decision)
 
     def play(self, steps: Steps) -> Actions:
         """Observe and act without learning."""
-        self.metrics.observe(self._episodes.observe(steps))
+        tick = self._track(steps)
+        self.metrics.observe(tick)
         self.steps += len(steps.deciding)
-        return self._decide(steps.deciding)
+        return self._decide(tick.turn)
+
+    def _track(self, steps: Steps) -> Tracked:
+        """The tick, with its observations as the network sees them."""
+        tick = self._episodes.observe(steps)
+        if not self.policy.view.changes:
+            return tick
+        if ended := tick.ended:
+            ended = ended._replace(rows=as_seen(self._recall, ended.rows, ended.slots, ended.lengths))
+        return tick._replace(ended=ended, deciding=as_seen(self._recall, tick.deciding, tick.slots, tick.ages))
+
+    def _carry_out(self, turn: Turn, decision: Decision) -> Actions:
+        require_finite(self.name, decision.actions)
+        self._recall.remember(turn.slots, turn.rows.observations, decision.actions, decision.memory)
+        return decision.actions
 
     @property
     def _sampler(self) -> np.random.Generator | None:
         return None if self.config.deterministic else self._rng
 
-    def _decide(self, rows: Rows) -> Actions:
-        return self.policy.decide(rows.observations, rows.mask, self._sampler).actions
+    def _decide(self, turn: Turn) -> Actions:
+        return self._carry_out(turn, self.policy.decide(turn.rows.observations, turn.rows.mask, self._sampler))
 
     def abandon_episodes(self) -> None:
         """The world is about to be reset."""
@@ -103,6 +120,7 @@ class Trainee:
             "metrics": self.metrics.state(),
             "episodes": self._episodes.state(),
             "waiting": self.waiting.rows.to_state(),
+            "recall": self._recall.state(),
             "health": self.guard.state(),
             "rng": self._rng.bit_generator.state,
         }
@@ -113,5 +131,6 @@ class Trainee:
         self.metrics.restore(state["metrics"])
         self._episodes.restore(state["episodes"])
         self.waiting = self._episodes.turn_of(Rows.from_state(state["waiting"]))
+        self._recall.restore(state.get("recall", {}))
         self.guard.restore(state.get("health", self.guard.state()))
         self._rng.bit_generator.state = state["rng"]

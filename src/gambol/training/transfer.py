@@ -36,7 +36,11 @@ class Donor:
         self._offers: dict[str, Inheritance] = {}
         if (name := config.run.initialize_from) is not None:
             sibling = Path(config.run.results_dir).expanduser() / name
-            self._source = path if (path := Path(name).expanduser()).exists() and not sibling.exists() else sibling
+            self._source = (
+                path
+                if ((path := Path(name).expanduser()).exists() or Path(f"{path}.zip").exists()) and not sibling.exists()
+                else sibling
+            )
             if not config.run.resume:  # At once, since `--force` may be about to move it.
                 self._offers = _read(self._source)
 
@@ -69,7 +73,11 @@ def _initialize(trainee: Trainee, offers: dict[str, Inheritance], *, only_behavi
 
 
 def _take_over(trainee: Trainee, offer: Inheritance, run_id: str) -> None:
-    if skipped := _inherit(trainee, offer)[1]:
+    skipped = _inherit(trainee, offer)[1]
+    if offer.settings["squash"] and not trainee.policy.plain:  # SAC's critics share their encoders here, and not there.
+        skipped = [each for each in skipped if not each.startswith("critic.")]
+        log.warning(f"The critics of {trainee.name} start afresh, so its actor waits while they catch up.")
+    if skipped:
         raise InputError(
             f"{offer.label} does not fit behavior {trainee.name!r} as configured: {'; '.join(skipped)}. Use the config "
             f"that it was trained with, or start a new run with --initialize-from {run_id}."

@@ -2,6 +2,7 @@
 
 import io
 import struct
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -73,3 +74,19 @@ def decode_png(data: bytes, shape: tuple[int, ...], mapping: Sequence[int]) -> A
         picked: Array = decoded[np.argsort(targets, kind="stable")[-channels:]]
         return picked
     return np.stack([decoded[targets == channel].mean(axis=0).round() for channel in range(channels)]).astype(np.uint8)
+
+
+def encode_png(image: Array) -> bytes:
+    """[channels, height, width] uint8 as a player sends it: PNG files of three channels each, end to end."""
+    channels, height, width = image.shape
+    rows = np.zeros((-(-channels // 3), height, 1 + 3 * width), np.uint8)  # Each starts with its filter: none.
+    for channel in range(channels if channels > 1 else 3):
+        rows[channel // 3, :, 1 + channel % 3 :: 3] = image[channel % channels]
+    header = _chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0))
+    return b"".join(
+        _SIGNATURE + header + _chunk(b"IDAT", zlib.compress(each, 1)) + _chunk(b"IEND", b"") for each in rows
+    )
+
+
+def _chunk(kind: bytes, data: bytes) -> bytes:
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))

@@ -165,7 +165,7 @@ def _network(algo: str, settings: Node, behavior: Writer) -> None:
     out.put("shared_critic", settings.get("hyperparameters").get("shared_critic", False))
     behavior.copy(network, _same("deterministic"))
     memory = network.get("memory")
-    out.put("memory", memory.like(None if memory.value is None else {}))
+    out.put("memory", memory.like(None if memory.value is None else {"sequence_length": 64}))
     out.allow(memory, ("sequence_length", "memory_size"), lenient=True)
     if (size := memory.get("memory_size", 128)).whole(2) % 2:
         raise size.fail("must be even")

@@ -112,3 +112,85 @@ Walker2d-v5:  # Published settings.
     value_weight: 0.871923
     max_gradient_norm: 1
   rewards: {extrinsic: {normalize: true}}
+
+arena/BallHard:
+  env: {num_envs: 64}
+  steps: 600_000
+  summary_every: 50_000
+  network: {normalize: true, log_std_init: -1, stack: 3}
+  learner: {buffer_size: 4096, batch_size: 512, epochs: 8, learning_rate: 2e-3, learning_rate_end: 0}
+  rewards: {extrinsic: {gamma: 0.97}}
+
+arena/GridWorld:
+  steps: 500_000
+  summary_every: 50_000
+  network:
+    hidden: [64]
+    activation: relu
+    image_encoder: simple
+    goal_conditioning: hyper
+    shared_critic: true
+  learner: {buffer_size: 2048, batch_size: 256, epochs: 3, learning_rate: 2e-3, learning_rate_end: 0, entropy_weight: 0.02}
+  rewards: {extrinsic: {gamma: 0.9}}
+
+arena/Hallway:
+  steps: 600_000
+  summary_every: 50_000
+  network: {hidden: [64], shared_critic: true, normalize: true, memory: {size: 128, sequence_length: 32}}
+  learner: {buffer_size: 4096, batch_size: 1024, epochs: 4, learning_rate: 3e-3, learning_rate_end: 0, entropy_weight: 0.02}
+
+arena/FoodCollector:
+  steps: 1_000_000
+  summary_every: 100_000
+  network: {normalize: true, log_std_init: -0.5}
+  learner: {buffer_size: 5120, batch_size: 512, epochs: 4, learning_rate: 2e-3, learning_rate_end: 0}
+  rewards: {extrinsic: {gamma: 0.95}}
+
+arena/Bouncer:
+  steps: 500_000
+  summary_every: 50_000
+  env: {num_envs: 512}
+  network: {normalize: true, log_std_init: -1}
+  learner: {buffer_size: 4096, batch_size: 512, epochs: 8, learning_rate: 3e-3, learning_rate_end: 0}
+  rewards: {extrinsic: {gamma: 0.6}}
+
+arena/PushBlock:
+  steps: 1_200_000
+  summary_every: 100_000
+  env: {num_envs: 128}
+  network: {normalize: true, shared_critic: true, hidden: [128, 64]}
+  learner: {buffer_size: 8192, batch_size: 512, epochs: 3, learning_rate: 2e-3, learning_rate_end: 0, entropy_weight: 0.01}
+  rewards: {extrinsic: {gamma: 0.98, strength: 0.2}}
+
+arena/WallJump:
+  env: {num_envs: 128}
+  summary_every: 100_000
+  network: {normalize: true}
+  learner: {buffer_size: 4096, batch_size: 512, epochs: 4, learning_rate: 2e-3, learning_rate_end: 0, entropy_weight: 0.01}
+  rewards: {extrinsic: {gamma: 0.98}}
+  behaviors:
+    SmallWallJump: {steps: 300_000}
+    BigWallJump: {steps: 1_200_000}
+  parameters:
+    big_wall_height:
+      - value: {uniform: [0, 4]}
+        until: &mastered {behavior: BigWallJump, measure: success, threshold: 0.8, min_episodes: 200}
+      - {value: {uniform: [3, 6]}, until: *mastered}
+      - {value: {uniform: [5, 8]}, until: *mastered}
+      - value: 8
+
+arena/Reacher:
+  steps: 1_200_000
+  summary_every: 100_000
+  env: {num_envs: 128}
+  network: {normalize: true, log_std_init: -0.5}
+  learner: {buffer_size: 8192, batch_size: 512, epochs: 6, learning_rate: 2e-3, learning_rate_end: 0}
+  rewards: {extrinsic: {gamma: 0.95, normalize: true}}
+
+arena/Crawler:
+  steps: 1_500_000
+  summary_every: 100_000
+  env: {num_envs: 64}
+  network: {hidden: [128, 64], normalize: true, log_std_init: -0.8}
+  learner: {buffer_size: 8192, batch_size: 512, epochs: 5, learning_rate: 1e-3, learning_rate_end: 0}
+  rewards: {extrinsic: {gamma: 0.97, normalize: true}}

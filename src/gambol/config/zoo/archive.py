@@ -23,7 +23,11 @@ _FAMILIES = {
     "stable_baselines3.td3.policies": "td3",
     "stable_baselines3.dqn.policies": "dqn",
 }
-_CARRIED = ("use_sde", "gamma", "learning_rate", "batch_size", "tau", "gae_lambda", "top_quantiles_to_drop_per_net")
+_CARRIED = (
+    *("use_sde", "sde_sample_freq", "gamma", "learning_rate", "batch_size", "n_envs", "n_steps", "max_grad_norm"),
+    *("n_epochs", "gae_lambda", "ent_coef", "vf_coef", "target_kl", "normalize_advantage"),
+    *("buffer_size", "tau", "target_entropy", "top_quantiles_to_drop_per_net", "policy_delay"),
+)
 
 
 def read_member(path: Path, name: str) -> bytes | None:
@@ -55,6 +59,28 @@ def read_description(path: Path) -> tuple[str, dict[str, Any]]:
     return "a2c" if algo == "ppo" and "clip_range" not in data else algo, data
 
 
+def _derived(algo: str, data: dict[str, Any]) -> dict[str, Any]:
+    """The settings that are not stored as plain numbers under their own names."""
+    settings: dict[str, Any] = {}
+    if algo in ("sac", "tqc") and isinstance(data.get("ent_coef"), str):
+        settings["ent_coef"] = data["ent_coef"]
+    if algo == "dqn":  # It goes on exploring as much as it last did.
+        rate = max(data.get("exploration_rate", 0), data.get("exploration_final_eps", 0.05))
+        settings |= {
+            "exploration_initial_eps": rate,
+            "exploration_final_eps": min(rate, data.get("exploration_final_eps", 0.05)),
+        }
+    if ".her." in str((data.get("replay_buffer_class") or {}).get("__module__")):
+        options = data.get("replay_buffer_kwargs") or {}
+        plain = {
+            key: value
+            for key, value in options.items()
+            if key == "n_sampled_goal" or value in ("future", "final", "episode")
+        }
+        settings |= {"replay_buffer_class": "HerReplayBuffer", "replay_buffer_kwargs": plain}
+    return settings
+
+
 def archive_layer(path: Path) -> Layer:
     """The network that the weights need, and the main settings that they were trained with."""
     algo, data = read_description(path)
@@ -65,15 +91,21 @@ def archive_layer(path: Path) -> Layer:
         if not key.startswith(":")
     }
     settings = {key: data[key] for key in _CARRIED if isinstance(data.get(key), int | float)}
-    if ".her." in str((data.get("replay_buffer_class") or {}).get("__module__")):
-        settings["replay_buffer_class"] = "HerReplayBuffer"
+    if algo in ("sac", "tqc") and "ent_coef" in settings:  # A fixed temperature has no target.
+        settings.pop("target_entropy", None)
+    settings |= _derived(algo, data)
     source = Layer({**settings, "policy_kwargs": options}, {(): Origin(str(path), "model")})
     entry = Entry(Node.of(source), Writer())
     entry.set("algo", algo)
     translate_entry(algo, entry, None)
     layer = entry.out.layer
     layer.warnings.clear()  # They are about keys that SB3 filled in by itself.
-    if any(path.parent.glob("vec*normalize*.pkl")) or any(path.parent.glob(f"{path.stem}/vec*normalize*.pkl")):
+    layer.data.pop("env", None)
+    if not isinstance(data.get("learning_rate"), int | float):
+        layer.warnings.append(
+            f"The learning rate in {path} is a schedule, which is not read. Set learner.learning_rate."
+        )
+    if any(any(path.parent.glob(f"{folder}vec*normalize*.pkl")) for folder in ("", "*/")):
         layer.warnings.append(
             f"{path} seems to have been trained with VecNormalize, whose statistics are a pickle and are not read. "
             "Without them the policy acts differently."

@@ -41,7 +41,7 @@ def translate_zoo(file: Layer, name: str, env: str | None, algo: str | None, env
     entry = Entry(root.entries[key], out)
     if "model_class" in entry:
         algo = entry.take("model_class").choice(*ALGORITHMS)
-    elif (algo := algo or name.partition(".")[0]) not in ALGORITHMS:
+    elif (algo := algo or name.partition(".")[0].removesuffix("_lstm")) not in ALGORITHMS:
         raise InputError(
             f"{name} is an RL Zoo file, so say which algorithm it is for, with --algo. {suggest(algo, ALGORITHMS)}"
         )
@@ -111,8 +111,6 @@ def _wrappers(entry: Entry) -> None:
             name = _WRAPPERS[short]
         if name:
             wrappers.append({"id": re.sub(r"^gym\.", "gymnasium.", name), "kwargs": kwargs or {}})
-    if "frame_stack" in entry:
-        arguments = {"stack_size": entry.take("frame_stack").whole(1), "padding_type": "zero"}
-        wrappers.append({"id": "FrameStackObservation", "kwargs": arguments})
+    entry.copy(frame_stack="network.stack")
     if wrappers:
         entry.out.put("env.wrappers", given.like(wrappers))

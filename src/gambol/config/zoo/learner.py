@@ -27,7 +27,8 @@ def translate_learner(algo: str, entry: Entry, envs: int) -> None:
 
 
 def _on_policy(algo: str, entry: Entry, envs: int) -> None:
-    steps = entry.take("n_steps", 2048 if algo == "ppo" else 5)
+    recurrent = "Lstm" in str(entry.section.get("policy").value)
+    steps = entry.take("n_steps", 128 if recurrent else 2048 if algo == "ppo" else 5)
     buffer = steps.whole(1) * envs
     entry.out.put("learner.buffer_size", steps.like(buffer))
     entry.copy(gae_lambda="learner.gae_lambda", ent_coef="learner.entropy_weight", vf_coef="learner.value_weight")
@@ -39,7 +40,7 @@ def _on_policy(algo: str, entry: Entry, envs: int) -> None:
         if not entry.take("use_rms_prop", True).flag():
             entry.set("learner.optimizer", {"name": "adam", "betas": [0.9, 0.999]})
         return
-    size = entry.take("batch_size", 64)
+    size = entry.take("batch_size", 128 if recurrent else 64)
     entry.out.put("learner.batch_size", size.like(min(size.whole(1), buffer)))
     entry.copy(n_epochs="learner.epochs", target_kl="learner.target_kl", clip_range_vf="learner.value_clip_range")
     entry.schedule("clip_range", "learner.clip_range")

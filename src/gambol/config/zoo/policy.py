@@ -12,8 +12,11 @@ _OPTIMIZERS = {"Adam": "adam", "AdamW": "adamw", "RMSprop": "rmsprop"}
 
 def translate_policy(algo: str, entry: Entry) -> None:
     family, options = family_of(algo), entry.part(parse_section(entry.take("policy_kwargs")))
-    kinds = ("MlpPolicy", "MultiInputPolicy", *["LinearPolicy"] * (family is ArsConfig))
-    kind = entry.take("policy", "MlpPolicy").choice(*kinds)
+    kinds = ["MlpPolicy", "LinearPolicy"] if family is ArsConfig else ["MlpPolicy", "CnnPolicy", "MultiInputPolicy"]
+    recurrent = [kind.replace("Policy", "LstmPolicy") for kind in kinds if algo == "ppo"]
+    kind = entry.take("policy", "MlpPolicy").choice(*kinds, *recurrent)
+    if family is not ArsConfig:
+        _extractor(kind, entry, options, on_policy=family is PpoConfig)
     if family is ArsConfig:
         _search_policy(entry, options, linear=kind == "LinearPolicy")
     else:
@@ -31,6 +34,25 @@ def translate_policy(algo: str, entry: Entry) -> None:
     if "activation_fn" in options:
         node = options.take("activation_fn")
         entry.out.put("network.activation", node.like(_ACTIVATIONS[node.choice(*_ACTIVATIONS)]))
+
+
+def _extractor(kind: str, entry: Entry, options: Entry, *, on_policy: bool) -> None:
+    if kind.startswith("Mlp"):
+        entry.set("network.image_encoder", "flatten")
+    else:
+        arguments = options.part(options.take("features_extractor_kwargs"))
+        width = arguments.take("features_dim", 512) if kind.startswith("Cnn") else arguments.take("cnn_output_dim", 256)
+        entry.out.put("network.image_features", width)
+    if kind.startswith("Cnn"):
+        entry.set("network.image_encoder", "nature_cnn")
+        if "net_arch" not in options and (on_policy or "exploration_fraction" in entry):
+            entry.set("network.hidden", [])
+            entry.set("network.shared_critic", on_policy)
+    if "Lstm" in kind:
+        width = options.take("lstm_hidden_size", 256)
+        entry.out.put("network.memory.size", width.like(2 * width.whole(1)))
+        if "enable_critic_lstm" in options and not (node := options.take("enable_critic_lstm")).flag():
+            entry.out.warn(node, "has no effect: a critic that is not shared has an LSTM of its own.")
 
 
 def _widths(widths: Node, entry: Entry) -> None:

@@ -1,14 +1,17 @@
 """A world with one agent, as a Gymnasium environment."""
 
 import secrets
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
 
 from gambol.core.errors import InputError
+from gambol.core.samplers import Sampler
 from gambol.core.types import Array
 from gambol.worlds.adapters.seating import Seating, seat_info
 from gambol.worlds.arenas import make_arena
+from gambol.worlds.arenas.arena import Arena
 
 
 class SeatedEnv(gymnasium.Env[Any, Any]):
@@ -42,5 +45,23 @@ class SeatedEnv(gymnasium.Env[Any, Any]):
         self._seating.close()
 
 
-def arena_env(name: str, **parameters: Any) -> SeatedEnv:
-    return SeatedEnv(Seating(make_arena(name, 1, parameters), seed=secrets.randbits(31), can_reseed=True))
+class ArenaEnv(SeatedEnv):
+    def __init__(self, arena: Arena, render_mode: str | None) -> None:
+        super().__init__(Seating(arena, seed=secrets.randbits(31), can_reseed=True))
+        self._arena, self.render_mode = arena, render_mode
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / arena.task.seconds)}
+
+    def set_parameters(self, values: Mapping[str, float]) -> None:
+        self._arena.set_parameters({name: Sampler("constant", (value,)) for name, value in values.items()})
+
+    def render(self) -> Any:
+        return self._arena.picture()[0] if self.render_mode else None
+
+
+def arena_env(name: str, render_mode: str | None = None, **parameters: Any) -> ArenaEnv:
+    arena = make_arena(name, 1, parameters)
+    if arena.task.agents > 1 or len(arena.specs) > 1:
+        raise InputError(
+            f"{name} has several agents or behaviors, so it cannot be a Gymnasium Env, or take wrappers or workers."
+        )
+    return ArenaEnv(arena, render_mode)

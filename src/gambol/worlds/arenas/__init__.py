@@ -1,35 +1,42 @@
 """Built-in tasks, vectorised in NumPy over their agents."""
 
-import inspect
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from gambol.core.errors import InputError, suggest
 from gambol.core.imports import import_object
-from gambol.core.world import World
 
+if TYPE_CHECKING:
+    from gambol.worlds.arenas.arena import Arena
 
-class Listing(NamedTuple):
-    entry_point: str
-    summary: str
-
-
-ARENAS = {
-    "arena/Ball": Listing("gambol.worlds.arenas.ball:Ball", "Tilt a platform to keep a ball on it. Best: 100."),
-    "arena/BitFlip": Listing("gambol.worlds.arenas.bit_flip:BitFlip", "Match a row of bits. It needs hindsight."),
+# The module that holds each, and what it is for.
+_LISTINGS = {
+    "Ball": ("ball", "Tilt a cube to keep a ball on it."),
+    "BallHard": ("ball", "The same in gusts, without seeing the ball's speed. It needs stacking or memory."),
+    "BitFlip": ("bit_flip", "Match a row of bits. It needs hindsight."),
+    "GridWorld": ("grid_world", "Reach the marker that a goal names, by camera, with masks."),
+    "Hallway": ("hallway", "See a symbol, then find it again. It needs memory."),
+    "FoodCollector": ("food_collector", "Five agents compete for food, by rays or camera, with hybrid actions."),
+    "Bouncer": ("bouncer", "Jump at a target, deciding only on landing."),
+    "PushBlock": ("push_block", "Push a block into the goal."),
+    "WallJump": ("wall_jump", "Cross a wall, from a block if it is tall. Two behaviours and a curriculum."),
+    "Reacher": ("reacher", "Keep a two-link arm's hand in a circling goal."),
+    "Crawler": ("crawler", "Walk four legs to a target. It needs the mujoco extra."),
 }
+ARENAS = {f"arena/{name}": summary for name, (_, summary) in _LISTINGS.items()}
 
 
-def make_arena(name: str, areas: int | None = None, parameters: Mapping[str, Any] | None = None) -> World:
-    if name not in ARENAS:
+def make_arena(name: str, areas: int | None = None, settings: Mapping[str, Any] | None = None) -> "Arena":
+    """A built-in arena, or a user's own `module:Task`."""
+    from gambol.worlds.arenas.arena import Arena
+    from gambol.worlds.arenas.kit.task import Task
+
+    if name in ARENAS:
+        short = name.removeprefix("arena/")
+        kind = import_object(f"gambol.worlds.arenas.{_LISTINGS[short][0]}:{short}")
+    elif ":" not in name or not (isinstance(kind := import_object(name), type) and issubclass(kind, Task)):
         raise InputError(f"There is no arena {name!r}. {suggest(name, ARENAS)}")
-    arena = import_object(ARENAS[name].entry_point)
-    known = [key for key in inspect.signature(arena).parameters if key != "areas"]
-    for key in parameters or {}:
-        if key not in known:
-            raise InputError(f"{name} has no parameter {key!r}. {suggest(key, known)}")
-    world: World = arena(**({} if areas is None else {"areas": areas}), **(parameters or {}))
-    return world
+    return Arena(name, kind, areas, settings)
 
 
 def register_arenas() -> None:

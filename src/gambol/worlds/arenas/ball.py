@@ -1,25 +1,27 @@
-"""Ball: tilt a cube to keep a ball on top of it. The task is ML-Agents' 3DBall, with simpler physics."""
+"""Ball: tilt a cube to keep a ball on it. The tasks are ML-Agents' 3DBall and 3DBallHard, with simpler physics."""
 
 import math
-from collections.abc import Mapping
-from numbers import Real
 
 import numpy as np
 
-from gambol.core.errors import InputError, suggest
-from gambol.core.samplers import Sampler
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
-from gambol.core.steps import Actions, Rows, Steps, Tick
-from gambol.core.types import Array, State
+from gambol.core.steps import Actions
+from gambol.core.types import Array
+from gambol.worlds.arenas.kit.canvas import (
+    BLUE,
+    INK,
+    ORANGE,
+    WHITE,
+    Canvas,
+)
+from gambol.worlds.arenas.kit.task import Areas, Outcome, Parameter, Task, steering
 
-BEHAVIOR = "3DBall"  # Unity's name for it, so that its config file works unchanged.
 _SECONDS = 0.1  # For each decision: five physics ticks.
 _TURNS = math.radians(10) * np.array([-1, 1])  # For each decision, at full action.
 _MAX_TILT = 2 * math.asin(0.25)
 _HALF_SIDE = 2.5
 _ROLLING = 5 / 7  # The share of gravity's pull that moves a solid ball rather than spinning it.
 _DRAG = 0.05
-_DECISIONS = 1000
 
 
 def _within(values: Array, limit: float) -> Array:
@@ -33,57 +35,37 @@ def _dot(a: Array, b: Array) -> Array:
     return product[:, 0] + product[:, 1]
 
 
-class Ball:
+class Ball(Task):
     """Each agent sees its cube's tilt and the ball's place and velocity, and earns 0.1 until it drops it.
 
-    Columns of `_tilt` are the slopes towards +x and +z. `_place` and `_velocity` are (x, y, z) with y up,
-    from the cube's centre.
+    Columns of `_tilt` are the slopes towards +x and +z. `_place` and `_velocity` are (x, y, z), from the cube's centre.
     """
 
-    def __init__(self, areas: int = 12, gravity: float = 9.81, scale: float = 1.0, mass: float = 1.0) -> None:
-        given = {"gravity": gravity, "scale": scale, "mass": mass}
-        for name, value in given.items():
-            if not isinstance(value, Real) or not 0 < value < math.inf:
-                raise InputError(f"arena/Ball: {name} must be a positive number, but is {value!r}.")
-        self._samplers = {name: Sampler("constant", (value,)) for name, value in given.items()}
-        self._parameters = np.ones((len(given), areas))
-        self.specs = {BEHAVIOR: BehaviorSpec((SensorSpec("VectorSensor_size8", (8,)),), ActionSpec.unit(2))}
-        self._nobody = Rows.empty(self.specs[BEHAVIOR])
-        self._ids = np.arange(areas, dtype=np.int64)
-        self._rng = np.random.default_rng(0)
+    # Unity's names for the behaviours, so that its config files work unchanged.
+    behaviors = {"3DBall": BehaviorSpec((SensorSpec("VectorSensor_size8", (8,)),), ActionSpec.unit(2))}
+    parameters = {"gravity": Parameter(9.81), "scale": Parameter(1.0), "mass": Parameter(1.0)}
+    areas = 12
+
+    def __init__(self, areas: int) -> None:
         self._tilt = np.zeros((areas, 2))
-        self._place = np.zeros((areas, 3))
-        self._velocity = np.zeros((areas, 3))
-        self._age = np.zeros(areas, np.int64)
+        self._place, self._velocity = np.zeros((2, areas, 3))
 
-    def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
-        for name in parameters.keys() - self._samplers.keys():
-            raise InputError(f"arena/Ball has no parameter {name!r}. {suggest(name, self._samplers)}")
-        self._samplers |= parameters
+    def begin(self, areas: Array, rng: np.random.Generator) -> None:
+        draws = rng.uniform(-1, 1, (len(areas), 4))
+        self._tilt[areas] = math.radians(10) * draws[:, :2]
+        self._place[areas, ::2] = 1.5 * draws[:, 2:]
+        self._place[areas, 1] = 4
+        self._velocity[areas] = 0
 
-    def reset(self, seed: int) -> Tick:
-        self._rng = np.random.default_rng(seed)
-        self._begin(self._ids)
-        deciding = Rows(self._ids, (self._observe(),), np.zeros(len(self._ids), np.float32))
-        return {BEHAVIOR: Steps(self._nobody, deciding)}
-
-    def step(self, actions: Mapping[str, Actions]) -> Tick:
+    def advance(self, actions: Actions, rng: np.random.Generator) -> Outcome:
         # Turning about z lowers -x, and turning about x lowers +z.
-        tilt = self._tilt + _within(actions[BEHAVIOR].continuous, 1.0) * _TURNS
-        self._move(_within(tilt, _MAX_TILT))
-        self._age += 1
+        self._move(_within(self._tilt + _within(actions.continuous, 1.0) * _TURNS, _MAX_TILT))
         offset = np.abs(self._place)
         dropped = (self._place[:, 1] < -2) | (np.maximum(offset[:, 0], offset[:, 2]) > 3)
-        reward = np.where(dropped, np.float32(-1), np.float32(0.1))
-        ended = self._nobody
-        if len(over := (dropped | (self._age >= _DECISIONS)).nonzero()[0]):
-            ended = Rows(self._ids[over], (self._observe()[over],), reward[over], truncated=~dropped[over])
-            self._begin(over)
-            reward[over] = 0
-        return {BEHAVIOR: Steps(ended, Rows(self._ids, (self._observe(),), reward))}
+        return Outcome(np.where(dropped, np.float32(-1), np.float32(0.1)), dropped)
 
     def _move(self, tilt: Array) -> None:
-        gravity, scale, mass = self._parameters
+        gravity, scale, mass = self.values["gravity"], self.values["scale"], self.values["mass"]
         across, height = self._place[:, ::2], self._place[:, 1]
         speed = self._velocity[:, ::2]
         slope = np.tan(tilt)
@@ -100,33 +82,38 @@ class Ball:
         self._velocity[:, 1] = np.where(touching, along_slope, self._velocity[:, 1] - gravity * _SECONDS)
         self._tilt = tilt
 
-    def _begin(self, areas: Array) -> None:
-        draws = self._rng.uniform(-1, 1, (len(areas), 4))
-        self._tilt[areas] = math.radians(10) * draws[:, :2]
-        self._place[areas, ::2] = 1.5 * draws[:, 2:]
-        self._place[areas, 1] = 4
-        self._velocity[areas] = 0
-        self._age[areas] = 0
-        for values, sampler in zip(self._parameters, self._samplers.values(), strict=True):
-            values[areas] = np.maximum(sampler.draw(self._rng, len(areas)), 1e-3)  # A Gaussian can fall below zero.
+    def observe(self, areas: Areas) -> tuple[Array, ...]:
+        """The z and x parts of the cube's quaternion, then the ball's place and velocity."""
+        quaternion = np.sin(self._tilt[areas] * (-0.5, 0.5))
+        return (np.concatenate([quaternion, self._place[areas], self._velocity[areas]], axis=1, dtype=np.float32),)
 
-    def _observe(self) -> Array:
-        """[agents, 8]: the z and x parts of the cube's quaternion, then the ball's place and velocity."""
-        quaternion = np.sin(self._tilt * (-0.5, 0.5))
-        return np.concatenate([quaternion, self._place, self._velocity], axis=1, dtype=np.float32)
+    def expert(self) -> Actions:
+        wanted = -(0.12 * self._place[:, ::2] + 0.2 * self._velocity[:, ::2])
+        return steering((wanted - self._tilt) / _TURNS)
 
-    def state(self) -> State:
-        bodies = np.concatenate([self._tilt, self._place, self._velocity, self._parameters.T], axis=1)
-        return {"bodies": bodies, "age": self._age.copy(), "rng": self._rng.bit_generator.state}
+    def draw(self) -> Canvas:
+        canvas = Canvas((7, 8.5, -15), (0, -0.9, 0))
+        canvas.floor((4.5, 4.5), tile=1.5, height=-4)
+        up = np.array([math.tan(self._tilt[0, 0]), 1, math.tan(self._tilt[0, 1])])
+        right = np.cross(up, (0, 0, 1))
+        rotation = np.array([each / np.linalg.norm(each) for each in (right, up, np.cross(right, up))]).T
+        canvas.box((0, 0, 0), [2 * _HALF_SIDE] * 3, BLUE, rotation)
+        for side in (-1.1, 1.1):
+            canvas.ball(rotation @ (side, 0.6, -2.5), 0.62, WHITE, layer=1, shadow=False)
+            canvas.ball(rotation @ (side, 0.85, -2.7) + self._place[0] * (0.1, 0, 0), 0.28, INK, layer=2, shadow=False)
+        canvas.ball(self._place[0], self.values["scale"][0] / 2, ORANGE, layer=3)
+        return canvas
 
-    def restore(self, state: State) -> bool:
-        if len(state["age"]) != len(self._ids):
-            return False
-        self._tilt, self._place, self._velocity, drawn = (part.copy() for part in np.hsplit(state["bodies"], [2, 5, 8]))
-        self._parameters = drawn.T.copy()
-        self._age = state["age"].copy()
-        self._rng.bit_generator.state = state["rng"]
-        return True
 
-    def close(self) -> None:
-        """There is nothing to release."""
+class BallHard(Ball):
+    """The ball's velocity is hidden, and gusts keep changing it, so that holding the cube level is not enough."""
+
+    behaviors = {"3DBallHard": BehaviorSpec((SensorSpec("VectorSensor_size5", (5,)),), ActionSpec.unit(2))}
+    parameters = {**Ball.parameters, "gust": Parameter(0.2, 0)}
+
+    def advance(self, actions: Actions, rng: np.random.Generator) -> Outcome:
+        self._velocity[:, ::2] += self.values["gust"][:, None] * rng.standard_normal((len(self._tilt), 2))
+        return super().advance(actions, rng)
+
+    def observe(self, areas: Areas) -> tuple[Array, ...]:
+        return (super().observe(areas)[0][:, :5].copy(),)

@@ -1,17 +1,20 @@
 """BitFlip: make a row of bits match another, one flip at a time (Andrychowicz et al. 2017, section 3.1)."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from gymnasium import spaces
 
 from gambol.core.errors import InputError
 from gambol.core.spaces import Codec
-from gambol.core.steps import SUCCESS, Actions, Rows, Steps, Tick
-from gambol.core.types import Array, State
+from gambol.core.steps import Actions
+from gambol.core.types import Array
 from gambol.core.world import Goals
-
-BEHAVIOR = "BitFlip"
+from gambol.worlds.arenas.kit.canvas import (
+    BLUE,
+    GREEN,
+    WHITE,
+    Canvas,
+)
+from gambol.worlds.arenas.kit.task import Areas, Outcome, Parameter, Task, choosing
 
 
 def _judge(achieved: Array, desired: Array) -> tuple[Array, Array]:
@@ -19,60 +22,47 @@ def _judge(achieved: Array, desired: Array) -> tuple[Array, Array]:
     return reached.astype(np.float32) - 1, reached
 
 
-class BitFlip:
+class BitFlip(Task):
     """Each step costs 1 until the goal is met, and there are as many steps as bits. Chance almost never meets it."""
 
-    def __init__(self, areas: int = 8, bits: int = 20) -> None:
+    goals = Goals(0, 1, _judge, reaching_ends=True)
+    parameters = {"difference": Parameter(0.5, 0.05, 1)}  # The chance that a bit starts wrong.
+    areas, seconds = 8, 0.25
+
+    def __init__(self, areas: int, bits: int = 20) -> None:
         if not isinstance(bits, int) or not 2 <= bits <= 1024:
             raise InputError(f"arena/BitFlip: bits must be a whole number from 2 to 1024, but is {bits!r}.")
         row = spaces.Box(0, 1, (bits,), np.float32)
-        self.specs = {BEHAVIOR: Codec(spaces.Dict(achieved_goal=row, desired_goal=row), spaces.Discrete(bits)).spec}
-        self._nobody = Rows.empty(self.specs[BEHAVIOR])
-        self._ids = np.arange(areas, dtype=np.int64)
-        self._rng = np.random.default_rng(0)
-        self._rows = np.zeros((2, areas, bits), np.float32)  # The bits, and the goal.
-        self._age = np.zeros(areas, np.int64)
-
-    def goals(self) -> Goals:
-        return Goals(0, 1, _judge, reaching_ends=True)
-
-    def reset(self, seed: int) -> Tick:
-        self._rng = np.random.default_rng(seed)
-        self._begin(self._ids)
-        return {
-            BEHAVIOR: Steps(
-                self._nobody, Rows(self._ids, tuple(self._rows.copy()), np.zeros(len(self._ids), np.float32))
-            )
+        self.behaviors = {
+            "BitFlip": Codec(spaces.Dict(achieved_goal=row, desired_goal=row), spaces.Discrete(bits)).spec
         }
+        self.limit = bits
+        self._bits, self._goal = np.zeros((2, areas, bits), np.float32)
 
-    def step(self, actions: Mapping[str, Actions]) -> Tick:
-        flipped = (0, self._ids, actions[BEHAVIOR].discrete[:, 0])
-        self._rows[flipped] = 1 - self._rows[flipped]
-        self._age += 1
-        reward, reached = _judge(*self._rows)
-        ended = self._nobody
-        if len(over := (reached | (self._age >= self._rows.shape[2])).nonzero()[0]):
-            success = {SUCCESS: reached[over].astype(np.float64)}
-            ended = Rows(over, tuple(self._rows[:, over]), reward[over], truncated=~reached[over], extras=success)
-            self._begin(over)
-            reward[over] = 0
-        return {BEHAVIOR: Steps(ended, Rows(self._ids, tuple(self._rows.copy()), reward))}
-
-    def _begin(self, areas: Array) -> None:
-        self._age[areas] = 0
+    def begin(self, areas: Array, rng: np.random.Generator) -> None:
+        self._bits[areas] = rng.integers(2, size=(len(areas), self.limit))
         while len(areas):  # Until no goal is met from the start.
-            self._rows[:, areas] = self._rng.integers(2, size=(2, len(areas), self._rows.shape[2]))
-            areas = areas[_judge(*self._rows[:, areas])[1]]
+            wrong = rng.random((len(areas), self.limit)) < self.values["difference"][areas, None]
+            self._goal[areas] = self._bits[areas] != wrong
+            areas = areas[~wrong.any(axis=1)]
 
-    def state(self) -> State:
-        return {"rows": self._rows.copy(), "age": self._age.copy(), "rng": self._rng.bit_generator.state}
+    def advance(self, actions: Actions, rng: np.random.Generator) -> Outcome:
+        flipped = (np.arange(len(self._bits)), actions.discrete[:, 0])
+        self._bits[flipped] = 1 - self._bits[flipped]
+        reward, reached = _judge(self._bits, self._goal)
+        return Outcome(reward, reached, success=reached)
 
-    def restore(self, state: State) -> bool:
-        if state["rows"].shape != self._rows.shape:
-            return False
-        self._rows, self._age = state["rows"].copy(), state["age"].copy()
-        self._rng.bit_generator.state = state["rng"]
-        return True
+    def observe(self, areas: Areas) -> tuple[Array, ...]:
+        return self._bits[areas].copy(), self._goal[areas].copy()
 
-    def close(self) -> None:
-        """There is nothing to release."""
+    def expert(self) -> Actions:
+        return choosing((self._bits != self._goal).argmax(axis=1))
+
+    def draw(self) -> Canvas:
+        half = self.limit / 2
+        canvas = Canvas((0, 1.3 * half + 2, -1.5 * half - 2), (0, 0, 0))
+        canvas.floor((half + 0.5, 2), tile=1)
+        for index, (bit, goal) in enumerate(zip(self._bits[0], self._goal[0], strict=True)):
+            canvas.patch((index - half + 0.5, -1), (0.4, 0.4), GREEN if goal else WHITE)
+            canvas.box((index - half + 0.5, 0.4, 0.6), [0.8] * 3, BLUE if bit else WHITE)
+        return canvas

@@ -2,18 +2,20 @@
 
 import contextlib
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from gambol.core.errors import GambolError, InputError, WorldError
+from gambol.core.samplers import Sampler
 from gambol.core.spaces import Codec, SpaceError, row_of
 from gambol.core.steps import SUCCESS, Actions
 from gambol.core.types import Array
 from gambol.worlds.gym.buffers import RUNNING, TERMINATED, TRUNCATED, Buffers
 from gambol.worlds.gym.goals import judge_goals
+from gambol.worlds.gym.parameters import apply_parameters, check_parameters
 
 
 class EnvCrashed(WorldError):
@@ -86,14 +88,29 @@ class EnvGroup:
         self._rows = slice(first, first + len(envs))
         self._masks = [mask_method(env) if codec.spec.actions.choices else None for env in envs]
         self._current = first
+        self._samplers: Mapping[str, Sampler] = {}
         for env in envs:
             if not Codec(env.observation_space, env.action_space).spec.fits(codec.spec):
                 raise InputError("The copies of the environment have different spaces. Make them all alike.")
 
+    def set_parameters(self, samplers: Mapping[str, Sampler]) -> None:
+        check_parameters(self._envs[0], list(samplers))
+        self._samplers = samplers
+
+    def picture(self) -> tuple[Array, float]:
+        env = self._envs[0]
+        with blaming(self._who):
+            image = np.asarray(env.render()) if env.render_mode == "rgb_array" else np.zeros(0)
+        if image.ndim != 3:
+            raise InputError(
+                "The environment gives no picture. It must take render_mode='rgb_array', and render an image."
+            )
+        return image[..., :3].astype(np.uint8), 1 / (env.metadata.get("render_fps") or 30)
+
     def reset(self) -> None:
         with blaming(self._who):
             for row in range(self._rows.start, self._rows.stop):
-                self._reset(row)
+                self._reset(row, self._samplers)
 
     def step(self) -> list[int]:
         """Apply the buffered actions, resetting each environment that ends. No episode is ever lost here."""
@@ -106,12 +123,12 @@ class EnvGroup:
                 self._step(rows.start + index, row_of(actions, index))
         return []
 
-    def replay(self, history: Actions, lengths: Array) -> bool:
-        """Reset, then repeat each environment's last `lengths` actions of the [T, N, ...] history."""
-        self.reset()
+    def replay(self, history: Actions, lengths: Array, samplers: Sequence[Mapping[str, Sampler]]) -> bool:
+        """Reset each under its samplers, then repeat its last `lengths` actions of the [T, N, ...] history."""
         self.buffers.ending[self._rows] = RUNNING
         with blaming(self._who):
             for row in range(self._rows.start, self._rows.stop):
+                self._reset(row, samplers[row])
                 length = int(lengths[row])
                 actions = self._codec.decode(Actions(*(part[len(part) - length :, row] for part in history)))
                 for time in range(length):
@@ -126,8 +143,10 @@ class EnvGroup:
     def _who(self) -> str:
         return f"Environment {self._current}"
 
-    def _reset(self, row: int) -> None:
+    def _reset(self, row: int, samplers: Mapping[str, Sampler]) -> None:
         self._current = row
+        if samplers:
+            apply_parameters(self._envs[row - self._rows.start], samplers, int(self.buffers.seeds[row]))
         self._report(*unpack_reset(self._envs[row - self._rows.start].reset(seed=int(self.buffers.seeds[row]))))
 
     def _step(self, row: int, action: Any) -> None:
@@ -141,7 +160,7 @@ class EnvGroup:
         if terminated or truncated:
             buffers.ending[row] = TERMINATED if terminated else TRUNCATED
             self._write(buffers.final, observation)
-            self._reset(row)
+            self._reset(row, self._samplers)
         else:
             self._report(observation, info)
 

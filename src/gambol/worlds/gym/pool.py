@@ -4,13 +4,14 @@ import contextlib
 import logging
 import multiprocessing
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
 from gambol.core.errors import GambolError, InputError, WorldError
+from gambol.core.samplers import Sampler
 from gambol.core.spaces import Codec
 from gambol.core.steps import Actions
 from gambol.core.types import Array
@@ -79,6 +80,7 @@ class Pool:
     ) -> None:
         self._timeout, self._budget = timeout, budget
         self._workers: list[Worker] = []
+        self._samplers: Mapping[str, Sampler] = {}
         try:
             packed = cloudpickle.dumps(maker)
         except Exception as error:
@@ -107,6 +109,15 @@ class Pool:
     def _greet(self, worker: Worker) -> Any:
         return worker.receive(max(self._timeout, _SLOWEST_START))
 
+    def set_parameters(self, samplers: Mapping[str, Sampler]) -> None:
+        self._samplers = samplers
+        self._ask("set_parameters", samplers, timeout=self._timeout)
+
+    def picture(self) -> tuple[Array, float]:
+        self._workers[0].send("picture")
+        picture: tuple[Array, float] = self._workers[0].receive(self._timeout)
+        return picture
+
     def reset(self) -> None:
         self._ask("reset", timeout=self._timeout)
 
@@ -115,8 +126,8 @@ class Pool:
         failed = [worker for worker, answer in zip(self._workers, answers, strict=True) if answer is False]
         return [env for worker in failed for env in worker.envs]
 
-    def replay(self, history: Actions, lengths: Array) -> bool:
-        return all(self._ask("replay", history, lengths, timeout=self._timeout + float(lengths.sum())))
+    def replay(self, history: Actions, lengths: Array, samplers: Sequence[Mapping[str, Sampler]]) -> bool:
+        return all(self._ask("replay", history, lengths, samplers, timeout=self._timeout + float(lengths.sum())))
 
     def judge(self, achieved: Array, desired: Array) -> tuple[Array, Array]:
         self._workers[0].send("judge", achieved, desired)
@@ -145,8 +156,9 @@ class Pool:
             worker.start()
             try:
                 self._greet(worker)
-                worker.send("reset")
-                worker.receive(self._timeout)
+                for command in (("set_parameters", self._samplers), ("reset",)):
+                    worker.send(*command)
+                    worker.receive(self._timeout)
                 break
             except EnvCrashed as error:
                 failure = error

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from gambol.core.samplers import Sampler
 from gambol.core.seeds import derive_seed
 from gambol.core.spaces import Codec, SpaceError
 from gambol.core.steps import NO_IDS, Actions, Rows, Steps, Tick
@@ -28,7 +29,11 @@ class Runner(Protocol):
     def step(self) -> list[int]:
         """Returns the environments that had to be replaced, and so stand at the start of an episode."""
 
-    def replay(self, history: Actions, lengths: Array) -> bool: ...
+    def replay(self, history: Actions, lengths: Array, samplers: Sequence[Mapping[str, Sampler]]) -> bool: ...
+
+    def set_parameters(self, samplers: Mapping[str, Sampler]) -> None: ...
+
+    def picture(self) -> tuple[Array, float]: ...
 
     def judge(self, achieved: Array, desired: Array) -> tuple[Array, Array]: ...
 
@@ -56,8 +61,19 @@ class GymWorld:
         self._episodes = np.zeros_like(self._ids)
         self._lengths = np.zeros_like(self._ids)
         self._history: deque[Actions] = deque(maxlen=MAX_REPLAY)
+        self._samplers: dict[str, Sampler] = {}
+        self._began_under = [self._samplers] * len(self._ids)
+
+    def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
+        if parameters != self._samplers:
+            self._samplers = dict(parameters)
+            self._runner.set_parameters(self._samplers)
+
+    def picture(self) -> tuple[Array, float]:
+        return self._runner.picture()
 
     def reset(self, seed: int) -> Tick:
+        self._began_under = [self._samplers] * len(self._ids)
         self._seed = seed
         self._episodes[:] = self._lengths[:] = 0
         self._history.clear()
@@ -93,6 +109,8 @@ class GymWorld:
         return {self._behavior: Steps(ended, self._deciding(reward, extras), lost)}
 
     def _begin(self, envs: Array) -> None:
+        for env in envs.tolist():
+            self._began_under[env] = self._samplers
         self._episodes[envs] += 1
         self._lengths[envs] = 0
         self._plan_seeds(envs, ahead=1)
@@ -124,17 +142,26 @@ class GymWorld:
             "episodes": self._episodes.copy(),
             "lengths": self._lengths.copy(),
             "history": history,
+            "samplers": self._began_under,
             "expected": [part.copy() for part in (*self._buffers.observations, self._buffers.mask)],
         }
 
     def restore(self, state: State) -> bool:
-        history = Actions(*state["history"])
-        if len(state["lengths"]) != len(self._ids) or state["lengths"].max() > len(history.continuous):
+        history = Actions(*state.get("history", (NO_IDS, NO_IDS)))
+        if (
+            "lengths" not in state
+            or len(state["lengths"]) != len(self._ids)
+            or state["lengths"].max() > len(history.continuous)
+        ):
             return False
         self._seed, self._episodes[:], self._lengths[:] = state["seed"], state["episodes"], state["lengths"]
         self._history = deque(map(Actions, *history), maxlen=MAX_REPLAY)
         self._plan_seeds(self._ids, ahead=0)
-        if not self._runner.replay(history, self._lengths):
+        self._began_under = [
+            {name: Sampler(kind, tuple(numbers), seed) for name, (kind, numbers, seed) in each.items()}
+            for each in state.get("samplers", self._began_under)
+        ]
+        if not self._runner.replay(history, self._lengths, self._began_under):
             return False
         self._plan_seeds(self._ids, ahead=1)
         return all(map(np.array_equal, state["expected"], (*self._buffers.observations, self._buffers.mask)))

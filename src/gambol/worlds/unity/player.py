@@ -15,12 +15,16 @@ from gambol.core.world import Parameterized, World
 from gambol.wire import messages
 from gambol.wire.messages import Message, Record
 from gambol.wire.observations import packed_floats
+from gambol.wire.png import encode_png
 from gambol.wire.side_channels import PARAMETERS, read_frames, read_parameter
 
 log = logging.getLogger(__name__)
 
 _PACKAGE_VERSION = "4.1.0"  # One whose layouts are what they declare.
+# 1 is an axis with no special property, 2 a spatial one, and 4 one whose size varies.
+_AXES = {"vector": [1], "entities": [4, 1], "image": [1, 2, 2], "grid": [1, 2, 2]}
 _OPTIONS = [
+    ("grpc.max_send_message_length", messages.MAX_MESSAGE_BYTES),
     ("grpc.enable_http_proxy", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
@@ -107,6 +111,8 @@ class _Player:
         message = Message()
         message.output.step.SetInParent()
         for name, steps in tick.items():
+            if not len(steps.ended) and not len(steps.deciding):
+                continue
             if name not in self._introduced:
                 self._introduced.add(name)
                 actions = specs[name].actions
@@ -123,7 +129,7 @@ class _Player:
 
     def _actions(self, order: Any, tick: Tick, specs: Mapping[str, BehaviorSpec]) -> dict[str, Actions]:
         sent = {entry.key: entry.value.actions for entry in order.behaviors}
-        actions = {}
+        actions: dict[str, Actions] = {}
         for name, steps in tick.items():
             count, spec = len(steps.deciding), specs[name].actions
             each = Actions(
@@ -135,7 +141,7 @@ class _Player:
                 each.continuous.reshape(-1)[:] = np.frombuffer(b"".join([action.continuous for action in given]), "<f4")
                 if spec.branches:
                     each.discrete[:] = [action.discrete[:] for action in given]
-            actions[name] = each
+            actions |= {name: each} if count else {}
             self.decisions += count
         return actions
 
@@ -157,11 +163,19 @@ def _write_records(records: Any, spec: BehaviorSpec, rows: Rows, *, done: bool) 
         for agent, reward in zip(rows.ids.tolist(), rows.reward.tolist(), strict=True)
     ]
     for sensor, values in zip(spec.sensors, rows.observations, strict=True):
-        constant = Record(observations=[{"shape": sensor.shape, "axis_properties": [1], "name": sensor.name}])
-        template = constant.observations[0]
-        for record, floats in zip(added, packed_floats(values), strict=True):
-            template.floats = floats
+        described = {"shape": sensor.shape, "axis_properties": _AXES[sensor.kind], "name": sensor.name}
+        constant = Record(
+            observations=[{**described, "type": int(sensor.goal), "compression": int(sensor.kind == "image")}]
+        )
+        template, field = constant.observations[0], "png" if sensor.kind == "image" else "floats"
+        for record, data in zip(
+            added, map(encode_png, values) if field == "png" else packed_floats(values), strict=True
+        ):
+            setattr(template, field, data)
             record.MergeFrom(constant)
+    if rows.mask is not None:
+        for record, forbidden in zip(added, (~rows.mask).tolist(), strict=True):
+            record.forbidden.extend(forbidden)
     if done:
         for record, terminated in zip(added, rows.terminated.tolist(), strict=True):
             record.done, record.interrupted = True, not terminated

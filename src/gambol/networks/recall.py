@@ -1,0 +1,113 @@
+"""What each agent carries from one decision to the next: earlier observations, its last action, and its LSTM's state.
+
+They are handed on as extra observations, so nothing that stores experience needs to know about them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gambol.config.network import NetworkConfig
+from gambol.core.errors import InputError, suggest
+from gambol.core.per_agent import PerAgent
+from gambol.core.spaces import Codec
+from gambol.core.specs import BehaviorSpec, SensorSpec
+from gambol.core.steps import Actions
+from gambol.core.types import Array, State
+from gambol.networks.distributions import ActionScale
+
+
+class View:
+    """How a network sees a behaviour.
+
+    Attributes:
+        sensors: what its encoders get: the world's sensors, stacked along their first axis, then the previous action.
+        spec: those and then the LSTM's state, which is what a learner observes.
+        frames: for each of the world's sensors, how many are stacked. Goals and entity lists never are.
+        carried: the shapes and types of what an agent carries, in the order in which ONNX's `recurrent_in` has it.
+    """
+
+    def __init__(self, spec: BehaviorSpec, config: NetworkConfig) -> None:
+        marked = _marked(spec, config)
+        self.frames = [1 if each.goal or each.kind == "entities" else config.stack for each in marked]
+        self.sensors = [
+            replace(each, shape=(frames * each.shape[0], *each.shape[1:]))
+            for each, frames in zip(marked, self.frames, strict=True)
+        ]
+        memory = [SensorSpec("memory", (config.memory.size,))] if config.memory else []
+        action = [
+            SensorSpec("previous action", (spec.actions.continuous + spec.actions.choices,))
+        ] * config.previous_action
+        earlier = {
+            str(index): replace(each, shape=((frames - 1) * each.shape[0], *each.shape[1:]))
+            for index, (each, frames) in enumerate(zip(marked, self.frames, strict=True))
+            if frames > 1
+        }
+        self.carried = {each.name: each for each in memory} | earlier | {each.name: each for each in action}
+        self.sensors += action
+        self.spec = BehaviorSpec((*self.sensors, *memory), spec.actions)
+        self.unit_scale = ActionScale.of(spec.actions, 1.0)
+        self.changes = self.spec.sensors != spec.sensors
+
+
+def _marked(spec: BehaviorSpec, config: NetworkConfig) -> list[SensorSpec]:
+    """The sensors, with those that the config names as goals or entity lists marked so."""
+    sensors = list(spec.sensors)
+    names = [sensor.name for sensor in sensors]
+    for name in (*config.goal_sensors, *config.entity_sensors):
+        if name not in names:
+            raise InputError(f"The network settings name a sensor {name!r}, and there is none. {suggest(name, names)}")
+        index = names.index(name)
+        if name in config.goal_sensors:
+            sensors[index] = replace(sensors[index], goal=True)
+        elif len(shape := Codec.of(spec).sensors[index].shape) == 2:
+            sensors[index] = replace(sensors[index], shape=shape, kind="entities")
+        else:
+            raise InputError(f"Sensor {name!r} has the shape {shape}, and a list of entities needs (entities, n).")
+    return sensors
+
+
+class Recall:
+    """Those things for any number of agents, by slot. An episode starts with zeros."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._carried = {name: PerAgent(np.zeros(each.shape, each.dtype)) for name, each in view.carried.items()}
+
+    def see(self, observations: Sequence[Array], slots: Array, ages: Array) -> tuple[Array, ...]:
+        """The world's observations as the view's. `ages` is [B], and 0 at the start of an episode."""
+        if not self._view.changes:
+            return tuple(observations)
+        carried = {name: each[slots] for name, each in self._carried.items()}
+        for values in carried.values():
+            values[ages == 0] = 0
+        seen = [
+            np.concatenate([carried[str(index)], values], axis=1)
+            if frames > 1
+            else values.reshape(len(values), *sensor.shape)
+            for index, (values, frames, sensor) in enumerate(
+                zip(observations, self._view.frames, self._view.sensors, strict=False)
+            )
+        ]
+        return (*seen, *(carried[name] for name in ("previous action", "memory") if name in carried))
+
+    def remember(self, slots: Array, seen: Sequence[Array], actions: Actions, memory: Array | None) -> None:
+        for name, carried in self._carried.items():
+            if name == "memory":
+                carried[slots] = memory
+            elif name == "previous action":
+                scale, branches = self._view.unit_scale, self._view.spec.actions.branches
+                chosen = [
+                    each[:, None] == np.arange(size) for each, size in zip(actions.discrete.T, branches, strict=True)
+                ]
+                carried[slots] = np.concatenate([(actions.continuous - scale.offset) / scale.divisor, *chosen], axis=1)
+            else:
+                carried[slots] = seen[int(name)][:, -self._view.carried[name].shape[0] :]
+
+    def state(self) -> State:
+        return {name: each.values for name, each in self._carried.items()}
+
+    def restore(self, state: State) -> None:
+        for name, each in self._carried.items():
+            each.values = state[name]

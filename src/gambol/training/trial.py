@@ -1,0 +1,91 @@
+"""What `gambol eval` tries out: a run's policies, an arena's scripted player, or random actions, each in its world."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from gambol.config.layers import Layer
+from gambol.config.resolve import Request
+from gambol.config.schema import Config
+from gambol.core.errors import InputError
+from gambol.core.samplers import Sampler
+from gambol.core.seeds import generator
+from gambol.core.world import World
+from gambol.networks.policy import Policy
+from gambol.storage.loading import load_policies
+from gambol.storage.run_folder import find_checkpoint
+from gambol.training.curriculum import Curriculum
+from gambol.training.environments import Environment, is_arena
+from gambol.training.evaluation import players_of
+from gambol.training.players import Player, RandomPlayer, ScriptedPlayer
+from gambol.worlds.arenas.arena import Arena
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`step` is the checkpoint's. Without policies, the arena's scripted player acts."""
+
+    config: Config
+    parameters: dict[str, Sampler]
+    seed: int
+    policies: dict[str, Policy] = field(default_factory=dict)
+    step: int | None = None
+    stochastic: bool = False
+    random: bool = False
+
+    @staticmethod
+    def of(name: str, which: str, env: str | None, overrides: Sequence[Layer], seed: int, *, random: bool) -> "Trial":
+        """`name` is a run, an arena or, for `random` actions, any environment."""
+        path = Path(name).expanduser()
+        if not path.exists() and (is_arena(name) or ":" in name[2:] or (random and len(path.parts) == 1)):
+            if env or which != "latest":
+                raise InputError(f"{name} is an environment and not a run, so --env and --checkpoint do not apply.")
+            config = Request([Layer({"env": {"id": name}})], overrides).resolve([]).config
+            curriculum = Curriculum(config.parameters, seed)
+            return Trial(config, curriculum.values(), seed, random=random)
+        checkpoint = find_checkpoint(path, which)
+        saved = checkpoint.manifest["config"]
+        if env not in (None, saved["env"]["id"]):
+            # These shape what the policy sees, so they stay. Arguments belong to the old environment.
+            kept = {key: value for key, value in saved["env"].items() if key in ("wrappers", "action_repeat")}
+            saved = {**saved, "env": {"id": env, **kept}}
+        config = Request([Layer(saved)], overrides).resolve([]).config
+        curriculum = Curriculum(config.parameters, seed)
+        if config.parameters:
+            curriculum.restore(checkpoint.read("training")["curriculum"])
+        return Trial(
+            config, curriculum.values(), seed, load_policies(checkpoint, trust=True), checkpoint.step, random=random
+        )
+
+    def for_pictures(self) -> "Trial":
+        """With one copy of the environment, which renders."""
+        env, environment = self.config.env, Environment(self.config)
+        if environment.is_unity:
+            raise InputError(
+                "Unity sends no picture of its scene. To watch it, use `gambol train --resume --inference`."
+            )
+        native = environment.is_arena and not env.wrappers
+        kwargs = env.kwargs if native else {**env.kwargs, "render_mode": "rgb_array"}
+        env = env.model_copy(update={"num_envs": None, "workers": 0, "kwargs": kwargs})
+        return replace(self, config=self.config.model_copy(update={"env": env}))
+
+    @contextlib.contextmanager
+    def opened(self, episodes: int) -> Iterator[tuple[World, dict[str, Player]]]:
+        environment = Environment(self.config, behavior=next(iter(self.policies)) if len(self.policies) == 1 else None)
+        with contextlib.closing(environment.open(self.parameters, episodes)) as world:
+            yield world, self._players(world)
+
+    def _players(self, world: World) -> dict[str, Player]:
+        if self.random:
+            specs = {name: policy.spec for name, policy in self.policies.items()} or world.specs
+            return {
+                name: RandomPlayer(name, spec, generator(self.seed, name, "random")) for name, spec in specs.items()
+            }
+        if self.policies:
+            return players_of(self.policies, self.seed, deterministic=not self.stochastic)
+        if not isinstance(arena := getattr(world, "inner", world), Arena):
+            raise InputError(
+                f"Only an arena without wrappers has a scripted player. For {self.config.env.id}, add --random."
+            )
+        return {name: ScriptedPlayer(name, arena) for name in arena.specs}

@@ -1,0 +1,161 @@
+"""A task as a world: its episodes, parameters, rewards between decisions, and saved state."""
+
+import inspect
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from gambol.core.errors import InputError, suggest
+from gambol.core.samplers import Sampler
+from gambol.core.steps import SUCCESS, Actions, Rows, Steps, Tick
+from gambol.core.types import Array, State
+from gambol.core.world import Goals
+from gambol.worlds.arenas.kit.task import Outcome, Task
+
+
+class Arena:
+    def __init__(
+        self, name: str, kind: type[Task], areas: int | None = None, settings: Mapping[str, Any] | None = None
+    ) -> None:
+        """`settings` holds constant values of parameters, and the task's own arguments."""
+        self.name, settings = name, dict(settings or {})
+        arguments = list(inspect.signature(kind).parameters)[1:]
+        for key in settings.keys() - {*arguments, *kind.parameters}:
+            raise InputError(f"{name} has no parameter {key!r}. {suggest(key, [*arguments, *kind.parameters])}")
+        self._samplers = {}
+        for key, (default, low, high) in kind.parameters.items():
+            value = settings.pop(key, default)
+            if not isinstance(value, Real) or not low <= float(value) <= high or value == np.inf:
+                raise InputError(f"{name}: {key} must be a number from {low:g} to {high:g}, but is {value!r}.")
+            self._samplers[key] = Sampler("constant", (float(value),))
+        self.task = task = kind(count := areas or kind.areas, **settings)
+        task.values = {key: np.full(count, float(each.default)) for key, each in kind.parameters.items()}
+        self.specs = dict(task.behaviors)
+        spec = next(iter(self.specs.values()))
+        self._nobody, self._areas = Rows.empty(spec), np.arange(count, dtype=np.int64)
+        self._ids = np.arange(count * task.agents, dtype=np.int64)
+        self._rng = np.random.default_rng(0)
+        self._age = np.zeros(count, np.int64)
+        self._owed = np.zeros(len(self._ids), np.float32)
+        self._asked = np.zeros(len(self._ids), np.int64)  # The behaviour that each agent waits on, or -1.
+        self._held = Actions(
+            np.zeros((len(self._ids), spec.actions.continuous), np.float32),
+            np.zeros((len(self._ids), len(spec.actions.branches)), np.int64),
+        )
+        # Whether every agent decides on every tick, which saves the selecting.
+        self._lockstep = len(self.specs) == 1
+
+    def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
+        for key in parameters.keys() - self._samplers.keys():
+            raise InputError(f"{self.name} has no parameter {key!r}. {suggest(key, self._samplers)}")
+        self._samplers |= parameters
+
+    def reset(self, seed: int) -> Tick:
+        self._rng = np.random.default_rng(seed)
+        self._begin(self._areas)
+        self._owed[:] = 0
+        deciding = Rows(self._ids, self.task.observe(slice(None)), self._owed.copy(), mask=self.task.allowed())
+        return self._deal(self._nobody, None, deciding)
+
+    def step(self, actions: Mapping[str, Actions]) -> Tick:
+        for index, name in enumerate(self.specs):
+            if name in actions:
+                rows = slice(None) if self._lockstep else self._asked == index
+                self._held.continuous[rows], self._held.discrete[rows] = actions[name]
+        while True:
+            outcome = self.task.advance(self._held, self._rng)
+            self._owed += outcome.reward
+            if outcome.ready is None or (outcome.ready | outcome.terminated).any():
+                return self._report(outcome)
+
+    def _report(self, outcome: Outcome) -> Tick:
+        task, ended, cast = self.task, self._nobody, None
+        self._age += 1 if outcome.ready is None else outcome.ready
+        observations, reward = task.observe(slice(None)), self._owed.copy()
+        done = outcome.terminated | (self._age >= task.limit)
+        if len(over := done.nonzero()[0]):
+            rows, cast = self._rows_of(over), self._cast()
+            ended = Rows(
+                rows, tuple(each[rows] for each in observations), reward[rows], ~outcome.terminated[rows // task.agents]
+            )
+            if outcome.success is not None:
+                ended.extras[SUCCESS] = outcome.success[rows // task.agents].astype(np.float64)
+            self._begin(over)
+            for whole, fresh in zip(observations, task.observe(over), strict=True):
+                whole[rows] = fresh
+            reward[rows] = 0
+        deciding = Rows(self._ids, observations, reward, mask=task.allowed())
+        if outcome.ready is not None:
+            self._lockstep, deciding = False, deciding.select(self._rows_of((outcome.ready | done).nonzero()[0]))
+        self._owed[deciding.ids] = 0
+        return self._deal(ended, cast, deciding)
+
+    def _rows_of(self, areas: Array) -> Array:
+        rows: Array = self._ids.reshape(len(self._areas), -1)[areas].ravel()
+        return rows
+
+    def _cast(self) -> Array | None:
+        return None if (casting := self.task.casting()) is None else casting.repeat(self.task.agents)
+
+    def _deal(self, ended: Rows, earlier_cast: Array | None, deciding: Rows) -> Tick:
+        """The tick, with each row under its behaviour."""
+        cast = self._cast()
+        if not self._lockstep:
+            self._asked[:] = -1
+            self._asked[deciding.ids] = 0 if cast is None else cast[deciding.ids]
+        if cast is None:
+            return {next(iter(self.specs)): Steps(ended, deciding)}
+        earlier = (cast if earlier_cast is None else earlier_cast)[ended.ids]
+        return {
+            name: Steps(ended.select(earlier == index), deciding.select(cast[deciding.ids] == index))
+            for index, name in enumerate(self.specs)
+        }
+
+    def _begin(self, areas: Array) -> None:
+        self._age[areas] = 0
+        for key, (_, low, high) in self.task.parameters.items():
+            self.task.values[key][areas] = np.minimum(
+                np.maximum(self._samplers[key].draw(self._rng, len(areas)), low), high
+            )
+        self.task.begin(areas, self._rng)
+
+    def expert(self, ids: Array) -> Actions:
+        if (actions := self.task.expert()) is None:
+            raise InputError(f"{self.name} has no scripted player. Evaluate a run, or add --random.")
+        return Actions(actions.continuous[ids], actions.discrete[ids])
+
+    def picture(self) -> tuple[Array, float]:
+        if (canvas := self.task.draw()) is None:
+            raise InputError(f"{self.name} has no picture. Give its task a `draw` method.")
+        return canvas.finish(), self.task.seconds
+
+    def goals(self) -> Goals:
+        if (goals := self.task.goals) is None:
+            raise InputError(f"{self.name} cannot judge other goals than its own. Remove learner.hindsight.")
+        return goals
+
+    def _arrays(self) -> dict[str, Array]:
+        own = {"age": self._age, "owed": self._owed, "asked": self._asked, **self._held._asdict()}
+        kept = {f"task.{key}": value for key, value in vars(self.task).items() if isinstance(value, np.ndarray)}
+        return own | kept | {f"parameter.{key}": value for key, value in self.task.values.items()}
+
+    def state(self) -> State:
+        arrays = {key: value.copy() for key, value in self._arrays().items()}
+        return {"arrays": arrays, "lockstep": self._lockstep, "rng": self._rng.bit_generator.state}
+
+    def restore(self, state: State) -> bool:
+        saved, arrays = state.get("arrays", {}), self._arrays()
+        if {key: each.shape for key, each in saved.items()} != {key: each.shape for key, each in arrays.items()}:
+            return False
+        for key, values in saved.items():
+            if key.startswith("task."):  # Whole, since a task may have replaced it with one of another type.
+                setattr(self.task, key.removeprefix("task."), values.copy())
+            else:
+                arrays[key][...] = values
+        self._lockstep, self._rng.bit_generator.state = state["lockstep"], state["rng"]
+        return True
+
+    def close(self) -> None:
+        """There is nothing to release."""

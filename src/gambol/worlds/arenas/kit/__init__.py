@@ -1,0 +1,1 @@
+"""What arenas are made from. The ground is the (x, z) plane, y is up, and heading 0 faces +z."""

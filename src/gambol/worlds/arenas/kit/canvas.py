@@ -1,0 +1,170 @@
+"""Pictures of simple solids in perspective, painted back to front. It needs no graphics driver."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
+from typing import Any, TypeAlias
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from gambol.core.types import Array
+
+Color: TypeAlias = tuple[int, int, int]
+Point: TypeAlias = Sequence[float] | Array
+
+SKY, FLOOR, STONE, WHITE, INK = (236, 241, 247), (205, 214, 226), (128, 140, 160), (252, 252, 252), (36, 44, 60)
+BLUE, GREEN, RED, ORANGE, PURPLE = (54, 136, 240), (62, 190, 120), (236, 84, 84), (250, 168, 56), (152, 104, 226)
+
+WIDTH, HEIGHT = 480, 320
+_OVERSAMPLING = 2
+_LIGHT = np.array([-0.35, 0.85, -0.4])
+_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
+_FACES = ((0, 1, 3, 2), (4, 5, 7, 6), (0, 1, 5, 4), (2, 3, 7, 6), (0, 2, 6, 4), (1, 3, 7, 5))
+_CIRCLE = np.array([(math.cos(t), 0, math.sin(t)) for t in np.linspace(0, math.tau, 28, endpoint=False)])
+
+
+def mix(color: Color, other: Color, share: float) -> Color:
+    red, green, blue = (round(a + (b - a) * share) for a, b in zip(color, other, strict=True))
+    return red, green, blue
+
+
+def turned(heading: float) -> Array:
+    """The rotation whose columns are a body's right, up and forward."""
+    sin, cos = math.sin(heading), math.cos(heading)
+    return np.array([[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]])
+
+
+class Canvas:
+    """Marks on the ground are painted in the order given, and solids over them by `layer` and then by distance."""
+
+    def __init__(self, eye: Point, target: Point, zoom: float = 1.5) -> None:
+        self._eye = np.array(eye, float)
+        forward = np.subtract(target, eye) / np.linalg.norm(np.subtract(target, eye))
+        right = np.array([forward[2], 0, -forward[0]]) / math.hypot(forward[0], forward[2])
+        self._axes = np.array([right, np.cross(forward, right), forward])
+        self._focal = zoom * HEIGHT * _OVERSAMPLING
+        self._image = Image.new("RGB", (WIDTH * _OVERSAMPLING, HEIGHT * _OVERSAMPLING), SKY)
+        self._pen = ImageDraw.Draw(self._image, "RGBA")
+        self._solids: list[tuple[int, float, Callable[[], None]]] = []
+        self._ground: float | None = None
+
+    def _project(self, points: Any) -> list[tuple[float, float]]:
+        x, y, depth = ((np.asarray(points, float) - self._eye) @ self._axes.T).T
+        scale = self._focal / np.maximum(depth, 0.1)
+        return list(
+            zip(
+                (self._image.width / 2 + x * scale).tolist(), (self._image.height / 2 - y * scale).tolist(), strict=True
+            )
+        )
+
+    def _pixels(self, centre: Point, size: float) -> float:
+        return size * self._focal / max(float((np.asarray(centre) - self._eye) @ self._axes[2]), 0.1)
+
+    def _later(self, centre: Point, layer: int, paint: Callable[[], None]) -> None:
+        self._solids.append((layer, -float(np.linalg.norm(np.subtract(centre, self._eye))), paint))
+
+    def floor(self, room: Point, tile: float = 2.0, height: float = 0.0, centre: Point = (0, 0)) -> None:
+        """A chequered slab with these half-sides. Solids cast their shadows on it."""
+        self._ground = height
+        self._paint_box(
+            (centre[0], height - 0.3, centre[1]), np.array([2 * room[0], 0.6, 2 * room[1]]), np.eye(3), FLOOR
+        )
+        counts = [max(round(2 * half / tile), 1) for half in room]
+        for i, j in product(*map(range, counts)):
+            halves = np.divide(room, counts)
+            self.patch(
+                np.subtract(centre, room) + halves * (2 * i + 1, 2 * j + 1),
+                halves,
+                mix(FLOOR, WHITE, 0.3 * ((i + j) % 2)),
+            )
+
+    def patch(self, centre: Point, halves: Point, color: Color) -> None:
+        """A rectangle on the ground."""
+        corners = np.add(centre, np.multiply(halves, [(-1, -1), (1, -1), (1, 1), (-1, 1)]))
+        self._pen.polygon(self._project(np.insert(corners, 1, self._ground or 0, axis=1)), color)
+
+    def line(self, points: Any, color: Color, width: float = 0.08, opacity: float = 1.0) -> None:
+        """Through [n, 3] points, under the solids."""
+        pixels = max(round(self._pixels(points[0], width)), 1)
+        self._pen.line(self._project(points), (*color, round(255 * opacity)), pixels, "curve")
+
+    def ring(self, centre: Point, radius: float, color: Color, width: float = 0.3) -> None:
+        self.line(np.asarray(centre) + radius * np.vstack([_CIRCLE, _CIRCLE[:2]]), color, width)
+
+    def cross(
+        self, centre: Point, radius: float, color: Color, heading: float = math.pi / 4, width: float = 0.3
+    ) -> None:
+        for arm in turned(heading).T[::2] * radius:
+            self.line([centre - arm, centre + arm], color, width)
+
+    def _shadow(self, outline: Array) -> None:
+        if self._ground is not None:
+            self._pen.polygon(self._project(outline * (1, 0, 1) + (0.1, self._ground, 0.05)), (*INK, 45))
+
+    def box(self, centre: Point, size: Point, color: Color, rotation: Array | None = None, layer: int = 0) -> None:
+        rotation = np.eye(3) if rotation is None else rotation
+        self._shadow((_CORNERS[[0, 1, 5, 4]] * np.add(size, 0.15)) @ rotation.T + centre)
+        self._later(centre, layer, partial(self._paint_box, centre, np.asarray(size), rotation, color))
+
+    def _paint_box(self, centre: Point, size: Array, rotation: Array, color: Color) -> None:
+        corners = (_CORNERS * size) @ rotation.T + centre
+        for index, face in enumerate(_FACES):
+            normal = rotation[:, index // 2] * (1 if index % 2 else -1)
+            if normal @ (self._eye - corners[face[0]]) > 0:
+                self._pen.polygon(
+                    self._project(corners[list(face)]), mix(color, INK, 0.24 * (0.85 - min(normal @ _LIGHT, 0.85)))
+                )
+
+    def agent(self, centre: Point, heading: float, color: Color = BLUE, size: float = 1.0, layer: int = 0) -> None:
+        """A cube with eyes, which look the way that it faces."""
+        rotation = turned(heading)
+
+        def paint() -> None:
+            self._paint_box(centre, np.full(3, size), rotation, color)
+            for side in (-0.24, 0.24):
+                for ahead, radius, shade in ((0.28, 0.2, WHITE), (0.37, 0.1, INK)):
+                    self._dot(centre + rotation @ (side, 0.55, ahead) * size, radius * size, shade)
+
+        self._shadow((_CORNERS[[0, 1, 5, 4]] * size * 1.15) @ rotation.T + centre)
+        self._later(centre, layer, paint)
+
+    def _dot(self, centre: Point, radius: float, color: tuple[int, ...], shift: float = 0.0) -> None:
+        ((x, y),), pixels, move = self._project([centre]), self._pixels(centre, radius), self._pixels(centre, shift)
+        self._pen.ellipse((x - move - pixels, y - move - pixels, x - move + pixels, y - move + pixels), color)
+
+    def ball(
+        self, centre: Point, radius: float, color: Color, opacity: float = 1.0, layer: int = 0, *, shadow: bool = True
+    ) -> None:
+        def paint() -> None:
+            if opacity < 1:
+                self._dot(centre, radius, (*color, round(255 * opacity)))
+                return
+            for share, shift, shade in (
+                (1, 0, mix(color, INK, 0.2)),
+                (0.86, 0.08, color),
+                (0.24, 0.36, mix(color, WHITE, 0.6)),
+            ):
+                self._dot(centre, radius * share, shade, radius * shift)
+
+        if shadow:
+            self._shadow(centre + _CIRCLE * radius)
+        self._later(centre, layer, paint)
+
+    def rod(self, start: Point, end: Point, radius: float, color: Color, layer: int = 0) -> None:
+        def paint() -> None:
+            for share, shade in ((1, mix(color, INK, 0.25)), (0.72, color)):
+                self.line([start, end], shade, 2 * radius * share)
+                self._dot(start, radius * share, shade)
+                self._dot(end, radius * share, shade)
+
+        if self._ground is not None:
+            self.line(np.array([start, end]) * (1, 0, 1) + np.array([0.1, self._ground, 0.05]), INK, 2 * radius, 0.18)
+        self._later(np.add(start, end) / 2, layer, paint)
+
+    def finish(self) -> Array:
+        """[HEIGHT, WIDTH, 3] uint8."""
+        for _, _, paint in sorted(self._solids, key=lambda solid: solid[:2]):
+            paint()
+        return np.asarray(self._image.reduce(_OVERSAMPLING))

@@ -1,0 +1,95 @@
+"""The ray sensor, with the layout of ML-Agents' ray perception."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gambol.core.specs import SensorSpec
+from gambol.core.types import Array
+
+
+class Discs(NamedTuple):
+    """K discs for each of B viewers: [B, K, 2] centres, and radii and tags that broadcast to [B, K]."""
+
+    centres: Array
+    radii: Array | float
+    tags: Array | int
+
+
+class Boxes(NamedTuple):
+    """K boxes: centres and half-sides that broadcast to [B, K, 2], and tags that broadcast to [B, K].
+
+    Seen from inside, a box is its walls, so one box makes a room.
+    """
+
+    centres: Array
+    halves: Array
+    tags: Array | int
+
+
+class Rays:
+    """A fan of 2 * per_side + 1 rays: straight ahead, then right and left in turn, out to `degrees`.
+
+    Each ray gives a one-hot of the first thing's tag, 1 if it hit nothing, and the distance as a share of its length.
+    """
+
+    def __init__(self, per_side: int, degrees: float, length: float, tags: int) -> None:
+        order = np.arange(2 * per_side + 1)
+        self.angles = np.radians(degrees / per_side * ((order + 1) // 2) * np.where(order % 2, 1, -1)).astype(
+            np.float32
+        )
+        self.length, self._tags = length, tags
+        self._codes = np.eye(tags + 1, tags + 2, dtype=np.float32)
+
+    def spec(self, name: str) -> SensorSpec:
+        return SensorSpec(name, (len(self.angles) * (self._tags + 2),))
+
+    def trace(self, origins: Array, headings: Array, things: Sequence[Discs | Boxes]) -> tuple[Array, Array]:
+        """Each ray's [B, rays] tag (one past the last for a miss) and distance, from [B, 2] origins."""
+        angles = headings.astype(np.float32)[:, None] + self.angles
+        across, along = np.sin(angles)[..., None], np.cos(angles)[..., None]
+        distances = [np.full((*angles.shape, 1), self.length, np.float32)]
+        tags = [np.full((len(origins), 1), self._tags)]
+        for thing in things:
+            offsets = (thing.centres - origins[:, None]).astype(np.float32)[:, None]
+            if isinstance(thing, Discs):
+                distances.append(
+                    _to_discs(across, along, offsets, np.broadcast_to(thing.radii, offsets[:, 0, :, 0].shape))
+                )
+            else:
+                distances.append(_to_boxes(across, along, offsets, np.broadcast_to(thing.halves, offsets[:, 0].shape)))
+            tags.append(np.broadcast_to(thing.tags, offsets[:, 0, :, 0].shape))
+        every = np.concatenate(distances, axis=2)
+        first = every.argmin(axis=2)
+        return np.take_along_axis(np.concatenate(tags, axis=1), first, 1), np.take_along_axis(
+            every, first[..., None], 2
+        )[..., 0]
+
+    def cast(self, origins: Array, headings: Array, things: Sequence[Discs | Boxes]) -> Array:
+        """[B, rays * (tags + 2)] float32."""
+        tags, distances = self.trace(origins, headings, things)
+        seen: Array = self._codes[tags]
+        seen[..., -1] = distances / self.length
+        return seen.reshape(len(origins), -1)
+
+
+def _to_discs(across: Array, along: Array, offsets: Array, radii: Array) -> Array:
+    """[B, rays, K]. A disc that holds the origin, such as the viewer's own body, is not seen."""
+    x, z = offsets[..., 0], offsets[..., 1]
+    nearest = across * x + along * z
+    slack = nearest * nearest + (radii[:, None].astype(np.float32) ** 2 - x * x - z * z)
+    entry = nearest - np.sqrt(np.maximum(slack, 0))
+    return np.where((slack > 0) & (entry > 0), entry, np.float32(np.inf))
+
+
+def _to_boxes(across: Array, along: Array, offsets: Array, halves: Array) -> Array:
+    """[B, rays, K], by the slab method."""
+    entries, exits = [], []
+    for axis, direction in enumerate((across, along)):
+        inverse = 1 / np.where(direction == 0, np.float32(1e-9), direction)
+        middle, reach = offsets[..., axis] * inverse, halves[:, None, :, axis].astype(np.float32) * np.abs(inverse)
+        entries.append(middle - reach)
+        exits.append(middle + reach)
+    entry, leaving = np.maximum(*entries), np.minimum(*exits)
+    return np.where((entry < leaving) & (leaving > 0), np.where(entry > 0, entry, leaving), np.float32(np.inf))
