@@ -37,6 +37,7 @@ ROWS = {
     "pendulum-ppo": Task("Pendulum-v1", "ppo", -220, 5),
     "ball-ppo": Task("arena/Ball", "ppo", 95, 5),
     "lunarlander-ppo": Task("LunarLander-v3", "ppo", 200, 3),
+    "cartpole-lstm": Task("CartPoleNoVel-v1", "ppo", 475, 3),
     "pendulum-sac": Task("Pendulum-v1", "sac", -200, 5),
     "pendulum-tqc": Task("Pendulum-v1", "tqc", -200, 5),
     "pendulum-td3": Task("Pendulum-v1", "td3", -200, 3),

@@ -2,6 +2,7 @@
 
 player    a player made of the real message classes trains against `gambol train`
 learning  both trainers learn the official 3DBall file against `gambol serve`, on 3 seeds
+networks  the reference's own networks of every kind are saved as it saves them, imported, and compared
 takeover  runs of the real trainer are resumed by Gambol, whose policy must give the same actions
 
 The exit code is 1 if a check fails.
@@ -18,9 +19,10 @@ from statistics import fmean
 
 import numpy as np
 import psutil
-from peers import HERE, official_ball_config, peer_python, trainer_command
+from peers import HERE, official_config, peer_python, trainer_command
 
 import gambol
+from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.storage.export import open_session
 from gambol.storage.run_folder import find_checkpoint
 
@@ -71,7 +73,7 @@ def steps_to_95(trainer: str, seed: int, folder: Path) -> tuple[int, int]:
     """
     port = PORT + seed % 100 + 100 * (trainer == "gambol")
     flags = ["--env=ball", f"--seed={seed}", f"--run-id={trainer}-{seed}", f"--base-port={port}"]
-    command = [*trainer_command(trainer), official_ball_config(), *flags]
+    command = [*trainer_command(trainer), official_config("3DBall"), *flags]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         for line in process.stdout or ():
             if (found := re.search(r"Step: (\d+)\..*Mean Reward: (-?\d+\.\d+)", line)) and float(found[2]) >= 95:
@@ -124,7 +126,46 @@ def takeover(folder: Path) -> bool:
     return passed
 
 
-CHECKS = {"player": player, "takeover": takeover, "learning": learning}
+class Still:
+    """A world that has a behaviour, and no agents yet."""
+
+    def __init__(self, spec: BehaviorSpec) -> None:
+        self.specs = {"B": spec}
+
+    def reset(self, seed: int) -> dict:
+        return {}
+
+    step = reset
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+
+def networks(folder: Path) -> bool:
+    subprocess.run([peer_python("mlagents"), HERE / "contenders" / "reference_networks.py", folder], check=True)
+    gaps = {}
+    for file in sorted(folder.glob("*.pt")):
+        case, played = json.loads(file.with_suffix(".json").read_text()), np.load(file.with_suffix(".npz"))
+        sensors = tuple(
+            SensorSpec(f"s{index}", tuple(shape), kind, goal)
+            for index, (shape, kind, goal) in enumerate(case["sensors"])
+        )
+        world = Still(BehaviorSpec(sensors, ActionSpec.unit(2, (3,))))
+        config = {"behaviors": {"B": {**case["settings"], "init_path": str(file)}}}
+        policy = gambol.load(gambol.train(config, env=world, results_dir=folder, stop_at=0, quiet=True))
+        steps = (
+            {f"obs_{index}": played[f"obs_{index}"][time] for index in range(len(sensors))}
+            for time in range(len(played["continuous"]))
+        )
+        continuous, discrete = map(np.array, zip(*map(policy.act, steps), strict=True))
+        gaps[file.stem] = max(
+            np.abs(continuous - played["continuous"]).max(), (discrete != played["discrete"][..., 0]).mean()
+        )
+        print(f"{file.stem}: actions differ by at most {gaps[file.stem]:.1e}.")
+    return max(gaps.values()) < 1e-4
+
+
+CHECKS = {"player": player, "networks": networks, "takeover": takeover, "learning": learning}
 
 if __name__ == "__main__":
     if set(sys.argv[1:]) - CHECKS.keys():

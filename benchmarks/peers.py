@@ -57,12 +57,12 @@ def trainer_command(name: str) -> list[str]:
     return [str(peer_python("mlagents")), "-u", "-m", "mlagents.trainers.learn"]
 
 
-def official_ball_config() -> Path:
-    """ML-Agents' own `config/ppo/3DBall.yaml`, which is not ours to ship."""
-    beside = HERE.parents[1] / "shared" / "unity" / "samples" / "configs" / "official" / "ppo" / "3DBall.yaml"
-    path = Path(os.environ.get("GAMBOL_3DBALL_YAML", beside)).resolve()
+def official_config(name: str) -> Path:
+    """One of ML-Agents' own `config/ppo` files, which are not ours to ship."""
+    beside = HERE.parents[1] / "shared" / "unity" / "samples" / "configs" / "official" / "ppo"
+    path = Path(os.environ.get("GAMBOL_MLAGENTS_CONFIGS", beside), f"{name}.yaml").resolve()
     if not path.is_file():
-        sys.exit("Set GAMBOL_3DBALL_YAML to config/ppo/3DBall.yaml in a clone of Unity-Technologies/ml-agents.")
+        sys.exit("Set GAMBOL_MLAGENTS_CONFIGS to the folder config/ppo in a clone of Unity-Technologies/ml-agents.")
     return path
 
 

@@ -5,6 +5,7 @@ on a quiet machine. The exit code is 1 if a target is missed.
 """
 
 import argparse
+import json
 import os
 import platform
 import subprocess
@@ -14,20 +15,25 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from peers import HERE, official_ball_config, peer_python, trainer_command
+from peers import HERE, official_config, peer_python, trainer_command
 
 
 class Contender(NamedTuple):
-    """`target` is how many times its speed Gambol should reach."""
+    """`measure` gives steps/s, and perhaps peak memory in MB. Gambol should be `target` times as fast."""
 
     name: str
-    measure: Callable[[], float]
+    measure: Callable[[], list[float]]
     target: float | None = None
 
 
-def script(python: Path | str, name: str, *arguments: object) -> Callable[[], float]:
+def script(python: Path | str, name: str, *arguments: object) -> Callable[[], list[float]]:
     command = [str(part) for part in (python, HERE / "contenders" / name, *arguments)]
-    return lambda: float(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()[-1])
+
+    def measure() -> list[float]:
+        output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return [*map(float, output.splitlines()[-1].split())]
+
+    return measure
 
 
 def beside_sb3(target: float, name: str, *arguments: str) -> list[Contender]:
@@ -40,19 +46,32 @@ def beside_sb3(target: float, name: str, *arguments: str) -> list[Contender]:
     ]
 
 
-def unity_ppo(agents: int) -> list[Contender]:
-    config = official_ball_config()
-
-    def trainer(*command: object) -> Callable[[], float]:
-        return script(sys.executable, "timed_player.py", agents, *command)
-
+def over_the_wire(config: str, target: float, **scene: object) -> list[Contender]:
+    """One of ML-Agents' own PPO files. The timed decisions hold whole cycles of collecting and updating."""
+    file, scene = official_config(config), {"settings": {}, **scene}
     return [
-        Contender("Gambol", trainer(*trainer_command("gambol"), config, "--seed=0")),
-        Contender("mlagents-learn", trainer(*trainer_command("mlagents"), config, "--seed=0"), 4.0),
         Contender(
-            "Ceiling: instant answers", trainer(sys.executable, HERE / "contenders" / "instant_server.py", agents)
-        ),
+            label,
+            script(sys.executable, "timed_player.py", json.dumps(scene), *trainer_command(name), file, "--seed=0"),
+            goal,
+        )
+        for label, name, goal in (("Gambol", "gambol", None), ("mlagents-learn", "mlagents", target))
     ]
+
+
+def unity_ppo(agents: int) -> list[Contender]:
+    scene = {"arena": "arena/Ball", "areas": agents, "settings": {}, "first": 6000, "last": 66_000}
+    server = (sys.executable, HERE / "contenders" / "instant_server.py", agents)
+    ceiling = Contender(
+        "Ceiling: instant answers", script(sys.executable, "timed_player.py", json.dumps(scene), *server)
+    )
+    return [*over_the_wire("3DBall", 4.0, **scene), ceiling]
+
+
+def ray_arenas() -> list[Contender]:
+    """These stand alone: each should pass 50,000."""
+    names = ("Hallway", "FoodCollector", "PushBlock", "WallJump")
+    return [Contender(name, script(sys.executable, "arena_steps.py", f"arena/{name}")) for name in names]
 
 
 ROWS: dict[str, Callable[[], list[Contender]]] = {
@@ -62,6 +81,11 @@ ROWS: dict[str, Callable[[], list[Contender]]] = {
     "cartpole-dqn": lambda: beside_sb3(1.8, "off_policy.py", "dqn"),
     "unity-ppo-12": lambda: unity_ppo(12),
     "unity-ppo-128": lambda: unity_ppo(128),
+    "unity-camera": lambda: over_the_wire(
+        "GridWorld", 2.0, arena="arena/GridWorld", areas=9, settings={"pixels": 84}, first=600, last=3160, weigh=True
+    ),
+    "unity-lstm": lambda: over_the_wire("Hallway", 2.5, arena="arena/Hallway", areas=16, first=3000, last=23_480),
+    "ray-arenas": ray_arenas,
 }
 
 
@@ -73,19 +97,27 @@ def main() -> int:
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
     print(f"{platform.platform()}, {os.cpu_count()} cores; median of {arguments.repeats}\n")
-    print("| Work | Trainer | Steps/s | Range | Gambol's ratio | Target |\n|---|---|---|---|---|---|")
+    print("| Work | Trainer | Steps/s | Range | Gambol's ratio | Target | Peak MB |\n|---|---|---|---|---|---|---|")
     missed = False
     for row in arguments.rows or ROWS:
         contenders = ROWS[row]()
         rounds = [[contender.measure() for contender in contenders] for _ in range(arguments.repeats)]
-        speeds = list(zip(*rounds, strict=True))
-        for contender, own in zip(contenders, speeds, strict=True):
+        results = list(zip(*rounds, strict=True))
+        speeds = [[each[0] for each in own] for own in results]
+        for contender, own, measured in zip(contenders, speeds, results, strict=True):
+            memory = max(sum(each[1:]) for each in measured)
             ratio = median(speeds[0]) / median(own)
             short = contender.target is not None and ratio < contender.target
             missed |= short
             verdict = f"{contender.target:g}: {'missed' if short else 'met'}" if contender.target else ""
-            cells = (row, contender.name, f"{median(own):,.0f}", f"{min(own):,.0f} to {max(own):,.0f}", f"{ratio:.2f}")
-            print(f"| {' | '.join(cells)} | {verdict} |", flush=True)
+            cells = (
+                row,
+                contender.name,
+                f"{median(own):,.0f}",
+                f"{min(own):,.0f} to {max(own):,.0f}",
+                f"{ratio:.2f}" * (row != "ray-arenas"),
+            )
+            print(f"| {' | '.join(cells)} | {verdict} | {f'{memory:,.0f}' if memory else ''} |", flush=True)
     return missed
 
 

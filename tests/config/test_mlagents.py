@@ -179,7 +179,6 @@ def test_keys_that_the_reference_ignores_draw_a_warning(check):
     ("setting", "feature"),
     [
         ("trainer_type: poca", "poca"),
-        ("network_settings: {memory: {}}", "memory"),
         ("reward_signals: {curiosity: {}}", "curiosity"),
         ("reward_signals: {rnd: {}}", "rnd"),
         ("reward_signals: {gail: {demo_path: x}}", "gail"),

@@ -8,7 +8,7 @@ from gambol.experience.episodes import EpisodeTracker
 from gambol.experience.hindsight import Hindsight
 from gambol.experience.replay import Replay
 from gambol.learning.returns import n_step_returns
-from gambol.worlds.arenas.bit_flip import BitFlip
+from gambol.worlds.arenas import make_arena
 
 from support.crowd import SPEC, Crowd
 
@@ -68,7 +68,7 @@ def test_n_steps_stop_at_an_end_and_bootstrap_past_a_time_limit():
 
 def relabelled(strategy, *, steps=1, online=True, size=10_000, count=20_000):
     """Each agent flips its bits in order, so the distance between two of its states is the steps between them."""
-    world, rng = BitFlip(areas=3, bits=24), np.random.default_rng(0)
+    world, rng = make_arena("arena/BitFlip", 3, {"bits": 24}), np.random.default_rng(0)
     world.seed, replay = 0, Replay(world.specs["BitFlip"], size)
     fill(replay, world, "BitFlip", 80, lambda rows: Actions(np.zeros((3, 0), np.float32), world._age[:, None].copy()))
     drawn = Hindsight(replay, world.goals(), strategy, 4, online=online).gather(replay.draw(rng, count), steps, rng)

@@ -32,7 +32,7 @@ def textbook_loss(policy, learner, config, data):
     log_ratio = log_prob - data.log_prob
     ratio = (log_ratio.sum(1, keepdim=True) if config.ratio == "joint" else log_ratio).exp()
     surrogate = torch.min(ratio * data.advantages, ratio.clamp(1 - CLIP, 1 + CLIP) * data.advantages).mean()
-    values = learner.values(data.inputs)
+    values = learner.valuer.of(data.inputs)
     errors = (values - data.returns) ** 2
     if limit := config.value_clip_range:
         errors = torch.max(errors, (data.values + (values - data.values).clamp(-limit, limit) - data.returns) ** 2)
@@ -73,5 +73,5 @@ def test_gradients_equal_autograds(actions, network, learner):
 
     expected = torch.autograd.grad(textbook_loss(policy, ppo, config, data), parameters)
     with torch.no_grad():
-        ppo.differentiate(data, CLIP, BONUS, masked=True)
+        ppo.differentiate(data, (data.inputs, data.inputs), CLIP, BONUS, masked=True)
     torch.testing.assert_close([each.grad for each in parameters], list(expected), rtol=1e-4, atol=1e-5)

@@ -31,8 +31,8 @@ def learned_values(env, signals, observations, **settings):
     for tick in range(1000):
         ppo.observe(tracked := tracker.observe(steps))
         ppo.learn(tick / 1000)
-        steps = world.step({"p": ppo.act(tracked.turn, tick / 1000, rng)})["p"]
-    return ppo.values(torch.tensor(observations)).detach().numpy()
+        steps = world.step({"p": ppo.act(tracked.turn, tick / 1000, rng).actions})["p"]
+    return ppo.valuer.of(torch.tensor(observations)).detach().numpy()
 
 
 @pytest.mark.parametrize("horizon", [None, 3])

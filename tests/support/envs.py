@@ -163,6 +163,82 @@ class Reach(gymnasium.Env):
         return seen, reward, self.ends and not reward, self.time == 12, {"is_success": not reward}
 
 
+class Scene(gymnasium.Env):
+    """Two cameras, two lists, a goal and a vector, with hybrid actions and masks. `side` is the larger camera's."""
+
+    def __init__(self, side=20, discrete=False):
+        self.action_space = spaces.MultiDiscrete([2, 3]) if discrete else Bounded.action_space
+        cameras = {
+            "front": spaces.Box(0, 255, (side + 2, side, 3), np.uint8),
+            "top": spaces.Box(0, 255, (1, side, side), np.uint8),
+        }
+        lists = {"foes": box(3, 2), "coins": box(2, 4)}
+        self.observation_space = spaces.Dict(
+            [("speed", box(2)), *lists.items(), *cameras.items(), ("order", spaces.Discrete(3))]
+        )
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.observation_space.seed(int(self.np_random.integers(2**31)))
+        return self.observe()
+
+    def observe(self):
+        seen = self.observation_space.sample()
+        for name in ("foes", "coins"):
+            seen[name][self.np_random.random(len(seen[name])) < 0.5] = 0
+        return seen, {"action_mask": np.array([True, True, *(np.arange(3) != self.np_random.integers(3))])}
+
+    def step(self, action):
+        seen, info = self.observe()
+        return seen, self.np_random.random(), *(self.np_random.random(2) < 0.06).tolist(), info
+
+
+class Cue(gymnasium.Env):
+    """Shows a sign as a number, a picture or an entity, waits, and pays for naming it. A goal may ask for its opposite."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, form="number", delay=0, goal=False):
+        self.form, self.delay, self.goal = form, delay, goal
+        shown = {"number": box(1), "picture": spaces.Box(0, 255, (20, 20, 3), np.uint8), "entity": box(4, 2)}[form]
+        self.observation_space = spaces.Dict(shown=shown, goal=spaces.Discrete(2))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.sign, self.flip, self.time = self.np_random.integers(2), self.goal * self.np_random.integers(2), 0
+        return self.observe(), {}
+
+    def observe(self):
+        shown = np.zeros_like(self.observation_space["shown"].low)
+        if not self.time:
+            spot = self.np_random.integers(4)
+            index = {
+                "number": 0,
+                "picture": (slice(4 * spot, 4 * spot + 6), ..., self.sign),
+                "entity": (spot, self.sign),
+            }
+            shown[index[self.form]] = {"number": 2 * self.sign - 1, "picture": 255, "entity": 1}[self.form]
+        return {"shown": shown, "goal": self.flip}
+
+    def step(self, action):
+        self.time += 1
+        over = self.time > self.delay
+        return self.observe(), float(over and action == self.sign ^ self.flip), over, False, {}
+
+
+class Tunable(Steady):
+    """Observes its `level`, which a curriculum sets, and succeeds while that is under 3."""
+
+    level = 0.0
+
+    def observe(self):
+        return np.float32([self.level])
+
+    def step(self, action):
+        *result, _ = super().step(action)
+        return *result, {"is_success": self.level < 3, "height": 10 - self.level}
+
+
 class Counter(gymnasium.Env):
     """Observes (the seed's digits, time) and pays the time, so that any mix-up shows."""
 
@@ -228,6 +304,15 @@ class OutOfBounds(Steady):
 
     def observe(self):
         return np.array([float(self.time)])
+
+
+class Continuous(gymnasium.ActionWrapper):
+    """Any task, for a learner that takes only continuous actions."""
+
+    action_space = box(1, low=-1, high=1)
+
+    def action(self, action):
+        return 0
 
 
 class Scale(gymnasium.ObservationWrapper):

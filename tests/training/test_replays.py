@@ -65,7 +65,7 @@ def test_without_a_saved_replay_a_resume_refills_it_before_learning(caplog):
         ({"algo": "td3", "env.id": "CartPole-v1"}, "only continuous"),
         ({"env.id": "CartPole-v1", "network.sigma": "gsde"}, "is for continuous ones"),
         ({"learner.hindsight": True}, "achieved_goal and desired_goal"),
-        ({"learner.hindsight": True, "env.id": "arena/Ball"}, "judge other goals"),
+        ({"learner.hindsight": True, "env.id": "arena/Ball"}, "cannot judge other goals"),
         ({"learner.epochs": 3}, "a setting of ppo, a2c, and the algorithm here is sac"),
         ({"learner.tua": 3}, "Did you mean 'tau'?"),
         ({"network.dueling": True}, "network.dueling does not apply with sac"),

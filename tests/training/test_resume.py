@@ -45,6 +45,26 @@ CASES |= {
     algo: {key: value for key, value in BASE.items() if key not in QUICK} | case for algo, case in LEARNERS.items()
 }
 CASES["ars"]["rewards.extrinsic.normalize"] = False
+SENSES = {
+    "env.id": "support.envs:Scene",
+    "network.entity_sensors": ["foes"],
+    "network.stack": 2,
+    "network.previous_action": True,
+}
+SENSES |= {
+    "network.memory": {"size": 8, "sequence_length": 5},
+    "network.goal_sensors": ["order"],
+    "network.goal_conditioning": "hyper",
+}
+CASES["senses"] = BASE | SENSES | {"learner.epochs": 1}
+CASES["senses-sac"] = CASES["sac"] | SENSES | {"learner.n_steps": 1, "learner.steps_per_update": 40}
+CASES["own"] = CASES["discrete"] | {"network.encoder": "support.encoders:Mixer", "env.action_repeat": 3}
+CASES["on-demand"] = BASE | {"env.id": "arena/Bouncer", "network.memory": True, "env.action_repeat": 2}
+LESSONS = [
+    {"value": {"uniform": [5, 6]}, "until": {"measure": "progress", "threshold": share}}
+    for share in (0.2, 0.4, 0.6, 0.8)
+]
+CASES["lessons"] = BASE | {"env.id": "CartPole-v1", "parameters.gravity": [*LESSONS, {"value": {"gaussian": [20, 1]}}]}
 CASES["hindsight"] = CASES["tqc"] | {"env.id": "support.envs:Reach", "env.workers": 1, "evaluation.every": 0}
 CASES["hindsight"] |= {"learner.hindsight": {"online": False, "strategy": "episode"}, "learner.n_steps": 2}
 

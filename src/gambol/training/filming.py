@@ -112,8 +112,10 @@ def watch(frames: Frames, title: str) -> None:
             if screen is None:
                 pygame.display.init()
                 pygame.display.set_caption(title)
-                screen = pygame.display.set_mode(image.shape[1::-1], pygame.RESIZABLE | pygame.SCALED)
-            screen.blit(pygame.surfarray.make_surface(image.swapaxes(0, 1)), (0, 0))
+                screen = pygame.display.set_mode(image.shape[1::-1], pygame.RESIZABLE)
+            surface = pygame.surfarray.make_surface(image.swapaxes(0, 1))
+            place = surface.get_rect().fit(screen.get_rect())
+            screen.blit(pygame.transform.smoothscale(surface, place.size), place)
             pygame.display.flip()
             if any(
                 each.type == pygame.QUIT or getattr(each, "key", None) == pygame.K_ESCAPE for each in pygame.event.get()

@@ -93,6 +93,10 @@ def _inherit(trainee: Trainee, offer: Inheritance) -> tuple[int, list[str]]:
     loaded, skipped = 0, []
     for network, mine in {"actor": policy["actor"], **learner["networks"]}.items():
         theirs: State = offer.networks.get(network, mine if network == "temperature" else {})  # Often not saved.
+        fits = {key: each.shape for key, each in mine.items()} == {key: each.shape for key, each in theirs.items()}
+        if network == "critic" and "targets" in learner and not fits:  # Part of a critic is worse than none.
+            skipped.append("critic.* (its form differs)")
+            continue
         for key in mine | theirs:
             here, there = (list(side[key].shape) if key in side else "absent" for side in (mine, theirs))
             if here != there:

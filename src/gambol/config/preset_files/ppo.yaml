@@ -122,8 +122,8 @@ arena/BallHard:
   rewards: {extrinsic: {gamma: 0.97}}
 
 arena/GridWorld:
-  steps: 500_000
-  summary_every: 50_000
+  steps: 250_000
+  summary_every: 25_000
   network:
     hidden: [64]
     activation: relu
@@ -155,8 +155,8 @@ arena/Bouncer:
   rewards: {extrinsic: {gamma: 0.6}}
 
 arena/PushBlock:
-  steps: 1_200_000
-  summary_every: 100_000
+  steps: 400_000
+  summary_every: 25_000
   env: {num_envs: 128}
   network: {normalize: true, shared_critic: true, hidden: [128, 64]}
   learner: {buffer_size: 8192, batch_size: 512, epochs: 3, learning_rate: 2e-3, learning_rate_end: 0, entropy_weight: 0.01}
@@ -164,13 +164,13 @@ arena/PushBlock:
 
 arena/WallJump:
   env: {num_envs: 128}
-  summary_every: 100_000
+  summary_every: 25_000
   network: {normalize: true}
   learner: {buffer_size: 4096, batch_size: 512, epochs: 4, learning_rate: 2e-3, learning_rate_end: 0, entropy_weight: 0.01}
   rewards: {extrinsic: {gamma: 0.98}}
   behaviors:
-    SmallWallJump: {steps: 300_000}
-    BigWallJump: {steps: 1_200_000}
+    SmallWallJump: {steps: 200_000}
+    BigWallJump: {steps: 400_000}
   parameters:
     big_wall_height:
       - value: {uniform: [0, 4]}
