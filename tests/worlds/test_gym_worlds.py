@@ -120,3 +120,9 @@ def test_restarts_stop_at_the_budget():
 def test_what_cannot_be_opened_is_explained(factory, options, message):
     with pytest.raises(InputError, match=message):
         opened(factory, **options)
+
+
+def test_copies_that_share_seeds_start_alike():
+    world = open_gym_world("p", EnvMaker("counter", Counter), copies=4, shared_seeds=2)
+    first, second, third, fourth = world.reset(0)["p"].deciding.observations[0][:, 0]
+    assert first == second != third == fourth

@@ -33,6 +33,10 @@ class EnvConfig(Section):
     wrappers: tuple[Annotated[WrapperConfig, BeforeValidator(_named)], ...] = setting(
         (), "Gymnasium wrappers, innermost first: each a name, or `{id: NAME, kwargs: {...}}`."
     )
+    shared_seeds: Copies = setting(
+        1,
+        "Gymnasium copies in groups of this many get the same seeds in training, so that ARS compares like with like.",
+    )
     action_repeat: Count = setting(1, "Times that each action is applied. The agent is paid the sum of the rewards.")
     info_keys: tuple[str, ...] = setting((), "Numeric `info` entries to log.")
     timeout: Positive | None = setting(

@@ -22,6 +22,7 @@ from gambol.worlds.arenas.arena import Arena
 from gambol.worlds.arenas.kit.task import Task
 from gambol.worlds.gym.maker import EnvMaker, find_spec, locate
 from gambol.worlds.gym.opening import open_gym_world
+from gambol.worlds.gym.world import GymWorld
 from gambol.worlds.repeating import Repeating
 from gambol.worlds.unity.build import find_executable, looks_like_path, require_executable
 from gambol.worlds.unity.settings import TIMEOUT, UnitySettings
@@ -145,6 +146,10 @@ class Environment:
         try:
             if self.side_channels and not self.is_unity:
                 raise InputError(f"Side channels are for Unity, and {self.label} has none. Leave them out.")
+            if self.config.env.shared_seeds > 1 and not isinstance(world, GymWorld):
+                raise InputError(
+                    f"env.shared_seeds is for copies of a Gymnasium Env, and {self.label} seeds itself. Remove it."
+                )
             if isinstance(world, Parameterized):
                 world.set_parameters(parameters)
             elif parameters:
@@ -192,6 +197,7 @@ class Environment:
             self.maker(),
             copies=config.num_envs,
             workers=config.workers,
+            shared_seeds=1 if episodes else config.shared_seeds,
             info_keys=[*config.info_keys, *self._awaited_statistics()],
             timeout=config.timeout or TIMEOUT,
             max_restarts=config.max_restarts,

@@ -5,12 +5,12 @@ CartPole-v1:
   learner: {directions: 8, top_directions: 4}
 
 Pendulum-v1:
-  env: {num_envs: 8}
-  steps: 2_400_000
+  env: {num_envs: 32, shared_seeds: 8}
+  steps: 1_200_000
   summary_every: 100_000
   checkpoints: {every: 500_000}
   network: {hidden: [16], squash: true}
-  learner: {directions: 4, top_directions: 1, noise_std: 0.1, learning_rate: 0.018}
+  learner: {directions: 16, noise_std: 0.2, learning_rate: 0.2, learning_rate_end: 0.02}
 
 HalfCheetah-v5:  # Published settings.
   env: {num_envs: 16}

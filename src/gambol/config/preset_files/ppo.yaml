@@ -134,10 +134,10 @@ arena/GridWorld:
   rewards: {extrinsic: {gamma: 0.9}}
 
 arena/Hallway:
-  steps: 600_000
+  steps: 500_000
   summary_every: 50_000
-  network: {hidden: [64], shared_critic: true, normalize: true, memory: {size: 128, sequence_length: 32}}
-  learner: {buffer_size: 4096, batch_size: 1024, epochs: 4, learning_rate: 3e-3, learning_rate_end: 0, entropy_weight: 0.02}
+  network: {hidden: [64], activation: relu, shared_critic: true, normalize: true, memory: {size: 128, sequence_length: 32}}
+  learner: {buffer_size: 4096, batch_size: 512, epochs: 4, learning_rate: 3e-3, learning_rate_end: 0, entropy_weight: 0.06}
 
 arena/FoodCollector:
   steps: 1_000_000

@@ -25,6 +25,7 @@ def open_gym_world(
     *,
     copies: int | None = None,
     workers: int = 0,
+    shared_seeds: int = 1,
     info_keys: Sequence[str] = (),
     timeout: float = 60.0,
     max_restarts: int | None = 10,
@@ -35,7 +36,7 @@ def open_gym_world(
         if workers > count:
             raise InputError(f"There are {workers} workers for {count} environments. Raise --num-envs to match.")
         pool = Pool(maker, count, workers, keys, timeout, RestartBudget(max_restarts))
-        return GymWorld(behavior, pool.codec, keys, pool)
+        return GymWorld(behavior, pool.codec, keys, pool, shared_seeds)
     with contextlib.ExitStack() as on_failure:
         first = on_failure.enter_context(contextlib.closing(maker()))
         warn_of_hidden_state(wrapper_names(first))
@@ -56,6 +57,8 @@ def open_gym_world(
                     "that makes a new one each time."
                 )
             codec = Codec(first.observation_space, first.action_space)
-            world = GymWorld(behavior, codec, keys, EnvGroup(envs, 0, codec, keys, Buffers(codec, len(envs), keys)))
+            world = GymWorld(
+                behavior, codec, keys, EnvGroup(envs, 0, codec, keys, Buffers(codec, len(envs), keys)), shared_seeds
+            )
         on_failure.pop_all()
     return world

@@ -51,7 +51,8 @@ def named_extras(keys: Sequence[str], values: Array) -> dict[str, Array]:
 class GymWorld:
     """Every reset has its own seed, so replaying an episode's actions restores its environment."""
 
-    def __init__(self, behavior: str, codec: Codec, keys: Sequence[str], runner: Runner) -> None:
+    def __init__(self, behavior: str, codec: Codec, keys: Sequence[str], runner: Runner, shared_seeds: int = 1) -> None:
+        self._group = shared_seeds
         self.specs = {behavior: codec.spec}
         self._behavior, self._codec, self._keys, self._runner = behavior, codec, keys, runner
         self._buffers = runner.buffers
@@ -119,7 +120,7 @@ class GymWorld:
 
     def _plan_seeds(self, envs: Array, ahead: int) -> None:
         for env in envs.tolist():
-            self._buffers.seeds[env] = derive_seed(self._seed, env, int(self._episodes[env]) + ahead)
+            self._buffers.seeds[env] = derive_seed(self._seed, env // self._group, int(self._episodes[env]) + ahead)
 
     def _encode(self, parts: Sequence[Array]) -> tuple[Array, ...]:
         try:
