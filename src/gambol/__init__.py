@@ -8,7 +8,8 @@ from gambol.core.version import VERSION as __version__
 from gambol.worlds.arenas import register_arenas
 
 if TYPE_CHECKING:
-    from gambol.api import evaluate, export, load, train
+    from gambol.api import evaluate, export, load, read_demonstrations, train, write_demonstrations
+    from gambol.experience.demonstrations.data import Demonstrations
     from gambol.networks.policy import Distribution, Policy
     from gambol.training.callbacks import Callback, Episode, Progress
     from gambol.training.evaluation import Evaluation
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Callback",
+    "Demonstrations",
     "Distribution",
     "Episode",
     "Evaluation",
@@ -28,12 +30,17 @@ __all__ = [
     "evaluate",
     "export",
     "load",
+    "read_demonstrations",
     "train",
+    "write_demonstrations",
 ]
 
 # Imported on first use, so that environment workers and `gambol --help` never load torch.
 _HOMES = {
-    **dict.fromkeys(["evaluate", "export", "load", "train"], "gambol.api"),
+    **dict.fromkeys(
+        ["evaluate", "export", "load", "read_demonstrations", "train", "write_demonstrations"], "gambol.api"
+    ),
+    "Demonstrations": "gambol.experience.demonstrations.data",
     **dict.fromkeys(["Distribution", "Policy"], "gambol.networks.policy"),
     **dict.fromkeys(["Callback", "Episode", "Progress"], "gambol.training.callbacks"),
     "Evaluation": "gambol.training.evaluation",

@@ -11,6 +11,8 @@ from gambol.config.layers import Layer, setting_layer
 from gambol.config.resolve import Request, read_config
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
+from gambol.experience.demonstrations import reading
+from gambol.experience.demonstrations.data import Demonstrations
 from gambol.networks.policy import Policy
 from gambol.storage.export import export_policy
 from gambol.storage.files import replace_file, unused_path
@@ -34,6 +36,7 @@ def train(
     *,
     env: Any = None,
     algo: str | None = None,
+    demos: PathLike | None = None,
     steps: int | None = None,
     seed: int | None = None,
     num_envs: int | None = None,
@@ -65,6 +68,7 @@ def train(
     leave_if_worker()
     arguments = {
         "algo": algo,
+        "learner.demo_path": demos and os.fspath(demos),
         "steps": steps,
         "seed": seed,
         "env.num_envs": num_envs,
@@ -158,8 +162,21 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
 
 def export(policy: Policy, path: PathLike) -> Path:
     """Write a policy as an ONNX file, after checking under onnxruntime that the file acts alike."""
+    return _write(Path(path).expanduser(), export_policy(policy))
+
+
+def read_demonstrations(path: PathLike) -> Demonstrations:
+    """From a `.demo` or `.npz` file, a folder of them, a Minari dataset's folder, or `minari:ID`."""
+    return reading.read(os.fspath(path))
+
+
+def write_demonstrations(demonstrations: Demonstrations, path: PathLike) -> Path:
+    """As Unity's `.demo` or as `.npz`, by the path's ending."""
     target = Path(path).expanduser()
-    data = export_policy(policy)
+    return _write(target, reading.encode(demonstrations, target))
+
+
+def _write(target: Path, data: bytes) -> Path:
     try:
         replace_file(target, data)
     except OSError as error:

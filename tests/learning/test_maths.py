@@ -6,15 +6,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gambol.config.behavior import ExtrinsicConfig
 from gambol.config.learners import OptimizerConfig
+from gambol.config.rewards import ExtrinsicConfig
 from gambol.core.errors import GambolError
 from gambol.core.schedules import scheduled
 from gambol.experience.rollout import Batch
 from gambol.learning.losses import clipped_surrogate
 from gambol.learning.optimizer import Optimizer
 from gambol.learning.returns import discounted_sums, gae
-from gambol.learning.signals import Extrinsic
+from gambol.learning.signals.extrinsic import Extrinsic
 
 
 def test_a_time_limit_bootstraps_and_a_true_end_does_not():

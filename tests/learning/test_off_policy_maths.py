@@ -120,7 +120,7 @@ def test_actor_critic_gradients_equal_autograds(algo, actions, network, settings
 @pytest.mark.parametrize(("dueling", "quantiles", "double"), [(False, 1, False), (True, 1, True), (True, 4, True)])
 def test_dqn_gradients_equal_autograds(branches, dueling, quantiles, double):
     policy, config = build("dqn", (0, branches), {"dueling": dueling, "quantiles": quantiles}, {"double": double})
-    dqn, actions = Dqn(policy, config, 0.9), policy.spec.actions
+    dqn, actions = Dqn(policy, config, {"extrinsic": 0.9}), policy.spec.actions
     for parameter in dqn.target.network.parameters():
         parameter.data.normal_(std=0.4)
     data = minibatch(actions, 1)

@@ -4,12 +4,12 @@ import pytest
 import torch
 from torch.distributions import Categorical, Normal
 
-from gambol.config.behavior import ExtrinsicConfig
 from gambol.config.learners import PpoConfig
 from gambol.config.network import NetworkConfig
+from gambol.config.rewards import ExtrinsicConfig
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.learning.ppo import Ppo, Samples
-from gambol.learning.signals import Extrinsic
+from gambol.learning.signals.extrinsic import Extrinsic
 from gambol.networks.policy import Policy
 
 B, CLIP, BONUS = 40, 0.2, 0.3

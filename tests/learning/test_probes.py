@@ -7,12 +7,12 @@ import pytest
 import torch
 
 import gambol
-from gambol.config.behavior import ExtrinsicConfig
 from gambol.config.learners import PpoConfig
 from gambol.config.network import NetworkConfig
+from gambol.config.rewards import ExtrinsicConfig
 from gambol.experience.episodes import EpisodeTracker
 from gambol.learning.ppo import Ppo
-from gambol.learning.signals import Extrinsic
+from gambol.learning.signals.extrinsic import Extrinsic
 from gambol.networks.policy import Policy
 from gambol.worlds.gym.maker import EnvMaker
 from gambol.worlds.gym.opening import open_gym_world

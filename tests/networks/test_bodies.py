@@ -10,16 +10,17 @@ import pytest
 import torch
 
 import gambol
-from gambol.config.behavior import ExtrinsicConfig
 from gambol.config.learners import PpoConfig
 from gambol.config.network import NetworkConfig
+from gambol.config.rewards import ExtrinsicConfig
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.experience.episodes import EpisodeTracker
 from gambol.experience.replay import Replay
 from gambol.experience.sequences import deal, sequence_starts
 from gambol.learning.ppo import Ppo
-from gambol.learning.signals import Extrinsic
+from gambol.learning.seeing import as_seen
+from gambol.learning.signals.extrinsic import Extrinsic
 from gambol.networks.attention import EntityAttention
 from gambol.networks.hyper import HyperLayer
 from gambol.networks.policy import Policy
@@ -27,7 +28,6 @@ from gambol.networks.recall import Recall
 from gambol.storage.export import export_policy, open_session
 from gambol.storage.run_folder import find_checkpoint
 from gambol.storage.unity_rules import unity_problems
-from gambol.training.players import as_seen
 
 from support.crowd import SPEC, Crowd
 from support.envs import Cue, Scene
@@ -227,11 +227,7 @@ def crowd_turns(policy, ticks):
     for _ in range(ticks):
         actions = {}
         if "a" in tick:
-            seen = tracker.observe(tick["a"])
-            ended = seen.ended and seen.ended._replace(
-                rows=as_seen(recall, seen.ended.rows, seen.ended.slots, seen.ended.lengths)
-            )
-            seen = seen._replace(ended=ended, deciding=as_seen(recall, seen.deciding, seen.slots, seen.ages))
+            seen = as_seen(recall, tracker.observe(tick["a"]))
             decisions = []
             yield seen, decisions
             if decisions:

@@ -93,6 +93,16 @@ def _add_run(parser: argparse.ArgumentParser, summary: str = "a run's folder, su
     parser.add_argument("--behavior", metavar="NAME", help="only this behavior")
 
 
+def _add_trial(parser: argparse.ArgumentParser, episodes: int) -> None:
+    _add_run(parser, "a run's folder, or an arena for its scripted player")
+    parser.add_argument("--episodes", type=_count, default=episodes, metavar="N", help=f"default: {episodes}")
+    parser.add_argument("--env", metavar="ENV", help="default: the one that it was trained in")
+    parser.add_argument("--seed", type=_natural, default=0, metavar="N", help="default: 0")
+    parser.add_argument("--stochastic", action="store_true", help="sample actions, as in training")
+    parser.add_argument("--random", action="store_true", help="act at random instead; RUN may be any environment")
+    _add_set(parser, "a key under env, unity or parameters")
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="gambol", description="Train agents for games and simulations.")
     parser.add_argument("--version", action="version", version=f"gambol {VERSION}")
@@ -111,25 +121,32 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("--stop-at", type=_natural, metavar="N", help="save and leave at this step")
 
     evaluate = command("eval", "score a trained run, or an arena's scripted player", json=True)
-    _add_run(evaluate, "a run's folder, or an arena for its scripted player")
-    evaluate.add_argument("--episodes", type=_count, default=100, metavar="N", help="default: 100")
-    evaluate.add_argument("--env", metavar="ENV", help="default: the one that it was trained in")
-    evaluate.add_argument("--seed", type=_natural, default=0, metavar="N", help="default: 0")
-    evaluate.add_argument("--stochastic", action="store_true", help="sample actions, as in training")
-    evaluate.add_argument("--random", action="store_true", help="score random actions instead")
+    _add_trial(evaluate, episodes=100)
     evaluate.add_argument("--video", metavar="FILE", help="also film it, as a .gif or .mp4")
     evaluate.add_argument("--watch", action="store_true", help="also show it in a window, until that is closed")
     evaluate.add_argument(
         "--seconds", type=_count, metavar="N", help="the length of the film (default: 10), or of watching"
     )
-    _add_set(evaluate, "a key under env, unity or parameters")
+
+    record = command("record", "record demonstrations from a run, a scripted player or the keyboard")
+    _add_trial(record, episodes=20)
+    record.add_argument("--out", required=True, metavar="FILE", help="a .demo or .npz file")
+    record.add_argument("--force", action="store_true", help="replace it if it exists")
+    record.add_argument(
+        "--keyboard", action="store_true", help="play it yourself, in a window; RUN may be any environment"
+    )
+    record.add_argument(
+        "--slow", type=_count, default=1, metavar="N", help="give yourself N times as long for each step"
+    )
 
     export = command("export", "write a run's policy as an ONNX file")
     _add_run(export)
     export.add_argument("--out", metavar="FILE", help="default: in the run's folder")
 
     _add_settings(command("check", "validate a config, and print it with every default filled in", json=True))
-    inspect = command("inspect", "describe a run, a checkpoint or an ONNX file, or test an environment", json=True)
+    inspect = command(
+        "inspect", "describe a run, a checkpoint, a recording or an ONNX file, or test an environment", json=True
+    )
     inspect.add_argument("path", metavar="PATH|ENV")
     command("list", "list the arenas, algorithms and presets", json=True)
     _add_serve(command("serve", "play an arena as a Unity player would"))

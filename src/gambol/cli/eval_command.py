@@ -20,7 +20,9 @@ _FILM_SECONDS = 10
 
 def run(arguments: argparse.Namespace) -> None:
     with messages_to_stderr(), using_threads(1):
-        trial = _trial(arguments)
+        if arguments.seconds and not (arguments.video or arguments.watch):
+            raise InputError("--seconds is the length of --video or --watch. Add one of those, or use --episodes.")
+        trial = read_trial(arguments)
         pictured = trial.for_pictures() if arguments.video or arguments.watch else trial
         repeat = trial.config.env.action_repeat
         if arguments.video:
@@ -43,14 +45,18 @@ def run(arguments: argparse.Namespace) -> None:
             filming.watch(filming.play(world, players, trial.seed, arguments.seconds, repeat), arguments.run)
 
 
-def _trial(arguments: argparse.Namespace) -> Trial:
+def read_trial(arguments: argparse.Namespace, *, unscripted: bool = False) -> Trial:
+    """`unscripted` lets any environment stand in the place of a run."""
     if others := [each for each in arguments.set if each.partition(".")[0] not in ("env", "unity", "parameters")]:
-        raise InputError(f"--set {others[0]}: eval takes only keys under env, unity and parameters.")
-    if arguments.seconds and not (arguments.video or arguments.watch):
-        raise InputError("--seconds is the length of --video or --watch. Add one of those, or use --episodes.")
+        raise InputError(f"--set {others[0]}: {arguments.command} takes only keys under env, unity and parameters.")
     overrides = [*map(assignment_layer, arguments.set)]
     trial = Trial.of(
-        arguments.run, arguments.checkpoint, arguments.env, overrides, arguments.seed, random=arguments.random
+        arguments.run,
+        arguments.checkpoint,
+        arguments.env,
+        overrides,
+        arguments.seed,
+        random=arguments.random or unscripted,
     )
     if arguments.stochastic and (trial.random or not trial.policies):
         raise InputError("--stochastic is for a trained policy. Leave it out.")

@@ -6,11 +6,14 @@ import math
 import os
 from pathlib import Path
 
+import numpy as np
+
 from gambol.cli.printing import messages_to_stderr, print_data
 from gambol.config.schema import Config, EnvConfig
 from gambol.core.errors import InputError
 from gambol.core.seeds import generator
 from gambol.core.types import State
+from gambol.experience.demonstrations.reading import names_demonstrations, read
 from gambol.storage.checkpoints import MANIFEST
 from gambol.storage.describe import describe_checkpoint, describe_model, describe_run
 from gambol.storage.run_folder import RunFolder, find_checkpoint
@@ -36,6 +39,8 @@ def _describe(name: str) -> State:
         return _describe_build(name)
     if (path / MANIFEST).is_file():
         return describe_checkpoint(find_checkpoint(path))
+    if names_demonstrations(name) and not (path / "configuration.yaml").exists():
+        return _describe_recording(name)
     if path.suffix.lower() == ".onnx":
         if not path.is_file():
             raise InputError(f"There is no file {path}.")
@@ -43,13 +48,36 @@ def _describe(name: str) -> State:
     if not path.is_dir() and (program := find_executable(name)) and os.access(program, os.X_OK):
         return _describe_build(name)
     if path.is_file():
-        raise InputError(f"{path} is not a run, a checkpoint or an ONNX file. For a config, use `gambol check`.")
+        raise InputError(
+            f"{path} is not a run, a checkpoint, a recording or an ONNX file. For a config, use `gambol check`."
+        )
     if path.is_dir() or (len(path.parts) > 1 and not (is_arena(name) or find_spec(name) or ":" in name[2:])):
         return describe_run(RunFolder.existing(path))
     environment = Environment(Config(env=EnvConfig(id=name)))
     if environment.is_arena:
         return _describe_arena(name)
     return {"kind": "environment", "env": name, **check_env(environment.maker())}
+
+
+def _describe_recording(name: str) -> State:
+    data = read(name)
+    returns, actions = data.returns[data.finished] if data.finished.any() else data.returns, data.spec.actions
+    taken = zip(data.actions.discrete.T, actions.branches, strict=True)
+    return {
+        "kind": "recording",
+        "path": data.label,
+        "behavior": data.name,
+        "records": data.records or len(data.masks),
+        "steps": len(data.rewards),
+        "episodes": len(data),
+        "finished_episodes": int(data.finished.sum()),
+        "returns": {key: round(float(getattr(returns, key)()), 4) for key in ("mean", "min", "max")},
+        "observations": [
+            {"name": each.name, "shape": list(each.shape), "kind": each.kind} for each in data.spec.sensors
+        ],
+        "actions": {"continuous": actions.continuous, "branches": list(actions.branches)},
+        "choices_taken": [np.bincount(each, minlength=size).tolist() for each, size in taken],
+    }
 
 
 def _describe_arena(name: str) -> State:

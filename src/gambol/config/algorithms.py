@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from gambol.config.learners import ActorCriticConfig, ArsConfig, DqnConfig, LearnerConfig, PpoConfig
+from gambol.config.learners import ActorCriticConfig, ArsConfig, BcConfig, DqnConfig, LearnerConfig, PpoConfig
 
 
 class Algorithm(NamedTuple):
@@ -81,6 +81,12 @@ ALGORITHMS = {
         _PLAIN
         | {"hidden": [], "sigma": "none", "normalize": True, "image_encoder": "flatten", "entity_encoder": "flatten"},
         {"learning_rate": 0.02},
+    ),
+    "bc": Algorithm(
+        "Behavioural cloning, from a recording or from a teacher's live play. Any actions.",
+        BcConfig,
+        _PLAIN | {"hidden": [128, 128], "normalize": True, "normalize_floor": 0.01},
+        _ADAM | {"learning_rate": 1e-3},
     ),
 }
 # gSDE's noise is a sum over many features, so it starts small, and its mean is kept where tanh still has a slope.

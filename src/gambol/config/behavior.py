@@ -6,35 +6,20 @@ from typing import Any, Literal, Self
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from gambol.config.algorithms import defaults_of, family_of
-from gambol.config.fields import Count, Fraction, Number, Section, merged, setting
-from gambol.config.learners import ActorCriticConfig, LearnerConfig, PpoConfig
+from gambol.config.fields import Count, Section, merged, setting
+from gambol.config.learners import ActorCriticConfig, BcConfig, LearnerConfig, PpoConfig
 from gambol.config.network import NetworkConfig
-from gambol.config.planned import CloningConfig, GailConfig, IntrinsicConfig, SelfPlayConfig
+from gambol.config.planned import SelfPlayConfig
 from gambol.config.relevance import idle_settings
-
-
-class ExtrinsicConfig(Section):
-    gamma: Fraction = setting(0.99, "Discount for each step.")
-    strength: Number = setting(1.0, "Multiplies the reward.")
-    normalize: bool = setting(False, "Divide rewards by the running spread of their discounted sum.")
-
-
-class RewardsConfig(Section):
-    extrinsic: ExtrinsicConfig | None = ExtrinsicConfig()
-    curiosity: IntrinsicConfig | None = None
-    rnd: IntrinsicConfig | None = None
-    gail: GailConfig | None = None
-
-    @model_validator(mode="after")
-    def _some_signal(self) -> Self:
-        if not any(signal for _, signal in self):
-            raise ValueError("needs at least one reward signal")
-        return self
+from gambol.config.rewards import CloningConfig, RewardsConfig
 
 
 class BehaviorConfig(Section):
-    algo: Literal["ppo", "a2c", "sac", "tqc", "td3", "ddpg", "crossq", "droq", "dqn", "qrdqn", "ars", "poca"] = setting(
-        "ppo", "It sets the keys of `learner`, and the defaults of those and of `network`. `poca` does not train yet."
+    algo: Literal["ppo", "a2c", "sac", "tqc", "td3", "ddpg", "crossq", "droq", "dqn", "qrdqn", "ars", "bc", "poca"] = (
+        setting(
+            "ppo",
+            "It sets the keys of `learner`, and the defaults of those and of `network`. `poca` does not train yet.",
+        )
     )
     steps: Count = setting(500_000, "Length of training and of its schedules, in agent decisions.")
     summary_every: Count = setting(10_000, "Steps between rows of metrics.")
@@ -44,6 +29,9 @@ class BehaviorConfig(Section):
     )
     init_path: str | None = setting(
         None, "A checkpoint or ML-Agents `.pt` file that a new run starts this behaviour from."
+    )
+    player: str | None = setting(
+        None, "Do not train this behaviour, and let this play it: `scripted`, `keyboard`, a run, or `module:function`."
     )
     network: NetworkConfig = NetworkConfig()
     learner: SerializeAsAny[LearnerConfig] = Field(default_factory=PpoConfig)
@@ -72,8 +60,14 @@ class BehaviorConfig(Section):
             raise ValueError(f"{self.algo} learns from the policy's own samples, so network.sigma cannot be none")
         if isinstance(learner, ActorCriticConfig) and learner.dropped_quantiles >= network.quantiles:
             raise ValueError(f"learner.dropped_quantiles must be less than network.quantiles ({network.quantiles})")
+        if (
+            isinstance(learner, BcConfig)
+            and (learner.demo_path is None) == (learner.teacher is None)
+            and not self.player
+        ):
+            raise ValueError("bc learns from a recording or from a teacher, so give one of --demos and learner.teacher")
         defaults = defaults_of(self.algo, network.sigma)
-        for key, circumstance in idle_settings(self.algo, network, learner):
+        for key, circumstance in idle_settings(self.algo, network, learner, self.rewards):
             *path, name = key.split(".")
             if (section := reduce(getattr, path, self)) is None:
                 continue

@@ -90,6 +90,8 @@ class OffPolicyConfig(LearnerConfig):
     n_steps: Annotated[Count, Field(le=256)] = setting(1, "Real rewards summed before a value estimate takes over.")
     max_gradient_norm: Positive | None = setting(None, "Longer gradients are scaled down to this.")
     save_replay_buffer: bool = setting(True, "Keep the replay in checkpoints. Without it a resume is not exact.")
+    demo_path: str | None = setting(None, "Demonstrations to fill the replay with at the start.")
+    reward_steps_per_update: Positive | None = setting(None, "As `steps_per_update`, for reward signals that learn.")
     hindsight: Annotated[HindsightConfig | None, Switch] = None
     optimizer: OptimizerConfig = OptimizerConfig()
 
@@ -116,9 +118,6 @@ class ActorCriticConfig(OffPolicyConfig):
     target_noise: NonNegative = setting(0.0, "Spread of the noise on the actions that targets are computed for.")
     target_noise_limit: Positive = setting(0.5, "That noise is clipped to this.")
     gsde_redraw_every: Count | None = setting(None, _REDRAW)
-    reward_steps_per_update: Positive | None = setting(
-        None, "From ML-Agents files, for reward signals that learn. None does yet."
-    )
 
 
 class DqnConfig(OffPolicyConfig):
@@ -145,3 +144,16 @@ class ArsConfig(LearnerConfig):
         if (self.top_directions or 0) > self.directions:
             raise ValueError(f"top_directions ({self.top_directions}) must be at most directions ({self.directions})")
         return self
+
+
+class BcConfig(LearnerConfig):
+    demo_path: str | None = setting(None, "Demonstrations to learn from, with no simulator.")
+    held_out: Annotated[Fraction, Field(lt=1)] = setting(
+        0.1, "The share of their episodes that measures the loss instead."
+    )
+    patience: Count = setting(30, "Stop after this many passes in which that loss has not fallen.")
+    teacher: str | None = setting(None, "Learn instead from this behaviour, as its `player` plays.")
+    buffer_size: Count = setting(100_000, "How many of the teacher's latest steps are kept.")
+    steps_per_update: Positive = setting(8.0, "The teacher's steps for each gradient step.")
+    batch_size: Count = setting(128, "Steps for each gradient step.")
+    optimizer: OptimizerConfig = OptimizerConfig()

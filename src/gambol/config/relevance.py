@@ -2,23 +2,35 @@
 
 from collections.abc import Iterator
 
-from gambol.config.learners import ActorCriticConfig, ArsConfig, DqnConfig, LearnerConfig, OffPolicyConfig, PpoConfig
+from gambol.config.learners import (
+    ActorCriticConfig,
+    ArsConfig,
+    BcConfig,
+    DqnConfig,
+    LearnerConfig,
+    OffPolicyConfig,
+    PpoConfig,
+)
 from gambol.config.network import NetworkConfig
+from gambol.config.rewards import RewardsConfig
 
 _ENSEMBLE = "network.critics network.critic_form network.critic_dropout"
 _CRITIC = f"{_ENSEMBLE} network.critic_hidden network.shared_critic network.sigma"
 _ENCODERS = "network.image_encoder network.entity_encoder network.goal_conditioning network.encoder network.memory"
+_REWARDS = "rewards.curiosity rewards.rnd rewards.gail rewards.extrinsic.gamma rewards.extrinsic.normalize cloning"
 _FOREIGN = {
+    BcConfig: f"{_ENSEMBLE} {_REWARDS} network.critic_hidden network.shared_critic network.quantiles network.dueling",
     PpoConfig: f"{_ENSEMBLE} network.quantiles network.dueling",
     ActorCriticConfig: "network.shared_critic network.dueling network.squash",
-    DqnConfig: f"{_CRITIC} network.squash network.mean_limit network.action_range",
-    ArsConfig: f"{_CRITIC} {_ENCODERS} network.quantiles network.dueling "
-    "rewards.extrinsic.gamma rewards.extrinsic.normalize deterministic",
+    DqnConfig: f"{_CRITIC} network.squash network.mean_limit network.action_range cloning",
+    ArsConfig: f"{_CRITIC} {_ENCODERS} network.quantiles network.dueling {_REWARDS} deterministic",
 }
 _ENTROPY = "learner.target_entropy learner.discrete_entropy"
 
 
-def idle_settings(algo: str, network: NetworkConfig, learner: LearnerConfig) -> Iterator[tuple[str, str]]:
+def idle_settings(
+    algo: str, network: NetworkConfig, learner: LearnerConfig, rewards: RewardsConfig
+) -> Iterator[tuple[str, str]]:
     """Dotted keys that must keep their defaults, each with the circumstance that makes it so."""
     idle = {f"with {algo}": _FOREIGN[type(learner)]}
     if network.sigma != "gsde":
@@ -41,7 +53,12 @@ def idle_settings(algo: str, network: NetworkConfig, learner: LearnerConfig) -> 
         idle["to flattened images"] = "network.image_features"
     if network.goal_conditioning == "none":
         idle["without network.goal_conditioning"] = "network.goal_sensors"
+    if isinstance(learner, BcConfig):
+        idle["without learner.teacher"] = "learner.buffer_size learner.steps_per_update" * (not learner.teacher)
+        idle["with learner.teacher"] = "learner.held_out learner.patience" * bool(learner.teacher)
     if isinstance(learner, OffPolicyConfig):
+        if rewards.curiosity or rewards.rnd or rewards.gail:
+            idle["with a reward signal that learns"] = "learner.n_steps"
         if network.memory:
             idle["with network.memory"] = "learner.n_steps learner.hindsight"
         if network.stack > 1:

@@ -107,6 +107,16 @@ class Config(BehaviorConfig):
             raise ValueError(f"a lesson waits on the behavior {min(unknown)!r}, which is not listed. {hint}")
         return self
 
+    @model_validator(mode="after")
+    def _teachers_play(self) -> Self:
+        for settings in (self, *self.behaviors.values()):
+            teacher = getattr(settings.learner, "teacher", None)
+            if teacher and not (teacher in self.behaviors and self.behaviors[teacher].player):
+                raise ValueError(f"the teacher {teacher!r} must be listed under behaviors, with a `player`")
+        if all(each.player for each in self.behaviors.values() or [self]) and self.other_behaviors == "refuse":
+            raise ValueError("every behavior has a `player`, so there is nothing to train")
+        return self
+
     def behavior(self, name: str) -> BehaviorConfig:
         shared = {key: getattr(self, key) for key in BehaviorConfig.model_fields}
         return self.behaviors.get(name) or BehaviorConfig(**shared)

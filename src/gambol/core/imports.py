@@ -1,6 +1,7 @@
 """Finding the objects that a config names as `module:name`."""
 
 import importlib
+import os
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -22,6 +23,15 @@ def import_module(name: str) -> ModuleType:
         ) from error
     except Exception as error:
         raise InputError(f"Importing {name!r} failed with {error!r}. --debug shows where.") from error
+
+
+def import_extra(name: str, extra: str, purpose: str) -> Any:
+    """A package that only one of Gambol's extras installs."""
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise InputError(f"{purpose} needs the {name} package. Install Gambol's {extra} extra.") from None
 
 
 def create(reference: str) -> Any:

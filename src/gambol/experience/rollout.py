@@ -33,6 +33,7 @@ class Batch(NamedTuple):
         reward: [T] the agent's own reward for the action.
         group_reward: [T] its group's.
         terminated: [T] bool, the task ended.
+        ended: [T] bool, it ended or was cut short.
         last: [T] bool, the next transition does not continue this one.
         open_ids: the agents whose episodes go on, whether or not they have transitions here.
     """
@@ -46,6 +47,7 @@ class Batch(NamedTuple):
     reward: Array
     group_reward: Array
     terminated: Array
+    ended: Array
     last: Array
     open_ids: Array
 
@@ -136,6 +138,7 @@ class Rollout:
             reward=rows["reward"][outcome],
             group_reward=rows["group_reward"][outcome],
             terminated=rows["kind"][outcome] == _TERMINATED,
+            ended=rows["kind"][outcome] != _DECIDED,
             last=last,
             open_ids=ids[stays & newest],
         )

@@ -41,6 +41,7 @@ class ActorCritic:
             part: Optimizer(dict(network.named_parameters()), config.optimizer, name)
             for part, network in (("actor", policy.actor), ("critic", self.critic))
         } | {"temperature": self.temperature.optimizer}
+        self.optimizer = self._optimizers["actor"]
         self._critic_target = None if config.tau is None else Target(self.critic, self._optimizers["critic"])
         trailing = config.tau is not None and not self._soft
         self._actor_target = Target(policy.actor, self._optimizers["actor"]) if trailing else None

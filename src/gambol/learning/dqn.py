@@ -24,11 +24,11 @@ from gambol.networks.weights import load_weights, weights_of
 
 
 class Dqn:
-    def __init__(self, policy: Policy, config: DqnConfig, gamma: float) -> None:
-        self._policy, self._config, self._gamma = policy, config, gamma
+    def __init__(self, policy: Policy, config: DqnConfig, gammas: dict[str, float]) -> None:
+        self._policy, self._config, self._gammas = policy, config, gammas
         self.by_hand = policy.plain
-        self._optimizer = Optimizer(dict(policy.actor.named_parameters()), config.optimizer, policy.name)
-        self.target = Target(policy.actor, self._optimizer)
+        self.optimizer = Optimizer(dict(policy.actor.named_parameters()), config.optimizer, policy.name)
+        self.target = Target(policy.actor, self.optimizer)
         dueling = policy.config.dueling
         self._mixing = value_mixing(policy.spec.actions, dueling=True).to(policy.device) if dueling else None
 
@@ -46,15 +46,15 @@ class Dqn:
         return Decision(Actions(nothing, chosen), memory=memory)
 
     def _by_choice(self, output: Tensor) -> Tensor:
-        """[B, choices, quantiles], from the last layer's output."""
-        values = output.view(len(output), -1, self._policy.config.quantiles)
+        """[B, choices, signals * quantiles], from the last layer's output."""
+        values = output.view(len(output), -1, len(self._gammas) * self._policy.config.quantiles)
         return values if self._mixing is None else self._mixing.t() @ values
 
     def values(self, actor: Actor, inputs: Inputs) -> Tensor:
         return self._by_choice(actor.head.forward(actor.body.forward(inputs)))
 
     def _future(self, data: Minibatch) -> Tensor:
-        """[B, 1, quantiles], the worth of the best allowed action in the next state."""
+        """[B, 1, signals * quantiles], the worth of the best allowed action in the next state."""
         rated = self.values(self.target.network, data.next_inputs)
         ranked = self.values(self._policy.actor, data.next_inputs) if self._config.double else rated
         ranks = torch.where(data.next_mask, ranked.sum(2), FORBIDDEN).unsqueeze(2)
@@ -67,38 +67,42 @@ class Dqn:
     def differentiate(self, data: Minibatch, *, measure: bool) -> tuple[Tensor, Tensor]:
         """Fill `.grad` for the Huber or quantile loss. Returns its terms, and the values of the actions taken."""
         actor = self._policy.actor
-        targets = torch.addcmul(data.returns, data.discounts, self._future(data))
+        shape = (*data.returns.shape[:2], -1)
+        targets = torch.addcmul(data.returns, data.discounts, self._future(data).view(shape))
         features, through_body = actor.body.trace(data.inputs, to_input=False)
         output, through_head = actor.head.trace(features)
         chosen = data.chosen.unsqueeze(2)
-        values = (self._by_choice(output) * chosen).sum(1, keepdim=True)
+        values = (self._by_choice(output) * chosen).sum(1).view(shape)
         loss = quantile_huber(values, targets, with_terms=measure) if values.shape[2] > 1 else huber(values, targets)
-        gradient = loss.gradient.div_(len(values)) * chosen
+        gradient = loss.gradient.div_(len(values) * shape[1]).view(len(values), 1, -1) * chosen
         through_body(through_head((gradient if self._mixing is None else self._mixing @ gradient).flatten(1)))
         return loss.terms, values
 
     def update(self, data: Minibatch, number: int, progress: float, largest_reward: float | None) -> dict[str, float]:
         config, rate = self._config, self._config.rate(progress)
         terms, values = self.differentiate(data, measure=largest_reward is not None)
-        self._optimizer.step(rate, config.max_gradient_norm, checked=True)
+        self.optimizer.step(rate, config.max_gradient_norm, checked=True)
         if not number % config.target_every:
             self.target.follow(config.tau)
         if largest_reward is None:
             return {}
         return {
             "Losses/Value Loss": float(terms.mean()),
-            "Policy/Extrinsic Value": float(values.mean()),
+            **{
+                f"Policy/{name.capitalize()} Value": float(each)
+                for name, each in zip(self._gammas, values.mean((0, 2)), strict=True)
+            },
             "Policy/Exploration Rate": self._epsilon(progress),
             "Policy/Learning Rate": rate,
-            vitals.CRITIC: vitals.critic_scale(values, largest_reward, np.array(self._gamma)),
+            vitals.CRITIC: vitals.critic_scale(values, largest_reward, np.array([*self._gammas.values()])),
         }
 
     def inherited(self) -> None:
         self.target.follow(1.0)
 
     def state(self) -> State:
-        return {"networks": {}, "target": weights_of(self.target.network), "optimizer": self._optimizer.state()}
+        return {"networks": {}, "target": weights_of(self.target.network), "optimizer": self.optimizer.state()}
 
     def restore(self, state: State) -> None:
         load_weights(self.target.network, state["target"])
-        self._optimizer.restore(state["optimizer"])
+        self.optimizer.restore(state["optimizer"])

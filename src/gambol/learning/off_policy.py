@@ -17,8 +17,10 @@ from gambol.experience.episodes import Tracked, Turn
 from gambol.experience.hindsight import Hindsight
 from gambol.experience.replay import Replay, Transitions, row_bytes
 from gambol.learning import vitals
+from gambol.learning.optimizer import Optimizer
 from gambol.learning.returns import n_step_returns
-from gambol.learning.signals import RewardSignal
+from gambol.learning.signals.extrinsic import Extrinsic
+from gambol.learning.signals.signal import Moves, RewardSignal
 from gambol.networks.distributions import choose
 from gambol.networks.inputs import Inputs, Sensed
 from gambol.networks.policy import Decision, Policy
@@ -56,9 +58,11 @@ class Method(Protocol):
 
     Attributes:
         by_hand: its updates need no autograd.
+        optimizer: the one that holds the actor.
     """
 
     by_hand: bool
+    optimizer: Optimizer
 
     def explore(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         """Continuous values lie between -1 and 1."""
@@ -79,6 +83,13 @@ def random_actions(spec: ActionSpec, turn: Turn, rng: np.random.Generator) -> Ac
     luck = rng.random((count, spec.choices))
     chosen = choose(spec, luck if mask is None else luck + mask, None)
     return Actions(rng.uniform(-1, 1, (count, spec.continuous)).astype(np.float32), chosen)
+
+
+def _as_moves(drawn: Transitions) -> Moves:
+    rows = np.arange(len(drawn.steps))
+    return Moves(
+        drawn.observations, drawn.next_observations, rows, rows, drawn.actions, drawn.terminated, drawn.rewards[:, 0]
+    )
 
 
 def _sequences(policy: Policy, drawn: Transitions, first: Array) -> tuple[Inputs, Inputs]:
@@ -108,6 +119,9 @@ class OffPolicy:
         self._policy, self._config, self._signals = policy, config, signals
         self._replay, self._hindsight = replay, hindsight
         self._rng = generator(seed, policy.name, "minibatches")
+        self._taught = {name: signal for name, signal in signals.items() if not isinstance(signal, Extrinsic)}
+        self._mean_rewards = dict.fromkeys(self._taught, 0.0)
+        self._ends = np.array([not signal.endless for signal in signals.values()])
         self._gammas = gammas = np.array([signal.gamma for signal in signals.values()])
         self._powers = (gammas ** np.arange(config.n_steps + 1)[:, None]).astype(np.float32)
         self._choice_numbers = np.array([number for size in policy.spec.actions.branches for number in range(size)])
@@ -115,13 +129,14 @@ class OffPolicy:
             1 if not policy.plain else max(_DRAW_BYTES // (2 * row_bytes(policy.view.spec) * config.batch_size), 1)
         )
         self._steps = self._updates = self._unlearned = self._refill = 0
-        self._credit = self._largest_reward = 0.0
+        self._credit = self._signal_credit = self._largest_reward = 0.0
         self._trained = self._episode_ended = False
 
     def observe(self, tick: Tracked) -> None:
         self._replay.observe(tick)
         for signal in self._signals.values():
-            signal.watch(tick)
+            if isinstance(signal, Extrinsic):
+                signal.watch(tick)
         self._episode_ended |= tick.ended is not None
         if self._hindsight and (moments := self._policy.normalizers.get(self._hindsight.goals.desired)):
             moments.update(tick.deciding.observations[self._hindsight.goals.achieved])  # They will be goals too.
@@ -146,6 +161,7 @@ class OffPolicy:
         if not (self._episode_ended if config.train_every == "episode" else self._unlearned >= config.train_every):
             return 0, {}
         self._credit += self._unlearned / config.steps_per_update
+        self._signal_credit += self._unlearned / (config.reward_steps_per_update or config.steps_per_update)
         self._unlearned, self._episode_ended = 0, False
         if not (due := int(self._credit + 1e-6)):
             return 0, {}
@@ -157,10 +173,28 @@ class OffPolicy:
                 measure = not self._updates % _MEASURE_EVERY
                 self._updates += 1
                 metrics |= self.method.update(data, self._updates, progress, self._largest_reward if measure else None)
+        metrics |= self._teach_signals() if self._taught else {}
         self.midway = False
         if self._hindsight and metrics:
             metrics["Policy/Relabelled Share"] = self._hindsight.share
         return self._updates - before, metrics
+
+    def _teach_signals(self) -> dict[str, float]:
+        metrics: dict[str, float] = {}
+        while self._signal_credit >= 1 and len(serials := self._replay.draw(self._rng, self._config.batch_size)):
+            self._signal_credit -= 1
+            moves = _as_moves(self._replay.gather(serials[:, None]))
+            for name, signal in self._taught.items():
+                metrics |= signal.learn(moves) | {f"Policy/{name.capitalize()} Step Reward": self._mean_rewards[name]}
+        return metrics
+
+    def _rewards(self, name: str, drawn: Transitions) -> Array:
+        """[B, N], worked out anew for each draw."""
+        if isinstance(signal := self._signals[name], Extrinsic):
+            return signal.scaled(drawn.rewards)
+        rewards = signal.rewards(_as_moves(drawn))
+        self._mean_rewards[name] = float(rewards.mean())
+        return rewards[:, None]
 
     def _minibatches(self, count: int) -> Iterator[Minibatch]:
         size = self._config.batch_size
@@ -193,9 +227,9 @@ class OffPolicy:
     def prepare(self, drawn: Transitions, first: Array | None = None) -> Minibatch:
         """With memory, `first` says which transitions start a sequence."""
         policy, branches = self._policy, self._policy.spec.actions.branches
-        rewards = np.concatenate([signal.replayed(drawn)[..., None] for signal in self._signals.values()], axis=2)
+        rewards = np.concatenate([self._rewards(name, drawn)[..., None] for name in self._signals], axis=2)
         self._largest_reward = max(self._largest_reward, float(np.abs(rewards).max()))
-        returns, discounts = n_step_returns(rewards, drawn.steps, drawn.terminated, self._powers)
+        returns, discounts = n_step_returns(rewards, drawn.steps, drawn.terminated[:, None] & self._ends, self._powers)
         chosen = drawn.actions.discrete.repeat(branches, axis=1) == self._choice_numbers if branches else drawn.mask
         columns = (
             drawn.mask,
@@ -227,7 +261,7 @@ class OffPolicy:
             "signals": {name: signal.state() for name, signal in self._signals.items()},
             "rng": self._rng.bit_generator.state,
             "counts": [self._steps, self._updates, self._unlearned, self._refill],
-            "sums": [self._credit, self._largest_reward, vitals.horizon(self._gammas)],
+            "sums": [self._credit, self._signal_credit, self._largest_reward, vitals.horizon(self._gammas)],
             "flags": [self._trained, self._episode_ended],
         }
 
@@ -237,7 +271,7 @@ class OffPolicy:
             signal.restore(state["signals"][name])
         self._rng.bit_generator.state = state["rng"]
         self._steps, self._updates, self._unlearned, self._refill = state["counts"]
-        self._credit, largest_reward, horizon = state["sums"]
+        self._credit, self._signal_credit, largest_reward, horizon = state["sums"]
         self._largest_reward = vitals.carried_over(largest_reward, horizon, self._gammas)
         self._trained, self._episode_ended = state["flags"]
         if state["replay"]:

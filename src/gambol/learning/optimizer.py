@@ -88,6 +88,20 @@ class Optimizer:
         if not self._steps % 128:  # A dead unit's moments decay into subnormal numbers, which are slow to work with.
             self._block[1:].masked_fill_(self._block[1:].abs() < _TINY, 0)
 
+    def descend(self, loss: Tensor, learning_rate: float) -> None:
+        """One checked step down a loss that autograd has followed."""
+        self._gradient.zero_()
+        loss.backward()  # type: ignore[no-untyped-call]
+        with torch.no_grad():
+            self.step(learning_rate, checked=True)
+
+    def sibling(self) -> "Optimizer":
+        """An Adam for another loss on the same weights, with moments of its own."""
+        other = copy.copy(self)
+        other._config, other._steps, other._block = OptimizerConfig(epsilon=1e-8), 0, torch.zeros_like(self._block)
+        _, other._mean, other._square = other._block
+        return other
+
     @contextlib.contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         """Undo the steps taken inside if they are cut short, or leave any weight NaN or infinite."""
@@ -129,3 +143,10 @@ class Target(Generic[Network]):
         self._weights.lerp_(self._source, share)
         for own, theirs in self._buffers:
             own.copy_(theirs)
+
+
+@contextlib.contextmanager
+def with_autograd() -> Iterator[None]:
+    """Inside a learner's update, which runs without it."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield

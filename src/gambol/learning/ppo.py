@@ -10,16 +10,19 @@ from torch import Tensor
 from gambol.config.learners import PpoConfig
 from gambol.core.schedules import scheduled
 from gambol.core.seeds import generator
+from gambol.core.steps import Actions
 from gambol.core.types import State
 from gambol.experience.episodes import Tracked, Turn
 from gambol.experience.rollout import Batch, Rollout
 from gambol.experience.sequences import deal, sequence_starts
 from gambol.learning import vitals
+from gambol.learning.examples import in_unit_range
 from gambol.learning.exploration import GsdeNoise
 from gambol.learning.losses import approximate_kl, clipped_surrogate, standardized, value_loss
 from gambol.learning.optimizer import Optimizer
 from gambol.learning.returns import gae
-from gambol.learning.signals import RewardSignal
+from gambol.learning.signals.extrinsic import Extrinsic
+from gambol.learning.signals.signal import Moves, RewardSignal
 from gambol.learning.values import Valuer
 from gambol.networks.actor import Heads, score
 from gambol.networks.critic import Critic
@@ -71,7 +74,7 @@ class Ppo:
         self.critic.to(policy.device)
         self.valuer = Valuer(policy, self.critic)
         parameters = [*policy.actor.named_parameters("actor"), *self.critic.named_parameters("critic")]
-        self._optimizer = Optimizer(dict(parameters), config.optimizer, policy.name)
+        self.optimizer = Optimizer(dict(parameters), config.optimizer, policy.name)
         self._noise = GsdeNoise(policy.actor, config.gsde_redraw_every)
         self._largest_reward = 0.0
         # The share of each continuous dimension in the entropy.
@@ -99,7 +102,7 @@ class Ppo:
             with (
                 self._rollout.taking() as batch,
                 torch.inference_mode() if self._policy.plain else torch.no_grad(),
-                self._optimizer.all_or_nothing(),
+                self.optimizer.all_or_nothing(),
             ):
                 metrics = self._update(batch, progress) if len(batch.source) else {}
         except BaseException:
@@ -120,25 +123,55 @@ class Ppo:
             measured.append(self.differentiate(minibatch, inputs, clip_range, entropy_weight, masked=masked))
             if config.target_kl and approximate_kl(measured[-1].log_ratio) > 1.5 * config.target_kl:
                 break
-            self._optimizer.step(rate, config.max_gradient_norm)
-        metrics = self._metrics(data, measured, clip_range)
+            self.optimizer.step(rate, config.max_gradient_norm)
+        metrics = self._metrics(data, measured, clip_range) | self._teach_signals(batch)
         metrics[vitals.CRITIC] = vitals.critic_scale(data.values, self._largest_reward, self._gammas)
         if batch.decisions["mean"].size and (reach := self._policy.config.action_range):
             metrics[vitals.SATURATION] = vitals.saturation(torch.from_numpy(batch.decisions["mean"]), reach)
         return {**metrics, "Policy/Learning Rate": rate, "Policy/Epsilon": clip_range, "Policy/Beta": entropy_weight}
+
+    def _moves(self, batch: Batch) -> Moves:
+        policy, seen = self._policy, batch.observations
+        actions = Actions(policy.scale.apply(policy.squashed(batch.decisions["samples"])), batch.decisions["chosen"])
+        return Moves(
+            seen,
+            seen,
+            batch.source,
+            batch.source + 1,
+            in_unit_range(actions, policy),
+            batch.terminated,
+            batch.reward + batch.group_reward,
+        )
+
+    def _teach_signals(self, batch: Batch) -> dict[str, float]:
+        """Those that learn take as many steps as the policy does."""
+        metrics: dict[str, float] = {}
+        moves, everyone = self._moves(batch), np.ones(len(batch.source), bool)
+        for (name, signal), mean in zip(self._signals.items(), self._mean_rewards, strict=True):
+            if not isinstance(signal, Extrinsic):
+                size, epochs = self._config.batch_size or len(everyone), range(self._config.epochs)
+                steps = [signal.learn(moves.select(part)) for _ in epochs for part in deal(everyone, size, self._rng)]
+                metrics |= {key: float(np.mean([each[key] for each in steps])) for key in steps[0]}
+                metrics[f"Policy/{name.capitalize()} Step Reward"] = float(mean)
+        return metrics
 
     def prepare(self, batch: Batch) -> tuple[Samples, Tensor | None]:
         """Advantages, the probabilities that the actions had when they were taken, and the critic's memories."""
         policy, tensor = self._policy, self._policy.tensor
         every_value, memories = self.valuer.over(batch)
         values = every_value[batch.source]
-        rewards = np.stack([signal.rewards(batch) for signal in self._signals.values()], axis=1)
+        for signal in self._signals.values():
+            if isinstance(signal, Extrinsic):
+                signal.review(batch)
+        moves = self._moves(batch)
+        rewards = np.stack([signal.rewards(moves) for signal in self._signals.values()], axis=1)
+        self._mean_rewards = rewards.mean(axis=0)
         self._largest_reward = max(self._largest_reward, float(np.abs(rewards).max()))
         advantages = gae(
             rewards,
             values,
             every_value[batch.source + 1],
-            batch.terminated,
+            batch.terminated[:, None] & [not signal.endless for signal in self._signals.values()],
             batch.last,
             discount=self._gammas,
             trace_decay=self._config.gae_lambda,
@@ -262,7 +295,7 @@ class Ppo:
         networks = {"critic": weights_of(self.critic)}
         return {
             "networks": networks,
-            "optimizer": self._optimizer.state(),
+            "optimizer": self.optimizer.state(),
             "rollout": self._rollout.state(),
             "noise": self._noise.state(),
             **self._small_state(),
@@ -270,7 +303,7 @@ class Ppo:
 
     def restore(self, state: State) -> None:
         load_weights(self.critic, state["networks"]["critic"])
-        self._optimizer.restore(state["optimizer"])
+        self.optimizer.restore(state["optimizer"])
         self._rollout.restore(state["rollout"])
         self._noise.restore(state.get("noise", self._noise.state()))
         self._restore_small_state(state)

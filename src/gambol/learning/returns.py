@@ -40,7 +40,7 @@ def gae(
         rewards: [T, S] reward for the action taken at t.
         values: [T, S] value of the observation that the action was chosen from.
         next_values: [T, S] value of the observation that it led to, before any reset.
-        terminated: [T] bool, the task ended, so nothing further can be earned.
+        terminated: [T] or [T, S] bool, the task ended, so nothing further can be earned.
         last: [T] bool, transition t + 1 does not continue t. Unless t terminated, its future still counts.
         discount: [S] or one for all.
         trace_decay: lambda.
@@ -48,8 +48,9 @@ def gae(
     Returns:
         [T, S] advantages, not normalised.
     """
-    errors = rewards + discount * np.where(terminated[:, None], 0.0, next_values) - values
-    return discounted_sums(errors, ~(terminated | last)[:, None] * discount * trace_decay)
+    terminated = terminated.reshape(len(terminated), -1)
+    errors = rewards + discount * np.where(terminated, 0.0, next_values) - values
+    return discounted_sums(errors, ~(terminated | last[:, None]) * discount * trace_decay)
 
 
 def n_step_returns(rewards: Array, steps: Array, terminated: Array, powers: Array) -> tuple[Array, Array]:
@@ -58,7 +59,7 @@ def n_step_returns(rewards: Array, steps: Array, terminated: Array, powers: Arra
     Args:
         rewards: [B, N, S], zero past the end of each stretch.
         steps: [B] its length.
-        terminated: [B] bool, the task ended with it.
+        terminated: [B] or [B, S] bool, the task ended with it.
         powers: [N + 1, S] each signal's discount, to the powers 0 to N.
     """
-    return (rewards * powers[:-1]).sum(axis=1), powers[steps] * ~terminated[:, None]
+    return (rewards * powers[:-1]).sum(axis=1), powers[steps] * ~terminated.reshape(len(steps), -1)

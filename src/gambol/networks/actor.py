@@ -41,20 +41,25 @@ class Outputs(NamedTuple):
 class Actor(nn.Module):
     """A body, then one linear layer whose columns are the mean, the log spread (if it varies) and logits.
 
-    For DQN the logits are values. With its dueling or quantile options the layer has more columns than there are
+    For DQN the logits are values. With dueling, quantiles or several signals, the layer has more columns than there are
     choices, and the constant matrix `fold` takes them to each choice's mean value.
     """
 
     fold: Tensor | None
 
     def __init__(
-        self, sensors: Sequence[SensorSpec], actions: ActionSpec, config: NetworkConfig, rng: np.random.Generator
+        self,
+        sensors: Sequence[SensorSpec],
+        actions: ActionSpec,
+        config: NetworkConfig,
+        rng: np.random.Generator,
+        signals: int = 1,
     ) -> None:
         super().__init__()
-        self.actions, self.config = actions, config
+        self.actions, self.config, self.signals = actions, config, signals
         n = actions.continuous
         self.sigma = config.sigma if n else "none"
-        fold = _fold(actions, config) if not n and (config.dueling or config.quantiles > 1) else None
+        fold = _fold(actions, config, signals) if not n and (config.dueling or config.quantiles * signals > 1) else None
         self.register_buffer("fold", fold, persistent=False)
         self.widths = [n, n * (self.sigma == "state"), actions.choices if fold is None else len(fold)]
         self.body, self.features = build_body(sensors, config.hidden, config, rng)
@@ -173,9 +178,10 @@ def value_mixing(actions: ActionSpec, *, dueling: bool) -> Tensor:
     return mixing
 
 
-def _fold(actions: ActionSpec, config: NetworkConfig) -> Tensor:
-    """[outputs * quantiles, choices]."""
-    return value_mixing(actions, dueling=config.dueling).repeat_interleave(config.quantiles, 0) / config.quantiles
+def _fold(actions: ActionSpec, config: NetworkConfig, signals: int) -> Tensor:
+    """[outputs * signals * quantiles, choices]."""
+    each = signals * config.quantiles
+    return value_mixing(actions, dueling=config.dueling).repeat_interleave(each, 0) / each
 
 
 class Score(NamedTuple):

@@ -20,9 +20,8 @@ from gambol.core.types import Array, State
 from gambol.networks.actor import Actor, Heads, Outputs, score
 from gambol.networks.body import Trunk
 from gambol.networks.distributions import FORBIDDEN, ActionScale, choose, squashed_moments
-from gambol.networks.inputs import Inputs, Sensed, lay_out
-from gambol.networks.normalizer import Moments, standardize
 from gambol.networks.recall import Recall, View
+from gambol.networks.senses import Senses
 from gambol.networks.weights import load_weights, to_tensor, weights_of
 
 
@@ -61,8 +60,9 @@ class Policy:
     """A behaviour's trained way of acting. Get one from `gambol.load`."""
 
     def __init__(
-        self, name: str, spec: BehaviorSpec, config: NetworkConfig, seed: int = 0, device: str = "cpu"
+        self, name: str, spec: BehaviorSpec, config: NetworkConfig, seed: int = 0, device: str = "cpu", signals: int = 1
     ) -> None:
+        """`signals` counts the sets of values that DQN keeps."""
         self.name, self.spec, self.config = name, spec, config
         self.device = torch.device(device)
         if not sum(sensor.size for sensor in spec.sensors) or not (spec.actions.continuous or spec.actions.branches):
@@ -73,15 +73,13 @@ class Policy:
                 "space finite bounds, or use ppo."
             )
         self.view = View(spec, config)
-        self.normalizers = {
-            index: Moments(sensor.size, config.normalize_floor)
-            for index, sensor in enumerate(self.view.sensors[: len(spec.sensors)])
-            if config.normalize and sensor.kind == "vector"
-        }
-        self.actor = Actor(self.view.sensors, spec.actions, config, generator(seed, name, "actor")).to(device)
+        self.actor = Actor(self.view.sensors, spec.actions, config, generator(seed, name, "actor"), signals).to(device)
         self.scale = ActionScale.of(spec.actions, config.action_range)
         self._rng = generator(seed, name, "act")
         self.plain = not isinstance(self.actor.body, Trunk)
+        self._senses = senses = Senses(self.view.sensors, len(spec.sensors), config, self.device, plain=self.plain)
+        self.normalizers, self.update_normalizers = senses.normalizers, senses.update
+        self.flat, self.inputs = senses.flat, senses.inputs
         self._recall = Recall(self.view)
         self._slots: dict[Hashable, int] = {}
         # Set by `load`: the environment settings of training, and whether the caller trusts them.
@@ -205,47 +203,11 @@ class Policy:
     def tensor(self, values: Array) -> Tensor:
         return to_tensor(values, self.device)
 
-    def flat(self, observations: Sequence[Array]) -> Array:
-        """The view's sensors side by side, normalised: [B, their total size]."""
-        parts = []
-        for index, values in enumerate(observations[: len(self.view.sensors)]):
-            if values.ndim > 2:
-                values = values.reshape(len(values), self.view.sensors[index].size)
-            if index in self.normalizers:
-                values = standardize(values, self.normalizers[index], self.config.normalize_limit)
-            elif values.dtype == np.uint8:
-                values = values / np.float32(255)
-            parts.append(values)
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
-
-    def inputs(self, observations: Sequence[Array], first: Array | None = None) -> Inputs:
-        """For the networks, from the view's observations. `first` is [R] bool: the rows that start a sequence."""
-        if self.plain:
-            return self.tensor(self.flat(observations))
-        parts = []
-        for index, values in enumerate(observations[: len(self.view.sensors)]):
-            if index in self.normalizers:
-                values = standardize(values, self.normalizers[index], self.config.normalize_limit)
-            if values.dtype == np.uint8:  # Pixels are bytes until here, on the device.
-                parts.append(torch.from_numpy(values).to(self.device).float().div_(255))
-            else:
-                parts.append(self.tensor(values))
-        if not self.config.memory:
-            return Sensed(tuple(parts))
-        if first is None:
-            return Sensed(tuple(parts), self.tensor(observations[-1]))
-        places, length = lay_out(first)
-        return Sensed(tuple(parts), self.tensor(observations[-1][first]), self.tensor(places), length)
-
     def outputs(self, observations: Sequence[Array]) -> Outputs:
         actor = self.actor
         if actor.suits_numpy(len(observations[0])):
             return actor.on_arrays(self.flat(observations), observations[-1] if self.config.memory else None)
         return actor.on_tensors(self.inputs(observations))
-
-    def update_normalizers(self, observations: Sequence[Array]) -> None:
-        for index, moments in self.normalizers.items():
-            moments.update(observations[index])
 
     def decide(
         self,
@@ -287,13 +249,13 @@ class Policy:
             "spec": self.spec.to_state(),
             "network": self.config.model_dump(mode="json"),
             "actor": weights_of(self.actor),
-            "normalizers": {str(index): moments.state() for index, moments in self.normalizers.items()},
+            "normalizers": self._senses.state(),
+            "signals": self.actor.signals,
         }
 
     def restore(self, state: State) -> None:
         load_weights(self.actor, state["actor"])
-        for index, moments in self.normalizers.items():
-            moments.restore(state["normalizers"][str(index)])
+        self._senses.restore(state["normalizers"])
 
     @staticmethod
     def from_state(name: str, state: State, seed: int = 0, *, trust: bool = False) -> "Policy":
@@ -302,6 +264,6 @@ class Policy:
             raise InputError(
                 f"Policy {name!r} has its own encoder, {config.encoder}. To import that, load it with trust=True."
             )
-        policy = Policy(name, BehaviorSpec.from_state(state["spec"]), config, seed)
+        policy = Policy(name, BehaviorSpec.from_state(state["spec"]), config, seed, signals=state.get("signals", 1))
         policy.restore(state)
         return policy

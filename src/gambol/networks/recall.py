@@ -72,12 +72,12 @@ class Recall:
     """Those things for any number of agents, by slot. An episode starts with zeros."""
 
     def __init__(self, view: View) -> None:
-        self._view = view
+        self.view = view
         self._carried = {name: PerAgent(np.zeros(each.shape, each.dtype)) for name, each in view.carried.items()}
 
     def see(self, observations: Sequence[Array], slots: Array, ages: Array) -> tuple[Array, ...]:
         """The world's observations as the view's. `ages` is [B], and 0 at the start of an episode."""
-        if not self._view.changes:
+        if not self.view.changes:
             return tuple(observations)
         carried = {name: each[slots] for name, each in self._carried.items()}
         for values in carried.values():
@@ -87,7 +87,7 @@ class Recall:
             if frames > 1
             else values.reshape(len(values), *sensor.shape)
             for index, (values, frames, sensor) in enumerate(
-                zip(observations, self._view.frames, self._view.sensors, strict=False)
+                zip(observations, self.view.frames, self.view.sensors, strict=False)
             )
         ]
         return (*seen, *(carried[name] for name in ("previous action", "memory") if name in carried))
@@ -97,13 +97,13 @@ class Recall:
             if name == "memory":
                 carried[slots] = memory
             elif name == "previous action":
-                scale, branches = self._view.unit_scale, self._view.spec.actions.branches
+                scale, branches = self.view.unit_scale, self.view.spec.actions.branches
                 chosen = [
                     each[:, None] == np.arange(size) for each, size in zip(actions.discrete.T, branches, strict=True)
                 ]
                 carried[slots] = np.concatenate([(actions.continuous - scale.offset) / scale.divisor, *chosen], axis=1)
             else:
-                carried[slots] = seen[int(name)][:, -self._view.carried[name].shape[0] :]
+                carried[slots] = seen[int(name)][:, -self.view.carried[name].shape[0] :]
 
     def state(self) -> State:
         return {name: each.values for name, each in self._carried.items()}

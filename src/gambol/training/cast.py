@@ -3,15 +3,21 @@
 import logging
 
 from gambol.config.behavior import BehaviorConfig
+from gambol.config.learners import DqnConfig
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.core.specs import BehaviorSpec
+from gambol.core.steps import Actions
 from gambol.core.types import State
 from gambol.core.world import World
+from gambol.learning.bc import Student
 from gambol.networks.policy import Policy
 from gambol.storage.export import export_policy
 from gambol.training.health import Guard
-from gambol.training.learners import build_learner
+from gambol.training.keyboard import KeyboardPlayer
+from gambol.training.learners import build_cloner, build_learner
+from gambol.training.performer import Performer
+from gambol.training.players import build_player
 from gambol.training.readiness import require_supported
 from gambol.training.trainee import Trainee
 from gambol.training.transfer import Donor
@@ -22,6 +28,8 @@ log = logging.getLogger(__name__)
 class Cast:
     def __init__(self, config: Config, seed: int, device: str, donor: Donor | None = None) -> None:
         self.trainees: dict[str, Trainee] = {}
+        self.performers: dict[str, Performer] = {}
+        self._saved_performers: State = {}
         self._config, self._seed, self._device, self._donor = config, seed, device, donor
         self._met: set[str] = set()
 
@@ -34,10 +42,17 @@ class Cast:
         for name, spec in world.specs.items():
             if name in self._met:
                 continue
-            if name not in self.trainees:
+            if source := self._config.behavior(name).player:
+                slowness = self._config.env.action_repeat
+                self.performers[name] = Performer(build_player(source, name, world, slowness=slowness))
+                if name in self._saved_performers:
+                    self.performers[name].restore(self._saved_performers.pop(name))
+            elif name not in self.trainees:
                 trainee = self._create(name, spec, self._settings(name, world), world)
                 if self._donor:
                     self._donor.give(trainee, only_behavior=len(world.specs) == 1)
+                if trainee.cloner:
+                    trainee.cloner.pretrain()
                 export_policy(trainee.policy)  # Better to fail now than after hours.
                 self.trainees[name] = trainee
             elif not spec.fits(saved := self.trainees[name].policy.spec):
@@ -46,6 +61,31 @@ class Cast:
                     f"that. Start a new run with --initialize-from {self._config.run.id} to keep what fits."
                 )
             self._met.add(name)
+            self._introduce()
+
+    def _introduce(self) -> None:
+        for name, trainee in self.trainees.items():
+            teacher = self.performers.get(trainee.learner.teacher) if isinstance(trainee.learner, Student) else None
+            if teacher and not teacher.player.spec.fits(trainee.policy.spec):
+                raise InputError(
+                    f"Behavior {name!r} has {trainee.policy.spec}, but its teacher has {teacher.player.spec}. Give them the same."
+                )
+
+    def answers(self) -> dict[str, Actions]:
+        """The performers', each given once."""
+        answers = {name: each.answer for name, each in self.performers.items() if each.answer is not None}
+        for each in self.performers.values():
+            each.answer = None
+        return answers
+
+    def students_of(self, teacher: str) -> list[Student]:
+        learners = (each.learner for each in self.trainees.values() if not each.finished)
+        return [each for each in learners if isinstance(each, Student) and each.teacher == teacher]
+
+    def close(self) -> None:
+        for performer in self.performers.values():
+            if isinstance(performer.player, KeyboardPlayer):
+                performer.player.close()
 
     def _settings(self, name: str, world: World) -> BehaviorConfig:
         listed = self._config.behaviors
@@ -63,15 +103,22 @@ class Cast:
 
     def _create(self, name: str, spec: BehaviorSpec, settings: BehaviorConfig, world: World) -> Trainee:
         require_supported(name, spec, settings)
-        config, policy = self._config, Policy(name, spec, settings.network, self._seed, self._device)
+        signals = sum(bool(each) for _, each in settings.rewards) if isinstance(settings.learner, DqnConfig) else 1
+        config, policy = self._config, Policy(name, spec, settings.network, self._seed, self._device, signals)
         policy.trained_in = config.env.model_dump(mode="json")
         learner, guard = build_learner(policy, settings, world, self._seed), Guard(name, config.health.limit)
-        return Trainee(policy, learner, settings, guard, seed=self._seed, window=config.evaluation.episodes)
+        trainee = Trainee(policy, learner, settings, guard, seed=self._seed, window=config.evaluation.episodes)
+        trainee.cloner = build_cloner(policy, settings, learner, self._seed)
+        return trainee
 
     def state(self) -> State:
-        return {name: trainee.state() for name, trainee in self.trainees.items()}
+        return {
+            "behaviors": {name: trainee.state() for name, trainee in self.trainees.items()},
+            "performers": self._saved_performers | {name: each.state() for name, each in self.performers.items()},
+        }
 
-    def restore(self, state: State, policies: State, world: World) -> None:
+    def restore(self, training: State, policies: State, world: World) -> None:
+        state, self._saved_performers = training["behaviors"], dict(training.get("performers", {}))
         for name, policy in policies.items():
             trainee = self._create(name, BehaviorSpec.from_state(policy["spec"]), self._config.behavior(name), world)
             trainee.policy.restore(policy)

@@ -28,13 +28,15 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
         resolved = request.resolve(_archived(request, Path(donor).expanduser()))
     elif request.file or request.stated("env", "factory"):
         resolved = request.resolve([])
-    elif preset := find_preset(str(name), algo):
+    elif (preset := find_preset(str(name), algo)) and not (algo == "bc" and request.stated("learner", "demo_path")):
         resolved = request.resolve([Layer({"algo": algo, **preset})], [f"Using the preset for {algo} on {name}."])
     elif (name is None or is_unity(str(name))) and algo in ("ppo", "sac", "poca"):
         defaults = translate(Layer({"default_settings": {"trainer_type": algo}}))
         resolved = request.resolve(defaults, ["With no config file, every behavior gets ML-Agents' defaults."])
     else:
-        resolved = request.resolve([], [f"There is no preset for {algo} on {name or EDITOR}, so it gets the defaults."])
+        resolved = request.resolve(
+            [], [] if algo == "bc" else [f"There is no preset for {algo} on {name or EDITOR}, so it gets the defaults."]
+        )
     return resolved
 
 

@@ -1,20 +1,17 @@
 """Players at work, as a film or in a window."""
 
 import contextlib
-import importlib
 import io
-import os
 import tempfile
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from gambol.core.errors import InputError
+from gambol.core.imports import import_extra
 from gambol.core.seeds import derive_seed
 from gambol.core.types import Array
 from gambol.core.world import Pictured, World
@@ -22,19 +19,12 @@ from gambol.experience.episodes import EpisodeTracker
 from gambol.storage.files import replace_file
 from gambol.training.evaluation import player_for
 from gambol.training.players import Player
+from gambol.training.window import Window
 
 LONGEST_FILM = 300  # Seconds.
 _FASTEST = 0.04  # Seconds for a frame. Viewers slow down a GIF that asks for much less.
 
 Frames = Iterable[tuple[Array, float]]
-
-
-def _extra(name: str, purpose: str) -> Any:
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        raise InputError(f"{purpose} needs the {name} package. Install Gambol's video extra.") from None
 
 
 def check_film(path: Path, seconds: int) -> None:
@@ -44,7 +34,7 @@ def check_film(path: Path, seconds: int) -> None:
     if seconds > LONGEST_FILM:
         raise InputError(f"A film can last up to {LONGEST_FILM} seconds. Lower --seconds.")
     if path.suffix.lower() == ".mp4":
-        _extra("imageio_ffmpeg", "Writing .mp4")
+        import_extra("imageio_ffmpeg", "video", "Writing .mp4")
 
 
 def play(world: World, players: Mapping[str, Player], seed: int, seconds: float | None, repeat: int = 1) -> Frames:
@@ -93,7 +83,7 @@ def _mp4(frames: Iterator[tuple[Array, float]]) -> bytes:
     first, seconds = next(frames)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "film.mp4")
-        encoder = _extra("imageio_ffmpeg", "Writing .mp4").write_frames(
+        encoder = import_extra("imageio_ffmpeg", "video", "Writing .mp4").write_frames(
             str(file), first.shape[1::-1], fps=1 / seconds, macro_block_size=2
         )
         with contextlib.closing(encoder):
@@ -105,25 +95,7 @@ def _mp4(frames: Iterator[tuple[Array, float]]) -> bytes:
 
 def watch(frames: Frames, title: str) -> None:
     """In real time, until the window is closed or Escape is pressed."""
-    pygame = _extra("pygame", "--watch")
-    screen, due = None, time.perf_counter()
-    try:
+    with contextlib.closing(Window(title)) as window:
         for image, seconds in frames:
-            if screen is None:
-                pygame.display.init()
-                pygame.display.set_caption(title)
-                screen = pygame.display.set_mode(image.shape[1::-1], pygame.RESIZABLE)
-            surface = pygame.surfarray.make_surface(image.swapaxes(0, 1))
-            place = surface.get_rect().fit(screen.get_rect())
-            screen.blit(pygame.transform.smoothscale(surface, place.size), place)
-            pygame.display.flip()
-            if any(
-                each.type == pygame.QUIT or getattr(each, "key", None) == pygame.K_ESCAPE for each in pygame.event.get()
-            ):
+            if window.show(image, seconds) is None:
                 return
-            due = max(due + seconds, time.perf_counter())
-            time.sleep(max(due - time.perf_counter(), 0))
-    except pygame.error as error:
-        raise InputError(f"No window could be opened ({error}). Without a screen, use --video.") from None
-    finally:
-        pygame.display.quit()

@@ -32,6 +32,9 @@ def _play(world: World, cast: Cast, seed: int, interrupts: Interrupts, stop_at: 
     while not interrupts and cast.steps < (math.inf if stop_at is None else stop_at):
         actions = {}
         for name, steps in tick.items():
+            if name in cast.performers:
+                cast.performers[name].decide(steps)
+                continue
             trainee = cast.trainees[name]
             before = trainee.steps
             trainee.check(steps)
@@ -41,5 +44,5 @@ def _play(world: World, cast: Cast, seed: int, interrupts: Interrupts, stop_at: 
                 summary = trainee.metrics.take(name, trainee.steps)
                 summary.scalars["Speed/Steps per Second"] = clock.speed(cast.steps)
                 log.info(summary_line(summary, clock.elapsed, "Not Training"))
-        tick = world.step({name: each for name, each in actions.items() if len(each.continuous)})
+        tick = world.step({name: each for name, each in actions.items() if len(each.continuous)} | cast.answers())
         cast.meet(world)

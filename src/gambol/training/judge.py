@@ -12,6 +12,7 @@ from gambol.core.world import Parameterized, World
 from gambol.training.curriculum import Curriculum
 from gambol.training.environments import Environment
 from gambol.training.evaluation import Evaluation, evaluate_players, players_of
+from gambol.training.players import stand_ins
 from gambol.training.summaries import Summary
 from gambol.training.trainee import Trainee
 
@@ -28,6 +29,7 @@ class Judge:
     """
 
     def __init__(self, config: Config, environment: Environment, curriculum: Curriculum, seed: int) -> None:
+        self._performers = {name: each.player for name, each in config.behaviors.items() if each.player}
         self._config, self._environment, self._seed = config.evaluation, environment, seed
         self._curriculum = curriculum
         self._every = config.evaluation.every or config.checkpoints.every
@@ -80,9 +82,11 @@ class Judge:
         # A deterministic policy can walk in circles where a sampling one always finds the end.
         cut_at = max(_SHORTEST_CUT, 3 * max(trainee.metrics.longest for trainee in trainees.values()))
         episodes = self._config.episodes
-        return evaluate_players(
-            self._world, players_of(policies), episodes=episodes, seed=self._seed, cut_at=cut_at, give_up=give_up
+        players = players_of(policies) | stand_ins(self._performers, self._world)
+        results = evaluate_players(
+            self._world, players, episodes=episodes, seed=self._seed, cut_at=cut_at, give_up=give_up
         )
+        return {name: result for name, result in results.items() if name in trainees}
 
     def target_reached(self, trainees: Mapping[str, Trainee]) -> str | None:
         if (target := self._config.target_return) is None:

@@ -7,18 +7,27 @@ from pathlib import Path
 import psutil
 
 from gambol.config.behavior import BehaviorConfig
-from gambol.config.learners import ActorCriticConfig, ArsConfig, DqnConfig, OffPolicyConfig, PpoConfig
+from gambol.config.learners import ActorCriticConfig, ArsConfig, BcConfig, DqnConfig, OffPolicyConfig, PpoConfig
+from gambol.config.rewards import RewardsConfig
 from gambol.core.errors import InputError
 from gambol.core.world import GoalDirected, World
+from gambol.experience.demonstrations import reading
+from gambol.experience.demonstrations.data import Demonstrations
 from gambol.experience.hindsight import INDEX_BYTES, Hindsight
 from gambol.experience.replay import Replay, row_bytes, unstacked
 from gambol.learning.actor_critic import ActorCritic
 from gambol.learning.ars import Ars
+from gambol.learning.bc import Offline, Student
+from gambol.learning.cloning import Cloner
 from gambol.learning.dqn import Dqn
+from gambol.learning.examples import as_moves, in_view, seed_replay
 from gambol.learning.learner import Learner
 from gambol.learning.off_policy import Method, OffPolicy
 from gambol.learning.ppo import Ppo
-from gambol.learning.signals import build_signals
+from gambol.learning.signals.extrinsic import Extrinsic
+from gambol.learning.signals.gail import Gail
+from gambol.learning.signals.novelty import Curiosity, Rnd
+from gambol.learning.signals.signal import RewardSignal
 from gambol.networks.policy import Policy
 
 log = logging.getLogger(__name__)
@@ -26,20 +35,53 @@ log = logging.getLogger(__name__)
 _WORTH_SAYING = 256 << 20  # Bytes of replay.
 
 
+def demonstrations_for(policy: Policy, path: str) -> Demonstrations:
+    return in_view(reading.read(path), policy)
+
+
+def _signals(policy: Policy, config: RewardsConfig, seed: int) -> dict[str, RewardSignal]:
+    signals: dict[str, RewardSignal] = {"extrinsic": Extrinsic(config.extrinsic)} if config.extrinsic else {}
+    if config.curiosity:
+        signals["curiosity"] = Curiosity(policy, config.curiosity, seed)
+    if config.rnd:
+        signals["rnd"] = Rnd(policy, config.rnd, seed)
+    if config.gail:
+        signals["gail"] = Gail(policy, config.gail, as_moves(demonstrations_for(policy, config.gail.demo_path)), seed)
+    return signals
+
+
+def build_cloner(policy: Policy, settings: BehaviorConfig, learner: Learner, seed: int) -> Cloner | None:
+    if settings.cloning is None:
+        return None
+    assert isinstance(learner, Ppo | OffPolicy) and isinstance(settings.learner, PpoConfig | OffPolicyConfig)
+    optimizer = learner.optimizer if isinstance(learner, Ppo) else learner.method.optimizer
+    data, size = demonstrations_for(policy, settings.cloning.demo_path), settings.learner.batch_size or 128
+    return Cloner(policy, settings.cloning, data, optimizer, settings.learner.learning_rate, size, seed)
+
+
 def build_learner(policy: Policy, settings: BehaviorConfig, world: World, seed: int) -> Learner:
-    config, signals = settings.learner, build_signals(settings.rewards)
-    assert settings.rewards.extrinsic, "require_supported comes first"
+    config, signals = settings.learner, _signals(policy, settings.rewards, seed)
     if isinstance(config, PpoConfig):
         return Ppo(policy, config, signals, seed)
     if isinstance(config, ArsConfig):
+        assert settings.rewards.extrinsic, "it can have no other signal"
         return Ars(policy, config, settings.rewards.extrinsic.strength, seed)
-    method: Method
-    if isinstance(config, DqnConfig):
-        method = Dqn(policy, config, settings.rewards.extrinsic.gamma)
-    else:
-        assert isinstance(config, ActorCriticConfig)
-        method = ActorCritic(policy, config, {name: signal.gamma for name, signal in signals.items()}, seed)
-    replay = _replay(policy, config, settings.steps)
+    if isinstance(config, BcConfig):
+        if config.demo_path:
+            return Offline(policy, config, demonstrations_for(policy, config.demo_path), settings.steps, seed)
+        return Student(policy, config, _replay(policy, config.buffer_size), seed)
+    assert isinstance(config, DqnConfig | ActorCriticConfig)
+    gammas = {name: signal.gamma for name, signal in signals.items()}
+    method: Method = (
+        Dqn(policy, config, gammas) if isinstance(config, DqnConfig) else ActorCritic(policy, config, gammas, seed)
+    )
+    seeds = demonstrations_for(policy, config.demo_path) if config.demo_path else None
+    # At worst every step ends an episode, and takes two rows.
+    rows = min(config.buffer_size, 2 * settings.steps + (len(seeds.masks) if seeds else 0))
+    replay = _replay(policy, rows, INDEX_BYTES * bool(config.hindsight))
+    if seeds:
+        seed_replay(replay, seeds)
+        policy.update_normalizers(seeds.observations)
     if not config.save_replay_buffer:
         log.warning(f"Behavior {policy.name!r} has save_replay_buffer off, so a resume must gather a new replay.")
     hindsight = None
@@ -61,9 +103,8 @@ def free_memory() -> int:
     return free
 
 
-def _replay(policy: Policy, config: OffPolicyConfig, steps: int) -> Replay:
-    rows = min(config.buffer_size, 2 * steps)  # At worst every step ends an episode, and takes two.
-    each = row_bytes(unstacked(policy.view.spec, policy.view.frames)) + INDEX_BYTES * bool(config.hindsight)
+def _replay(policy: Policy, rows: int, more_bytes: int = 0) -> Replay:
+    each = row_bytes(unstacked(policy.view.spec, policy.view.frames)) + more_bytes
     needed, free = rows * each, free_memory()
     if needed > 0.9 * free:
         raise InputError(
@@ -71,6 +112,7 @@ def _replay(policy: Policy, config: OffPolicyConfig, steps: int) -> Replay:
             f"and {free / 1e9:,.1f} GB of memory is free. Lower learner.buffer_size to {free // 2 // each:,} or less."
         )
     if needed > _WORTH_SAYING:
-        disk = ", and as much disk, plus what older checkpoints still hold" if config.save_replay_buffer else ""
-        log.info(f"The replay of {policy.name} will take up to {needed / 1e9:,.1f} GB of memory{disk}.")
+        log.info(
+            f"The replay of {policy.name} will take up to {needed / 1e9:,.1f} GB of memory, and at least that on disk if saved."
+        )
     return Replay(policy.view.spec, rows, policy.view.frames)

@@ -2,6 +2,7 @@
 
 import enum
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gambol.config.schema import Config
@@ -20,6 +21,7 @@ from gambol.training.judge import Judge
 from gambol.training.reporter import Reporter
 from gambol.training.saver import Saver
 from gambol.training.status import Stopwatch
+from gambol.training.trainee import Trainee
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +33,11 @@ class Phase(enum.StrEnum):
     STEPPING = "stepping"  # The world has not answered. A resume resets it.
     OBSERVED = "observed"  # Its answer has been taken in. A resume learns from it.
     BOUNDARY = "boundary"
+
+
+def _completion(trainees: Iterable[Trainee]) -> str:
+    early = any(each.steps < each.config.steps for each in trainees)
+    return "the held-out loss stopped falling" if early else "all steps are done"
 
 
 @dataclass
@@ -72,7 +79,7 @@ class Loop:
                 self._tick()
         except BaseException as error:
             trainees = self.cast.trainees.values()
-            whole = self._phase is not Phase.CHANGING and not any(each.learner.midway for each in trainees)
+            whole = self._phase is not Phase.CHANGING and not any(each.midway for each in trainees)
             if whole and self.cast.steps > (self._saved_at or 0):
                 self._save(suspect=isinstance(error, DivergedError))
                 if not isinstance(error, DivergedError):
@@ -82,8 +89,8 @@ class Loop:
 
     def _reset(self) -> None:
         self._phase = Phase.CHANGING
-        for trainee in self.cast.trainees.values():
-            trainee.abandon_episodes()
+        for each in (*self.cast.trainees.values(), *self.cast.performers.values()):
+            each.abandon_episodes()
         self._phase = Phase.STEPPING
         step = self.cast.steps
         self._observe(self.world.reset(derive_seed(self.seed, "world", step) if step else self.seed))
@@ -92,6 +99,7 @@ class Loop:
     def _tick(self) -> None:
         self._phase = Phase.CHANGING
         actions = {name: trainee.act() for name, trainee in self.cast.trainees.items() if len(trainee.waiting.rows)}
+        actions |= self.cast.answers()
         self._phase = Phase.STEPPING
         self.reporter.clock.charge("acting")
         tick = self.world.step(actions)
@@ -105,9 +113,14 @@ class Loop:
         trainees = self.cast.trainees
         self.cast.meet(self.world)
         self.reporter.follow(trainees)
+        shown = {name: each.decide(tick[name]) for name, each in self.cast.performers.items() if name in tick}
+        tick = {name: steps for name, steps in tick.items() if name not in shown} if shown else tick
         for name, steps in tick.items():
             trainees[name].check(steps)
         self._phase = Phase.CHANGING
+        for name, lesson in shown.items():
+            for student in self.cast.students_of(name):
+                student.watch(*lesson)
         ended = {name: episodes for name, steps in tick.items() if (episodes := trainees[name].observe(steps))}
         for name, episodes in ended.items():
             self.curriculum.episodes_ended(name, episodes)
@@ -142,7 +155,7 @@ class Loop:
         if self.judge.is_due(step, final=finished or bool(self.judge.target_reached(trainees))):
             for summary in self.judge.judge(step, trainees, give_up=lambda: bool(self.interrupts)):
                 self.reporter.write(summary)
-        ending = "all steps are done" if finished else self.judge.target_reached(trainees)
+        ending = _completion(trainees.values()) if finished else self.judge.target_reached(trainees)
         for trainee in trainees.values():
             self.reporter.summarize(trainee, step, self.curriculum.lessons, final=bool(ending) or trainee.finished)
         reason = ending or self.reporter.stop_reason or self._pause(step)
@@ -171,7 +184,7 @@ class Loop:
         answered = self._phase is not Phase.STEPPING
         training = {
             "phase": self._phase.value,
-            "behaviors": self.cast.state(),
+            **self.cast.state(),
             "world": self.world.state() if answered and isinstance(self.world, Restorable) else None,
             "curriculum": self.curriculum.state(),
             "judge": self.judge.state(),

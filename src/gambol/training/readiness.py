@@ -18,8 +18,6 @@ _FOR_CONTINUOUS = ("action_noise", "target_noise", "output_penalty", "target_ent
 def missing_features(settings: BehaviorConfig) -> list[str]:
     used = {
         f"the {settings.algo} trainer": settings.algo not in ALGORITHMS,
-        **{f"the {name} reward signal": signal for name, signal in settings.rewards if name != "extrinsic"},
-        "behavioral_cloning": settings.cloning,
         "self_play": settings.self_play,
     }
     return [feature for feature, present in used.items() if present]

@@ -30,6 +30,7 @@ from gambol.training.inference import play
 from gambol.training.interrupts import Interrupts
 from gambol.training.judge import Judge
 from gambol.training.loop import Loop
+from gambol.training.offline import is_offline, open_for_training
 from gambol.training.output import logging_to
 from gambol.training.readiness import require_trainable
 from gambol.training.reporter import Reporter
@@ -122,11 +123,12 @@ def _run(
             curriculum.restore(training["curriculum"])
         elif taking_over:
             _take_over_lessons(folder, curriculum)
-        world = stack.enter_context(contextlib.closing(environment.open(curriculum.values())))
+        world = stack.enter_context(contextlib.closing(open_for_training(environment, curriculum.values())))
         if checkpoint:
-            cast.restore(training["behaviors"], checkpoint.read("policies"), world)
+            cast.restore(training, checkpoint.read("policies"), world)
+        stack.callback(cast.close)
         cast.meet(world)
-        setting = f"on {environment.label}: seed {seed}, {device}, {threads} thread{'s' * (threads > 1)}."
+        setting = f"{'offline' if is_offline(config) else f'on {environment.label}'}: seed {seed}, {device}, {threads} thread{'s' * (threads > 1)}."
         if config.run.inference:
             log.info(f"Playing without learning {setting} Ctrl-C ends it.")
             play(world, cast, config, interrupts, options.stop_at)
@@ -155,7 +157,8 @@ def _run(
                 cast = Cast(config, seed, device, Donor(config, folder))
                 loop = replace(loop, config=config, cast=cast, saver=Saver(folder, config))
                 gc.collect()  # The old replay must go before the new one comes.
-                cast.restore(training["behaviors"], checkpoint.read("policies"), world)
+                cast.restore(training, checkpoint.read("policies"), world)
+                cast.meet(world)
                 curriculum.restore(training["curriculum"])
                 if isinstance(world, Parameterized):
                     world.set_parameters(curriculum.values())
@@ -203,7 +206,7 @@ def _conclude(folder: RunFolder, loop: Loop, reason: str) -> Run:
         log.warning(f"env.info_keys names {unseen}, which the environment never reported.")
     if run.steps and (unreported := loop.curriculum.unreported()):
         log.warning(f"A lesson waits for {unreported}, which the environment never reported, so it cannot end.")
-    if absent := sorted(config.behaviors.keys() - loop.cast.trainees.keys()):
+    if absent := sorted(config.behaviors.keys() - loop.world.specs.keys() - loop.cast.trainees.keys()):
         log.warning(f"The config lists {absent}, which did not appear. The environment had {list(loop.cast.trainees)}.")
     for name, model in run.models.items():
         log.info(f"The model for {name} is {model}")

@@ -57,6 +57,12 @@ def summary_line(summary: Summary, seconds: float, activity: str = "Training") -
         return f"{start} Evaluation Return: {scalars['Evaluation/Return']:.3f}."
     if RETURN in scalars:
         result = f"Mean Reward: {scalars[RETURN]:.3f}. Std of Reward: {scalars[f'{RETURN} Std']:.3f}."
+    elif "Losses/Cloning Loss" in scalars:
+        result = " ".join(
+            f"{name.partition('/')[2]}: {value:.4f}."
+            for name, value in scalars.items()
+            if "Loss" in name or "Accuracy" in name
+        )
     else:
         result = "No episode was completed since last summary."
     return f"{start} {result} {activity}. {scalars['Speed/Steps per Second']:,.0f} steps/s."

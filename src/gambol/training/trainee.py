@@ -10,11 +10,13 @@ from gambol.core.seeds import generator
 from gambol.core.steps import NO_IDS, Actions, Rows, Steps
 from gambol.core.types import State
 from gambol.experience.episodes import Episodes, EpisodeTracker, Tracked, Turn
+from gambol.learning.bc import Offline
+from gambol.learning.cloning import Cloner
 from gambol.learning.learner import Learner
+from gambol.learning.seeing import as_seen
 from gambol.networks.policy import Decision, Policy
 from gambol.networks.recall import Recall
 from gambol.training.health import Guard, require_finite
-from gambol.training.players import as_seen
 from gambol.training.summaries import Gatherer
 
 log = logging.getLogger(__name__)
@@ -34,13 +36,21 @@ class Trainee:
         self.metrics = Gatherer(window, config.rewards.extrinsic.strength if config.rewards.extrinsic else 0.0)
         self.waiting = self._nobody = Turn(Rows.empty(policy.spec), NO_IDS, NO_IDS)
         self.steps = self.updates = 0
+        self.cloner: Cloner | None = None
+        self._cloning = False
+        self._offline = learner if isinstance(learner, Offline) else None
         self.retired = self._has_teams = False
         self._episodes, self._recall = EpisodeTracker(), Recall(policy.view)
         self._rng = generator(seed, self.name, "exploration")
 
     @property
     def finished(self) -> bool:
-        return self.steps >= self.config.steps
+        return self.steps >= self.config.steps or (self._offline is not None and self._offline.stopped)
+
+    @property
+    def midway(self) -> bool:
+        """An update was cut short and could not be undone."""
+        return self.learner.midway or self._cloning
 
     def check(self, steps: Steps) -> None:
         check_steps(self.name, self.policy.spec, steps)
@@ -61,6 +71,11 @@ class Trainee:
     def learn(self) -> None:
         updates, measured = self.learner.learn(self.steps / self.config.steps)
         self.updates += updates
+        if self._offline:
+            self.steps = self._offline.steps
+        if updates and self.cloner:
+            self._cloning = True
+            measured, self._cloning = measured | self.cloner.learn(self.steps), False
         if measured:
             for name, value in measured.items():
                 self.metrics.add(name, [value])
@@ -86,13 +101,7 @@ class Trainee:
         return self._decide(tick.turn)
 
     def _track(self, steps: Steps) -> Tracked:
-        """The tick, with its observations as the network sees them."""
-        tick = self._episodes.observe(steps)
-        if not self.policy.view.changes:
-            return tick
-        if ended := tick.ended:
-            ended = ended._replace(rows=as_seen(self._recall, ended.rows, ended.slots, ended.lengths))
-        return tick._replace(ended=ended, deciding=as_seen(self._recall, tick.deciding, tick.slots, tick.ages))
+        return as_seen(self._recall, self._episodes.observe(steps))
 
     def _carry_out(self, turn: Turn, decision: Decision) -> Actions:
         require_finite(self.name, decision.actions)
@@ -121,6 +130,7 @@ class Trainee:
             "episodes": self._episodes.state(),
             "waiting": self.waiting.rows.to_state(),
             "recall": self._recall.state(),
+            "cloner": self.cloner and self.cloner.state(),
             "health": self.guard.state(),
             "rng": self._rng.bit_generator.state,
         }
@@ -132,5 +142,7 @@ class Trainee:
         self._episodes.restore(state["episodes"])
         self.waiting = self._episodes.turn_of(Rows.from_state(state["waiting"]))
         self._recall.restore(state.get("recall", {}))
+        if self.cloner and state.get("cloner"):
+            self.cloner.restore(state["cloner"])
         self.guard.restore(state.get("health", self.guard.state()))
         self._rng.bit_generator.state = state["rng"]

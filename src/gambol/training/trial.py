@@ -18,7 +18,7 @@ from gambol.storage.run_folder import find_checkpoint
 from gambol.training.curriculum import Curriculum
 from gambol.training.environments import Environment, is_arena
 from gambol.training.evaluation import players_of
-from gambol.training.players import Player, RandomPlayer, ScriptedPlayer
+from gambol.training.players import Player, RandomPlayer, ScriptedPlayer, stand_ins
 from gambol.worlds.arenas.arena import Arena
 
 
@@ -78,12 +78,13 @@ class Trial:
 
     def _players(self, world: World) -> dict[str, Player]:
         if self.random:
-            specs = {name: policy.spec for name, policy in self.policies.items()} or world.specs
+            specs = {**{name: policy.spec for name, policy in self.policies.items()}, **world.specs}
             return {
                 name: RandomPlayer(name, spec, generator(self.seed, name, "random")) for name, spec in specs.items()
             }
         if self.policies:
-            return players_of(self.policies, self.seed, deterministic=not self.stochastic)
+            sources = {name: each.player for name, each in self.config.behaviors.items() if each.player}
+            return players_of(self.policies, self.seed, deterministic=not self.stochastic) | stand_ins(sources, world)
         if not isinstance(arena := getattr(world, "inner", world), Arena):
             raise InputError(
                 f"Only an arena without wrappers has a scripted player. For {self.config.env.id}, add --random."

@@ -47,6 +47,9 @@ _DEFINITIONS = {
     "Action": "6 bytes continuous, 7 int32[] discrete",
     "Brain": "3 int32[] old_action_sizes, 6 int32 old_is_continuous, 7 string key, 8 bool is_training, "
     "9 ActionLayout actions",
+    "DemoHeader": "1 int32 version, 2 string name, 3 int32 steps, 4 int32 episodes, 5 float mean_reward",
+    "DemoRecord": "1 Record agent, 2 DemoAction action",
+    "DemoAction": "1 float[] old, 6 float[] continuous, 7 int32[] discrete",
     "ActionLayout": "1 int32 continuous, 2 int32 branch_count, 3 int32[] branches",
 }
 
@@ -74,9 +77,14 @@ def _build_pool() -> descriptor_pool.DescriptorPool:
 
 
 _POOL = _build_pool()
-Message: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("gambol.wire.Message"))
-Record: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("gambol.wire.Record"))
-Floats: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("gambol.wire.Floats"))
+
+
+def _class(name: str) -> Any:
+    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"gambol.wire.{name}"))
+
+
+Message, Record, Floats = (_class(name) for name in ("Message", "Record", "Floats"))
+DemoHeader, DemoRecord, Brain = (_class(name) for name in ("DemoHeader", "DemoRecord", "Brain"))
 ALL_CAPABILITIES = {field.name: True for field in _POOL.FindMessageTypeByName("gambol.wire.Capabilities").fields}
 GOODBYE: bytes = Message(header={"status": CLOSE}).SerializeToString()
 

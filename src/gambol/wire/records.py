@@ -9,13 +9,16 @@ import numpy as np
 from gambol.core.specs import ActionSpec, BehaviorSpec
 from gambol.core.steps import Actions, Rows, Steps
 from gambol.core.types import Array
-from gambol.wire.messages import Malformed
-from gambol.wire.observations import Dialect, SensorDecoder
+from gambol.wire.messages import Malformed, Record
+from gambol.wire.observations import Dialect, SensorDecoder, packed_floats
+from gambol.wire.png import encode_png
 
 MAX_SENSORS = 256
 MAX_ACTIONS = 1 << 16  # Continuous values plus discrete choices.
 MAX_DECODED_BYTES = 1 << 30  # For one behaviour's records in one message.
 
+# 1 is an axis with no special property, 2 a spatial one, and 4 one whose size varies.
+_AXES = {"vector": [1], "entities": [4, 1], "image": [1, 2, 2], "grid": [1, 2, 2]}
 _COLUMNS = attrgetter("id", "reward", "group", "group_reward", "observations")
 
 
@@ -120,3 +123,34 @@ def write_actions(step_input: Any, key: str, actions: Actions) -> None:
         action = add(continuous=floats[row * size : (row + 1) * size])
         if discrete:
             action.discrete.extend(discrete)
+
+
+def write_records(records: Any, spec: BehaviorSpec, rows: Rows, *, done: bool) -> None:
+    if not len(rows):
+        return
+    added = [
+        records.add(id=agent, reward=reward)
+        for agent, reward in zip(rows.ids.tolist(), rows.reward.tolist(), strict=True)
+    ]
+    for sensor, values in zip(spec.sensors, rows.observations, strict=True):
+        described = {"shape": sensor.shape, "axis_properties": _AXES[sensor.kind], "name": sensor.name}
+        constant = Record(
+            observations=[{**described, "type": int(sensor.goal), "compression": int(sensor.kind == "image")}]
+        )
+        template, field = constant.observations[0], "png" if sensor.kind == "image" else "floats"
+        for record, data in zip(
+            added, map(encode_png, values) if field == "png" else packed_floats(values), strict=True
+        ):
+            setattr(template, field, data)
+            record.MergeFrom(constant)
+    if rows.mask is not None:
+        for record, forbidden in zip(added, (~rows.mask).tolist(), strict=True):
+            record.forbidden.extend(forbidden)
+    if done:
+        for record, terminated in zip(added, rows.terminated.tolist(), strict=True):
+            record.done, record.interrupted = True, not terminated
+
+
+def describe_brain(key: str, actions: ActionSpec) -> dict[str, Any]:
+    layout = {"continuous": actions.continuous, "branch_count": len(actions.branches), "branches": actions.branches}
+    return {"key": key, "is_training": True, "actions": layout}

@@ -194,3 +194,12 @@ arena/Crawler:
   network: {hidden: [128, 64], normalize: true, log_std_init: -0.8}
   learner: {buffer_size: 8192, batch_size: 512, epochs: 5, learning_rate: 1e-3, learning_rate_end: 0}
   rewards: {extrinsic: {gamma: 0.97, normalize: true}}
+
+arena/Pyramids:
+  steps: 800_000
+  summary_every: 50_000
+  env: {num_envs: 128}
+  network: {normalize: true, normalize_floor: 0.1}
+  learner: {buffer_size: 8192, batch_size: 1024, epochs: 4, learning_rate: 2e-3, learning_rate_end: 2e-4, entropy_weight: 0.01}
+  rewards:
+    rnd: {strength: 0.003, gamma: 0.97, normalize: true, network: {hidden: [64, 32]}}

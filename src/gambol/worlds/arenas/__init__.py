@@ -20,6 +20,7 @@ _LISTINGS = {
     "Bouncer": ("bouncer", "Jump at a target, deciding only on landing."),
     "PushBlock": ("push_block", "Push a block into the goal."),
     "WallJump": ("wall_jump", "Cross a wall, from a block if it is tall. Two behaviours and a curriculum."),
+    "Pyramids": ("pyramids", "Find a switch, then the pyramid that it raises. It needs curiosity or demonstrations."),
     "Reacher": ("reacher", "Keep a two-link arm's hand in a circling goal."),
     "Crawler": ("crawler", "Walk four legs to a target. It needs the mujoco extra."),
 }

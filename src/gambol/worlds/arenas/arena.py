@@ -97,7 +97,7 @@ class Arena:
         return rows
 
     def _cast(self) -> Array | None:
-        return None if (casting := self.task.casting()) is None else casting.repeat(self.task.agents)
+        return None if (casting := self.task.casting()) is None else casting.repeat(len(self._ids) // len(casting))
 
     def _deal(self, ended: Rows, earlier_cast: Array | None, deciding: Rows) -> Tick:
         """The tick, with each row under its behaviour."""

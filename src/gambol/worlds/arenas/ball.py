@@ -44,6 +44,7 @@ class Ball(Task):
     # Unity's names for the behaviours, so that its config files work unchanged.
     behaviors = {"3DBall": BehaviorSpec((SensorSpec("VectorSensor_size8", (8,)),), ActionSpec.unit(2))}
     parameters = {"gravity": Parameter(9.81), "scale": Parameter(1.0), "mass": Parameter(1.0)}
+    keys = {"left": (0, 1), "right": (0, -1), "up": (1, 1), "down": (1, -1)}
     areas = 12
 
     def __init__(self, areas: int) -> None:

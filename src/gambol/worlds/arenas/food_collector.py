@@ -12,6 +12,7 @@ from gambol.worlds.arenas.kit import bodies
 from gambol.worlds.arenas.kit.canvas import (
     BLUE,
     GREEN,
+    ORANGE,
     PURPLE,
     RED,
     STONE,
@@ -33,9 +34,12 @@ class FoodCollector(Task):
     """Good food pays 1 and bad food -1, and both reappear elsewhere. The beam pays nothing, and slows its user."""
 
     parameters = {"laser_length": Parameter(1.0, 0.2, 7), "agent_scale": Parameter(1.0, 0.5, 5)}
+    keys = {"up": (0, 1), "down": (0, -1), "d": (1, 1), "a": (1, -1), "left": (2, 1), "right": (2, -1), "space": (3, 1)}
     areas, agents, limit = 16, 5, 200
 
-    def __init__(self, areas: int, sensor: str = "rays") -> None:
+    def __init__(self, areas: int, sensor: str = "rays", school: bool = False) -> None:
+        """In a `school`, each area's first agent has the behaviour Teacher, and the others Student."""
+        self._school = bool(school)
         if sensor not in ("rays", "camera"):
             raise InputError(f"arena/FoodCollector: sensor must be rays or camera, but is {sensor!r}.")
         self._camera = sensor == "camera"
@@ -44,9 +48,8 @@ class FoodCollector(Task):
             if self._camera
             else _RAYS.spec("RayPerceptionSensor")
         )
-        self.behaviors = {
-            "FoodCollector": BehaviorSpec((eyes, SensorSpec("VectorSensor_size4", (4,))), ActionSpec.unit(3, (2,)))
-        }
+        spec = BehaviorSpec((eyes, SensorSpec("VectorSensor_size4", (4,))), ActionSpec.unit(3, (2,)))
+        self.behaviors = dict.fromkeys(["Teacher", "Student"] if school else ["FoodCollector"], spec)
         self._place, self._velocity = np.zeros((2, areas, self.agents, 2))
         self._heading, self._frozen, self._firing = np.zeros((3, areas, self.agents))
         self._food = np.zeros((areas, len(_WORTH), 2))
@@ -56,6 +59,9 @@ class FoodCollector(Task):
         self._food[areas] = rng.uniform(1 - _ROOM, _ROOM - 1, (len(areas), len(_WORTH), 2))
         self._heading[areas] = rng.uniform(0, math.tau, (len(areas), self.agents))
         self._velocity[areas] = self._frozen[areas] = self._firing[areas] = 0
+
+    def casting(self) -> Array | None:
+        return np.minimum(np.arange(self._heading.size) % self.agents, 1) if self._school else None
 
     def advance(self, actions: Actions, rng: np.random.Generator) -> Outcome:
         free, radius = self._frozen == 0, self.values["agent_scale"] / 2
@@ -121,15 +127,16 @@ class FoodCollector(Task):
         for (x, z), worth in zip(self._food[0], _WORTH, strict=True):
             canvas.ball((x, 0.8, z), 0.8, GREEN if worth > 0 else RED)
         size = 1.7 * self.values["agent_scale"][0]
-        for place, heading, frozen, firing in zip(
-            self._place[0], self._heading[0], self._frozen[0], self._firing[0], strict=True
+        colors = [ORANGE if self._school else BLUE, *[BLUE] * (self.agents - 1)]
+        for color, place, heading, frozen, firing in zip(
+            colors, self._place[0], self._heading[0], self._frozen[0], self._firing[0], strict=True
         ):
             centre = np.insert(place, 1, size / 2)
             if firing:
                 canvas.line(
                     [centre, centre + turned(heading)[:, 2] * _BEAM * self.values["laser_length"][0]], PURPLE, 0.5, 0.6
                 )
-            canvas.agent(centre, heading, STONE if frozen else BLUE, size)
+            canvas.agent(centre, heading, STONE if frozen else color, size)
         return canvas
 
 

@@ -42,6 +42,7 @@ class GridWorld(Task):
     """The right marker pays 1 and the wrong one -1, and either ends the episode. Moves off the grid are masked."""
 
     parameters = {"gridSize": Parameter(5, 3), "numPlusGoals": Parameter(1, 1, 3), "numExGoals": Parameter(1, 1, 3)}
+    keys = {"up": (0, 1), "down": (0, 2), "left": (0, 3), "right": (0, 4)}
     limit, seconds = 50, 0.25
 
     def __init__(self, areas: int, cells: int = 5, pixels: int = 20) -> None:

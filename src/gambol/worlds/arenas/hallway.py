@@ -35,6 +35,7 @@ class Hallway(Task):
     parameters = {
         "symbol_distance": Parameter(12, 2, 13)
     }  # From the goals. Past 7, no ray reaches from one to the other.
+    keys = {"up": (0, 1), "down": (0, 2), "right": (0, 3), "left": (0, 4)}
     limit = 100
 
     def __init__(self, areas: int) -> None:

@@ -34,6 +34,7 @@ class PushBlock(Task):
 
     behaviors = {"PushBlock": BehaviorSpec((_RAYS.spec("LowRays"), _RAYS.spec("RaisedRays")), ActionSpec.unit(0, (7,)))}
     parameters = {"block_scale": Parameter(2.5, 0.5, 4)}
+    keys = {"up": (0, 1), "down": (0, 2), "right": (0, 3), "left": (0, 4), "a": (0, 5), "d": (0, 6)}
     limit = 150
 
     def __init__(self, areas: int) -> None:

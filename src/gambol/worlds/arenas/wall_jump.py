@@ -45,6 +45,7 @@ class WallJump(Task):
         "small_wall_height": Parameter(4, 0, 8),
         "big_wall_height": Parameter(8, 0, 8),
     }
+    keys = {"up": (0, 1), "down": (0, 2), "left": (1, 1), "right": (1, 2), "a": (2, 1), "d": (2, 2), "space": (3, 1)}
     limit = 100
 
     def __init__(self, areas: int) -> None:

@@ -10,19 +10,16 @@ import numpy as np
 
 from gambol.core.errors import InputError, WorldError
 from gambol.core.specs import BehaviorSpec
-from gambol.core.steps import Actions, Rows, Tick
+from gambol.core.steps import Actions, Tick
 from gambol.core.world import Parameterized, World
 from gambol.wire import messages
-from gambol.wire.messages import Message, Record
-from gambol.wire.observations import packed_floats
-from gambol.wire.png import encode_png
+from gambol.wire.messages import Message
+from gambol.wire.records import describe_brain, write_records
 from gambol.wire.side_channels import PARAMETERS, read_frames, read_parameter
 
 log = logging.getLogger(__name__)
 
 _PACKAGE_VERSION = "4.1.0"  # One whose layouts are what they declare.
-# 1 is an axis with no special property, 2 a spatial one, and 4 one whose size varies.
-_AXES = {"vector": [1], "entities": [4, 1], "image": [1, 2, 2], "grid": [1, 2, 2]}
 _OPTIONS = [
     ("grpc.max_send_message_length", messages.MAX_MESSAGE_BYTES),
     ("grpc.enable_http_proxy", 0),
@@ -115,16 +112,10 @@ class _Player:
                 continue
             if name not in self._introduced:
                 self._introduced.add(name)
-                actions = specs[name].actions
-                layout = {
-                    "continuous": actions.continuous,
-                    "branch_count": len(actions.branches),
-                    "branches": actions.branches,
-                }
-                message.output.introduction.brains.add(key=self._key(name), is_training=True, actions=layout)
+                message.output.introduction.brains.add(**describe_brain(self._key(name), specs[name].actions))
             records = message.output.step.behaviors.add(key=self._key(name)).value.records
-            _write_records(records, specs[name], steps.ended, done=True)
-            _write_records(records, specs[name], steps.deciding, done=False)
+            write_records(records, specs[name], steps.ended, done=True)
+            write_records(records, specs[name], steps.deciding, done=False)
         return message
 
     def _actions(self, order: Any, tick: Tick, specs: Mapping[str, BehaviorSpec]) -> dict[str, Actions]:
@@ -153,29 +144,3 @@ def _apply_parameters(world: World, side_channel: bytes) -> None:
                 world.set_parameters(dict([read_parameter(message)]))
             except InputError as error:  # A game, too, carries on past a parameter that it does not read.
                 log.warning(str(error))
-
-
-def _write_records(records: Any, spec: BehaviorSpec, rows: Rows, *, done: bool) -> None:
-    if not len(rows):
-        return
-    added = [
-        records.add(id=agent, reward=reward)
-        for agent, reward in zip(rows.ids.tolist(), rows.reward.tolist(), strict=True)
-    ]
-    for sensor, values in zip(spec.sensors, rows.observations, strict=True):
-        described = {"shape": sensor.shape, "axis_properties": _AXES[sensor.kind], "name": sensor.name}
-        constant = Record(
-            observations=[{**described, "type": int(sensor.goal), "compression": int(sensor.kind == "image")}]
-        )
-        template, field = constant.observations[0], "png" if sensor.kind == "image" else "floats"
-        for record, data in zip(
-            added, map(encode_png, values) if field == "png" else packed_floats(values), strict=True
-        ):
-            setattr(template, field, data)
-            record.MergeFrom(constant)
-    if rows.mask is not None:
-        for record, forbidden in zip(added, (~rows.mask).tolist(), strict=True):
-            record.forbidden.extend(forbidden)
-    if done:
-        for record, terminated in zip(added, rows.terminated.tolist(), strict=True):
-            record.done, record.interrupted = True, not terminated

@@ -46,6 +46,7 @@ class Task(abc.ABC):
     Attributes:
         behaviors: their specs, by name. All must have the same sensors and actions.
         values: each parameter's [A] values in the episodes under way.
+        keys: for a person: each key's action (continuous ones first, then branches), and its value.
         goals: how to judge other goals, for hindsight.
         areas: how many copies there are by default.
         agents: how many each has. Rows are in order of area, then agent.
@@ -57,6 +58,7 @@ class Task(abc.ABC):
     values: dict[str, Array]
     parameters: ClassVar[Mapping[str, Parameter]] = {}
     goals: Goals | None = None
+    keys: ClassVar[Mapping[str, tuple[int, float]]] = {}
     areas, agents, limit, seconds = 64, 1, 1000, 0.1
 
     @abc.abstractmethod
@@ -80,7 +82,7 @@ class Task(abc.ABC):
         return None
 
     def casting(self) -> Array | None:
-        """[A] the index of each area's behaviour in this episode, for a task that has several."""
+        """[A] or [A * agents] the index of each one's behaviour in this episode, for a task that has several."""
         return None
 
     def expert(self) -> Actions | None:

@@ -1,44 +1,24 @@
-"""Reward signals. A learner keeps one value head for each."""
-
-from typing import Protocol
+"""The world's own reward."""
 
 import numpy as np
 
-from gambol.config.behavior import ExtrinsicConfig, RewardsConfig
+from gambol.config.rewards import ExtrinsicConfig
 from gambol.core.per_agent import PerAgent
 from gambol.core.types import Array, State
 from gambol.experience.episodes import Tracked, Turn
-from gambol.experience.replay import Transitions
 from gambol.experience.rollout import Batch
 from gambol.learning.returns import discounted_sums
+from gambol.learning.signals.signal import Moves
 from gambol.networks.normalizer import Moments
 
 _REWARD_LIMIT = 10.0
 
 
-class RewardSignal(Protocol):
-    @property
-    def gamma(self) -> float: ...
-
-    def rewards(self, batch: Batch) -> Array:
-        """[T] rewards, strength included. Called once for each batch."""
-
-    def watch(self, tick: Tracked) -> None:
-        """An off-policy learner shows it every tick."""
-
-    def replayed(self, transitions: Transitions) -> Array:
-        """[B, N] rewards for what such a learner draws, strength included."""
-
-    def state(self) -> State: ...
-
-    def restore(self, state: State) -> None: ...
-
-
 class Extrinsic:
-    """The world's own reward: the agent's plus its group's."""
+    """The agent's reward plus its group's."""
 
     def __init__(self, config: ExtrinsicConfig) -> None:
-        self.gamma = config.gamma
+        self.gamma, self.endless = config.gamma, False
         self._config = config
         self._moments = Moments(1)
         # Each unfinished episode's discounted sum so far, in order of agent id.
@@ -46,11 +26,10 @@ class Extrinsic:
         self._sums: Array = np.zeros(0)
         self._watched = PerAgent(0.0)  # The same by slot, where ticks are watched.
 
-    def rewards(self, batch: Batch) -> Array:
-        rewards: Array = batch.reward + batch.group_reward
+    def review(self, batch: Batch) -> None:
+        """An on-policy learner shows it each batch, and an off-policy one each tick, for the scale of the returns."""
         if self._config.normalize:
-            self._moments.update(self._running_returns(batch, rewards)[:, None])
-        return self._scaled(rewards)
+            self._moments.update(self._running_returns(batch, batch.reward + batch.group_reward)[:, None])
 
     def watch(self, tick: Tracked) -> None:
         if not self._config.normalize:
@@ -61,10 +40,13 @@ class Extrinsic:
             self._watched[slots] = sums = (self.gamma * self._watched[slots] + rewards) * (ages > 0)
             self._moments.update(sums[ages > 0, None])
 
-    def replayed(self, transitions: Transitions) -> Array:
-        return self._scaled(transitions.rewards)
+    def rewards(self, moves: Moves) -> Array:
+        return self.scaled(moves.rewards)
 
-    def _scaled(self, rewards: Array) -> Array:
+    def learn(self, moves: Moves) -> dict[str, float]:
+        return {}
+
+    def scaled(self, rewards: Array) -> Array:
         if self._config.normalize:
             rewards = np.clip(rewards / self._moments.spread, -_REWARD_LIMIT, _REWARD_LIMIT)
         return rewards if self._config.strength == 1 else rewards * self._config.strength
@@ -88,7 +70,3 @@ class Extrinsic:
         self._moments.restore(state["moments"])
         self._ids, self._sums = state["ids"], state["sums"]
         self._watched.values = state.get("watched", self._watched.values)
-
-
-def build_signals(config: RewardsConfig) -> dict[str, RewardSignal]:
-    return {"extrinsic": Extrinsic(config.extrinsic)} if config.extrinsic else {}

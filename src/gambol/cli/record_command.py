@@ -1,0 +1,44 @@
+"""`gambol record`."""
+
+import argparse
+import contextlib
+from pathlib import Path
+
+from gambol.api import write_demonstrations
+from gambol.cli.eval_command import read_trial
+from gambol.cli.printing import messages_to_stderr
+from gambol.core.errors import InputError
+from gambol.experience.demonstrations.reading import require_format
+from gambol.training.environments import Environment
+from gambol.training.hardware import using_threads
+from gambol.training.keyboard import KeyboardPlayer
+from gambol.training.players import build_player
+from gambol.training.recording import record
+
+
+def run(arguments: argparse.Namespace) -> None:
+    path = Path(arguments.out).expanduser()
+    require_format(path)
+    if path.exists() and not arguments.force:
+        raise InputError(f"{path} exists. Choose another name, or replace it with --force.")
+    if arguments.slow != 1 and not arguments.keyboard:
+        raise InputError("--slow is for a person at the keyboard. Add --keyboard.")
+    with messages_to_stderr(), using_threads(1), contextlib.ExitStack() as stack:
+        trial = read_trial(arguments, unscripted=arguments.keyboard)
+        if arguments.keyboard and not Environment(trial.config).is_unity:
+            trial = trial.for_pictures()
+        world, players = stack.enter_context(trial.opened(1 if arguments.keyboard else arguments.episodes))
+        if arguments.keyboard:
+            if not world.specs:
+                world.reset(0)  # Unity names its behaviours only once it has begun.
+            for name in world.specs.keys() & {arguments.behavior} if arguments.behavior else world.specs:
+                players[name] = person = build_player(
+                    "keyboard", name, world, slowness=arguments.slow * trial.config.env.action_repeat
+                )
+                assert isinstance(person, KeyboardPlayer)
+                stack.callback(person.close)
+        recording = record(world, players, arguments.behavior, arguments.episodes, trial.seed)
+    write_demonstrations(recording, path)
+    print(
+        f"Wrote {len(recording)} episodes ({len(recording.rewards):,} steps, mean return {recording.returns.mean():.2f}) to {path}"
+    )

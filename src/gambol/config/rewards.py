@@ -1,0 +1,67 @@
+"""The reward signals, each with a discount and a value head of its own, and the cloning loss."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import model_validator
+
+from gambol.config.fields import Count, Fraction, Layers, Natural, NonNegative, Number, Section, Switch, setting
+from gambol.config.network import ImageEncoder
+
+DEMO_PATH = "A `.demo` or `.npz` file, a folder of them, or a Minari dataset."
+
+
+class SignalConfig(Section):
+    gamma: Fraction = setting(0.99, "Discount for each step.")
+    strength: Number = setting(1.0, "Multiplies the reward.")
+
+
+class ExtrinsicConfig(SignalConfig):
+    normalize: bool = setting(False, "Divide rewards by the running spread of their discounted sum.")
+
+
+class SignalNetworkConfig(Section):
+    hidden: Layers = setting((128, 128), "Widths of the signal's own hidden layers.")
+    normalize: bool = setting(False, "Standardise the vector observations that it sees.")
+    image_encoder: ImageEncoder = setting("auto", "For its images and grids.")
+    goal_conditioning: Literal["none", "hyper"] = setting("none", "For its goal sensors.")
+
+
+class IntrinsicConfig(SignalConfig):
+    learning_rate: NonNegative = setting(3e-4, "For the signal's own networks. It is constant.")
+    normalize: bool = setting(False, "Divide rewards by their recent mean, so that they do not fade as it learns.")
+    network: SignalNetworkConfig = SignalNetworkConfig()
+
+
+class GailConfig(SignalConfig):
+    demo_path: str = setting(..., DEMO_PATH)
+    learning_rate: NonNegative = setting(3e-4, "For the discriminator. It is constant.")
+    use_actions: bool = setting(False, "Show it the actions and ends, as well as the observations.")
+    use_vail: bool = setting(False, "Put a noisy bottleneck in it, which keeps it from winning outright.")
+    gradient_penalty: NonNegative = setting(10.0, "Weight of the term that keeps its gradient near 1 in length.")
+    endless: bool = setting(
+        False, "Let its return run on past the end of an episode, so that ending one costs nothing."
+    )
+    network: SignalNetworkConfig = SignalNetworkConfig()
+
+
+class RewardsConfig(Section):
+    extrinsic: Annotated[ExtrinsicConfig | None, Switch] = ExtrinsicConfig()
+    curiosity: Annotated[IntrinsicConfig | None, Switch] = None
+    rnd: Annotated[IntrinsicConfig | None, Switch] = None
+    gail: GailConfig | None = None
+
+    @model_validator(mode="after")
+    def _some_signal(self) -> Self:
+        if not any(signal for _, signal in self):
+            raise ValueError("needs at least one reward signal")
+        return self
+
+
+class CloningConfig(Section):
+    demo_path: str = setting(..., DEMO_PATH)
+    strength: NonNegative = setting(1.0, "Its learning rate, as a multiple of the learner's first.")
+    steps: Natural = setting(0, "Steps over which that falls to zero. 0 keeps it for ever.")
+    pretrain_epochs: Natural = setting(0, "Passes over the demonstrations before the first step.")
+    batch_size: Count | None = setting(None, "`null` is the learner's.")
+    epochs: Count | None = setting(None, "Passes after each update, or burst of updates. `null` is 3.")
+    samples_per_update: Natural = setting(0, "The most steps in each of those passes. 0 is all.")

@@ -1,0 +1,1 @@
+"""Recorded episodes: holding them, reading and writing them, and making them."""

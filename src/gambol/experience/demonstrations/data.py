@@ -1,0 +1,204 @@
+"""Recorded episodes in memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gambol.core.errors import InputError
+from gambol.core.specs import BehaviorSpec
+from gambol.core.steps import Actions, Rows, Steps
+from gambol.core.types import Array
+
+MAX_BYTES = 4 << 30  # Of one file, and of its observations once decoded.
+
+
+@dataclass(frozen=True, eq=False)
+class Demonstrations:
+    """E episodes with T steps in all. Each has one more observation than it has steps, so there are T + E of those.
+
+    Attributes:
+        name: the behaviour's.
+        label: where they came from, for messages.
+        observations: one [T + E, *shape] array for each sensor.
+        masks: [T + E, choices] bool, True where a choice is allowed.
+        actions: [T, ...] each answers the observation at the same place in `rows`.
+        rewards: [T] what each earned.
+        lengths: [E] steps.
+        terminated: [E] bool, the task ended the episode.
+        finished: [E] bool, the task or a time limit did. The others were under way when the recording stopped.
+        declared: the source said what actions there are. Plain arrays do not.
+        records: how many a `.demo` file had.
+    """
+
+    name: str
+    label: str
+    spec: BehaviorSpec
+    observations: tuple[Array, ...]
+    masks: Array
+    actions: Actions
+    rewards: Array
+    lengths: Array
+    terminated: Array
+    finished: Array
+    declared: bool = True
+    records: int = 0
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __repr__(self) -> str:
+        return f"<Demonstrations: {len(self)} episodes, {len(self.rewards):,} steps; {self.spec}>"
+
+    @cached_property
+    def episodes(self) -> Array:
+        """[T] the episode that each step belongs to."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @cached_property
+    def rows(self) -> Array:
+        """[T] the observation that each action answered. It led to the next one."""
+        rows: Array = np.arange(len(self.rewards)) + self.episodes
+        return rows
+
+    @cached_property
+    def last(self) -> Array:
+        """[T] bool, the step is its episode's last."""
+        return np.append(np.diff(self.episodes) > 0, True)[: len(self.rewards)]
+
+    @property
+    def returns(self) -> Array:
+        """[E]."""
+        return np.bincount(self.episodes, self.rewards, len(self))
+
+    def select(self, episodes: Array | Sequence[int] | slice) -> "Demonstrations":
+        """These episodes, in their own order: by number, by a slice, or by an array of bools."""
+        kept = np.zeros(len(self), bool)
+        kept[episodes if isinstance(episodes, slice) else np.asarray(episodes, None if len(episodes) else int)] = True
+        rows, steps = np.repeat(kept, self.lengths + 1), kept[self.episodes]
+        return replace(
+            self,
+            observations=tuple(each[rows] for each in self.observations),
+            masks=self.masks[rows],
+            actions=Actions(*(each[steps] for each in self.actions)),
+            rewards=self.rewards[steps],
+            **{name: getattr(self, name)[kept] for name in ("lengths", "terminated", "finished")},
+        )
+
+    def filter(
+        self, keep: Callable[["Demonstrations"], bool] | None = None, *, min_return: float = -np.inf
+    ) -> "Demonstrations":
+        """The episodes that earned at least `min_return`, and for which `keep`, given each alone, is true."""
+        good = np.flatnonzero(self.returns >= min_return).tolist()
+        return self.select([each for each in good if keep is None or keep(self.select([each]))])
+
+    def merge(self, *others: "Demonstrations") -> "Demonstrations":
+        parts = [self, *(other.fitted(self.spec, self.label) for other in others)]
+        columns = ("masks", "rewards", "lengths", "terminated", "finished")
+        return replace(
+            self,
+            observations=tuple(map(np.concatenate, zip(*(part.observations for part in parts), strict=True))),
+            actions=Actions(*map(np.concatenate, zip(*(part.actions for part in parts), strict=True))),
+            **{name: np.concatenate([getattr(part, name) for part in parts]) for name in columns},
+        )
+
+    def arrays(self) -> dict[str, Array]:
+        """A row for each step: `obs_<i>`, `next_obs_<i>`, the actions, `masks`, `rewards`, `terminated` and `truncated`."""
+        ends = self.last & self.terminated[self.episodes]
+        return {
+            **{f"obs_{index}": each[self.rows] for index, each in enumerate(self.observations)},
+            **{f"next_obs_{index}": each[self.rows + 1] for index, each in enumerate(self.observations)},
+            "continuous_actions": self.actions.continuous,
+            "discrete_actions": self.actions.discrete,
+            "masks": self.masks[self.rows],
+            "rewards": self.rewards,
+            "terminated": ends,
+            "truncated": self.last & ~ends,
+        }
+
+    # What follows serves Gambol's own packages, and is not part of the public interface.
+
+    def fitted(self, spec: BehaviorSpec, whose: str) -> "Demonstrations":
+        """In another's terms: its pixels' type and its actions' bounds. Any other difference is refused."""
+        mine, theirs = self.spec, spec
+        if len(mine.sensors) != len(theirs.sensors):
+            raise InputError(f"{self.label} has {mine}, but {whose} has {theirs}. Record it again in the same scene.")
+        for index, (own, other) in enumerate(zip(mine.sensors, theirs.sensors, strict=True)):
+            if own.shape != other.shape:
+                raise InputError(
+                    f"In {self.label}, sensor {index} ({own.name or other.name!r}) has the shape {list(own.shape)}, but in "
+                    f"{whose} it has {list(other.shape)}. Record it again with the same sensors."
+                )
+        # Plain arrays show only the choices that were taken.
+        known = np.array_equal(mine.actions.branches, theirs.actions.branches) or (
+            not self.declared
+            and len(mine.actions.branches) == len(theirs.actions.branches)
+            and all(np.less_equal(mine.actions.branches, theirs.actions.branches))
+        )
+        if mine.actions.continuous != theirs.actions.continuous or not known:
+            raise InputError(
+                f"{self.label} has {mine.actions} actions, but {whose} has {theirs.actions}. Record it again with the same."
+            )
+        (low, high), (new_low, new_high) = (np.array([each.low, each.high]) for each in (mine.actions, theirs.actions))
+        with np.errstate(all="ignore"):
+            moved = new_low + (self.actions.continuous - low) * (new_high - new_low) / (high - low)
+        same = (low == new_low) & (high == new_high)
+        continuous = np.where(np.isfinite(moved) & ~same, moved, self.actions.continuous).astype(np.float32)
+        masks = (
+            self.masks
+            if self.masks.shape[1] == theirs.actions.choices
+            else np.ones((len(self.masks), theirs.actions.choices), bool)
+        )
+        observations = tuple(
+            _as_type(each, sensor.dtype) for each, sensor in zip(self.observations, theirs.sensors, strict=True)
+        )
+        return replace(
+            self,
+            spec=spec,
+            observations=observations,
+            masks=masks,
+            actions=self.actions._replace(continuous=continuous),
+        )
+
+    def play(self) -> Iterator[tuple[Steps, Actions]]:
+        """All the episodes at once, each by an agent of its number, with the answer to each tick."""
+        first_step = np.cumsum(self.lengths) - self.lengths
+
+        def at(ids: Array, age: int) -> Rows:
+            rows, earned = first_step[ids] + ids + age, self.rewards[first_step[ids] + age - 1] * (age > 0)
+            return Rows(
+                ids, tuple(each[rows] for each in self.observations), earned, ~self.terminated[ids], self.masks[rows]
+            )
+
+        for age in range(int(self.lengths.max()) + 1):
+            going = np.flatnonzero(self.lengths > age)
+            steps = Steps(at(np.flatnonzero(self.lengths == age), age), at(going, age))
+            yield steps, Actions(*(each[first_step[going] + age] for each in self.actions))
+
+
+def _as_type(values: Array, dtype: np.dtype) -> Array:
+    if values.dtype == dtype:
+        return values
+    return (values * 255).round().clip(0, 255).astype(dtype) if dtype == np.uint8 else values / np.float32(255)
+
+
+def checked(demonstrations: Demonstrations) -> Demonstrations:
+    """Refuse what could not be learned from."""
+    label, actions = demonstrations.label, demonstrations.actions
+    if not len(demonstrations.rewards):
+        raise InputError(f"{label} is empty: it holds no whole step. Record it again, for longer.")
+    if not all(
+        np.isfinite(each).all() for each in (*demonstrations.observations, actions.continuous, demonstrations.rewards)
+    ):
+        raise InputError(f"{label} holds NaN or infinity. Fix the environment, and record it again.")
+    if ((actions.discrete < 0) | (actions.discrete >= np.array(demonstrations.spec.actions.branches))).any():
+        raise InputError(f"{label} holds a choice that is outside its {demonstrations.spec.actions}. Record it again.")
+    return demonstrations
+
+
+def require_small(label: str, size: int, what: str) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{label}: {what} {size / 2**30:,.1f} GiB, over the limit of {MAX_BYTES >> 30} GiB. Use a smaller one."
+        )

@@ -1,0 +1,60 @@
+"""Finding the demonstrations that a path names."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from gambol.core.errors import InputError, nearest
+from gambol.experience.demonstrations.arrays_file import read_arrays, write_arrays
+from gambol.experience.demonstrations.data import Demonstrations, require_small
+from gambol.experience.demonstrations.demo_file import read_demo, write_demo
+from gambol.experience.demonstrations.minari_dataset import PREFIX, data_folder, read_minari
+
+SUFFIXES = (".demo", ".npz")
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(each for each in folder.glob("*") if each.suffix.lower() in SUFFIXES and each.is_file())
+
+
+def names_demonstrations(name: str) -> bool:
+    path = Path(name).expanduser()
+    return name.startswith(PREFIX) or path.suffix.lower() in SUFFIXES or bool(data_folder(path) or files_in(path))
+
+
+def read(name: str) -> Demonstrations:
+    """A file, the files directly in a folder, or a Minari dataset."""
+    path = Path(name).expanduser()
+    if name.startswith(PREFIX) or data_folder(path):
+        return read_minari(name if name.startswith(PREFIX) else str(path))
+    if not path.is_dir():
+        return _read_file(path)
+    if not (parts := [_read_file(file) for file in files_in(path)]):
+        raise InputError(f"The folder {path} holds no .demo or .npz file.")
+    return replace(parts[0].merge(*parts[1:]), label=str(path), records=sum(part.records for part in parts))
+
+
+def _read_file(path: Path) -> Demonstrations:
+    try:
+        if not (size := path.stat().st_size):
+            raise InputError(f"{path} is empty. Record it again.")
+        require_small(str(path), size, "it is")
+        return read_arrays(path) if path.suffix.lower() == ".npz" else read_demo(path.read_bytes(), str(path))
+    except FileNotFoundError:
+        match = nearest(path.name, (each.name for each in files_in(path.parent)))
+        hint = f"Did you mean {path.with_name(match)}?" if match else f"The working directory is {Path.cwd()}."
+        raise InputError(f"There is no recording {path}. {hint}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read the recording {path}: {error.strerror}.") from None
+
+
+def require_format(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"Cannot write {path}: name a .demo or an .npz file.")
+
+
+def encode(demonstrations: Demonstrations, path: Path) -> bytes:
+    """In the format that the path's ending names."""
+    require_format(path)
+    if not len(demonstrations):
+        raise InputError(f"There is no episode to write to {path}.")
+    return (write_demo if path.suffix.lower() == ".demo" else write_arrays)(demonstrations)

@@ -1,0 +1,47 @@
+"""Demonstrations as a network sees them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gambol.core.steps import Actions
+from gambol.experience.demonstrations.data import Demonstrations
+from gambol.experience.episodes import EpisodeTracker
+from gambol.experience.replay import Replay
+from gambol.learning.signals.signal import Moves
+from gambol.networks.policy import Policy
+from gambol.networks.recall import Recall
+
+
+def in_view(demonstrations: Demonstrations, policy: Policy) -> Demonstrations:
+    """With the view's observations, whose memory is zero, and with continuous actions between -1 and 1."""
+    data, view = demonstrations.fitted(policy.spec, f"behavior {policy.name!r}"), policy.view
+    observations = data.observations
+    if view.changes:
+        observations = tuple(np.zeros((len(data.masks), *each.shape), each.dtype) for each in view.spec.sensors)
+        recall, starts = Recall(view), np.cumsum(data.lengths + 1) - data.lengths - 1
+        for age, (steps, actions) in enumerate(data.play()):
+            for rows in (steps.ended, steps.deciding):
+                seen = recall.see(rows.observations, rows.ids, np.full(len(rows), age))
+                for whole, part in zip(observations, seen, strict=True):
+                    whole[starts[rows.ids] + age] = part
+            recall.remember(steps.deciding.ids, seen, actions, seen[-1])
+    return replace(data, spec=view.spec, observations=observations, actions=in_unit_range(data.actions, policy))
+
+
+def in_unit_range(actions: Actions, policy: Policy) -> Actions:
+    scale = policy.view.unit_scale
+    return Actions((actions.continuous.clip(scale.low, scale.high) - scale.offset) / scale.divisor, actions.discrete)
+
+
+def as_moves(data: Demonstrations) -> Moves:
+    ended = data.last & data.terminated[data.episodes]
+    return Moves(data.observations, data.observations, data.rows, data.rows + 1, data.actions, ended, data.rewards)
+
+
+def seed_replay(replay: Replay, data: Demonstrations) -> None:
+    tracker = EpisodeTracker()
+    for episodes in np.array_split(np.arange(len(data)), -(-len(data) // 16)):  # Few at once, as a small replay needs.
+        for steps, actions in data.select(episodes).play():
+            replay.observe(tick := tracker.observe(steps))
+            replay.record(tick.slots, actions)

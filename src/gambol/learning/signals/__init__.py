@@ -1,0 +1,1 @@
+"""Reward signals. A learner keeps one value head for each."""

@@ -1,0 +1,72 @@
+"""What a learner asks of a reward signal."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gambol.core.specs import ActionSpec
+from gambol.core.steps import Actions
+from gambol.core.types import Array, State
+
+
+class Moves(NamedTuple):
+    """B steps, which are read only as they are asked for, so that images are not copied.
+
+    Attributes:
+        before, after: one array for each sensor, whose rows `rows` and `next_rows` are the steps' observations.
+        actions: continuous values lie between -1 and 1.
+        terminated: [B] bool.
+        rewards: [B] the world's.
+    """
+
+    before: tuple[Array, ...]
+    after: tuple[Array, ...]
+    rows: Array
+    next_rows: Array
+    actions: Actions
+    terminated: Array
+    rewards: Array
+
+    def select(self, index: Array | slice) -> "Moves":
+        rows, next_rows, terminated, rewards = (
+            each[index] for each in (self.rows, self.next_rows, self.terminated, self.rewards)
+        )
+        return Moves(
+            self.before,
+            self.after,
+            rows,
+            next_rows,
+            Actions(*(each[index] for each in self.actions)),
+            terminated,
+            rewards,
+        )
+
+    def observations(self) -> list[Array]:
+        return [each[self.rows] for each in self.before]
+
+    def next_observations(self) -> list[Array]:
+        return [each[self.next_rows] for each in self.after]
+
+    def flat_actions(self, spec: ActionSpec) -> Array:
+        """[B, n + choices], with each choice as a one-hot."""
+        chosen = [
+            each[:, None] == np.arange(size) for each, size in zip(self.actions.discrete.T, spec.branches, strict=True)
+        ]
+        return np.concatenate([self.actions.continuous, *chosen], axis=1, dtype=np.float32)
+
+
+class RewardSignal(Protocol):
+    """An `endless` signal's return runs on past the end of an episode."""
+
+    gamma: float
+    endless: bool
+
+    def rewards(self, moves: Moves) -> Array:
+        """[B] rewards, strength included."""
+
+    def learn(self, moves: Moves) -> dict[str, float]:
+        """Take one gradient step, if it has anything to learn, and return its metrics."""
+
+    def state(self) -> State: ...
+
+    def restore(self, state: State) -> None: ...

@@ -1,0 +1,63 @@
+"""Training with no simulator."""
+
+import contextlib
+from collections.abc import Mapping
+
+from gambol.config.learners import BcConfig
+from gambol.config.schema import Config
+from gambol.core.errors import InputError
+from gambol.core.samplers import Sampler
+from gambol.core.specs import BehaviorSpec
+from gambol.core.steps import Actions, Tick
+from gambol.core.types import State
+from gambol.core.world import World
+from gambol.experience.demonstrations import reading
+from gambol.training.environments import Environment
+
+
+def is_offline(config: Config) -> bool:
+    learners = [each.learner for each in config.behaviors.values() or [config]]
+    offline = [isinstance(each, BcConfig) and each.demo_path is not None for each in learners]
+    if any(offline) and not all(offline):
+        raise InputError(
+            "Cloning a recording needs no simulator, so it cannot share a run with other learners. Train it alone."
+        )
+    return all(offline)
+
+
+class Vacant:
+    """A world with behaviours and no agents, whose ticks only keep the loop's time."""
+
+    def __init__(self, specs: Mapping[str, BehaviorSpec]) -> None:
+        self.specs = specs
+
+    def reset(self, seed: int) -> Tick:
+        return {}
+
+    def step(self, actions: Mapping[str, Actions]) -> Tick:
+        return {}
+
+    def state(self) -> State:
+        return {}
+
+    def restore(self, state: State) -> bool:
+        return True
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+
+def open_for_training(environment: Environment, parameters: Mapping[str, Sampler]) -> World:
+    """Offline, an environment that is not Unity only lends the policy its spaces, and serves for evaluation."""
+    config = environment.config
+    if not is_offline(config):
+        return environment.open(parameters)
+    if not environment.is_unity:
+        with contextlib.closing(environment.open(parameters, 1)) as world:
+            return Vacant({name: spec for name, spec in world.specs.items() if name in config.behaviors} or world.specs)
+    specs = {}
+    for name, settings in config.behaviors.items() or [(environment.behavior, config)]:
+        assert isinstance(settings.learner, BcConfig)
+        recording = reading.read(str(settings.learner.demo_path))
+        specs[name or recording.name] = recording.spec
+    return Vacant(specs)
