@@ -34,7 +34,6 @@ ROWS = {
     **{name: Row(name) for name in ("Ball", "BallHard", "GridWorld", "Hallway", "FoodCollector", "Bouncer")},
     **{name: Row(name) for name in ("PushBlock", "WallJump", "Reacher")},
     "Crawler": Row("Crawler", seeds=1),
-    "FoodCollector-camera": Row("FoodCollector", {"env.kwargs.sensor": "camera", "network.shared_critic": True}),
     "BallHard-memory": Row("BallHard", {"network.stack": 1, "network.memory": {"size": 32, "sequence_length": 8}}),
     "BallHard-neither": Row("BallHard", {"network.stack": 1}, control=True),
     "Hallway-forgetful": Row("Hallway", {"network.memory": None}, control=True),

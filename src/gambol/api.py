@@ -131,7 +131,7 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
     """Play whole episodes, and report the returns.
 
     Args:
-        env: as for `train`. The id that the policy was trained on gets the same arguments and wrappers.
+        env: as for `train`. The id that the policy was trained on gets the same arguments, wrappers and parameters.
     """
     leave_if_worker()
     if not isinstance(policy, Policy):
@@ -140,7 +140,7 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
         raise InputError(f"episodes must be 1 or more, but is {episodes}.")
     settings = _env_layer(env).data["env"] | {"action_repeat": policy.trained_in.get("action_repeat", 1)}
     named = isinstance(env, str | os.PathLike)
-    if settings["id"] is not None and settings["id"] == policy.trained_in.get("id"):
+    if same := settings["id"] is not None and settings["id"] == policy.trained_in.get("id"):
         settings = {**policy.trained_in, "workers": 0}
         if (
             foreign := [each["id"] for each in settings["wrappers"] if each["id"] not in WRAPPERS]
@@ -150,7 +150,7 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
                 "Gambol import them, load it with trust=True; or give a function that makes the environment."
             )
     environment = Environment(Config.model_validate({"env": settings}), None if named else env, policy.name)
-    with using_threads(1), contextlib.closing(environment.open({}, episodes)) as world:
+    with using_threads(1), contextlib.closing(environment.open(policy.parameters if same else {}, episodes)) as world:
         players = players_of({policy.name: policy}, seed, deterministic=deterministic)
         results = evaluate_players(world, players, episodes=episodes, seed=seed)
     return results[policy.name]

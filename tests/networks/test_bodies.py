@@ -163,7 +163,11 @@ def table():
         "gSDE": {"network.sigma": "gsde", "env.id": "Pendulum-v1"},
         "n-step returns": {"learner.n_steps": 3},
         "Hindsight": {"learner.hindsight": True, "env.id": "arena/BitFlip"},
-        "Hindsight with memory or stacking": {"learner.hindsight": True, "env.id": "arena/BitFlip", "network.stack": 2},
+        "Hindsight with memory, stacking or action repeat": {
+            "learner.hindsight": True,
+            "env.id": "arena/BitFlip",
+            "network.stack": 2,
+        },
         "n-step returns with memory": MEMORY | {"learner.n_steps": 3},
     }
     assert [row[0] for row in rows] == list(options)
@@ -210,6 +214,9 @@ def test_a_policy_keeps_each_agents_memory_until_it_is_reset():
     policy.act([[1, 2]] * 3)
     policy.reset(np.array([False, True, False]))
     np.testing.assert_allclose(policy.act([[1, 2]] * 3)[0][:, 0], [second, first, second], atol=1e-6)
+    for done, expected in ((False, third), (True, first)):
+        policy.reset(done)
+        assert policy.act([1, 2])[0][0] == pytest.approx(expected, abs=1e-6)
     with pytest.raises(gambol.InputError, match="2 different names"):
         policy.act([[1, 2]] * 2, agent=["a", "a"])
 

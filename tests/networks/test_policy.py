@@ -65,10 +65,11 @@ def test_bad_input_to_act_is_explained(observation, mask, message):
 @pytest.mark.parametrize("rows", [3, 3000])
 def test_acting_computes_what_learning_does_for_few_rows_and_for_many(activation, rows):
     spec = Codec(box(2), spaces.Tuple([box(2), spaces.Discrete(3)])).spec
-    actor = Policy("p", spec, NetworkConfig(activation=activation, sigma="state", init="normal")).actor
+    policy = Policy("p", spec, NetworkConfig(activation=activation, sigma="state", init="normal"))
+    actor = policy.actor
     inputs = 30 * np.random.default_rng(0).standard_normal((rows, 2), np.float32)
-    actor.on_arrays(inputs)
+    policy.outputs([inputs])
     actor.body.weight0.data = -actor.body.weight0.data  # New storage, as when an optimiser takes over.
-    for ours, theirs in zip(actor.on_arrays(inputs), actor(torch.tensor(inputs)), strict=True):
+    for ours, theirs in zip(policy.outputs([inputs])[1:4], actor(torch.tensor(inputs)), strict=True):
         assert ours.dtype == np.float32
         np.testing.assert_allclose(ours, theirs.detach(), rtol=1e-4, atol=1e-4)

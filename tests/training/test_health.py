@@ -57,7 +57,12 @@ def test_no_learner_applies_an_update_that_is_not_finite(algo, cli):
     result = train(
         cli,
         LEARNERS[algo]
-        | {"learner.learning_rate": 1e39 if algo == "ars" else 1e30, "steps": 2000, "health.limit": None},
+        | {
+            "learner.learning_rate": 1e39 if algo == "ars" else 1e30,
+            "steps": 2000,
+            "env.id": LEARNERS[algo]["env.id"].replace("Everything", "Bounded"),
+            "health.limit": None,
+        },
         code=1,
     )
     assert "NaN" in result.err and "last good checkpoint" in result.err

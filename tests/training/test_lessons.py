@@ -56,3 +56,26 @@ def test_each_episode_draws_its_own_values_through_set_parameters():
 def test_a_parameter_that_the_task_lacks_is_refused():
     with pytest.raises(gambol.InputError, match="Did you mean 'gravity'"):
         gambol.train(env="CartPole-v1", settings={"parameters.gravty": 3})
+
+
+def test_scores_from_an_easier_lesson_neither_stay_best_nor_stop_the_run():
+    plan = [{"value": 1.0, "until": {"measure": "progress", "threshold": 0.5}}, {"value": 0.0001}]
+    settings = {"env.id": "CartPole-v1", "parameters.theta_threshold_radians": plan, "evaluation.every": 50}
+    run = gambol.train({}, settings=BASE | settings | {"evaluation.target_return": 5, "evaluation.episodes": 2})
+    assert run.steps == 400 and gambol.evaluate(gambol.load(run, checkpoint="best"), "CartPole-v1").mean_return < 2
+
+
+def test_smoothing_never_passes_a_lesson_that_was_not_earned():
+    plan = [{"value": 0.0025, "until": {"threshold": -160}}, {"value": 0.003}]
+    run = gambol.train({}, settings=BASE | {"env.id": "MountainCar-v0", "parameters.gravity": plan})
+    assert metrics(run.path)[-1]["Environment/Lesson Number/gravity"] == 0
+
+
+@pytest.mark.parametrize(
+    ("last", "until", "message"),
+    [(9, {}, "gridSize must be a number from 3 to 5"), (5, {"behavior": "Gridworld"}, "Did you mean 'GridWorld'")],
+)
+def test_a_later_lesson_that_cannot_work_is_refused_at_the_start(last, until, message):
+    plan = [{"value": 3, "until": {"threshold": 9} | until}, {"value": last}]
+    with pytest.raises(gambol.InputError, match=message):
+        gambol.train(env="arena/GridWorld", settings={"parameters.gridSize": plan})

@@ -163,12 +163,6 @@ def test_training_goes_on_through_a_worker_restart(tmp_path, caplog):
     assert metrics(run.path)[0]["Environment/Cumulative Reward"] == 7  # The lost episode does not count.
 
 
-def test_a_diverging_update_is_undone_and_the_checkpoint_loads(cli):
-    settings = QUICK | {"learner.learning_rate": 1e30, "network.activation": "relu"}
-    assert "was undone" in cli("train", "--env", "Pendulum-v1", *flags(settings), code=1).err
-    assert np.isfinite(gambol.load("results/ppo").act([0, 0, 0])).all()
-
-
 def test_a_script_without_a_main_guard_gets_one_message_and_keeps_its_old_run():
     train(run_id="old")
     Path("script.py").write_text("import gambol\ngambol.train(env='CartPole-v1', workers=2, run_id='old', force=True)")

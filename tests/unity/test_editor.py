@@ -189,7 +189,7 @@ def test_messages_above_four_mebibytes_pass_and_cameras_train_when_flattened(tra
         while True:
             player.send(data)
 
-    assert "the simple visual encoder" in train(script, code=2).err
+    assert "the simple encoder needs at least 20" in train(script, code=2).err
     train(script, "--set", "network.image_encoder=flatten", "--steps", 80)
     observation = {"obs_0": np.zeros(30_000), "obs_1": np.ones((3, 4, 4), np.uint8)}
     assert gambol.load(RUN).act(observation).shape == (1,)

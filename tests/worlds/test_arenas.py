@@ -1,6 +1,7 @@
 import json
 import math
 from pathlib import Path
+from typing import ClassVar
 
 import gymnasium
 import numpy as np
@@ -9,7 +10,7 @@ from gymnasium.utils.env_checker import check_env
 from PIL import Image
 
 import gambol
-from gambol.arenas import Boxes, Discs, Rays, bodies
+from gambol.arenas import ActionSpec, BehaviorSpec, Boxes, Discs, Outcome, Rays, SensorSpec, Task, bodies
 from gambol.config.presets import presets
 from gambol.core.samplers import Sampler
 from gambol.core.steps import Actions, Rows, Steps
@@ -23,7 +24,7 @@ from gambol.worlds.unity.player import play_for_trainer
 
 from support.crowd import SPEC, Crowd
 from support.players import editor
-from support.runs import metrics
+from support.runs import QUICK, assert_same_run, metrics
 
 VARIANTS = [*((name, {}) for name in ARENAS), ("arena/FoodCollector", {"sensor": "camera"})]
 
@@ -77,7 +78,13 @@ def test_every_parameter_has_an_effect(name):
                 {
                     key: Sampler(
                         "constant",
-                        (high if default * 2 <= high < 99 else default + 1 if default == low else default / 2,),
+                        (
+                            high
+                            if default * 2 <= high < 99
+                            else default + 1
+                            if default == low
+                            else (default + low) / 2 - 0.01,
+                        ),
                     )
                 }
             )
@@ -184,3 +191,40 @@ def test_eval_films_and_shows_scripted_players_and_gymnasium_runs(subject, cli, 
 )
 def test_eval_refuses_what_it_cannot_do(arguments, message, cli):
     assert message in cli("eval", *arguments, code=2).err
+
+
+class Careless(Task):
+    """It has a view, a plain counter and an array that comes late, and it hands out its own buffer."""
+
+    behaviors: ClassVar = {"C": BehaviorSpec((SensorSpec("x", (2,)),), ActionSpec.unit(1))}
+    limit = 7
+
+    def __init__(self, areas, fault=None):
+        self.body, self.time, self.fault = np.zeros((areas, 2)), 0, fault
+        self.speed = self.body[:, 1]
+
+    def begin(self, areas, rng):
+        self.late = rng.random(3)
+
+    def advance(self, actions, rng):
+        self.time += 1
+        self.speed += actions.continuous[:, 0] * self.time + self.late[0]
+        ready = np.zeros(len(self.body), bool) if self.fault == "wait" else None
+        return Outcome(self.speed / 100, False, ready=ready, statistics={"speed": self.speed})
+
+    def observe(self, areas):
+        return (self.body[areas],) if self.fault != "raise" else self.missing
+
+
+def test_a_users_own_arena_resumes_exactly_and_reports_statistics():
+    options = {"env": Careless, "num_envs": 2, "steps": 200, "seed": 0, "settings": QUICK}
+    whole = gambol.train(run_id="whole", **options)
+    gambol.train(run_id="cut", stop_at=90, **options)
+    assert_same_run(whole.path, gambol.train(run_id="cut", resume=True, **options).path)
+    assert "Info/speed/final" in metrics(whole.path)[-1]
+
+
+@pytest.mark.parametrize(("fault", "message"), [("raise", "raised AttributeError"), ("wait", "was `ready`")])
+def test_its_faults_are_named(fault, message):
+    with pytest.raises(gambol.GambolError, match=message):
+        gambol.train(env=Careless, num_envs=1, settings={"env.kwargs.fault": fault})

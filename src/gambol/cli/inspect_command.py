@@ -15,9 +15,10 @@ from gambol.storage.checkpoints import MANIFEST
 from gambol.storage.describe import describe_checkpoint, describe_model, describe_run
 from gambol.storage.run_folder import RunFolder, find_checkpoint
 from gambol.training.environments import EDITOR, Environment, is_arena
-from gambol.training.evaluation import evaluate_players
+from gambol.training.evaluation import Evaluation, evaluate_players
 from gambol.training.players import RandomPlayer
 from gambol.worlds.arenas import make_arena
+from gambol.worlds.arenas.arena import Arena
 from gambol.worlds.gym.checker import check_env
 from gambol.worlds.gym.maker import find_spec
 from gambol.worlds.unity.build import find_executable
@@ -54,9 +55,14 @@ def _describe(name: str) -> State:
 
 def _describe_arena(name: str) -> State:
     """After some random play, which checks its shapes and values."""
+
+    def play(arena: Arena) -> dict[str, Evaluation]:
+        players = {each: RandomPlayer(each, spec, generator(0, each)) for each, spec in arena.specs.items()}
+        return evaluate_players(arena, players, episodes=8, seed=0)
+
     arena = make_arena(name, 4)
-    players = {each: RandomPlayer(each, spec, generator(0, each)) for each, spec in arena.specs.items()}
-    results = evaluate_players(arena, players, episodes=8, seed=0)
+    results = play(arena)
+    repeats = results == play(make_arena(name, 4))
     behaviors = {
         each: f"{arena.specs[each]}; random return {result.mean_return:.3g}" for each, result in results.items()
     }
@@ -64,7 +70,15 @@ def _describe_arena(name: str) -> State:
         key: each._asdict() | {"high": None if each.high == math.inf else each.high}
         for key, each in arena.task.parameters.items()
     }
-    return {"kind": "arena", "env": name, "behaviors": behaviors, "parameters": parameters}
+    return {
+        "kind": "arena",
+        "env": name,
+        "behaviors": behaviors,
+        "parameters": parameters,
+        "episodes": 8,
+        "exact_resume": repeats,
+        "problems": [],
+    }
 
 
 def _describe_build(name: str) -> State:

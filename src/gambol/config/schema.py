@@ -107,6 +107,13 @@ class Config(BehaviorConfig):
             raise ValueError(f"a lesson waits on the behavior {min(unknown)!r}, which is not listed. {hint}")
         return self
 
+    @model_validator(mode="after")
+    def _hindsight_sees_every_step(self) -> Self:
+        learners = [each.learner for each in self.behaviors.values() or [self]]
+        if self.env.action_repeat > 1 and any(getattr(each, "hindsight", None) for each in learners):
+            raise ValueError("hindsight cannot judge the steps that env.action_repeat skips, so remove one of them")
+        return self
+
     def behavior(self, name: str) -> BehaviorConfig:
         shared = {key: getattr(self, key) for key in BehaviorConfig.model_fields}
         return self.behaviors.get(name) or BehaviorConfig(**shared)

@@ -84,8 +84,9 @@ def parse_yaml(text: str, source: str) -> Document:
 def dump_yaml(data: Any) -> str:
     class Dumper(yaml.SafeDumper):
         def represent_text(self, text: str) -> yaml.Node:
-            # PyYAML does not know that we read 1e5 as a number.
-            return self.represent_scalar("tag:yaml.org,2002:str", text, None if parse_scalar(text) == text else "'")
+            # PyYAML does not know that we read 1e5 as a number, and only double quotes keep an odd line break.
+            style = '"' if not text.isprintable() else None if parse_scalar(text) == text else "'"
+            return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
         def represent_items(self, items: list[Any]) -> yaml.Node:
             flat = not any(isinstance(item, dict | list) for item in items)

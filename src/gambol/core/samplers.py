@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gambol.core.types import Array
+from gambol.core.types import Array, State
 
 
 class Sampler(NamedTuple):
@@ -26,3 +26,7 @@ class Sampler(NamedTuple):
         interval = np.minimum(np.searchsorted(ends, along), len(ends) - 1)
         values: Array = highs[interval] - (ends[interval] - along)
         return values
+
+
+def samplers_from(saved: State) -> dict[str, Sampler]:
+    return {name: Sampler(kind, tuple(numbers), seed) for name, (kind, numbers, seed) in saved.items()}

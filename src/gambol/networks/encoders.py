@@ -83,4 +83,4 @@ class OwnEncoder(nn.Module):
         self.width = shape[1]
 
     def forward(self, parts: Sequence[Tensor]) -> tuple[Tensor, Tensor | None]:
-        return self.module(*(part.contiguous() for part in parts)), None
+        return self.module(*(part.clone(memory_format=torch.contiguous_format) for part in parts)), None

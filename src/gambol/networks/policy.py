@@ -12,6 +12,7 @@ from torch import Tensor
 from gambol.config.network import NetworkConfig
 from gambol.core.checks import find_stuck
 from gambol.core.errors import InputError
+from gambol.core.samplers import Sampler
 from gambol.core.seeds import generator
 from gambol.core.spaces import Codec, Space, SpaceError, row_of
 from gambol.core.specs import BehaviorSpec
@@ -84,8 +85,9 @@ class Policy:
         self.plain = not isinstance(self.actor.body, Trunk)
         self._recall = Recall(self.view)
         self._slots: dict[Hashable, int] = {}
-        # Set by `load`: the environment settings of training, and whether the caller trusts them.
+        # Set by `load`: the environment's settings and parameters in training, and whether the caller trusts them.
         self.trained_in: State = {}
+        self.parameters: dict[str, Sampler] = {}
         self.trusted = False
 
     @property
@@ -118,14 +120,17 @@ class Policy:
 
     def reset(self, agent: Any = None) -> None:
         """Forget an episode: every agent's, one's, a list's, or those of the rows where an array of bools is True."""
-        if agent is None:
-            self._slots.clear()
-        elif isinstance(agent, list | np.ndarray):
-            by_row = len(agent) and all(isinstance(each, bool | np.bool_) for each in agent)
-            for name in np.flatnonzero(agent) if by_row else agent:
-                self._slots.pop(name, None)
-        else:
-            self._slots.pop(agent, None)
+        several = isinstance(agent, list | tuple) or np.ndim(agent) > 0
+        names = list(agent) if several else [agent]
+        flags = [isinstance(each, bool | np.bool_) for each in names]
+        if agent is None or (not several and flags == [True]):  # `reset(done)` for a single environment.
+            names = [*self._slots] if agent is None or agent else []
+        elif names and all(flags):
+            if not all(isinstance(name, int | np.integer) for name in self._slots):
+                raise InputError("These agents have names, so `reset` needs those, and not an array of bools.")
+            names = np.flatnonzero(names).tolist()
+        for name in names:
+            self._slots.pop(name, None)
 
     def distribution(self, observation: Any, *, mask: Any = None, agent: Any = None) -> Distribution:
         """The probabilities, or mean and spread, behind the next `act`. It leaves the memory as it is."""

@@ -3,6 +3,7 @@
 import torch
 from torch import nn
 
+from gambol.core.errors import InputError
 from gambol.core.types import Array, State
 
 
@@ -17,4 +18,10 @@ def weights_of(module: nn.Module) -> State:
 
 def load_weights(module: nn.Module, weights: State) -> None:
     """Copy in place, so that optimisers keep their hold on the parameters."""
-    module.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
+    try:
+        module.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
+    except RuntimeError as error:
+        raise InputError(
+            f"The saved weights do not fit the network: {' '.join(str(error).split()[:60])} If your encoder has "
+            "changed, change it back, or start a new run with --initialize-from."
+        ) from error

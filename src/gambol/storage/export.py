@@ -30,7 +30,7 @@ def export_policy(policy: Policy) -> bytes:
         mismatch = find_mismatch(policy, data) or "; ".join(problems)
     except Exception as error:
         cure = (
-            "Check that torch can export your encoder"
+            "Check that torch can export your encoder: write x.shape[0], for example, and not len(x)"
             if policy.config.encoder
             else "Try reinstalling onnx and onnxruntime"
         )

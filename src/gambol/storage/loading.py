@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gambol.core.errors import InputError, suggest
+from gambol.core.samplers import samplers_from
 from gambol.core.types import State
 from gambol.networks.policy import Policy
 from gambol.storage.checkpoints import Checkpoint
@@ -22,6 +23,7 @@ def load_policies(
     }
     for policy in policies.values():
         policy.trained_in = checkpoint.manifest["config"]["env"]
+        policy.parameters = samplers_from(checkpoint.manifest.get("parameters", {}))
     return policies
 
 

@@ -13,12 +13,14 @@ from gambol.networks.encoders import OwnEncoder
 from gambol.storage.onnx_builder import BATCH, OPSET, GraphBuilder
 
 _NEWER_OPSET = 17
+_TOO_NEW: set[type] = set()  # Remembered, since the exporter prints its whole graph when it fails.
 
 
 def embed_module(graph: GraphBuilder, encoder: OwnEncoder, parts: Sequence[str]) -> str:
     try:
-        model = _export(encoder, OPSET)
+        model = _export(encoder, _NEWER_OPSET if type(encoder.module) in _TOO_NEW else OPSET)
     except Exception:  # It uses an operator that came later. The exporter raises many kinds for that.
+        _TOO_NEW.add(type(encoder.module))
         model = _export(encoder, _NEWER_OPSET)
     inputs = {f"own/in_{index}": part for index, part in enumerate(parts)}
     return graph.embed(onnx.compose.add_prefix(model, "own/"), inputs, encoder.width)

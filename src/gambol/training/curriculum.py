@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import count
 from statistics import fmean
 
@@ -46,6 +46,10 @@ class Curriculum:
         }
         self._reported: set[str] = set()
 
+    @property
+    def finished(self) -> bool:
+        return all(lesson == len(self._parameters[name]) - 1 for name, lesson in self.lessons.items())
+
     def values(self) -> dict[str, Sampler]:
         return {name: self._samplers[name][lesson] for name, lesson in self.lessons.items()}
 
@@ -65,9 +69,10 @@ class Curriculum:
                 window.append(statistic.value)
                 self._reported.add(measure)
 
-    def unreported(self) -> list[str]:
+    def unreported(self, behaviors: Collection[str]) -> list[str]:
         """What lessons wait for, and the world has never reported."""
-        return sorted({measure for _, measure in self._windows} - self._reported - {_RETURN})
+        absent = {behavior for behavior, _ in self._windows if behavior is not None and behavior not in behaviors}
+        return sorted(absent | ({measure for _, measure in self._windows} - self._reported - {_RETURN}))
 
     def advance(self, progress: Mapping[str, float]) -> list[CriterionConfig]:
         """Test each parameter once, given each behaviour's share of its steps, and return the criteria met."""
@@ -95,7 +100,9 @@ class Curriculum:
             return False
         measure = fmean(window)
         if until.smoothing and until.measure == "reward":
-            measure = self._smoothed[name] = 0.25 * self._smoothed[name] + 0.75 * measure
+            # The smoothed value starts at 0 or at an easier lesson's, so it may only hold a lesson back.
+            self._smoothed[name] = 0.25 * self._smoothed[name] + 0.75 * measure
+            measure = min(measure, self._smoothed[name])
         return measure < until.threshold if until.below else measure > until.threshold
 
     def go_to(self, lessons: Mapping[str, int]) -> None:

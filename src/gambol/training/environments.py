@@ -13,7 +13,7 @@ from gymnasium.vector import VectorEnv
 
 from gambol.config.fields import file_name
 from gambol.config.schema import Config
-from gambol.core.errors import InputError
+from gambol.core.errors import InputError, suggest
 from gambol.core.imports import create
 from gambol.core.samplers import Sampler
 from gambol.core.world import Parameterized, World
@@ -150,6 +150,8 @@ class Environment:
                 raise InputError(
                     f"env.shared_seeds is for copies of a Gymnasium Env, and {self.label} seeds itself. Remove it."
                 )
+            if isinstance(world, Arena | GymWorld):
+                self._review_lessons(world)
             if isinstance(world, Parameterized):
                 world.set_parameters(parameters)
             elif parameters:
@@ -162,6 +164,17 @@ class Environment:
             raise
         times = self.config.env.action_repeat
         return Repeating(world, times) if times > 1 else world
+
+    def _review_lessons(self, world: Arena | GymWorld) -> None:
+        """These worlds know their behaviours and parameters from the start, so no lesson need fail later."""
+        for name, lessons in self.config.parameters.items():
+            for lesson in lessons:
+                if isinstance(world, Arena):
+                    world.check_parameter(name, lesson.value.sampler(0))
+                if lesson.until and (behavior := lesson.until.behavior) and behavior not in world.specs:
+                    raise InputError(
+                        f"A lesson of {name!r} waits on the behavior {behavior!r}. {suggest(behavior, world.specs)}"
+                    )
 
     def _open_unity(self, second: bool) -> World:
         from gambol.worlds.unity.world import UnityWorld  # gRPC is slow to import.

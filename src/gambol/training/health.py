@@ -37,11 +37,16 @@ def require_finite(behavior: str, actions: Actions) -> None:
 
 
 class Guard:
-    """Reads one behaviour's vitals. Each symptom is named once, when it first appears."""
+    """Reads one behaviour's vitals. Each symptom is named once, when it first appears.
+
+    Attributes:
+        reassured: there has been a healthy reading since the loop last cleared this.
+    """
 
     def __init__(self, behavior: str, limit: float | None) -> None:
         self._behavior, self._limit = behavior, limit
         self._named: list[str] = []
+        self.reassured = False
         self._readings = dict.fromkeys(_FATAL, 0.0)
 
     @property
@@ -59,6 +64,7 @@ class Guard:
             if not value <= 1 and vital not in self._named:
                 self._named.append(vital)
                 log.warning(f"Behavior {self._behavior!r}, step {step:,}: {symptom}")
+        self.reassured = self.healthy
 
     def state(self) -> State:
         return {"named": self._named, "readings": self._readings}

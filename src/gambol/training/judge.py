@@ -45,6 +45,12 @@ class Judge:
         self._score: float | None = None
         self.best: State | None = None
 
+    def start_afresh(self, trainees: Mapping[str, Trainee]) -> None:
+        """The task has changed, so earlier scores no longer compare."""
+        self._score = self.best = None
+        for trainee in trainees.values():
+            trainee.metrics.recent.clear()
+
     def is_due(self, step: int, *, final: bool) -> bool:
         return crossed(self._judged_at, step, self._every) or (final and step > self._judged_at)
 
@@ -85,7 +91,7 @@ class Judge:
         )
 
     def target_reached(self, trainees: Mapping[str, Trainee]) -> str | None:
-        if (target := self._config.target_return) is None:
+        if (target := self._config.target_return) is None or not self._curriculum.finished:
             return None
         score = self._score if self._evaluates else _training_return(trainees, at_least=self._config.episodes)
         if score is None or score < target:
@@ -100,8 +106,7 @@ class Judge:
         if state["basis"] == self._basis:
             self._score, self.best = state["score"], state["best"]
             return
-        for trainee in trainees.values():
-            trainee.metrics.recent.clear()
+        self.start_afresh(trainees)
         if state["best"]:
             log.info(
                 "The task or the way of scoring it has changed, so the search for the best checkpoint starts again."

@@ -50,7 +50,8 @@ class Loop:
         self._phase = Phase.STEPPING
         self._saved_at: int | None = None
         self._intermission = False
-        self.last_good = 0  # The newest checkpoint at which no behaviour had a symptom.
+        self.last_good = 0  # The newest checkpoint with no symptom before it, nor at the reading after it.
+        self._on_trial: int | None = None  # A newer one that awaits that reading.
         # Asked once, since a protocol check is slow.
         self._news = self.world.news if isinstance(self.world, Reporting) else None
 
@@ -125,8 +126,12 @@ class Loop:
         trainees = self.cast.trainees
         for trainee in trainees.values():
             trainee.learn()
+        if self._on_trial is not None and all(each.guard.reassured or each.retired for each in trainees.values()):
+            self.last_good, self._on_trial = self._on_trial, None
         met = self.curriculum.advance({name: each.steps / each.config.steps for name, each in trainees.items()})
         self._phase = Phase.BOUNDARY
+        if met:
+            self.judge.start_afresh(trainees)
         if met and isinstance(self.world, Parameterized):
             self.world.set_parameters(self.curriculum.values())
         if any(criterion.reset for criterion in met):
@@ -166,7 +171,12 @@ class Loop:
     def _save(self, *, suspect: bool = False) -> None:
         step, trainees = self.cast.steps, self.cast.trainees
         self._saved_at = step
-        if not suspect and all(each.guard.healthy and is_sound(each.policy) for each in trainees.values()):
+        sound = not suspect and all(each.guard.healthy and is_sound(each.policy) for each in trainees.values())
+        if self._on_trial is None:
+            for trainee in trainees.values():
+                trainee.guard.reassured = False
+        self._on_trial = step if sound else None
+        if not any(trainee.updates for trainee in trainees.values()):
             self.last_good = step
         answered = self._phase is not Phase.STEPPING
         training = {
@@ -180,7 +190,9 @@ class Loop:
         facts = {
             "behaviors": {name: {"steps": each.steps, "updates": each.updates} for name, each in trainees.items()},
             "best": self.judge.best,
+            "parameters": self.curriculum.values(),
             "last_good": self.last_good,
+            "sound": sound,
             "seconds": self.reporter.clock.elapsed,
             "metric_files": self.reporter.sinks.lengths(),
         }
@@ -192,6 +204,7 @@ class Loop:
         """The cast and curriculum are restored already, since the world is checked against them."""
         trainees = self.cast.trainees
         self._saved_at, self.last_good = checkpoint.step, checkpoint.manifest.get("last_good", checkpoint.step)
+        self._on_trial = checkpoint.step if checkpoint.manifest.get("sound") else None
         self.judge.restore(training["judge"], trainees)
         self.reporter.restore(training["reporter"])
         self.reporter.follow(trainees)

@@ -76,6 +76,14 @@ def require_supported(name: str, spec: BehaviorSpec, settings: BehaviorConfig) -
     for section, key in idle:
         if getattr(getattr(settings, section), key, None) != getattr(getattr(usual, section), key, None):
             log.warning(f"Behavior {name!r} has {spec.actions} actions, to which {section}.{key} does not apply.")
+    network = settings.network
+    if network.init != "normal":  # ML-Agents' files state both of these, whatever the sensors are.
+        if network.goal_conditioning != "none" and not (
+            network.goal_sensors or any(each.goal for each in spec.sensors)
+        ):
+            log.warning(f"Behavior {name!r} has no goal to be conditioned on. Name one in network.goal_sensors.")
+        if network.image_encoder not in ("auto", "flatten") and all(len(each.shape) < 3 for each in spec.sensors):
+            log.warning(f"Behavior {name!r} has no image, so network.image_encoder does not apply.")
     if settings.threaded:
         log.warning(
             f"Behavior {name!r} asks for threaded, but this version trains unthreaded: the game waits for updates."

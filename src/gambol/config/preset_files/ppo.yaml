@@ -147,7 +147,7 @@ arena/FoodCollector:
   rewards: {extrinsic: {gamma: 0.95}}
 
 arena/Bouncer:
-  steps: 500_000
+  steps: 400_000
   summary_every: 50_000
   env: {num_envs: 512}
   network: {normalize: true, log_std_init: -1}
@@ -180,7 +180,7 @@ arena/WallJump:
       - value: 8
 
 arena/Reacher:
-  steps: 1_200_000
+  steps: 800_000
   summary_every: 100_000
   env: {num_envs: 128}
   network: {normalize: true, log_std_init: -0.5}
@@ -194,3 +194,10 @@ arena/Crawler:
   network: {hidden: [128, 64], normalize: true, log_std_init: -0.8}
   learner: {buffer_size: 8192, batch_size: 512, epochs: 5, learning_rate: 1e-3, learning_rate_end: 0}
   rewards: {extrinsic: {gamma: 0.97, normalize: true}}
+
+CartPoleNoVel-v1:
+  env: {num_envs: 16}
+  steps: 150_000
+  network: {hidden: [32], normalize: true, memory: {size: 64, sequence_length: 16}}
+  learner: {buffer_size: 1024, batch_size: 256, epochs: 8, learning_rate: 3e-3, learning_rate_end: 0, gae_lambda: 0.9}
+  rewards: {extrinsic: {gamma: 0.98, normalize: true}}

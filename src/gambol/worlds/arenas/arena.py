@@ -1,5 +1,6 @@
 """A task as a world: its episodes, parameters, rewards between decisions, and saved state."""
 
+import contextlib
 import inspect
 from collections.abc import Mapping
 from numbers import Real
@@ -7,12 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from gambol.core.errors import InputError, suggest
+from gambol.core.errors import InputError, WorldError, suggest
 from gambol.core.samplers import Sampler
 from gambol.core.steps import SUCCESS, Actions, Rows, Steps, Tick
 from gambol.core.types import Array, State
 from gambol.core.world import Goals
 from gambol.worlds.arenas.kit.task import Outcome, Task
+from gambol.worlds.blame import blaming
+
+_LONGEST_WAIT = 100_000
 
 
 class Arena:
@@ -24,14 +28,15 @@ class Arena:
         arguments = list(inspect.signature(kind).parameters)[1:]
         for key in settings.keys() - {*arguments, *kind.parameters}:
             raise InputError(f"{name} has no parameter {key!r}. {suggest(key, [*arguments, *kind.parameters])}")
-        self._samplers = {}
-        for key, (default, low, high) in kind.parameters.items():
-            value = settings.pop(key, default)
-            if not isinstance(value, Real) or not low <= float(value) <= high or value == np.inf:
-                raise InputError(f"{name}: {key} must be a number from {low:g} to {high:g}, but is {value!r}.")
-            self._samplers[key] = Sampler("constant", (float(value),))
-        self.task = task = kind(count := areas or kind.areas, **settings)
-        task.values = {key: np.full(count, float(each.default)) for key, each in kind.parameters.items()}
+        given = {key: settings.pop(key) for key in kind.parameters if key in settings}
+        with self._blaming():
+            self.task = task = kind(count := areas or kind.areas, **settings)
+        task.values = {key: np.full(count, float(each.default)) for key, each in task.parameters.items()}
+        self._samplers = {key: Sampler("constant", (float(each.default),)) for key, each in task.parameters.items()}
+        for key, value in given.items():
+            if not isinstance(value, Real):
+                raise InputError(f"{name}: {key} must be a number, but is {value!r}.")
+            self.set_parameters({key: Sampler("constant", (float(value),))})
         self.specs = dict(task.behaviors)
         spec = next(iter(self.specs.values()))
         self._nobody, self._areas = Rows.empty(spec), np.arange(count, dtype=np.int64)
@@ -47,41 +52,63 @@ class Arena:
         # Whether every agent decides on every tick, which saves the selecting.
         self._lockstep = len(self.specs) == 1
 
+    def _blaming(self) -> contextlib.AbstractContextManager[None]:
+        return blaming(lambda: f"The arena {self.name}")
+
+    def check_parameter(self, key: str, sampler: Sampler) -> None:
+        """Only a Gaussian may stray past the bounds, and be clipped."""
+        if key not in self.task.parameters:
+            raise InputError(f"{self.name} has no parameter {key!r}. {suggest(key, self.task.parameters)}")
+        _, low, high = self.task.parameters[key]
+        for value in sampler.numbers[:1] if sampler.kind == "gaussian" else sampler.numbers:
+            if not low <= value * (1 + 1e-6) or not value <= high * (1 + 1e-6) or value == np.inf:  # The wire rounds.
+                raise InputError(f"{self.name}: {key} must be a number from {low:g} to {high:g}, but is {value:g}.")
+
     def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
-        for key in parameters.keys() - self._samplers.keys():
-            raise InputError(f"{self.name} has no parameter {key!r}. {suggest(key, self._samplers)}")
+        for key, sampler in parameters.items():
+            self.check_parameter(key, sampler)
         self._samplers |= parameters
 
     def reset(self, seed: int) -> Tick:
-        self._rng = np.random.default_rng(seed)
-        self._begin(self._areas)
-        self._owed[:] = 0
-        deciding = Rows(self._ids, self.task.observe(slice(None)), self._owed.copy(), mask=self.task.allowed())
-        return self._deal(self._nobody, None, deciding)
+        self._rng, self._owed[:] = np.random.default_rng(seed), 0
+        with self._blaming():
+            self._begin(self._areas)
+            return self._deal(
+                self._nobody, None, Rows(self._ids, self._observe(), self._owed.copy(), mask=self.task.allowed())
+            )
 
     def step(self, actions: Mapping[str, Actions]) -> Tick:
         for index, name in enumerate(self.specs):
             if name in actions:
                 rows = slice(None) if self._lockstep else self._asked == index
                 self._held.continuous[rows], self._held.discrete[rows] = actions[name]
-        while True:
-            outcome = self.task.advance(self._held, self._rng)
-            self._owed += outcome.reward
-            if outcome.ready is None or (outcome.ready | outcome.terminated).any():
-                return self._report(outcome)
+        with self._blaming():
+            for _ in range(_LONGEST_WAIT):
+                outcome = self.task.advance(self._held, self._rng)
+                self._owed += outcome.reward
+                if not isinstance(outcome.terminated, np.ndarray):
+                    outcome = outcome._replace(terminated=np.full(len(self._areas), bool(outcome.terminated)))
+                if outcome.ready is None or (outcome.ready | outcome.terminated).any():
+                    return self._report(outcome)
+        raise WorldError(f"No area of {self.name} was `ready` for a decision in {_LONGEST_WAIT:,} steps.")
+
+    def _observe(self) -> tuple[Array, ...]:
+        """Copies, since rows outlive the tick, in the types that the sensors have."""
+        pairs = zip(self.task.observe(slice(None)), self._nobody.observations, strict=True)
+        return tuple(np.array(values, blank.dtype) for values, blank in pairs)
 
     def _report(self, outcome: Outcome) -> Tick:
         task, ended, cast = self.task, self._nobody, None
         self._age += 1 if outcome.ready is None else outcome.ready
-        observations, reward = task.observe(slice(None)), self._owed.copy()
+        observations, reward = self._observe(), self._owed.copy()
         done = outcome.terminated | (self._age >= task.limit)
         if len(over := done.nonzero()[0]):
             rows, cast = self._rows_of(over), self._cast()
             ended = Rows(
                 rows, tuple(each[rows] for each in observations), reward[rows], ~outcome.terminated[rows // task.agents]
             )
-            if outcome.success is not None:
-                ended.extras[SUCCESS] = outcome.success[rows // task.agents].astype(np.float64)
+            reported = {**outcome.statistics, **({} if outcome.success is None else {SUCCESS: outcome.success})}
+            ended.extras = {name: values[rows // task.agents].astype(np.float64) for name, values in reported.items()}
             self._begin(over)
             for whole, fresh in zip(observations, task.observe(over), strict=True):
                 whole[rows] = fresh
@@ -143,17 +170,23 @@ class Arena:
 
     def state(self) -> State:
         arrays = {key: value.copy() for key, value in self._arrays().items()}
-        return {"arrays": arrays, "lockstep": self._lockstep, "rng": self._rng.bit_generator.state}
+        numbers = {
+            key: value
+            for key, value in vars(self.task).items()
+            if isinstance(value, int | float | np.number | np.bool_)
+        }
+        return {"arrays": arrays, "numbers": numbers, "lockstep": self._lockstep, "rng": self._rng.bit_generator.state}
 
     def restore(self, state: State) -> bool:
         saved, arrays = state.get("arrays", {}), self._arrays()
-        if {key: each.shape for key, each in saved.items()} != {key: each.shape for key, each in arrays.items()}:
+        if any(key not in saved or saved[key].shape != each.shape for key, each in arrays.items()):
             return False
         for key, values in saved.items():
-            if key.startswith("task."):  # Whole, since a task may have replaced it with one of another type.
-                setattr(self.task, key.removeprefix("task."), values.copy())
+            if key in arrays and arrays[key].dtype == values.dtype and arrays[key].flags.writeable:
+                arrays[key][...] = values  # In place, since other attributes may be views of it.
             else:
-                arrays[key][...] = values
+                setattr(self.task, key.removeprefix("task."), values.copy())
+        vars(self.task).update(state["numbers"])
         self._lockstep, self._rng.bit_generator.state = state["lockstep"], state["rng"]
         return True
 

@@ -39,8 +39,8 @@ def _model_text() -> str:
     )
     motors = "".join(f'<position joint="{joint}{leg}"/>' for leg in range(4) for joint in ("swing", "lift", "knee"))
     return f"""<mujoco><option timestep="0.02" integrator="implicitfast" iterations="4" ls_iterations="8"/>
-      <default><joint damping="1.5" armature="0.05"/><position kp="25" forcerange="-14 14"/>
-        <geom density="60" contype="0" conaffinity="0"/></default>
+      <default><joint damping="2" armature="0.05"/><position kp="25" forcerange="-14 14"/>
+        <geom density="25" contype="0" conaffinity="0"/></default>
       <worldbody><geom type="plane" size="0 0 1" conaffinity="1"/>
         <body pos="0 0 {_STANDING}"><freejoint/><geom size="0.3" contype="1"/>{legs}</body></worldbody>
       <actuator>{motors}</actuator></mujoco>"""

@@ -50,6 +50,7 @@ class GridWorld(Task):
             raise InputError("arena/GridWorld: cells must be a whole number from 3, and pixels one from cells to 512.")
         sensors = (SensorSpec("CameraSensor", (3, pixels, pixels), "image"), SensorSpec("Goal", (2,), goal=True))
         self.behaviors = {"GridWorld": BehaviorSpec(sensors, ActionSpec.unit(0, (5,)))}
+        self.parameters = {**self.parameters, "gridSize": Parameter(min(5, cells), 3, cells)}
         self._cells, self._pixels, self._tiles = cells, pixels, _tiles(pixels // cells)
         self._board = np.full((areas, cells + 2, cells + 2), _OUTSIDE, np.int8)  # With a border all round.
         self._place, self._wanted = np.ones((areas, 2), np.int64), np.zeros(areas, np.int64)

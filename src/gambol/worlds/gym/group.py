@@ -1,49 +1,20 @@
 """Several environments stepped in turn: all of them in the trainer, or one worker's share."""
 
-import contextlib
-import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from gambol.core.errors import GambolError, InputError, WorldError
+from gambol.core.errors import InputError
 from gambol.core.samplers import Sampler
 from gambol.core.spaces import Codec, SpaceError, row_of
 from gambol.core.steps import SUCCESS, Actions
 from gambol.core.types import Array
+from gambol.worlds.blame import blaming
 from gambol.worlds.gym.buffers import RUNNING, TERMINATED, TRUNCATED, Buffers
 from gambol.worlds.gym.goals import judge_goals
 from gambol.worlds.gym.parameters import apply_parameters, check_parameters
-
-
-class EnvCrashed(WorldError):
-    """The environment's own code raised, so a fresh copy of it may do better."""
-
-
-def misfit(who: str, error: SpaceError) -> WorldError:
-    return WorldError(f"{who}: {error}. Make the two agree; `gambol inspect ENV` finds such faults.")
-
-
-@contextlib.contextmanager
-def blaming(who: Callable[[], str]) -> Iterator[None]:
-    """Report whatever goes wrong inside as the fault of an environment."""
-    try:
-        yield
-    except SpaceError as error:
-        raise misfit(who(), error) from error
-    except GambolError:
-        raise
-    except Exception as error:
-        # Only the user's frames: ours say nothing about the fault.
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_ours(frame.filename)]
-        where = "".join(traceback.format_list(frames))
-        raise EnvCrashed(f"{who()} raised {type(error).__name__}: {error}\n{where}".rstrip()) from error
-
-
-def _is_ours(filename: str) -> bool:
-    return filename == contextlib.__file__ or filename.startswith(__file__.removesuffix("group.py"))
 
 
 def unpack(result: Any, method: str, names: tuple[str, ...]) -> tuple[Any, ...]:

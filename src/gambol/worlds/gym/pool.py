@@ -15,8 +15,8 @@ from gambol.core.samplers import Sampler
 from gambol.core.spaces import Codec
 from gambol.core.steps import Actions
 from gambol.core.types import Array
+from gambol.worlds.blame import EnvCrashed
 from gambol.worlds.gym.buffers import RUNNING, Buffers
-from gambol.worlds.gym.group import EnvCrashed
 from gambol.worlds.gym.maker import EnvMaker, warn_of_hidden_state
 from gambol.worlds.gym.worker import UNGUARDED_EXIT, WORKER_NAME, work
 from gambol.worlds.restarts import RestartBudget

@@ -11,8 +11,9 @@ from gambol.core.spaces import Codec, SpaceError
 from gambol.core.steps import SUCCESS, Actions, Rows, Steps, Tick
 from gambol.core.types import Array
 from gambol.core.world import Goals
+from gambol.worlds.blame import blaming
 from gambol.worlds.gym.goals import goals_of, judge_goals
-from gambol.worlds.gym.group import blaming, info_mask, unpack_reset, unpack_step
+from gambol.worlds.gym.group import info_mask, unpack_reset, unpack_step
 from gambol.worlds.gym.world import named_extras
 
 

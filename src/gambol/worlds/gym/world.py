@@ -6,15 +6,15 @@ from typing import Protocol
 
 import numpy as np
 
-from gambol.core.samplers import Sampler
+from gambol.core.samplers import Sampler, samplers_from
 from gambol.core.seeds import derive_seed
 from gambol.core.spaces import Codec, SpaceError
 from gambol.core.steps import NO_IDS, Actions, Rows, Steps, Tick
 from gambol.core.types import Array, State
 from gambol.core.world import Goals
+from gambol.worlds.blame import misfit
 from gambol.worlds.gym.buffers import TRUNCATED, Buffers
 from gambol.worlds.gym.goals import goals_of
-from gambol.worlds.gym.group import misfit
 
 MAX_REPLAY = 100_000  # Steps. The actions of a longer episode are not kept, so it cannot be restored.
 
@@ -158,10 +158,7 @@ class GymWorld:
         self._seed, self._episodes[:], self._lengths[:] = state["seed"], state["episodes"], state["lengths"]
         self._history = deque(map(Actions, *history), maxlen=MAX_REPLAY)
         self._plan_seeds(self._ids, ahead=0)
-        self._began_under = [
-            {name: Sampler(kind, tuple(numbers), seed) for name, (kind, numbers, seed) in each.items()}
-            for each in state.get("samplers", self._began_under)
-        ]
+        self._began_under = [samplers_from(each) for each in state.get("samplers", self._began_under)]
         if not self._runner.replay(history, self._lengths, self._began_under):
             return False
         self._plan_seeds(self._ids, ahead=1)

@@ -3,7 +3,7 @@
 import abc
 import math
 from collections.abc import Mapping
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -32,16 +32,18 @@ class Outcome(NamedTuple):
         terminated: [A] bool.
         success: [A] bool, for a task that has such a thing. It is read when an episode ends.
         ready: [A] bool, the areas that want a decision. None is all. The others keep their last action.
+        statistics: named [A] numbers, logged when an episode ends. Lessons can wait on them.
     """
 
     reward: Array
     terminated: Array
     success: Array | None = None
     ready: Array | None = None
+    statistics: Mapping[str, Array] = {}
 
 
 class Task(abc.ABC):
-    """Keep all that changes in array attributes, and draw only from the generator given: then resumes are exact.
+    """It resumes exactly if all that changes is in arrays or numbers, and it draws only from the generator given.
 
     Attributes:
         behaviors: their specs, by name. All must have the same sensors and actions.
@@ -55,7 +57,7 @@ class Task(abc.ABC):
 
     behaviors: Mapping[str, BehaviorSpec]
     values: dict[str, Array]
-    parameters: ClassVar[Mapping[str, Parameter]] = {}
+    parameters: Mapping[str, Parameter] = {}
     goals: Goals | None = None
     areas, agents, limit, seconds = 64, 1, 1000, 0.1
 
@@ -73,7 +75,7 @@ class Task(abc.ABC):
 
     @abc.abstractmethod
     def observe(self, areas: Areas) -> tuple[Array, ...]:
-        """A new array for each sensor, with a row for each agent of these areas."""
+        """An array for each sensor, with a row for each agent of these areas."""
 
     def allowed(self) -> Array | None:
         """[A * agents, choices] bool, for a task that masks some."""

@@ -1,0 +1,36 @@
+"""Reporting a failure in a user's simulator as that simulator's."""
+
+import contextlib
+import traceback
+from collections.abc import Callable, Iterator
+
+from gambol.core.errors import GambolError, WorldError
+from gambol.core.spaces import SpaceError
+
+
+class EnvCrashed(WorldError):
+    """The environment's own code raised, so a fresh copy of it may do better."""
+
+
+def misfit(who: str, error: SpaceError) -> WorldError:
+    return WorldError(f"{who}: {error}. Make the two agree; `gambol inspect ENV` finds such faults.")
+
+
+@contextlib.contextmanager
+def blaming(who: Callable[[], str]) -> Iterator[None]:
+    """Report whatever goes wrong inside as the fault of an environment."""
+    try:
+        yield
+    except SpaceError as error:
+        raise misfit(who(), error) from error
+    except GambolError:
+        raise
+    except Exception as error:
+        # Only the user's frames: ours say nothing about the fault.
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_ours(frame.filename)]
+        where = "".join(traceback.format_list(frames))
+        raise EnvCrashed(f"{who()} raised {type(error).__name__}: {error}\n{where}".rstrip()) from error
+
+
+def _is_ours(filename: str) -> bool:
+    return filename == contextlib.__file__ or filename.startswith(__file__.removesuffix("blame.py"))
