@@ -3,6 +3,7 @@
 player    a player made of the real message classes trains against `gambol train`
 learning  both trainers learn the official 3DBall file against `gambol serve`, on 3 seeds
 networks  the reference's own networks of every kind are saved as it saves them, imported, and compared
+demo      the real loader reads a recording that `gambol record` wrote
 takeover  runs of the real trainer are resumed by Gambol, whose policy must give the same actions
 
 The exit code is 1 if a check fails.
@@ -165,7 +166,21 @@ def networks(folder: Path) -> bool:
     return max(gaps.values()) < 1e-4
 
 
-CHECKS = {"player": player, "networks": networks, "takeover": takeover, "learning": learning}
+def demo(folder: Path) -> bool:
+    file = folder / "grid.demo"
+    subprocess.run([sys.executable, "-m", "gambol", "record", "arena/GridWorld", "--out", file], check=True)
+    script = (
+        "import sys; from mlagents.trainers.demo_loader import demo_to_buffer\n"
+        "spec, buffer = demo_to_buffer(sys.argv[1], 1)\n"
+        "print([[list(each.shape) for each in spec.observation_specs], buffer.num_experiences])"
+    )
+    output = subprocess.run([peer_python("mlagents"), "-c", script, file], check=True, stdout=subprocess.PIPE).stdout
+    (shapes, count), ours = json.loads(output), gambol.read_demonstrations(file)
+    print(f"The reference read {count} steps of {ours.records} records, with the shapes {shapes}.")
+    return count == ours.records - 1 and shapes == [list(each.shape) for each in ours.spec.sensors]
+
+
+CHECKS = {"player": player, "demo": demo, "networks": networks, "takeover": takeover, "learning": learning}
 
 if __name__ == "__main__":
     if set(sys.argv[1:]) - CHECKS.keys():

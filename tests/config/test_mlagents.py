@@ -179,10 +179,6 @@ def test_keys_that_the_reference_ignores_draw_a_warning(check):
     ("setting", "feature"),
     [
         ("trainer_type: poca", "poca"),
-        ("reward_signals: {curiosity: {}}", "curiosity"),
-        ("reward_signals: {rnd: {}}", "rnd"),
-        ("reward_signals: {gail: {demo_path: x}}", "gail"),
-        ("behavioral_cloning: {demo_path: x}", "behavioral_cloning"),
         ("self_play: {}", "self_play"),
     ],
 )

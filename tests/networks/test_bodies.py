@@ -162,9 +162,15 @@ def table():
         "Masks": {"env.id": "support.envs:Masked"},
         "gSDE": {"network.sigma": "gsde", "env.id": "Pendulum-v1"},
         "n-step returns": {"learner.n_steps": 3},
+        "Curiosity, RND and GAIL": {"rewards.rnd.network.hidden": [4], "env.id": "support.envs:Tunable"},
+        "Cloning beside it": {"cloning.demo_path": "a.npz", "env.id": "support.envs:Tunable"},
         "Hindsight": {"learner.hindsight": True, "env.id": "arena/BitFlip"},
-        "Hindsight with memory or stacking": {"learner.hindsight": True, "env.id": "arena/BitFlip", "network.stack": 2},
-        "n-step returns with memory": MEMORY | {"learner.n_steps": 3},
+        "Hindsight with memory, stacking or action repeat": {
+            "learner.hindsight": True,
+            "env.id": "arena/BitFlip",
+            "network.stack": 2,
+        },
+        "n-step returns with memory or those signals": MEMORY | {"learner.n_steps": 3},
     }
     assert [row[0] for row in rows] == list(options)
     for option, *cells in rows:
@@ -189,6 +195,7 @@ def test_the_table_in_the_docs_is_true(algo, option, combines):
         settings["env.kwargs.discrete"] = "dqn" in algo
     if algo == "ars":
         settings |= {"learner.directions": 1, "steps": 200}
+    np.savez("a.npz", observations=[[0.0]], actions=[[0.5] if settings.get("env.wrappers") else [1]])
     train = partial(gambol.train, {}, seed=0, run_id="r", settings=settings | option | {"env.id": task})
     if combines:
         run = train()
@@ -210,6 +217,9 @@ def test_a_policy_keeps_each_agents_memory_until_it_is_reset():
     policy.act([[1, 2]] * 3)
     policy.reset(np.array([False, True, False]))
     np.testing.assert_allclose(policy.act([[1, 2]] * 3)[0][:, 0], [second, first, second], atol=1e-6)
+    for done, expected in ((False, third), (True, first)):
+        policy.reset(done)
+        assert policy.act([1, 2])[0][0] == pytest.approx(expected, abs=1e-6)
     with pytest.raises(gambol.InputError, match="2 different names"):
         policy.act([[1, 2]] * 2, agent=["a", "a"])
 

@@ -326,3 +326,8 @@ class Scale(gymnasium.ObservationWrapper):
 
 def vector_cartpole(mode="NextStep"):
     return gymnasium.make_vec("CartPole-v1", 3, "sync", vector_kwargs={"autoreset_mode": mode})
+
+
+def circle(observation):
+    """A player for FoodCollector."""
+    return [0.5, 0, -0.7], 0

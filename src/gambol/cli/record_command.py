@@ -39,6 +39,5 @@ def run(arguments: argparse.Namespace) -> None:
                 stack.callback(person.close)
         recording = record(world, players, arguments.behavior, arguments.episodes, trial.seed)
     write_demonstrations(recording, path)
-    print(
-        f"Wrote {len(recording)} episodes ({len(recording.rewards):,} steps, mean return {recording.returns.mean():.2f}) to {path}"
-    )
+    steps, mean = len(recording.rewards), recording.returns.mean()
+    print(f"Wrote {len(recording)} episodes ({steps:,} steps, mean return {mean:.2f}) to {path}")

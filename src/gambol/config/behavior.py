@@ -31,7 +31,7 @@ class BehaviorConfig(Section):
         None, "A checkpoint or ML-Agents `.pt` file that a new run starts this behaviour from."
     )
     player: str | None = setting(
-        None, "Do not train this behaviour, and let this play it: `scripted`, `keyboard`, a run, or `module:function`."
+        None, "What plays it instead of a learner: `scripted`, `keyboard`, `random`, a run, or `module:function`."
     )
     network: NetworkConfig = NetworkConfig()
     learner: SerializeAsAny[LearnerConfig] = Field(default_factory=PpoConfig)

@@ -54,7 +54,7 @@ def imitation_loss(policy: Policy, examples: Examples, rng: np.random.Generator 
 
 
 def one_pass(policy: Policy, data: Demonstrations, size: int, rng: np.random.Generator) -> Iterator[Examples]:
-    """Minibatches of demonstrations that are in the policy's view. Sequences start from the memory that it now has."""
+    """Minibatches of demonstrations in the policy's view. Sequences start from the memory that it now has."""
     observations, memory = data.observations, policy.config.memory
     if memory:
         observations = (*observations[:-1], _memories(policy, data))
@@ -83,7 +83,7 @@ def _memories(policy: Policy, data: Demonstrations) -> Array:
 
 
 class Cloner:
-    """Pulls a learner's actor towards demonstrations, before it starts and after its updates, with an Adam of its own."""
+    """Pulls a learner's actor towards demonstrations, before it starts and after its updates, by its own Adam."""
 
     def __init__(
         self,

@@ -19,7 +19,7 @@ class Senses:
     def __init__(
         self, sensors: Sequence[SensorSpec], own: int, config: NetworkConfig, device: torch.device, *, plain: bool
     ) -> None:
-        """Only the first `own` sensors are the world's, and may be normalised. A `plain` network has only hidden layers."""
+        """Only the first `own` sensors are the world's, and may be normalised. `plain` is a `Dense` body."""
         self._sensors, self._config, self._device, self._plain = sensors, config, device, plain
         self.normalizers = {
             index: Moments(sensor.size, config.normalize_floor)

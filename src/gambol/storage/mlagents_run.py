@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from gambol.config.rewards import RewardsConfig
 from gambol.core.errors import InputError
 from gambol.core.types import Array, State
 from gambol.storage.files import move, patiently
@@ -33,7 +34,7 @@ _RULES: list[tuple[str, Callable[[re.Match[str]], str]]] = [
         lambda m: f"head.{m[1]}0",
     ),
     (r"action_model\._continuous_distribution\.log_sigma", lambda m: "log_std"),
-    (rf"value_heads\.value_heads\.extrinsic\.{_PART}", lambda m: f"head.{m[1]}0"),
+    (rf"value_heads\.value_heads\.\w+\.{_PART}", lambda m: f"head.{m[1]}0"),
     (rf"{_ENCODER}processors\.(\d+)\.dense(?:\.0)?\.{_PART}", lambda m: f"body.encoder.image{m[1]}.dense.{m[2]}0"),
     (rf"{_ENCODER}x_self_encoder\.seq_layers\.0\.{_PART}", lambda m: f"body.encoder.attention.own.{m[1]}0"),
     (rf"{_ENCODER}rsa\.fc_(q|k|v|out)\.{_PART}", lambda m: f"body.encoder.attention.{_ATTENTION[m[1]]}.{m[2]}0"),
@@ -129,8 +130,11 @@ def _translate(saved: dict[str, Any], label: str) -> Inheritance:
     names = [
         name for owner in owners for name in _our_names(owner, [key for network, key, _ in trained if network == owner])
     ]
+    # Their value heads follow the config file, and ours the schema.
+    ranks = {f"value_heads.value_heads.{signal}": rank for rank, signal in enumerate(RewardsConfig.model_fields)}
+    order = sorted(range(len(names)), key=lambda index: ranks.get(trained[index][1].rpartition(".")[0], 0))
     networks: State = {"actor": {"log_std": np.zeros((1, 0), np.float32)}, "critic": {}}
-    for name, values in _assemble(names, [values for *_, values in trained]).items():
+    for name, values in _assemble(names, order, [values for *_, values in trained]).items():
         network, _, key = name.partition(".")
         networks[network][key] = values
     normalizers = {
@@ -158,7 +162,7 @@ def _translate(saved: dict[str, Any], label: str) -> Inheritance:
         steps=int(saved["global_step"]["_GlobalSteps__global_step"]),
         optimizer=None
         if twins
-        else _optimizer(saved.get("Optimizer:value_optimizer"), names, [values.shape for *_, values in trained]),
+        else _optimizer(saved.get("Optimizer:value_optimizer"), names, order, [values.shape for *_, values in trained]),
     )
 
 
@@ -189,18 +193,20 @@ def _our_names(network: str, keys: list[str]) -> list[str]:
     return names
 
 
-def _assemble(names: list[str], arrays: list[Array]) -> dict[str, Array]:
-    """Their mean and branch layers are, in that order, the rows of our one head."""
-    return {name: np.concatenate([a for n, a in zip(names, arrays, strict=True) if n == name]) for name in names}
+def _assemble(names: list[str], order: list[int], arrays: list[Array]) -> dict[str, Array]:
+    """Their mean and branch layers are, in that order, the rows of our one head, and so are their value heads."""
+    return {name: np.concatenate([arrays[index] for index in order if names[index] == name]) for name in names}
 
 
-def _optimizer(adam: dict[str, Any] | None, names: list[str], shapes: list[tuple[int, ...]]) -> State | None:
+def _optimizer(
+    adam: dict[str, Any] | None, names: list[str], order: list[int], shapes: list[tuple[int, ...]]
+) -> State | None:
     slots = [slot for _, slot in sorted(adam["state"].items())] if adam else []
     if [tuple(slot["exp_avg"].shape) for slot in slots] != shapes:
         return None  # It never updated, or it is another algorithm's.
     nothing = {"actor.log_std": np.zeros((1, 0), np.float32)}
     moments = {
-        ours: nothing | _assemble(names, [slot[theirs].numpy() for slot in slots])
+        ours: nothing | _assemble(names, order, [slot[theirs].numpy() for slot in slots])
         for ours, theirs in (("mean", "exp_avg"), ("square", "exp_avg_sq"))
     }
     return {"steps": int(slots[0]["step"]), **moments}

@@ -68,7 +68,8 @@ class Cast:
             teacher = self.performers.get(trainee.learner.teacher) if isinstance(trainee.learner, Student) else None
             if teacher and not teacher.player.spec.fits(trainee.policy.spec):
                 raise InputError(
-                    f"Behavior {name!r} has {trainee.policy.spec}, but its teacher has {teacher.player.spec}. Give them the same."
+                    f"Behavior {name!r} has {trainee.policy.spec}, but its teacher has "
+                    f"{teacher.player.spec}. Give them the same."
                 )
 
     def answers(self) -> dict[str, Actions]:

@@ -112,7 +112,5 @@ def _replay(policy: Policy, rows: int, more_bytes: int = 0) -> Replay:
             f"and {free / 1e9:,.1f} GB of memory is free. Lower learner.buffer_size to {free // 2 // each:,} or less."
         )
     if needed > _WORTH_SAYING:
-        log.info(
-            f"The replay of {policy.name} will take up to {needed / 1e9:,.1f} GB of memory, and at least that on disk if saved."
-        )
+        log.info(f"The replay of {policy.name} will take up to {needed / 1e9:,.1f} GB of memory, and of disk.")
     return Replay(policy.view.spec, rows, policy.view.frames)

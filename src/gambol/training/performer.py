@@ -4,7 +4,7 @@ from gambol.core.checks import check_steps
 from gambol.core.steps import Actions, Rows, Steps
 from gambol.core.types import State
 from gambol.experience.episodes import EpisodeTracker, Tracked
-from gambol.training.players import Player, PolicyPlayer
+from gambol.training.players import Player, PolicyPlayer, RandomPlayer
 
 
 class Performer:
@@ -31,10 +31,13 @@ class Performer:
 
     def state(self) -> State:
         recall = self.player.recall.state() if isinstance(self.player, PolicyPlayer) else None
-        return {"episodes": self._episodes.state(), "answer": self.answer, "recall": recall}
+        rng = self.player.rng.bit_generator.state if isinstance(self.player, RandomPlayer) else None
+        return {"episodes": self._episodes.state(), "answer": self.answer, "recall": recall, "rng": rng}
 
     def restore(self, state: State) -> None:
         self._episodes.restore(state["episodes"])
         self.answer = state["answer"] and Actions(*state["answer"])
         if isinstance(self.player, PolicyPlayer) and state["recall"]:
             self.player.recall.restore(state["recall"])
+        if isinstance(self.player, RandomPlayer) and state["rng"]:
+            self.player.rng.bit_generator.state = state["rng"]

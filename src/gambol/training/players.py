@@ -49,11 +49,11 @@ class PolicyPlayer:
 
 class RandomPlayer:
     def __init__(self, name: str, spec: BehaviorSpec, rng: np.random.Generator) -> None:
-        self.name, self.spec, self._rng = name, spec, rng
+        self.name, self.spec, self.rng = name, spec, rng
         self._scale = ActionScale.of(spec.actions, 1.0)
 
     def act(self, turn: Turn) -> Actions:
-        actions = random_actions(self.spec.actions, turn, self._rng)
+        actions = random_actions(self.spec.actions, turn, self.rng)
         return Actions(self._scale.apply(actions.continuous), actions.discrete)
 
 
@@ -83,7 +83,7 @@ class FunctionPlayer:
             ]
         except Exception as error:
             raise InputError(
-                f"The player {self._reference} failed with {error!r}. It must take an observation, and return an action "
+                f"The player {self._reference} failed with {error!r}. It must take an observation, and give an action "
                 f"in {self._codec.action_space}."
             ) from error
         return Actions(*map(np.concatenate, zip(*answers, strict=True)))
@@ -97,7 +97,7 @@ def build_player(source: str, name: str, world: World, *, slowness: float | None
         return KeyboardPlayer(name, spec, world, arena.task.keys if isinstance(arena, Arena) else {}, slowness)
     if source in ("scripted", "keyboard") and scripted and isinstance(arena, Arena):
         return ScriptedPlayer(name, arena)
-    if source == "keyboard":
+    if source in ("keyboard", "random"):
         return RandomPlayer(name, spec, generator(0, name))
     if source == "scripted":
         raise InputError(f"There is no scripted player for {name!r}. Some arenas have one, when they have no wrappers.")

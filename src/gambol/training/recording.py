@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from gambol.core.checks import check_steps
 from gambol.core.errors import InputError, WorldError, suggest
 from gambol.core.seeds import derive_seed
+from gambol.core.steps import Actions
 from gambol.core.world import World
 from gambol.experience.demonstrations.data import Demonstrations
 from gambol.experience.demonstrations.recorder import Recorder
@@ -28,7 +29,7 @@ def record(
     with contextlib.suppress(KeyboardInterrupt):
         tick = world.reset(derive_seed(seed, "recording"))
         while recorder.ended < episodes:
-            actions = {}
+            actions: dict[str, Actions] = {}
             for name, steps in tick.items():
                 player = player_for(name, world, players)
                 check_steps(name, player.spec, steps)

@@ -128,7 +128,8 @@ def _run(
             cast.restore(training, checkpoint.read("policies"), world)
         stack.callback(cast.close)
         cast.meet(world)
-        setting = f"{'offline' if is_offline(config) else f'on {environment.label}'}: seed {seed}, {device}, {threads} thread{'s' * (threads > 1)}."
+        where = "offline" if is_offline(config) else f"on {environment.label}"
+        setting = f"{where}: seed {seed}, {device}, {threads} thread{'s' * (threads > 1)}."
         if config.run.inference:
             log.info(f"Playing without learning {setting} Ctrl-C ends it.")
             play(world, cast, config, interrupts, options.stop_at)
@@ -204,7 +205,7 @@ def _conclude(folder: RunFolder, loop: Loop, reason: str) -> Run:
     seen = {key for trainee in trainees for key in trainee.metrics.seen}
     if run.steps and (unseen := sorted(set(config.env.info_keys) - seen)):
         log.warning(f"env.info_keys names {unseen}, which the environment never reported.")
-    if run.steps and (unreported := loop.curriculum.unreported()):
+    if run.steps and (unreported := loop.curriculum.unreported(loop.cast.trainees)):
         log.warning(f"A lesson waits for {unreported}, which the environment never reported, so it cannot end.")
     if absent := sorted(config.behaviors.keys() - loop.world.specs.keys() - loop.cast.trainees.keys()):
         log.warning(f"The config lists {absent}, which did not appear. The environment had {list(loop.cast.trainees)}.")

@@ -147,7 +147,7 @@ arena/FoodCollector:
   rewards: {extrinsic: {gamma: 0.95}}
 
 arena/Bouncer:
-  steps: 500_000
+  steps: 400_000
   summary_every: 50_000
   env: {num_envs: 512}
   network: {normalize: true, log_std_init: -1}
@@ -180,7 +180,7 @@ arena/WallJump:
       - value: 8
 
 arena/Reacher:
-  steps: 1_200_000
+  steps: 800_000
   summary_every: 100_000
   env: {num_envs: 128}
   network: {normalize: true, log_std_init: -0.5}
@@ -203,3 +203,10 @@ arena/Pyramids:
   learner: {buffer_size: 8192, batch_size: 1024, epochs: 4, learning_rate: 2e-3, learning_rate_end: 2e-4, entropy_weight: 0.01}
   rewards:
     rnd: {strength: 0.003, gamma: 0.97, normalize: true, network: {hidden: [64, 32]}}
+
+CartPoleNoVel-v1:
+  env: {num_envs: 16}
+  steps: 150_000
+  network: {hidden: [32], normalize: true, memory: {size: 64, sequence_length: 16}}
+  learner: {buffer_size: 1024, batch_size: 256, epochs: 8, learning_rate: 3e-3, learning_rate_end: 0, gae_lambda: 0.9}
+  rewards: {extrinsic: {gamma: 0.98, normalize: true}}

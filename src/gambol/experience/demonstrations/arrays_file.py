@@ -1,4 +1,4 @@
-"""Demonstrations as `.npz`: our own, which say what they hold, or any with plain arrays that have a row for each step."""
+"""Demonstrations as `.npz`: our own, which say what they hold, or plain arrays with a row for each step."""
 
 import io
 import json
@@ -15,7 +15,7 @@ from gambol.core.errors import InputError
 from gambol.core.spaces import Sensor
 from gambol.core.specs import ActionSpec, BehaviorSpec
 from gambol.core.steps import Actions
-from gambol.core.types import Array
+from gambol.core.types import Array, State
 from gambol.experience.demonstrations.data import Demonstrations, checked, require_small
 
 _SPELLINGS = {
@@ -38,7 +38,8 @@ def read_arrays(path: Path) -> Demonstrations:
     try:
         arrays = _load(path)
         for ours, theirs in _SPELLINGS.items():
-            arrays |= {ours: arrays[key] for key in theirs if key in arrays}
+            if key := next((each for each in theirs if each in arrays), None):
+                arrays[ours] = arrays[key]
         if "obs_0" not in arrays or not arrays.keys() & {"actions", "continuous_actions", "discrete_actions"}:
             raise InputError(f"{path} has the arrays {sorted(arrays)[:20]}, and needs `observations` and `actions`.")
         return checked(_assemble(path, arrays))
@@ -98,7 +99,7 @@ def _assemble(path: Path, arrays: dict[str, Array]) -> Demonstrations:
         (terminated != 0) | (truncated != 0) | np.append(arrays.get("episode_starts", np.zeros(count))[1:] != 0, False)
     )
     ends = np.union1d(np.flatnonzero(over), [count - 1])
-    about = json.loads(str(arrays["gambol"])) if "gambol" in arrays else {"name": path.stem, "declared": False}
+    about: State = json.loads(str(arrays["gambol"])) if "gambol" in arrays else {"name": path.stem, "declared": False}
     if "spec" in about:
         spec = BehaviorSpec.from_state(about["spec"])
         if [(each.shape, each.dtype) for each in spec.sensors] != [(each.shape[1:], each.dtype) for each in seen]:

@@ -9,7 +9,7 @@ import numpy as np
 from gambol.core.errors import InputError
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, Rows, Steps
-from gambol.core.types import Array
+from gambol.core.types import Array, State
 
 MAX_BYTES = 4 << 30  # Of one file, and of its observations once decoded.
 
@@ -95,16 +95,17 @@ class Demonstrations:
 
     def merge(self, *others: "Demonstrations") -> "Demonstrations":
         parts = [self, *(other.fitted(self.spec, self.label) for other in others)]
-        columns = ("masks", "rewards", "lengths", "terminated", "finished")
+        names = ("masks", "rewards", "lengths", "terminated", "finished")
+        columns: State = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         return replace(
             self,
             observations=tuple(map(np.concatenate, zip(*(part.observations for part in parts), strict=True))),
             actions=Actions(*map(np.concatenate, zip(*(part.actions for part in parts), strict=True))),
-            **{name: np.concatenate([getattr(part, name) for part in parts]) for name in columns},
+            **columns,
         )
 
     def arrays(self) -> dict[str, Array]:
-        """A row for each step: `obs_<i>`, `next_obs_<i>`, the actions, `masks`, `rewards`, `terminated` and `truncated`."""
+        """A row for each step: `obs_<i>`, `next_obs_<i>`, the actions, `masks`, `rewards` and both kinds of end."""
         ends = self.last & self.terminated[self.episodes]
         return {
             **{f"obs_{index}": each[self.rows] for index, each in enumerate(self.observations)},
@@ -127,8 +128,8 @@ class Demonstrations:
         for index, (own, other) in enumerate(zip(mine.sensors, theirs.sensors, strict=True)):
             if own.shape != other.shape:
                 raise InputError(
-                    f"In {self.label}, sensor {index} ({own.name or other.name!r}) has the shape {list(own.shape)}, but in "
-                    f"{whose} it has {list(other.shape)}. Record it again with the same sensors."
+                    f"In {self.label}, sensor {index} ({own.name or other.name!r}) has the shape {list(own.shape)}, "
+                    f"but in {whose} it has {list(other.shape)}. Record it again with the same sensors."
                 )
         # Plain arrays show only the choices that were taken.
         known = np.array_equal(mine.actions.branches, theirs.actions.branches) or (
@@ -138,7 +139,7 @@ class Demonstrations:
         )
         if mine.actions.continuous != theirs.actions.continuous or not known:
             raise InputError(
-                f"{self.label} has {mine.actions} actions, but {whose} has {theirs.actions}. Record it again with the same."
+                f"{self.label} has {mine.actions} actions, but {whose} has {theirs.actions}. Record it again."
             )
         (low, high), (new_low, new_high) = (np.array([each.low, each.high]) for each in (mine.actions, theirs.actions))
         with np.errstate(all="ignore"):

@@ -64,7 +64,8 @@ def read_demo(data: bytes, label: str) -> Demonstrations:
     foreign = InputError(f"{label} is not a Unity recording. Give a .demo file that a Demonstration Recorder wrote.")
     if data[0] >= _HEADER_BYTES or data[1:2] not in (b"", b"\x08", b"\x12"):
         raise foreign
-    messages, records = _messages(data, _HEADER_BYTES), None
+    messages = _messages(data, _HEADER_BYTES)
+    records: list[Any] | None = None
     try:
         header, brain = parse(DemoHeader, next(_messages(data, 0))), parse(Brain, next(messages))
         if header.version not in (0, 1) or header.steps < 0 or not brain.key:

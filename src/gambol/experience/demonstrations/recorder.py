@@ -5,6 +5,7 @@ import numpy as np
 from gambol.core.per_agent import PerAgent
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions
+from gambol.core.types import Array
 from gambol.experience.demonstrations.data import Demonstrations
 from gambol.experience.episodes import Tracked
 from gambol.experience.rollout import Rollout
@@ -15,7 +16,7 @@ class Recorder:
 
     def __init__(self, name: str, spec: BehaviorSpec, episodes: int) -> None:
         self._name, self._spec, self._wanted = name, spec, episodes
-        blank = {
+        blank: dict[str, Array] = {
             "continuous": np.zeros(spec.actions.continuous, np.float32),
             "discrete": np.zeros(len(spec.actions.branches), np.int64),
         }

@@ -1,4 +1,4 @@
-"""Rewards for surprise: the curiosity module (Pathak et al. 2017) and random network distillation (Burda et al. 2018)."""
+"""Rewards for surprise: curiosity (Pathak et al. 2017) and random network distillation (Burda et al. 2018)."""
 
 import numpy as np
 import torch

@@ -22,7 +22,7 @@ _THRUST, _TURNING = np.array([0, 1, -0.5, 0, 0]), np.array([0, 0, 0, 1, -1])
 
 
 class Pyramids(Task):
-    """The pyramid pays 2, and an episode's time costs 1 in all. Chance finds the switch now and then, but never both."""
+    """The pyramid pays 2, and an episode's time costs 1 in all. Chance almost never finds both."""
 
     behaviors = {
         "Pyramids": BehaviorSpec(

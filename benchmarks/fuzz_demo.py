@@ -1,0 +1,26 @@
+"""Fuzzes the `.demo` reader with atheris: `python benchmarks/fuzz_demo.py [CORPUS...] -max_total_time=60`.
+
+Anything but a recording or an `InputError` is a failure. Seed it with a folder of small `.demo` files.
+"""
+
+import contextlib
+import logging
+import sys
+
+import atheris
+
+with atheris.instrument_imports(include=["gambol.wire", "gambol.experience.demonstrations"]):
+    from gambol.core.errors import InputError
+    from gambol.experience.demonstrations.demo_file import read_demo
+
+
+def try_one(data: bytes) -> None:
+    with contextlib.suppress(InputError):
+        recording = read_demo(data, "input")
+        assert len(recording.masks) == len(recording.rewards) + len(recording)
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    atheris.Setup(sys.argv, try_one)
+    atheris.Fuzz()
