@@ -59,7 +59,12 @@ def gail(steps: int, **options: Any) -> dict[str, Any]:
     }
 
 
-CURIOSITY = {"strength": 0.003, "gamma": 0.97, "normalize": True, "network": {"hidden": [64, 32]}}
+CURIOSITY = {
+    "strength": 0.005,
+    "normalize": True,
+    "sensors": ["VectorSensor_size6"],
+    "network": {"hidden": [64, 32], "normalize": True},
+}
 HELP = {
     "cloning": {"demo_path": DEMOS, "pretrain_epochs": 30, "steps": 50_000},
     "rewards.gail": gail(0, strength=0.01, use_actions=True)["rewards"]["gail"],
@@ -71,7 +76,7 @@ ROWS = {
         "Pyramids", {"rewards.rnd": None, "rewards.curiosity": CURIOSITY}, 0.7, success=True
     ),
     "pyramids-plain": Experiment("Pyramids", {"rewards.rnd": None}, 0.2, control=True, success=True),
-    "gail-discrete": Experiment("PushBlock", gail(200_000, use_actions=True, endless=True), 0.8, episodes=20),
+    "gail-discrete": Experiment("PushBlock", gail(400_000, use_actions=True, endless=True), 0.8, episodes=20),
     "gail-continuous": Experiment("Reacher", gail(300_000), 0.8, episodes=20),
     "vail": Experiment("Reacher", gail(300_000, use_vail=True), 0.8, episodes=20),
     "bc-ball": Experiment("Ball", {"algo": "bc", "learner.demo_path": DEMOS, "steps": 200_000}, 0.9, episodes=20),

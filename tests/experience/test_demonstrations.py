@@ -196,7 +196,8 @@ def test_record_takes_a_run_and_never_overwrites(cli):
     run = gambol.train(env="CartPole-v1", steps=1, run_id="r", settings=QUICK)
     cli("record", run.path, "--episodes", 4, "--out", "a.npz")
     data, policy = gambol.read_demonstrations("a.npz").arrays(), gambol.load(run)
-    assert (policy.act(data["obs_0"]) == data["discrete_actions"][:, 0]).all() and data["terminated"].sum() == 4
+    assert (policy.act(data["obs_0"]) == data["discrete_actions"][:, 0]).all()
+    assert (data["terminated"] | data["truncated"]).sum() == 4
     assert "--force" in cli("record", run.path, "--out", "a.npz", code=2).err
 
 

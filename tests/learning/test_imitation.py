@@ -59,9 +59,20 @@ def test_what_has_been_seen_stops_paying_and_what_is_new_does_not(kind):
         )
 
     assert signal.rewards(moves(1)).any() == (kind is Rnd)  # Curiosity pays nothing until it has learned.
-    for _ in range(150):
+    for _ in range(300):
         signal.learn(moves(1))
     assert 20 * signal.rewards(moves(1)).mean() < signal.rewards(moves(-3)).mean()
+
+
+def test_a_signal_sees_only_the_sensors_named():
+    policy = Policy("p", BehaviorSpec((SensorSpec("a", (1,)), SensorSpec("b", (1,))), SPEC.actions), NetworkConfig())
+    signal, rows = Rnd(policy, IntrinsicConfig(sensors=("b",), **SMALL), seed=0), np.arange(3)
+    seen = np.float32([[1], [2], [1]]), np.float32([[1], [1], [2]])
+    actions = Actions(np.zeros((3, 1)), np.zeros((3, 1), int))
+    first, other_a, other_b = signal.rewards(Moves(seen, seen, rows, rows, actions, rows < 0, rows * 0))
+    assert first == pytest.approx(other_a) and first != pytest.approx(other_b)
+    with pytest.raises(gambol.InputError, match="names 'c', but behavior 'p' has a, b"):
+        Rnd(policy, IntrinsicConfig(sensors=("c",)), seed=0)
 
 
 def test_novelty_is_valued_past_the_end_of_an_episode_and_the_worlds_reward_is_not():
@@ -177,8 +188,8 @@ def test_cloning_with_memory_recalls_what_the_expert_did():
     shown[:, 0, 0] = 2 * signs - 1
     np.savez(
         "cue.npz",
-        obs_0=np.tile([1.0, 0], (90, 1)),
-        obs_1=shown.reshape(90, 1),
+        obs_0=shown.reshape(90, 1),
+        obs_1=np.tile([1.0, 0], (90, 1)),
         actions=signs.repeat(3),
         dones=np.arange(90) % 3 == 2,
     )

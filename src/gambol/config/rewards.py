@@ -26,13 +26,17 @@ class SignalNetworkConfig(Section):
     goal_conditioning: Literal["none", "hyper"] = setting("none", "For its goal sensors.")
 
 
-class IntrinsicConfig(SignalConfig):
-    learning_rate: NonNegative = setting(3e-4, "For the signal's own networks. It is constant.")
-    normalize: bool = setting(False, "Divide rewards by their recent mean, so that they do not fade as it learns.")
+class LearnedConfig(SignalConfig):
+    sensors: tuple[str, ...] = setting((), "Names of the sensors that it sees. None named is all of them.")
     network: SignalNetworkConfig = SignalNetworkConfig()
 
 
-class GailConfig(SignalConfig):
+class IntrinsicConfig(LearnedConfig):
+    learning_rate: NonNegative = setting(3e-4, "For the signal's own networks. It is constant.")
+    normalize: bool = setting(False, "Divide rewards by their recent mean, so that they do not fade as it learns.")
+
+
+class GailConfig(LearnedConfig):
     demo_path: str = setting(..., DEMO_PATH)
     learning_rate: NonNegative = setting(3e-4, "For the discriminator. It is constant.")
     use_actions: bool = setting(False, "Show it the actions and ends, as well as the observations.")
@@ -41,7 +45,6 @@ class GailConfig(SignalConfig):
     endless: bool = setting(
         False, "Let its return run on past the end of an episode, so that ending one costs nothing."
     )
-    network: SignalNetworkConfig = SignalNetworkConfig()
 
 
 class RewardsConfig(Section):

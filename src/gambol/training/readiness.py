@@ -68,7 +68,8 @@ def require_supported(name: str, spec: BehaviorSpec, settings: BehaviorConfig) -
         raise InputError(f"{_needs(f'Behavior {name!r}', missing)} Remove that from the config to train without it.")
     if problem := _action_problem(spec.actions, settings):
         raise InputError(f"Behavior {name!r} has {spec.actions} actions, but {problem}.")
-    usual = BehaviorConfig.model_validate({"algo": settings.algo, "network": {"sigma": settings.network.sigma}})
+    algo = "ppo" if settings.algo == "bc" else settings.algo  # bc has PPO's network, and no default source.
+    usual = BehaviorConfig.model_validate({"algo": algo, "network": {"sigma": settings.network.sigma}})
     idle = [("learner", "discrete_entropy")] * (not spec.actions.branches)
     idle += [("network", "log_std_init"), ("network", "log_std_bounds")] * (not spec.actions.continuous)
     for section, key in idle:

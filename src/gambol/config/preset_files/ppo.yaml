@@ -196,13 +196,18 @@ arena/Crawler:
   rewards: {extrinsic: {gamma: 0.97, normalize: true}}
 
 arena/Pyramids:
-  steps: 800_000
-  summary_every: 50_000
+  steps: 1_200_000
+  summary_every: 100_000
   env: {num_envs: 128}
   network: {normalize: true, normalize_floor: 0.1}
-  learner: {buffer_size: 8192, batch_size: 1024, epochs: 4, learning_rate: 2e-3, learning_rate_end: 2e-4, entropy_weight: 0.01}
+  learner: {buffer_size: 8192, batch_size: 512, epochs: 2, learning_rate: 1e-3, learning_rate_end: 5e-4, entropy_weight: 0.01}
   rewards:
-    rnd: {strength: 0.003, gamma: 0.97, normalize: true, network: {hidden: [64, 32]}}
+    rnd:
+      strength: 0.005
+      normalize: true
+      learning_rate: 1e-3
+      sensors: [VectorSensor_size6]  # Rays near the switch never stop being new.
+      network: {hidden: [64, 32], normalize: true}
 
 CartPoleNoVel-v1:
   env: {num_envs: 16}

@@ -31,7 +31,7 @@ class Gail:
         self._spread = nn.ParameterDict({"spread": nn.Parameter(torch.ones(_CODE * config.use_vail))})
         self._head = Dense([initial_weights((1, _CODE if config.use_vail else model.width), "normal", 0.2, model.rng)])
         model.complete(code=self._code, noise=self._spread, head=self._head)
-        model.senses.update(expert.observations())
+        model.measure(expert.observations())
         self._beta = 0.0
 
     def _inputs(self, moves: Moves) -> Inputs:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from gambol.config.learners import OptimizerConfig
 from gambol.config.network import NetworkConfig
 from gambol.config.rewards import GailConfig, IntrinsicConfig
+from gambol.core.errors import InputError
 from gambol.core.seeds import generator
 from gambol.core.specs import SensorSpec
 from gambol.core.types import Array, State
@@ -41,14 +42,19 @@ class Model:
     ) -> None:
         """`more` are inputs that follow the world's sensors."""
         self._policy, self._rate, self.rng = policy, config.learning_rate, generator(seed, policy.name, name)
-        self._own = len(policy.spec.sensors)
-        self._sensors = [*policy.view.sensors[: self._own], *more]
+        names = [sensor.name for sensor in policy.spec.sensors]
+        if unknown := [each for each in config.sensors if each not in names]:
+            raise InputError(
+                f"rewards.{name}.sensors names {unknown[0]!r}, but behavior {policy.name!r} has {', '.join(names)}."
+            )
+        self._seen = [index for index, each in enumerate(names) if each in config.sensors or not config.sensors]
+        self._sensors = [*(policy.view.sensors[index] for index in self._seen), *more]
         self._network = NetworkConfig(
             activation="swish", init="normal", normalize_limit=5, normalize_floor=0.01, **dict(config.network)
         )
         self.body, self.width = self.new_body()
-        self.senses = Senses(
-            self._sensors, self._own, self._network, policy.device, plain=not isinstance(self.body, Trunk)
+        self._senses = Senses(
+            self._sensors, len(self._seen), self._network, policy.device, plain=not isinstance(self.body, Trunk)
         )
         self.parts = nn.ModuleDict({"body": self.body})
 
@@ -65,7 +71,11 @@ class Model:
         self._optimizer = Optimizer(trained, OptimizerConfig(epsilon=1e-8), self._policy.name)
 
     def inputs(self, observations: Sequence[Array], *more: Array) -> Inputs:
-        return self.senses.inputs([*observations[: self._own], *more])
+        return self._senses.inputs([*(observations[index] for index in self._seen), *more])
+
+    def measure(self, observations: Sequence[Array]) -> None:
+        """Let the normalisers see these."""
+        self._senses.update([observations[index] for index in self._seen])
 
     def over(self, moves: Moves, rate: Callable[[Moves], Tensor]) -> Array:
         """[B], a part at a time."""
@@ -81,12 +91,12 @@ class Model:
         return {
             "weights": weights_of(self.parts),
             "optimizer": self._optimizer.state(),
-            "normalizers": self.senses.state(),
+            "normalizers": self._senses.state(),
             "rng": self.rng.bit_generator.state,
         }
 
     def restore(self, state: State) -> None:
         load_weights(self.parts, state["weights"])
         self._optimizer.restore(state["optimizer"])
-        self.senses.restore(state["normalizers"])
+        self._senses.restore(state["normalizers"])
         self.rng.bit_generator.state = state["rng"]

@@ -69,7 +69,7 @@ class Curiosity:
     @with_autograd()
     def learn(self, moves: Moves) -> dict[str, float]:
         spec = self._policy.spec.actions
-        self._model.senses.update(moves.observations())
+        self._model.measure(moves.observations())
         before, after, actions = self._encode(moves)
         guess, n = self._inverse(torch.cat([before, after], 1)), spec.continuous
         inverse = (guess[:, :n] - actions[:, :n]).square().sum(1).mean()
@@ -108,7 +108,7 @@ class Rnd:
 
     @with_autograd()
     def learn(self, moves: Moves) -> dict[str, float]:
-        self._model.senses.update(moves.next_observations())
+        self._model.measure(moves.next_observations())
         self._model.descend(loss := self._error(moves).mean())
         return {"Losses/RND Loss": self._level.note(loss)}
 
