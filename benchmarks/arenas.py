@@ -30,11 +30,19 @@ class Row(NamedTuple):
     seeds: int = 2
 
 
+# An LSTM finds the ball's velocity far sooner when the value loss trains it too.
+FOR_MEMORY = {
+    "steps": 900_000,
+    "network": {"stack": 1, "hidden": [32], "shared_critic": True},
+    "learner.learning_rate": 6e-3,
+    "rewards.extrinsic": {"gamma": 0.95, "normalize": True},
+}
 ROWS = {
     **{name: Row(name) for name in ("Ball", "BallHard", "GridWorld", "Hallway", "FoodCollector", "Bouncer")},
     **{name: Row(name) for name in ("PushBlock", "WallJump", "Reacher")},
     "Crawler": Row("Crawler", seeds=1),
-    "BallHard-memory": Row("BallHard", {"network.stack": 1, "network.memory": {"size": 32, "sequence_length": 8}}),
+    "BallHard-memory": Row("BallHard", FOR_MEMORY | {"network.memory": {"size": 32, "sequence_length": 8}}),
+    "BallHard-forgetful": Row("BallHard", FOR_MEMORY, control=True),
     "BallHard-neither": Row("BallHard", {"network.stack": 1}, control=True),
     "Hallway-forgetful": Row("Hallway", {"network.memory": None}, control=True),
     "WallJump-no-lessons": Row("WallJump", {"parameters.big_wall_height": 8}, control=True),

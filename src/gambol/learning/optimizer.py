@@ -94,7 +94,7 @@ class Optimizer:
         steps, block = self._steps, self._block.clone()
         try:
             yield
-            if not self._block.isfinite().all():
+            if not torch.stack(self._block.aminmax()).isfinite().all():
                 raise not_finite(self._behavior)
         except BaseException:
             self._steps = steps

@@ -19,7 +19,10 @@ def traced(
     def backward(gradient: Tensor) -> Tensor:
         if not parameters and not to_input:
             return gradient
-        gradients = torch.autograd.grad(output, [*parameters, *[x] * to_input], gradient, materialize_grads=True)
+        # Handing the gradient to autograd would import sympy, which costs a second and tens of MB.
+        with torch.enable_grad():
+            weighted = (output * gradient).sum()
+        gradients = torch.autograd.grad(weighted, [*parameters, *[x] * to_input], materialize_grads=True)
         for parameter, own in zip(parameters, gradients, strict=False):
             assert parameter.grad is not None, "an optimiser holds it"
             parameter.grad.copy_(own)

@@ -15,9 +15,8 @@ class Lstm(nn.Module):
     def __init__(self, inputs: int, size: int, rng: np.random.Generator) -> None:
         super().__init__()
         self.width = size // 2
-        self.layer = nn.LSTM(inputs, self.width, device="meta").to_empty(
-            device="cpu"
-        )  # Leaves torch's generator alone.
+        with torch.random.fork_rng(devices=[]):  # Leaves torch's generator alone.
+            self.layer = nn.LSTM(inputs, self.width)
         self.weights: list[Tensor] = list(self.layer.parameters())
         for weight in self.weights[:2]:
             gates = [initial_weights((self.width, weight.shape[1]), "xavier", 1.0, rng) for _ in range(4)]
