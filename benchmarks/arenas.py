@@ -32,9 +32,9 @@ class Row(NamedTuple):
 
 # An LSTM finds the ball's velocity far sooner when the value loss trains it too.
 FOR_MEMORY = {
-    "steps": 900_000,
+    "steps": 2_000_000,
     "network": {"stack": 1, "hidden": [32], "shared_critic": True},
-    "learner.learning_rate": 6e-3,
+    "learner": {"learning_rate": 5e-3, "epochs": 6, "gae_lambda": 0.8, "entropy_weight": 0.005},
     "rewards.extrinsic": {"gamma": 0.95, "normalize": True},
 }
 ROWS = {

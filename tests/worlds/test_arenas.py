@@ -19,6 +19,8 @@ from gambol.storage.trees import pack, unpack
 from gambol.training.evaluation import evaluate_players
 from gambol.training.players import RandomPlayer, ScriptedPlayer
 from gambol.worlds.arenas import ARENAS, make_arena
+from gambol.worlds.arenas.kit.task import choosing
+from gambol.worlds.arenas.wall_jump import WallJump
 from gambol.worlds.repeating import Repeating
 from gambol.worlds.unity.player import play_for_trainer
 
@@ -228,3 +230,11 @@ def test_a_users_own_arena_resumes_exactly_and_reports_statistics():
 def test_its_faults_are_named(fault, message):
     with pytest.raises(gambol.GambolError, match=message):
         gambol.train(env=Careless, num_envs=1, settings={"env.kwargs.fault": fault})
+
+
+def test_no_run_up_gets_through_the_tall_wall():
+    task, rng, areas = WallJump(64), np.random.default_rng(0), np.arange(64)
+    task.values = dict.fromkeys(task.parameters, np.full(64, 8.0))
+    task.begin(areas, rng)
+    for _ in range(60):
+        assert not task.advance(choosing(areas * 0 + 1, areas * 0, areas % 3, areas * 0), rng).success.any()

@@ -201,7 +201,7 @@ def _conclude(folder: RunFolder, loop: Loop, reason: str) -> Run:
     seen = {key for trainee in trainees for key in trainee.metrics.seen}
     if run.steps and (unseen := sorted(set(config.env.info_keys) - seen)):
         log.warning(f"env.info_keys names {unseen}, which the environment never reported.")
-    if run.steps and (unreported := loop.curriculum.unreported(loop.cast.trainees)):
+    if any(trainee.finished for trainee in trainees) and (unreported := loop.curriculum.unreported(loop.cast.trainees)):
         log.warning(f"A lesson waits for {unreported}, which the environment never reported, so it cannot end.")
     if absent := sorted(config.behaviors.keys() - loop.cast.trainees.keys()):
         log.warning(f"The config lists {absent}, which did not appear. The environment had {list(loop.cast.trainees)}.")

@@ -170,13 +170,13 @@ arena/WallJump:
   rewards: {extrinsic: {gamma: 0.98}}
   behaviors:
     SmallWallJump: {steps: 200_000}
-    BigWallJump: {steps: 400_000}
+    BigWallJump: {steps: 600_000}
   parameters:
     big_wall_height:
       - value: {uniform: [0, 4]}
-        until: &mastered {behavior: BigWallJump, measure: success, threshold: 0.8, min_episodes: 200}
+        until: &mastered {behavior: BigWallJump, measure: success, threshold: 0.9, min_episodes: 1000}
       - {value: {uniform: [3, 6]}, until: *mastered}
-      - {value: {uniform: [5, 8]}, until: *mastered}
+      - {value: {uniform: [4, 8]}, until: *mastered}
       - value: 8
 
 arena/Reacher:
@@ -197,7 +197,7 @@ arena/Crawler:
 
 CartPoleNoVel-v1:
   env: {num_envs: 16}
-  steps: 150_000
-  network: {hidden: [32], normalize: true, memory: {size: 64, sequence_length: 16}}
+  steps: 300_000
+  network: {hidden: [32], normalize: true, shared_critic: true, memory: {size: 64, sequence_length: 16}}
   learner: {buffer_size: 1024, batch_size: 256, epochs: 8, learning_rate: 3e-3, learning_rate_end: 0, gae_lambda: 0.9}
   rewards: {extrinsic: {gamma: 0.98, normalize: true}}

@@ -87,8 +87,10 @@ class WallJump(Task):
         self._block = np.minimum(
             bodies.keep_within(pushed, _BLOCK_HALVES, _ROOM), (9, _WALL[1] - 0.5 - _BLOCK_HALVES[1])
         )
-        for centre, halves, top in ((self._block, _BLOCK_HALVES, _BLOCK_HEIGHT), (_WALL, _WALL_HALVES, self._wall)):
-            place += bodies.out_of_box(place, _RADIUS, centre, halves) * (self._height < top)[:, None]
+        place += bodies.out_of_box(place, _RADIUS, self._block, _BLOCK_HALVES) * (self._height < _BLOCK_HEIGHT)[:, None]
+        # A fast step would carry it past the middle of the wall, and so out of the far side.
+        side, clear = np.where(self._place[:, 1] < _WALL[1], -1, 1), _WALL_HALVES[1] + _RADIUS
+        place[:, 1] += side * np.maximum(clear - side * (place[:, 1] - _WALL[1]), 0) * (self._height < self._wall)
         self._place = place
         arrived = place[:, 1] > _GOAL_LINE
         return Outcome(np.where(arrived, 1.0, -0.25 / self.limit), arrived, success=arrived)
