@@ -45,7 +45,6 @@ ROWS = {
     "BallHard-forgetful": Row("BallHard", FOR_MEMORY, control=True),
     "BallHard-neither": Row("BallHard", {"network.stack": 1}, control=True),
     "Hallway-forgetful": Row("Hallway", {"network.memory": None}, control=True),
-    "WallJump-no-lessons": Row("WallJump", {"parameters.big_wall_height": 8}, control=True),
 }
 
 
@@ -70,7 +69,7 @@ def report(name: str, results: list[tuple[dict[str, Evaluation], int, float]]) -
     trained, steps, minutes = zip(*results, strict=True)
     random = score(f"arena/{row.arena}", row, random=True)
     scripted = {} if row.arena == "Crawler" else score(f"arena/{row.arena}", row)
-    for behavior in [each for each in random if not row.control or "Small" not in each]:
+    for behavior in random:
         low, high = random[behavior].mean_return, scripted[behavior].mean_return if scripted else None
         scores = [each[behavior] for each in trained]
         closed = [(each.mean_return - low) / (high - low) for each in scores if high is not None]

@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping
 
 # The task, and the steps in a lap. The first lap is not timed, and the next three are.
-TASKS = {"sac": ("Pendulum-v1", 500), "tqc": ("Pendulum-v1", 500), "dqn": ("CartPole-v1", 10_000)}
+TASKS = {"sac": ("Pendulum-v1", 250), "tqc": ("Pendulum-v1", 250), "dqn": ("CartPole-v1", 5000)}
 LAPS = 3
 
 
