@@ -4,6 +4,7 @@ Anything but a recording or an `InputError` is a failure. Seed it with a folder 
 """
 
 import contextlib
+import io
 import logging
 import sys
 
@@ -16,7 +17,7 @@ with atheris.instrument_imports(include=["gambol.wire", "gambol.experience.demon
 
 def try_one(data: bytes) -> None:
     with contextlib.suppress(InputError):
-        recording = read_demo(data, "input")
+        recording = read_demo(io.BytesIO(data), "input")
         assert len(recording.masks) == len(recording.rewards) + len(recording)
 
 

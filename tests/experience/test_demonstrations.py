@@ -104,7 +104,7 @@ def test_filtering_merging_and_folders():
 
 
 def test_an_interrupted_recording_gives_back_its_whole_records(caplog):
-    recovered = read_demo(with_header(0)[:-9], "cut")
+    recovered = read_demo(BytesIO(with_header(0)[:-9]), "cut")
     assert recovered.records == len(GRID.masks) - 1 and "recovered" in caplog.text and not recovered.finished[-1]
     np.testing.assert_equal(recovered.actions.discrete, GRID.actions.discrete[:-1])
 
@@ -153,7 +153,7 @@ def test_any_damage_gives_a_recording_or_a_clear_error(changes, cut, interrupted
     for place, value in changes:
         data[place % len(data)] = value
     with contextlib.suppress(gambol.InputError):
-        read = read_demo(bytes(data[: len(data) - cut]), "damaged")
+        read = read_demo(BytesIO(data[: len(data) - cut]), "damaged")
         assert len(read.masks) == len(read.rewards) + len(read) == read.lengths.sum() + len(read)
 
 
@@ -222,3 +222,21 @@ def test_a_person_records_in_a_window_until_escape(cli, monkeypatch):
     monkeypatch.setattr(pygame.display, "flip", flip_and_press)
     cli("record", "arena/Hallway", "--keyboard", "--out", "me.demo")
     assert gambol.read_demonstrations("me.demo").actions.discrete[:, 0].tolist() == [1, 1, 0, 4]
+
+
+def test_plain_arrays_merge_with_each_other_and_are_never_given_a_scale(cli):
+    Path("both").mkdir()
+    for name, actions in (("both/a", [0, 1]), ("both/b", [2, 0]), ("force", [1.5, 1.5])):
+        np.savez(name, observations=np.zeros((2, 3)), actions=actions)
+    assert gambol.read_demonstrations("both").spec.actions.branches == (3,)
+    cli("record", "arena/Ball", "--episodes", 1, "--out", "ball.demo")
+    plain = gambol.read_demonstrations("force.npz")
+    with pytest.raises(gambol.InputError, match="does not say what their bounds are"):
+        gambol.write_demonstrations(plain, "force.demo")
+    with pytest.raises(gambol.InputError, match=r"cannot be put on the scale of ball\.demo"):
+        plain.merge(gambol.read_demonstrations("ball.demo"))
+
+
+@needs_samples
+def test_a_recording_with_an_empty_sensor_is_cloned():
+    assert gambol.train(algo="bc", demos=SAMPLES / "demos" / "testdcvis.demo", steps=1).models

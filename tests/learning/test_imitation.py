@@ -9,6 +9,7 @@ import pytest
 import gambol
 from gambol.config.network import NetworkConfig
 from gambol.config.rewards import IntrinsicConfig
+from gambol.core.specs import BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.learning.signals.novelty import Curiosity, Rnd
 from gambol.learning.signals.signal import Moves

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from pathlib import Path
 
 from gambol.cli.printing import messages_to_stderr, print_data
 from gambol.cli.request import read_request
@@ -17,4 +18,9 @@ def run(arguments: argparse.Namespace) -> None:
         review(resolved)
         for gap in describe_gaps(resolved.config):
             log.warning(f"{gap} `gambol train` will refuse it.")
+        for settings in resolved.config.behaviors.values() or [resolved.config]:
+            parts = (settings.learner, settings.cloning, settings.rewards.gail)
+            for path in sorted({getattr(part, "demo_path", None) or "." for part in parts}):
+                if not path.startswith("minari:") and not Path(path).expanduser().exists():
+                    log.warning(f"There is no recording {path}. It is looked for from the working directory.")
     print_data(resolved.config.to_data(), as_json=arguments.json)

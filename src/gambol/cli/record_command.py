@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import tempfile
 from pathlib import Path
 
 from gambol.api import write_demonstrations
@@ -21,6 +22,11 @@ def run(arguments: argparse.Namespace) -> None:
     require_format(path)
     if path.exists() and not arguments.force:
         raise InputError(f"{path} exists. Choose another name, or replace it with --force.")
+    try:  # Now, and not after a person has played.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from None
     if arguments.slow != 1 and not arguments.keyboard:
         raise InputError("--slow is for a person at the keyboard. Add --keyboard.")
     with messages_to_stderr(), using_threads(1), contextlib.ExitStack() as stack:

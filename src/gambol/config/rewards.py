@@ -67,4 +67,6 @@ class CloningConfig(Section):
     pretrain_epochs: Natural = setting(0, "Passes over the demonstrations before the first step.")
     batch_size: Count | None = setting(None, "`null` is the learner's.")
     epochs: Count | None = setting(None, "Passes after each update, or burst of updates. `null` is 3.")
-    samples_per_update: Natural = setting(0, "The most steps in each of those passes. 0 is all.")
+    samples_per_update: Natural | None = setting(
+        None, "The most steps in a pass. 0 is all; `null`, all for PPO, else a batch."
+    )

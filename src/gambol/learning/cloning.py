@@ -108,7 +108,7 @@ class Cloner:
         config = self._config
         rate = self._rate * (max(1 - step / config.steps, 0) if config.steps else 1)
         return (
-            {"Losses/Pretraining Loss": self._train(config.epochs or 3, rate, config.samples_per_update)}
+            {"Losses/Pretraining Loss": self._train(config.epochs or 3, rate, config.samples_per_update or 0)}
             if rate
             else {}
         )

@@ -95,7 +95,10 @@ def _interface(graph: _Graph) -> Iterator[str]:
             name[:4] == "obs_" and name[4:].isdecimal()
         ):
             yield f"Unity cannot fill the input {name}"
-        elif tensor.elem_type != TensorProto.FLOAT or not all(graph.shape(name)) or not tensor.shape.dim[0].dim_param:
+        elif tensor.elem_type != TensorProto.FLOAT or [each.WhichOneof("value") for each in tensor.shape.dim] != [
+            "dim_param",
+            *["dim_value"] * (len(tensor.shape.dim) - 1),
+        ]:
             yield f"the input {name} is not float32 with a free batch axis and fixed others"
     for name, tensor in graph.outputs.items():
         kind = next((kind for kind in _KINDS if f"{kind}_actions" in name), "")

@@ -10,6 +10,8 @@ from gambol.storage.checkpoints import Checkpoint
 
 log = logging.getLogger(__name__)
 
+_SHAPING_A_SIGNAL = ("network", "sensors", "use_actions", "use_vail")
+
 
 def review_changes(checkpoint: Checkpoint, config: Config) -> None:
     """Refuse settings that the saved networks cannot take, and print every other difference."""
@@ -23,8 +25,8 @@ def review_changes(checkpoint: Checkpoint, config: Config) -> None:
         was, now = before.behavior(name), config.behavior(name)
         for path, (old, new) in differences(was.model_dump(mode="json"), now.model_dump(mode="json")).items():
             change = f"{dotted(path)}: {old} -> {new}"
-            signal_added_or_removed = path[0] == "rewards" and len(path) == 2
-            if path[0] in ("algo", "network") or signal_added_or_removed:
+            signal_rebuilt = path[0] == "rewards" and (len(path) == 2 or path[2] in _SHAPING_A_SIGNAL)
+            if path[0] in ("algo", "network") or signal_rebuilt:
                 raise InputError(
                     f"A resume cannot change the network, but behavior {name!r} has {change}. To keep the weights "
                     f"that still fit, start a new run with --initialize-from {config.run.id}."

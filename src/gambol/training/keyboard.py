@@ -42,7 +42,8 @@ class KeyboardPlayer:
         spec = self.spec.actions
         if len(turn.rows) > 1:
             raise InputError(
-                f"A keyboard plays one agent, and {self.name!r} has {len(turn.rows)}. Use one area, with one of them."
+                f"A keyboard plays one agent, and {self.name!r} has {len(turn.rows)}. Set env.num_envs to 1. For "
+                "FoodCollector, also set env.kwargs.school to true, and play its Teacher."
             )
         image, seconds = (
             self._world.picture() if isinstance(self._world, Pictured) else (np.zeros((120, 640, 3), np.uint8), 0.0)

@@ -56,7 +56,10 @@ def build_cloner(policy: Policy, settings: BehaviorConfig, learner: Learner, see
     assert isinstance(learner, Ppo | OffPolicy) and isinstance(settings.learner, PpoConfig | OffPolicyConfig)
     optimizer = learner.optimizer if isinstance(learner, Ppo) else learner.method.optimizer
     data, size = demonstrations_for(policy, settings.cloning.demo_path), settings.learner.batch_size or 128
-    return Cloner(policy, settings.cloning, data, optimizer, settings.learner.learning_rate, size, seed)
+    config = settings.cloning
+    if config.samples_per_update is None and isinstance(learner, OffPolicy):  # It updates at every step.
+        config = config.model_copy(update={"samples_per_update": config.batch_size or size})
+    return Cloner(policy, config, data, optimizer, settings.learner.learning_rate, size, seed)
 
 
 def build_learner(policy: Policy, settings: BehaviorConfig, world: World, seed: int) -> Learner:

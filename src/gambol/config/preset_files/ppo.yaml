@@ -196,7 +196,7 @@ arena/Crawler:
   rewards: {extrinsic: {gamma: 0.97, normalize: true}}
 
 arena/Pyramids:
-  steps: 1_200_000
+  steps: 900_000
   summary_every: 100_000
   env: {num_envs: 128}
   network: {normalize: true, normalize_floor: 0.1}

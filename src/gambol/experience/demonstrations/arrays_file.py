@@ -2,7 +2,9 @@
 
 import io
 import json
+import logging
 import math
+import re
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -18,6 +20,11 @@ from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.experience.demonstrations.data import Demonstrations, checked, require_small
 
+log = logging.getLogger(__name__)
+
+_KNOWN = re.compile(
+    r"(next_)?obs_\d+|(continuous_|discrete_)?actions|rewards|masks|terminated|truncated|episode_starts|finished|gambol"
+)
 _SPELLINGS = {
     "obs_0": ("observations", "obs"),
     "next_obs_0": ("next_observations", "next_obs"),
@@ -39,7 +46,11 @@ def read_arrays(path: Path) -> Demonstrations:
         arrays = _load(path)
         for ours, theirs in _SPELLINGS.items():
             if key := next((each for each in theirs if each in arrays), None):
-                arrays[ours] = arrays[key]
+                arrays[ours] = arrays.pop(key)
+        if unused := sorted(key for key in arrays if not _KNOWN.fullmatch(key)):
+            log.warning(
+                f"{path}: the arrays {unused[:20]} are not used. Their names should be like `rewards`, `dones`."
+            )
         if "obs_0" not in arrays or not arrays.keys() & {"actions", "continuous_actions", "discrete_actions"}:
             raise InputError(f"{path} has the arrays {sorted(arrays)[:20]}, and needs `observations` and `actions`.")
         return checked(_assemble(path, arrays))
@@ -72,7 +83,7 @@ def _load(path: Path) -> dict[str, Array]:
 
 
 def _actions(arrays: Mapping[str, Array], count: int) -> Actions:
-    """Whole numbers are choices, and the rest continuous."""
+    """Integers are choices, and the rest continuous."""
     given = {
         "discrete_actions" if each.dtype.kind in "iub" else "continuous_actions": each
         for each in [arrays.get("actions")]
@@ -87,14 +98,14 @@ def _assemble(path: Path, arrays: dict[str, Array]) -> Demonstrations:
     count = len(arrays["obs_0"])
     if not count:
         raise InputError(f"{path} is empty: it holds no steps.")
-    seen = [arrays[f"obs_{index}"] for index in range(sum(key.startswith("obs_") for key in arrays))]
+    seen = [arrays[f"obs_{index}"] for index in range(sum(key[:4] == "obs_" and key[4:].isdecimal() for key in arrays))]
     after = [arrays.get(f"next_obs_{index}", each) for index, each in enumerate(seen)]
     actions = _actions(arrays, count)
     rewards, terminated, truncated = (
         arrays.get(key, np.zeros(count)).ravel() for key in ("rewards", "terminated", "truncated")
     )
     if {len(each) for each in (*seen, *after, *actions, rewards, terminated, truncated)} != {count}:
-        raise ValueError("their lengths differ")
+        raise ValueError(f"their lengths differ: { {key: len(each) for key, each in arrays.items() if each.ndim} }")
     over = (
         (terminated != 0) | (truncated != 0) | np.append(arrays.get("episode_starts", np.zeros(count))[1:] != 0, False)
     )

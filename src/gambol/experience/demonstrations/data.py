@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 
@@ -72,11 +73,15 @@ class Demonstrations:
         """[E]."""
         return np.bincount(self.episodes, self.rewards, len(self))
 
-    def select(self, episodes: Array | Sequence[int] | slice) -> "Demonstrations":
+    def select(self, episodes: Array | Sequence[int] | int | slice) -> "Demonstrations":
         """These episodes, in their own order: by number, by a slice, or by an array of bools."""
         kept = np.zeros(len(self), bool)
-        kept[episodes if isinstance(episodes, slice) else np.asarray(episodes, None if len(episodes) else int)] = True
-        rows, steps = np.repeat(kept, self.lengths + 1), kept[self.episodes]
+        kept[episodes if isinstance(episodes, slice) else np.asarray(episodes, None if np.size(episodes) else int)] = (
+            True
+        )
+        return self._part(kept, np.repeat(kept, self.lengths + 1), kept[self.episodes])
+
+    def _part(self, kept: Array | slice, rows: Array | slice, steps: Array | slice) -> "Demonstrations":
         return replace(
             self,
             observations=tuple(each[rows] for each in self.observations),
@@ -90,15 +95,32 @@ class Demonstrations:
         self, keep: Callable[["Demonstrations"], bool] | None = None, *, min_return: float = -np.inf
     ) -> "Demonstrations":
         """The episodes that earned at least `min_return`, and for which `keep`, given each alone, is true."""
-        good = np.flatnonzero(self.returns >= min_return).tolist()
-        return self.select([each for each in good if keep is None or keep(self.select([each]))])
+        good, ends = np.flatnonzero(self.returns >= min_return).tolist(), [0, *np.cumsum(self.lengths)]
+
+        def alone(at: int) -> "Demonstrations":
+            return self._part(slice(at, at + 1), slice(ends[at] + at, ends[at + 1] + at + 1), slice(*ends[at : at + 2]))
+
+        return self.select([each for each in good if keep is None or keep(alone(each))])
 
     def merge(self, *others: "Demonstrations") -> "Demonstrations":
-        parts = [self, *(other.fitted(self.spec, self.label) for other in others)]
+        given = [self, *others]
+        model = next((each for each in given if each.declared), self)
+        plain, spec = [each for each in given if not each.declared], model.spec
+        if model.declared and plain and spec.actions.continuous:
+            raise InputError(
+                f"{plain[0].label} does not say what its actions' bounds are, so they cannot be put on the scale of "
+                f"{model.label}. Use them apart."
+            )
+        if not model.declared:  # Each shows only the choices that it took.
+            branches = tuple(map(max, zip_longest(*(each.spec.actions.branches for each in plain), fillvalue=1)))
+            spec = replace(spec, actions=replace(spec.actions, branches=branches))
+        parts = [each.fitted(spec, model.label) for each in given]
         names = ("masks", "rewards", "lengths", "terminated", "finished")
         columns: State = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         return replace(
             self,
+            spec=spec,
+            declared=model.declared,
             observations=tuple(map(np.concatenate, zip(*(part.observations for part in parts), strict=True))),
             actions=Actions(*map(np.concatenate, zip(*(part.actions for part in parts), strict=True))),
             **columns,

@@ -3,11 +3,12 @@
 Unity writes a record when the agent asks for a decision, so the action in a record answered the record before it.
 """
 
+import io
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from gambol.wire.records import MAX_SENSORS, describe_brain, read_action_spec, s
 log = logging.getLogger(__name__)
 
 _HEADER_BYTES = 33
+_AT_ONCE = 64  # A parsed record takes many times the room of its numbers.
 MAX_RECORDS = 10_000_000
 MAX_RECORD_BYTES = 256 << 20
 
@@ -31,22 +33,23 @@ class _CutOff(Malformed):
     """The bytes ran out."""
 
 
-def _messages(data: bytes, place: int) -> Iterator[bytes]:
+def _messages(file: BinaryIO, place: int) -> Iterator[bytes]:
     """Each follows its length, as a varint."""
+    end = file.seek(0, io.SEEK_END)
+    file.seek(place)
     while True:
         size = 0
         for shift in range(0, 36, 7):
-            if place >= len(data):
+            if not (byte := file.read(1)):
                 raise _CutOff
-            size, place = size | (data[place] & 127) << shift, place + 1
-            if data[place - 1] < 128:
+            size, place = size | (byte[0] & 127) << shift, place + 1
+            if byte[0] < 128:
                 break
         if size > MAX_RECORD_BYTES:
             raise Malformed(f"a record declares {size:,} bytes, over the limit of {MAX_RECORD_BYTES >> 20} MiB")
-        if place + size > len(data):
+        if (place := place + size) > end:
             raise _CutOff
-        yield data[place : place + size]
-        place += size
+        yield file.read(size)
 
 
 def _framed(message: Any) -> bytes:
@@ -58,99 +61,128 @@ def _framed(message: Any) -> bytes:
     return bytes([*prefix, size]) + bytes(data)
 
 
-def read_demo(data: bytes, label: str) -> Demonstrations:
-    if not data:
+def read_demo(file: BinaryIO, label: str) -> Demonstrations:
+    """It is read twice: to count the records, and then to decode them into arrays of that size."""
+    if not (start := file.read(2)):
         raise InputError(f"{label} is empty. Record it again.")
     foreign = InputError(f"{label} is not a Unity recording. Give a .demo file that a Demonstration Recorder wrote.")
-    if data[0] >= _HEADER_BYTES or data[1:2] not in (b"", b"\x08", b"\x12"):
+    if start[0] >= _HEADER_BYTES or start[1:] not in (b"", b"\x08", b"\x12"):
         raise foreign
-    messages = _messages(data, _HEADER_BYTES)
-    records: list[Any] | None = None
+    count = -1
     try:
-        header, brain = parse(DemoHeader, next(_messages(data, 0))), parse(Brain, next(messages))
+        header, messages = parse(DemoHeader, next(_messages(file, 0))), _messages(file, _HEADER_BYTES)
+        brain, first = parse(Brain, next(messages)), file.tell()
         if header.version not in (0, 1) or header.steps < 0 or not brain.key:
             raise foreign
-        records = []
+        count = 0
         if header.steps > MAX_RECORDS:
             raise Malformed(f"it declares {header.steps:,} records, over the limit of {MAX_RECORDS:,}")
         # The count is written last, so an interrupted recording says 0 and ends anywhere.
         with suppress(*[Malformed] * (not header.steps)):
             for message in islice(messages, header.steps or MAX_RECORDS):
-                if not (record := parse(DemoRecord, message)).agent.observations:
-                    raise Malformed(f"record {len(records)} has no observations")
-                records.append(record)
-        if not records:
+                if not parse(DemoRecord, message).agent.observations:
+                    raise Malformed(f"record {count} has no observations")
+                count += 1
+        if not count:
             raise InputError(f"{label} is empty: it holds no records. In Unity, tick Record, and let the agent play.")
         if not header.steps:
-            log.warning(f"{label} was not closed properly. {len(records):,} records were recovered.")
-        return checked(_assemble(label, brain, records))
+            log.warning(f"{label} was not closed properly. {count:,} records were recovered.")
+        return checked(_assemble(label, brain, _decode(label, _messages(file, first), count, read_action_spec(brain))))
     except _CutOff:
-        where = "in its header" if records is None else f"after {len(records):,} of its {header.steps:,} records"
+        where = "in its header" if count < 0 else f"after {count:,} of its {header.steps:,} records"
         raise InputError(f"{label} is cut off {where}. Copy it again.") from None
     except Malformed as error:
-        raise foreign if records is None else InputError(f"{label} is damaged: {error}.") from None
+        raise foreign if count < 0 else InputError(f"{label} is damaged: {error}.") from None
 
 
-def _assemble(label: str, brain: Any, records: list[Any]) -> Demonstrations:
-    agents, actions = [record.agent for record in records], read_action_spec(brain)
-    if len(agents[0].observations) > MAX_SENSORS or len({len(agent.observations) for agent in agents}) > 1:
-        raise Malformed(f"its records do not all have the same sensors, up to {MAX_SENSORS}")
+class _Table(NamedTuple):
+    """A row for each record. `widths` counts the numbers in its action, which is zeros if they do not fit."""
+
+    spec: BehaviorSpec
+    observations: list[Array]
+    masks: Array
+    actions: Array
+    widths: Array
+    rewards: Array
+    done: Array
+    interrupted: Array
+
+
+def _decode(label: str, messages: Iterator[bytes], count: int, actions: ActionSpec) -> _Table:
+    first = next(messages)
+    sensors = parse(DemoRecord, first).agent.observations
+    uneven = Malformed(f"its records do not all have the same sensors, up to {MAX_SENSORS}")
+    if len(sensors) > MAX_SENSORS:
+        raise uneven
     # The file does not name its package. Where nothing else tells, the channels are the shorter end.
-    decoders = [
-        SensorDecoder(each, Dialect((2,) if each.shape[-1:] < each.shape[:1] else (4, 1)))
-        for each in agents[0].observations
-    ]
-    spec = BehaviorSpec(tuple(each.spec for each in decoders), actions)
-    row_bytes = (
-        actions.choices
-        + 8 * (actions.continuous + len(actions.branches))
-        + sum(s.size * s.dtype.itemsize for s in spec.sensors)
+    decoders = [SensorDecoder(each, Dialect((2,) if each.shape[-1:] < each.shape[:1] else (4, 1))) for each in sensors]
+    spec, width = (
+        BehaviorSpec(tuple(each.spec for each in decoders), actions),
+        actions.continuous + len(actions.branches),
     )
-    require_small(label, len(records) * row_bytes, "its records would take")
+    row_bytes = actions.choices + 8 * width + sum(each.size * each.dtype.itemsize for each in spec.sensors)
+    require_small(label, count * row_bytes, "its records would take")
+    table = _Table(
+        spec,
+        [np.empty((count, *each.shape), each.dtype) for each in spec.sensors],
+        np.ones((count, actions.choices), bool),
+        np.zeros((count, width), np.float32),
+        *(np.zeros(count, kind) for kind in (np.int32, np.float32, bool, bool)),
+    )
+    messages = chain([first], messages)
+    for start in range(0, count, _AT_ONCE):
+        records = [parse(DemoRecord, each) for each in islice(messages, min(_AT_ONCE, count - start))]
+        for row, record in enumerate(records, start):
+            agent, action = record.agent, record.action
+            if len(agent.observations) != len(decoders):
+                raise uneven
+            values = [*action.continuous, *action.discrete] or action.old[:]  # Older files keep all as floats.
+            table.widths[row], table.done[row], table.interrupted[row] = len(values), agent.done, agent.interrupted
+            table.rewards[row] = min(max(agent.reward + agent.group_reward, -3e38), 3e38)
+            if len(values) == width:
+                table.actions[row] = values
+            if len(agent.forbidden) == actions.choices:
+                table.masks[row] = np.logical_not(agent.forbidden)
+        for index, (decoder, column) in enumerate(zip(decoders, table.observations, strict=True)):
+            column[start : start + _AT_ONCE] = decoder.decode([each.agent.observations[index] for each in records])
+    return table
 
-    done = np.array([agent.done for agent in agents])
-    sources = np.flatnonzero(~done[:-1])
-    if not len(sources):
+
+def _assemble(label: str, brain: Any, table: _Table) -> Demonstrations:
+    done, n = table.done, table.spec.actions.continuous
+    source = np.append(~done[:-1], False)
+    if not source.any():
         raise InputError(f"{label} is empty: it holds no whole step. Record it again, for longer.")
-    rows = np.union1d(sources, sources + 1)
-    ends = np.setdiff1d(sources + 1, sources)
+    outcome = np.roll(source, 1)
+    kept, ends = source | outcome, outcome & ~source
     # The oldest files were converted with each action beside its own observation, and so end without one.
-    shift = int(records[-1].action.ByteSize() > 0)
-    masks = np.ones((len(rows), actions.choices), bool)
-    for row, index in enumerate(rows):
-        if len(agents[index].forbidden) == actions.choices:
-            masks[row] = np.logical_not(agents[index].forbidden)
+    answers = outcome if table.widths[-1] else source
+    if (table.widths[answers] != table.actions.shape[1]).any():
+        raise Malformed(f"its actions are not the {table.spec.actions} that it declares")
+    choices = np.nan_to_num(table.actions[answers, n:], nan=-1).clip(-1, 2**31).astype(np.int64)
     return Demonstrations(
         split_key(brain.key)[0],
         label,
-        spec,
-        tuple(each.decode([agents[row].observations[index] for row in rows]) for index, each in enumerate(decoders)),
-        masks,
-        _actions([records[index + shift].action for index in sources], actions),
-        np.array([agents[index + 1].reward + agents[index + 1].group_reward for index in sources], np.float64)
-        .clip(-3e38, 3e38)
-        .astype(np.float32),
-        np.diff(np.searchsorted(sources, ends), prepend=0),
-        np.array([agents[index].done and not agents[index].interrupted for index in ends], bool),
+        table.spec,
+        tuple(each if kept.all() else each[kept] for each in table.observations),
+        table.masks[kept],
+        Actions(table.actions[answers, :n], choices),
+        table.rewards[outcome],
+        np.flatnonzero(ends) - np.flatnonzero(source & ~outcome),
+        (done & ~table.interrupted)[ends],
         done[ends],
-        records=len(records),
+        records=len(done),
     )
-
-
-def _actions(messages: list[Any], spec: ActionSpec) -> Actions:
-    """Older files keep all of them as floats, in one field."""
-    values = [[*each.continuous, *each.discrete] or each.old[:] for each in messages]
-    width = spec.continuous + len(spec.branches)
-    if any(len(each) != width for each in values):
-        raise Malformed(f"its actions are not the {spec} that it declares")
-    table: Array = np.array(values, np.float64).reshape(len(values), width)
-    choices = np.nan_to_num(table[:, spec.continuous :], nan=-1).clip(-1, 2**31)
-    return Actions(table[:, : spec.continuous].astype(np.float32), choices.astype(np.int64))
 
 
 def write_demo(demonstrations: Demonstrations) -> bytes:
     """Continuous actions are brought to Unity's range of -1 to 1."""
     actions = demonstrations.spec.actions
+    if actions.continuous and not demonstrations.declared:
+        raise InputError(
+            f"A .demo file holds actions from -1 to 1, and {demonstrations.label} does not say what their bounds are. "
+            "Write an .npz file."
+        )
     spec = BehaviorSpec(demonstrations.spec.sensors, ActionSpec.unit(actions.continuous, actions.branches))
     data = demonstrations.fitted(spec, "the file")
     count, outcomes = len(data.masks), data.rows + 1

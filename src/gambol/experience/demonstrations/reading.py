@@ -38,7 +38,10 @@ def _read_file(path: Path) -> Demonstrations:
         if not (size := path.stat().st_size):
             raise InputError(f"{path} is empty. Record it again.")
         require_small(str(path), size, "it is")
-        return read_arrays(path) if path.suffix.lower() == ".npz" else read_demo(path.read_bytes(), str(path))
+        if path.suffix.lower() == ".npz":
+            return read_arrays(path)
+        with path.open("rb") as file:
+            return read_demo(file, str(path))
     except FileNotFoundError:
         match = nearest(path.name, (each.name for each in files_in(path.parent)))
         hint = f"Did you mean {path.with_name(match)}?" if match else f"The working directory is {Path.cwd()}."
