@@ -79,19 +79,19 @@ ROWS = {
     "gail-discrete": Experiment("PushBlock", gail(400_000, use_actions=True, endless=True), 0.8, episodes=20),
     "gail-continuous": Experiment("Reacher", gail(300_000), 0.8, episodes=20),
     "vail": Experiment("Reacher", gail(300_000, use_vail=True), 0.8, episodes=20),
-    "bc-ball": Experiment("Ball", {"algo": "bc", "learner.demo_path": DEMOS, "steps": 200_000}, 0.9, episodes=20),
+    "bc-ball": Experiment("Ball", {"algo": "bc", "learner.demo_path": DEMOS, "steps": 500_000}, 0.9, episodes=100),
     "bc-grid": Experiment(
         "GridWorld",
         {
             "algo": "bc",
             "learner.demo_path": DEMOS,
-            "steps": 250_000,
+            "steps": 500_000,
             "network.hidden": [64, 64],
             "learner.learning_rate": 3e-3,
             "learner.learning_rate_end": 0,
         },
         0.9,
-        episodes=8000,
+        episodes=16_000,
     ),
     "student": Experiment("FoodCollector", {"algo": "bc"}, 0.8),
     "student-control": Experiment(
@@ -112,7 +112,7 @@ def train_and_score(experiment: Experiment, seed: int) -> tuple[float, int, floa
     with tempfile.TemporaryDirectory() as folder:
         settings = json.loads(json.dumps(experiment.settings).replace(DEMOS, (path := Path(folder, DEMOS)).as_posix()))
         if episodes := experiment.episodes:
-            # Random episodes last far longer or shorter, so it is the steps that are kept alike.
+            # Random episodes last far longer or shorter, so the control is held to the expert's count of steps.
             with Trial.of(name, "latest", None, [], seed, random=False).opened(episodes) as (world, players):
                 data = record(world, players, None, episodes, seed)
             if experiment.random:

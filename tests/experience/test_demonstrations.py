@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import zipfile
+from io import BytesIO
 from pathlib import Path
 
 import gymnasium
