@@ -173,8 +173,9 @@ arena/WallJump:
     BigWallJump: {steps: 600_000}
   parameters:
     big_wall_height:
-      - value: {uniform: [0, 4]}
-        until: &mastered {behavior: BigWallJump, measure: success, threshold: 0.9, min_episodes: 1000}
+      - value: 0
+        until: &mastered {behavior: BigWallJump, measure: success, threshold: 0.85, min_episodes: 1000}
+      - {value: {uniform: [0, 4]}, until: *mastered}
       - {value: {uniform: [3, 6]}, until: *mastered}
       - {value: {uniform: [4, 8]}, until: *mastered}
       - value: 8
