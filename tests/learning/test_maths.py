@@ -58,9 +58,11 @@ def test_rewards_are_scaled_by_returns_that_run_on_across_updates():
         return Batch(**fields | {"reward": np.float32(rewards), "group_reward": np.float32(0)})
 
     signal = Extrinsic(ExtrinsicConfig(gamma=0.5, normalize=True, strength=2))
-    signal.rewards(batch([1, 1, 2], [0, 1, 0], [4, 4, 8]))  # Running returns: 4, 6 and 8.
-    rewards = signal.rewards(batch([1, 2], [2, 0], [1, 3]))  # Agent 1 goes on to 1 + 3; agent 2 starts again at 3.
-    np.testing.assert_allclose(rewards, 2 * np.array([1, 3]) / np.std([4, 6, 8, 4, 3]), rtol=1e-6)
+    signal.review(batch([1, 1, 2], [0, 1, 0], [4, 4, 8]))  # Running returns: 4, 6 and 8.
+    signal.review(batch([1, 2], [2, 0], [1, 3]))  # Agent 1 goes on to 1 + 3; agent 2 starts again at 3.
+    np.testing.assert_allclose(
+        signal.scaled(np.float32([1, 3])), 2 * np.array([1, 3]) / np.std([4, 6, 8, 4, 3]), rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize(("name", "decay"), [("adam", 0), ("adam", 0.1), ("adamw", 0.1)])

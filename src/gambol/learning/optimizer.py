@@ -20,6 +20,7 @@ from gambol.core.types import State
 Network = TypeVar("Network", bound=nn.Module)
 _ALIGNMENT = 16  # Floats. Each view starts on a 64-byte boundary, as a tensor of its own would.
 _TINY = 1e-30
+_HUGE = 1e15  # A weight past this overflows within a few layers, so it counts as infinite.
 
 
 def not_finite(behavior: str) -> DivergedError:
@@ -108,7 +109,8 @@ class Optimizer:
         steps, block = self._steps, self._block.clone()
         try:
             yield
-            if not torch.stack(self._block.aminmax()).isfinite().all():
+            bounds, extremes = (torch.stack(each.aminmax()) for each in (self._block, self.weights))
+            if not bounds.isfinite().all() or extremes.abs().max() > _HUGE:
                 raise not_finite(self._behavior)
         except BaseException:
             self._steps = steps
