@@ -7,13 +7,7 @@ import numpy as np
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array
-from gambol.worlds.arenas.kit.canvas import (
-    BLUE,
-    INK,
-    ORANGE,
-    WHITE,
-    Canvas,
-)
+from gambol.worlds.arenas.kit.canvas import BLUE, INK, ORANGE, WHITE, Canvas
 from gambol.worlds.arenas.kit.task import Areas, Outcome, Parameter, Task, steering
 
 _SECONDS = 0.1  # For each decision: five physics ticks.

@@ -8,12 +8,7 @@ from gambol.core.spaces import Codec
 from gambol.core.steps import Actions
 from gambol.core.types import Array
 from gambol.core.world import Goals
-from gambol.worlds.arenas.kit.canvas import (
-    BLUE,
-    GREEN,
-    WHITE,
-    Canvas,
-)
+from gambol.worlds.arenas.kit.canvas import BLUE, GREEN, WHITE, Canvas
 from gambol.worlds.arenas.kit.task import Areas, Outcome, Parameter, Task, choosing
 
 

@@ -8,10 +8,7 @@ from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array
 from gambol.worlds.arenas.kit import bodies
-from gambol.worlds.arenas.kit.canvas import (
-    GREEN,
-    Canvas,
-)
+from gambol.worlds.arenas.kit.canvas import GREEN, Canvas
 from gambol.worlds.arenas.kit.task import Areas, Outcome, Parameter, Task, steering
 
 _GRAVITY, _EDGE = 25.0, 19.0

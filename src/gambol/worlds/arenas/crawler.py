@@ -10,12 +10,7 @@ from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array
 from gambol.worlds.arenas.kit import bodies
-from gambol.worlds.arenas.kit.canvas import (
-    BLUE,
-    GREEN,
-    ORANGE,
-    Canvas,
-)
+from gambol.worlds.arenas.kit.canvas import BLUE, GREEN, ORANGE, Canvas
 from gambol.worlds.arenas.kit.task import Areas, Outcome, Parameter, Task
 
 _LEGS = [(1, 1), (-1, 1), (-1, -1), (1, -1)]

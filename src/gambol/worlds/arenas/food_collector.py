@@ -9,16 +9,7 @@ from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array
 from gambol.worlds.arenas.kit import bodies
-from gambol.worlds.arenas.kit.canvas import (
-    BLUE,
-    GREEN,
-    ORANGE,
-    PURPLE,
-    RED,
-    STONE,
-    Canvas,
-    turned,
-)
+from gambol.worlds.arenas.kit.canvas import BLUE, GREEN, ORANGE, PURPLE, RED, STONE, Canvas, turned
 from gambol.worlds.arenas.kit.rays import Boxes, Discs, Rays
 from gambol.worlds.arenas.kit.task import Areas, Outcome, Parameter, Task, steering
 

@@ -8,14 +8,7 @@ from gambol.core.errors import InputError
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array
-from gambol.worlds.arenas.kit.canvas import (
-    BLUE,
-    GREEN,
-    RED,
-    STONE,
-    Canvas,
-    mix,
-)
+from gambol.worlds.arenas.kit.canvas import BLUE, GREEN, RED, STONE, Canvas, mix
 from gambol.worlds.arenas.kit.task import Areas, Outcome, Parameter, Task, choosing
 
 _MOVES = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)])  # Stay, up, down, left, right, as (row, column).

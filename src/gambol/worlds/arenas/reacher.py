@@ -8,14 +8,7 @@ from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array
 from gambol.worlds.arenas.kit import bodies
-from gambol.worlds.arenas.kit.canvas import (
-    BLUE,
-    GREEN,
-    ORANGE,
-    STONE,
-    WHITE,
-    Canvas,
-)
+from gambol.worlds.arenas.kit.canvas import BLUE, GREEN, ORANGE, STONE, WHITE, Canvas
 from gambol.worlds.arenas.kit.task import Areas, Outcome, Parameter, Task, steering
 
 _LINK, _ORBIT, _DEPTH = 6.0, 8.0, 4.0

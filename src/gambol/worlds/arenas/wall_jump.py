@@ -8,14 +8,7 @@ from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array
 from gambol.worlds.arenas.kit import bodies
-from gambol.worlds.arenas.kit.canvas import (
-    GREEN,
-    ORANGE,
-    STONE,
-    WHITE,
-    Canvas,
-    mix,
-)
+from gambol.worlds.arenas.kit.canvas import GREEN, ORANGE, STONE, WHITE, Canvas, mix
 from gambol.worlds.arenas.kit.rays import Boxes, Rays
 from gambol.worlds.arenas.kit.task import Areas, Outcome, Parameter, Task, choosing
 
