@@ -268,10 +268,10 @@ def test_padded_sequences_give_what_each_agent_computed_step_by_step(horizon):
                 values[tick.deciding.observations[0][row, 0]] = float(ppo.critic.head(states[slot][:, :4]))
             if ppo._rollout.ready >= 40:
                 with ppo._rollout.taking() as batch:
-                    data, memories = ppo.prepare(batch)
+                    data = ppo.prepare(batch)
                     expected = torch.tensor([values[serial] for serial in batch.observations[0][batch.source, 0]])
                     torch.testing.assert_close(data.values[:, 0], expected)
-                    for minibatch, inputs in ppo._sensed(data, batch, memories):
+                    for minibatch, inputs in ppo._sensed(data, batch):
                         terms = ppo.differentiate(minibatch, inputs, 0.2, 0, masked=False)
                         assert len(terms.policy) == len(minibatch.values) and terms.log_ratio.abs().max() < 1e-5
                         torch.testing.assert_close(ppo.valuer.of(inputs[1]), minibatch.values)

@@ -122,6 +122,13 @@ def build_parser() -> argparse.ArgumentParser:
 
     evaluate = command("eval", "score a trained run, or an arena's scripted player", json=True)
     _add_trial(evaluate, episodes=100)
+    contest = evaluate.add_mutually_exclusive_group()
+    contest.add_argument(
+        "--against",
+        metavar="OTHER",
+        help="play a match: a run, one of RUN's checkpoints, random, scripted or module:function",
+    )
+    contest.add_argument("--league", action="store_true", help="play RUN's checkpoints against each other")
     evaluate.add_argument("--video", metavar="FILE", help="also film it, as a .gif or .mp4")
     evaluate.add_argument("--watch", action="store_true", help="also show it in a window, until that is closed")
     evaluate.add_argument(

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gambol.cli.printing import messages_to_stderr, print_data
 from gambol.cli.request import read_request
+from gambol.experience.demonstrations.minari_dataset import PREFIX
 from gambol.training.configuring import configure, review
-from gambol.training.readiness import describe_gaps
 
 log = logging.getLogger(__name__)
 
@@ -16,11 +16,9 @@ def run(arguments: argparse.Namespace) -> None:
     with messages_to_stderr():
         resolved = configure(read_request(arguments))
         review(resolved)
-        for gap in describe_gaps(resolved.config):
-            log.warning(f"{gap} `gambol train` will refuse it.")
         for settings in resolved.config.behaviors.values() or [resolved.config]:
             parts = (settings.learner, settings.cloning, settings.rewards.gail)
             for path in sorted({getattr(part, "demo_path", None) or "." for part in parts}):
-                if not path.startswith("minari:") and not Path(path).expanduser().exists():
+                if not path.startswith(PREFIX) and not Path(path).expanduser().exists():
                     log.warning(f"There is no recording {path}. It is looked for from the working directory.")
     print_data(resolved.config.to_data(), as_json=arguments.json)

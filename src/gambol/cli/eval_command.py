@@ -1,16 +1,23 @@
 """`gambol eval`."""
 
 import argparse
+import contextlib
 import logging
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from gambol.cli.printing import messages_to_stderr, print_data
+from gambol.cli.printing import messages_to_stderr
+from gambol.cli.scores import print_league, print_scores
 from gambol.config.layers import assignment_layer
 from gambol.core.errors import InputError, suggest
+from gambol.storage.run_folder import find_checkpoint
 from gambol.training import filming
-from gambol.training.evaluation import Evaluation, evaluate_players
+from gambol.training.evaluation import evaluate_players
 from gambol.training.hardware import using_threads
+from gambol.training.league import play_league
+from gambol.training.matches import Versus, find_teams, play_match
 from gambol.training.trial import Trial
 
 log = logging.getLogger(__name__)
@@ -22,27 +29,57 @@ def run(arguments: argparse.Namespace) -> None:
     with messages_to_stderr(), using_threads(1):
         if arguments.seconds and not (arguments.video or arguments.watch):
             raise InputError("--seconds is the length of --video or --watch. Add one of those, or use --episodes.")
-        trial = read_trial(arguments)
+        trial = replace(read_trial(arguments), for_matches=bool(arguments.against or arguments.league))
         pictured = trial.for_pictures() if arguments.video or arguments.watch else trial
-        repeat = trial.config.env.action_repeat
-        if arguments.video:
-            path, seconds = Path(arguments.video).expanduser(), arguments.seconds or _FILM_SECONDS
-            filming.check_film(path, seconds)
-            with pictured.opened(1) as (world, players):
-                filming.write_film(filming.play(world, players, trial.seed, seconds, repeat), path)
-            log.info(f"Wrote {path}")
-        with trial.opened(arguments.episodes) as (world, players):
-            if arguments.behavior not in (None, *players):
-                raise InputError(f"There is no behavior {arguments.behavior!r}. {suggest(arguments.behavior, players)}")
-            results = evaluate_players(world, players, episodes=arguments.episodes, seed=trial.seed)
-    _print(
-        {name: each for name, each in results.items() if arguments.behavior in (None, name)},
-        trial,
-        as_json=arguments.json,
-    )
+        report = (_league if arguments.league else _score)(arguments, trial, pictured)
+    report()
     if arguments.watch:
-        with messages_to_stderr(), using_threads(1), pictured.opened(1) as (world, players):
-            filming.watch(filming.play(world, players, trial.seed, arguments.seconds, repeat), arguments.run)
+        with messages_to_stderr(), using_threads(1), _frames(arguments, pictured, arguments.seconds) as frames:
+            filming.watch(frames, arguments.run)
+
+
+def _league(arguments: argparse.Namespace, trial: Trial, pictured: Trial) -> Callable[[], None]:
+    single = pictured is not trial or arguments.behavior or arguments.checkpoint != "latest"
+    if single or trial.random or not trial.policies:
+        raise InputError("--league takes a run, and no --checkpoint, --behavior, --random, --video or --watch.")
+    league = play_league(trial, Path(arguments.run).expanduser(), arguments.episodes)
+    return partial(print_league, league, as_json=arguments.json)
+
+
+def _score(arguments: argparse.Namespace, trial: Trial, pictured: Trial) -> Callable[[], None]:
+    if arguments.video:
+        path, seconds = Path(arguments.video).expanduser(), arguments.seconds or _FILM_SECONDS
+        filming.check_film(path, seconds)
+        with _frames(arguments, pictured, seconds) as frames:
+            filming.write_film(frames, path)
+        log.info(f"Wrote {path}")
+    with trial.opened(arguments.episodes) as (world, players):
+        if arguments.behavior not in (None, *players):
+            raise InputError(f"There is no behavior {arguments.behavior!r}. {suggest(arguments.behavior, players)}")
+        match = None
+        if arguments.against:
+            teams, sides = find_teams(world), (players, trial.opponents(_opponent(arguments, trial), world))
+            match = play_match(world, teams, sides, games=arguments.episodes, seed=trial.seed)
+        results = (
+            match.behaviors if match else evaluate_players(world, players, episodes=arguments.episodes, seed=trial.seed)
+        )
+    results = {name: each for name, each in results.items() if arguments.behavior in (None, name)}
+    return partial(print_scores, results, trial, (arguments.against, match) if match else None, as_json=arguments.json)
+
+
+def _opponent(arguments: argparse.Namespace, trial: Trial) -> str:
+    other: str = arguments.against
+    if trial.policies and (other in ("latest", "best") or other.isdecimal()):
+        return str(find_checkpoint(Path(arguments.run).expanduser(), other).path)
+    return other
+
+
+@contextlib.contextmanager
+def _frames(arguments: argparse.Namespace, trial: Trial, seconds: int | None) -> Iterator[filming.Frames]:
+    with trial.opened(1) as (world, players):
+        if arguments.against:
+            world = Versus(world, find_teams(world)[0], trial.opponents(_opponent(arguments, trial), world))
+        yield filming.play(world, players, trial.seed, seconds, trial.config.env.action_repeat)
 
 
 def read_trial(arguments: argparse.Namespace, *, unscripted: bool = False) -> Trial:
@@ -61,19 +98,3 @@ def read_trial(arguments: argparse.Namespace, *, unscripted: bool = False) -> Tr
     if arguments.stochastic and (trial.random or not trial.policies):
         raise InputError("--stochastic is for a trained policy. Leave it out.")
     return replace(trial, stochastic=arguments.stochastic)
-
-
-def _print(results: dict[str, Evaluation], trial: Trial, *, as_json: bool) -> None:
-    if as_json:
-        print_data(
-            {"checkpoint": trial.step, "behaviors": {name: each.to_data() for name, each in results.items()}},
-            as_json=True,
-        )
-        return
-    who = "acting at random" if trial.random else "as scripted" if trial.step is None else f"at step {trial.step:,}"
-    for name, result in results.items():
-        success = "" if result.success_rate is None else f", success {result.success_rate:.0%}"
-        print(
-            f"{name} {who}: mean return {result.mean_return:.2f}, std {result.std_return:.2f}, "
-            f"length {result.mean_length:.1f}{success}, over {result.episodes} episodes."
-        )

@@ -4,6 +4,8 @@ import argparse
 import contextlib
 import math
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from gambol.config.schema import Config, EnvConfig
 from gambol.core.errors import InputError
 from gambol.core.seeds import generator
 from gambol.core.types import State
+from gambol.core.world import World
 from gambol.experience.demonstrations.reading import names_demonstrations, read
 from gambol.storage.checkpoints import MANIFEST
 from gambol.storage.describe import describe_checkpoint, describe_model, describe_run
@@ -21,9 +24,9 @@ from gambol.training.environments import EDITOR, Environment, is_arena
 from gambol.training.evaluation import Evaluation, evaluate_players
 from gambol.training.players import RandomPlayer
 from gambol.worlds.arenas import make_arena
-from gambol.worlds.arenas.arena import Arena
 from gambol.worlds.gym.checker import check_env
 from gambol.worlds.gym.maker import find_spec
+from gambol.worlds.pettingzoo.games import is_pettingzoo
 from gambol.worlds.unity.build import find_executable
 
 
@@ -57,6 +60,11 @@ def _describe(name: str) -> State:
     environment = Environment(Config(env=EnvConfig(id=name)))
     if environment.is_arena:
         return _describe_arena(name)
+    several = False
+    with contextlib.suppress(InputError), contextlib.closing(environment.maker()()) as env:  # The checker says why not.
+        several = is_pettingzoo(env)
+    if several:
+        return {"kind": "pettingzoo", "env": name, **_try_out(partial(environment.open, {}))}
     return {"kind": "environment", "env": name, **check_env(environment.maker())}
 
 
@@ -81,32 +89,27 @@ def _describe_recording(name: str) -> State:
     }
 
 
+def _try_out(open_world: Callable[[], World]) -> State:
+    """Some random play, twice over, which checks the shapes and values."""
+
+    def play() -> dict[str, tuple[str, Evaluation]]:
+        with contextlib.closing(open_world()) as world:
+            world.reset(0)
+            players = {each: RandomPlayer(each, spec, generator(0, each)) for each, spec in world.specs.items()}
+            results = evaluate_players(world, players, episodes=8, seed=0)
+            return {each: (str(world.specs[each]), result) for each, result in results.items()}
+
+    results = play()
+    behaviors = {each: f"{spec}; random return {result.total_return:.3g}" for each, (spec, result) in results.items()}
+    return {"behaviors": behaviors, "episodes": 8, "exact_resume": results == play(), "problems": []}
+
+
 def _describe_arena(name: str) -> State:
-    """After some random play, which checks its shapes and values."""
-
-    def play(arena: Arena) -> dict[str, Evaluation]:
-        players = {each: RandomPlayer(each, spec, generator(0, each)) for each, spec in arena.specs.items()}
-        return evaluate_players(arena, players, episodes=8, seed=0)
-
-    arena = make_arena(name, 4)
-    results = play(arena)
-    repeats = results == play(make_arena(name, 4))
-    behaviors = {
-        each: f"{arena.specs[each]}; random return {result.mean_return:.3g}" for each, result in results.items()
-    }
     parameters = {
         key: each._asdict() | {"high": None if each.high == math.inf else each.high}
-        for key, each in arena.task.parameters.items()
+        for key, each in make_arena(name, 1).task.parameters.items()
     }
-    return {
-        "kind": "arena",
-        "env": name,
-        "behaviors": behaviors,
-        "parameters": parameters,
-        "episodes": 8,
-        "exact_resume": repeats,
-        "problems": [],
-    }
+    return {"kind": "arena", "env": name, "parameters": parameters, **_try_out(partial(make_arena, name, 4))}
 
 
 def _describe_build(name: str) -> State:

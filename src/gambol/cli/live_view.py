@@ -50,8 +50,9 @@ class LiveView(logging.Handler):
         taken = max((len(f"{each.name}{each.limit:,}{each.limit:,}") for each in status.behaviors), default=0)
         for behavior in status.behaviors:
             history = self._returns[behavior.name]
-            if behavior.recent_return is not None:
-                history.append(behavior.recent_return)
+            label, value = ("return", behavior.recent_return) if behavior.rating is None else ("Elo", behavior.rating)
+            if value is not None:
+                history.append(value)
             spark = sparkline(history, "_.-=*#") if self._console.options.ascii_only else sparkline(history)
             table.add_row(
                 Text(behavior.name, "bold"),
@@ -59,7 +60,7 @@ class LiveView(logging.Handler):
                     behavior.limit, behavior.steps, width=max(self._console.width - taken - _SPARK_WIDTH - 24, 4)
                 ),
                 f"{behavior.steps:,} / {behavior.limit:,}",
-                f"return {history[-1]:,.2f}" if history else "no episode yet",
+                f"{label} {history[-1]:,.2f}" if history else "no episode yet",
                 Text(spark, "green"),
             )
         eta = "unknown" if status.eta is None else datetime.timedelta(seconds=round(min(status.eta, 1e9)))

@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from gambol.config.learners import ActorCriticConfig, ArsConfig, BcConfig, DqnConfig, LearnerConfig, PpoConfig
+from gambol.config.learners import (
+    ActorCriticConfig,
+    ArsConfig,
+    BcConfig,
+    DqnConfig,
+    LearnerConfig,
+    PocaConfig,
+    PpoConfig,
+)
 
 
 class Algorithm(NamedTuple):
@@ -28,6 +36,9 @@ ALGORITHMS = {
         PpoConfig,
         learner={"buffer_size": 40, "batch_size": None, "epochs": 1, "learning_rate": 7e-4, "gae_lambda": 1.0}
         | {"normalize_advantages": "none", "optimizer": {"name": "rmsprop", "betas": [0.9, 0.99]}},
+    ),
+    "poca": Algorithm(
+        "MA-POCA: PPO for agents that are rewarded as a group, and may come and go. Any actions.", PocaConfig
     ),
     "sac": Algorithm(
         "Soft actor-critic. Any actions. The first choice with a slow simulator.", ActorCriticConfig, _SOFT, _ADAM

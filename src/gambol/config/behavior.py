@@ -1,24 +1,24 @@
 """The settings that each behaviour has for itself."""
 
 from functools import reduce
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from gambol.config.algorithms import defaults_of, family_of
-from gambol.config.fields import Count, Section, merged, setting
+from gambol.config.fields import Count, Section, Switch, merged, setting
 from gambol.config.learners import ActorCriticConfig, BcConfig, LearnerConfig, PpoConfig
 from gambol.config.network import NetworkConfig
-from gambol.config.planned import SelfPlayConfig
 from gambol.config.relevance import idle_settings
 from gambol.config.rewards import CloningConfig, RewardsConfig
+from gambol.config.self_play import SelfPlayConfig
 
 
 class BehaviorConfig(Section):
     algo: Literal["ppo", "a2c", "sac", "tqc", "td3", "ddpg", "crossq", "droq", "dqn", "qrdqn", "ars", "bc", "poca"] = (
         setting(
             "ppo",
-            "It sets the keys of `learner`, and the defaults of those and of `network`. `poca` does not train yet.",
+            "It sets the keys of `learner`, and the defaults of those and of `network`.",
         )
     )
     steps: Count = setting(500_000, "Length of training and of its schedules, in agent decisions.")
@@ -37,7 +37,7 @@ class BehaviorConfig(Section):
     learner: SerializeAsAny[LearnerConfig] = Field(default_factory=PpoConfig)
     rewards: RewardsConfig = RewardsConfig()
     cloning: CloningConfig | None = None
-    self_play: SelfPlayConfig | None = None
+    self_play: Annotated[SelfPlayConfig | None, Switch] = None
 
     @model_validator(mode="before")
     @classmethod
@@ -66,6 +66,8 @@ class BehaviorConfig(Section):
             and not self.player
         ):
             raise ValueError("bc learns from a recording or from a teacher, so give one of --demos and learner.teacher")
+        if self.self_play and self.player:
+            raise ValueError("a behavior with a `player` is not trained, so self_play does not apply. Set it to null")
         defaults = defaults_of(self.algo, network.sigma)
         for key, circumstance in idle_settings(self.algo, network, learner, self.rewards):
             *path, name = key.split(".")

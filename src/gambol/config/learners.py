@@ -72,6 +72,12 @@ class PpoConfig(LearnerConfig):
         return self
 
 
+class PocaConfig(PpoConfig):
+    baseline_weight: NonNegative = setting(0.5, "Weight of the baseline's loss, beside that of the group's value.")
+    clip_baseline: bool = setting(False, "Let the baseline move by at most `clip_range` in one update.")
+    share_rewards: bool = setting(True, "Pay each agent its group-mates' own rewards too.")
+
+
 class HindsightConfig(Section):
     strategy: Literal["future", "final", "episode"] = setting(
         "future", "Which achieved goal takes the real one's place."

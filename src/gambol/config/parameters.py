@@ -35,7 +35,7 @@ class SamplerConfig(Section):
 
 class CriterionConfig(Section):
     behavior: str | None = None
-    measure: Literal["reward", "progress", "success", "statistic"] = "reward"
+    measure: Literal["reward", "group_reward", "rating", "progress", "success", "statistic"] = "reward"
     statistic: str | None = None
     threshold: Number = 0.0
     below: bool = False

@@ -10,11 +10,15 @@ _FOLDER = Path(__file__).with_name("preset_files")
 
 
 def find_preset(env: str, algo: str) -> dict[str, Any] | None:
-    """`package:Task-v0` has the preset of `Task-v0`."""
+    """`package:Task-v0` has the preset of `Task-v0`, and PettingZoo's `package.game_v0:env` that of `game_v0`."""
     file = _FOLDER / f"{algo}.yaml"
-    known = algo in ALGORITHMS and file.exists()
-    settings: dict[str, Any] | None = read_yaml(file).data.get(env.rpartition(":")[2]) if known else None
-    return settings
+    known: dict[str, dict[str, Any]] = read_yaml(file).data if algo in ALGORITHMS and file.exists() else {}
+    module, _, target = env.rpartition(":")
+    if module == "pettingzoo":
+        target = target.rpartition("/")[2].replace("-v", "_v")
+    elif target in ("env", "parallel_env"):
+        target = module.rpartition(".")[2]
+    return known.get(target)
 
 
 def presets() -> dict[tuple[str, str], dict[str, Any]]:

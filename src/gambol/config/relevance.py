@@ -9,6 +9,7 @@ from gambol.config.learners import (
     DqnConfig,
     LearnerConfig,
     OffPolicyConfig,
+    PocaConfig,
     PpoConfig,
 )
 from gambol.config.network import NetworkConfig
@@ -17,13 +18,16 @@ from gambol.config.rewards import RewardsConfig
 _ENSEMBLE = "network.critics network.critic_form network.critic_dropout"
 _CRITIC = f"{_ENSEMBLE} network.critic_hidden network.shared_critic network.sigma"
 _ENCODERS = "network.image_encoder network.entity_encoder network.goal_conditioning network.encoder network.memory"
-_REWARDS = "rewards.curiosity rewards.rnd rewards.gail rewards.extrinsic.gamma rewards.extrinsic.normalize cloning"
+_REWARDS = "rewards.curiosity rewards.rnd rewards.gail rewards.extrinsic.gamma rewards.extrinsic.normalize"
+_BY_GRADIENT = f"{_REWARDS} cloning self_play"
+_Q_VALUES = "network.quantiles network.dueling"
 _FOREIGN = {
-    BcConfig: f"{_ENSEMBLE} {_REWARDS} network.critic_hidden network.shared_critic network.quantiles network.dueling",
-    PpoConfig: f"{_ENSEMBLE} network.quantiles network.dueling",
+    BcConfig: f"{_ENSEMBLE} {_BY_GRADIENT} {_Q_VALUES} network.critic_hidden network.shared_critic",
+    PpoConfig: f"{_ENSEMBLE} {_Q_VALUES}",
+    PocaConfig: f"{_ENSEMBLE} {_Q_VALUES} network.shared_critic",
     ActorCriticConfig: "network.shared_critic network.dueling network.squash",
     DqnConfig: f"{_CRITIC} network.squash network.mean_limit network.action_range cloning",
-    ArsConfig: f"{_CRITIC} {_ENCODERS} network.quantiles network.dueling {_REWARDS} deterministic",
+    ArsConfig: f"{_CRITIC} {_ENCODERS} {_Q_VALUES} {_BY_GRADIENT} deterministic",
 }
 _ENTROPY = "learner.target_entropy learner.discrete_entropy"
 

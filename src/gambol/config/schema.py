@@ -20,6 +20,13 @@ def _named(value: Any) -> Any:
     return {"id": value} if isinstance(value, str) else value
 
 
+class RoleConfig(Section):
+    behavior: str | None = setting(None, "Whose policy they follow. `null` is their name, less any number at its end.")
+    team: Annotated[Natural, Field(lt=2**16)] | None = setting(
+        None, "`null` is a team for each behaviour or, in self-play with only one behaviour, for each agent."
+    )
+
+
 class EnvConfig(Section):
     id: str | None = setting(
         None, "An arena, a Gymnasium id, `module:callable` or a Unity build. `null` or `editor` is the Editor."
@@ -33,6 +40,7 @@ class EnvConfig(Section):
     wrappers: tuple[Annotated[WrapperConfig, BeforeValidator(_named)], ...] = setting(
         (), "Gymnasium wrappers, innermost first: each a name, or `{id: NAME, kwargs: {...}}`."
     )
+    agents: dict[str, RoleConfig] = setting({}, "For PettingZoo: roles by agent name, or by a pattern such as `red_*`.")
     shared_seeds: Copies = setting(
         1,
         "Gymnasium copies in groups of this many get the same seeds in training, so that ARS compares like with like.",
@@ -64,7 +72,17 @@ class CheckpointConfig(Section):
 class EvaluationConfig(Section):
     every: Natural = setting(0, "Steps between evaluations in a second world. 0 goes by training return.")
     episodes: Copies = setting(20, "Deterministic episodes in each evaluation.")
+    opponents: tuple[str, ...] = setting(
+        (),
+        "Play each of these instead: `random`, `scripted`, a run, or `module:function`. Self-play has `random`.",
+    )
     target_return: Number | None = setting(None, "Stop once the mean return reaches this.")
+
+    @model_validator(mode="after")
+    def _opponents_are_met(self) -> Self:
+        if self.opponents and not self.every:
+            raise ValueError("opponents are met in evaluations, so set `every` to the steps between those")
+        return self
 
 
 class HealthConfig(Section):
@@ -108,6 +126,15 @@ class Config(BehaviorConfig):
         return self
 
     @model_validator(mode="after")
+    def _ratings_exist(self) -> Self:
+        for until in (lesson.until for lessons in self.parameters.values() for lesson in lessons):
+            if until and until.measure == "rating":
+                rated = self.behavior(until.behavior).self_play if until.behavior else self.has_self_play
+                if not rated:
+                    raise ValueError("a lesson waits on a rating, which only a behavior with self_play has")
+        return self
+
+    @model_validator(mode="after")
     def _teachers_play(self) -> Self:
         for settings in self.behaviors.values() or [self]:
             teacher = getattr(settings.learner, "teacher", None)
@@ -123,6 +150,16 @@ class Config(BehaviorConfig):
         if self.env.action_repeat > 1 and any(getattr(each, "hindsight", None) for each in learners):
             raise ValueError("hindsight cannot judge the steps that env.action_repeat skips, so remove one of them")
         return self
+
+    @property
+    def has_self_play(self) -> bool:
+        unlisted = not self.behaviors or self.other_behaviors == "defaults"
+        return any(each.self_play for each in (*self.behaviors.values(), *[self] * unlisted))
+
+    @property
+    def performers(self) -> dict[str, str]:
+        """The `player` of each behaviour that has one."""
+        return {name: each.player for name, each in self.behaviors.items() if each.player}
 
     def behavior(self, name: str) -> BehaviorConfig:
         shared = {key: getattr(self, key) for key in BehaviorConfig.model_fields}

@@ -20,6 +20,9 @@ Space: TypeAlias = spaces.Space[Any]
 KeyPath: TypeAlias = tuple[str | int, ...]
 
 
+MASK_KEY = "action_mask"  # PettingZoo puts the mask in the observation, under this key.
+
+
 class SpaceError(InputError):
     """A value does not fit the space that was declared for it."""
 

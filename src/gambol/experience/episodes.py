@@ -18,6 +18,8 @@ class Episodes(NamedTuple):
         group_returns: [E] sums of its group's rewards.
         serials: [E] the place of each in the order in which episodes began, from 0.
         slots: [E] the slots that they held.
+        groups: [E] the groups that they were in, or 0.
+        whole: [E] bool, no group-mate plays on.
     """
 
     rows: Rows
@@ -26,6 +28,24 @@ class Episodes(NamedTuple):
     group_returns: Array
     serials: Array
     slots: Array
+    groups: Array
+    whole: Array
+
+    @property
+    def closing(self) -> Array:
+        """[E] bool, one episode for each group that is over, and each that had no group. These count games."""
+        first = self.groups == 0
+        first[np.unique(self.groups, return_index=True)[1]] = True
+        closing: Array = first & self.whole
+        return closing
+
+    @property
+    def results(self) -> Array:
+        """[E] 1 for a win, 0.5 for a draw and 0 for a loss, by the sign of the last reward. A time limit is a draw."""
+        rows = self.rows
+        last = rows.reward if rows.group_reward is None else rows.reward + rows.group_reward
+        results: Array = 0.5 + 0.5 * np.sign(last) * rows.terminated
+        return results
 
 
 class Turn(NamedTuple):
@@ -63,7 +83,9 @@ class Tracked(NamedTuple):
         return Turn(self.deciding, self.ages, self.slots)
 
 
-_RECORD = np.dtype([("age", "i8"), ("return", "f8"), ("group_return", "f8"), ("serial", "i8"), ("slot", "i8")])
+_RECORD = np.dtype(
+    [("age", "i8"), ("return", "f8"), ("group_return", "f8"), ("serial", "i8"), ("slot", "i8"), ("group", "i8")]
+)
 
 
 class EpisodeTracker:
@@ -107,7 +129,10 @@ class EpisodeTracker:
         self._remove(places)
         group_returns = records["group_return"] + (0.0 if rows.group_reward is None else rows.group_reward)
         returns = records["return"] + rows.reward
-        return Episodes(rows, records["age"], returns, group_returns, records["serial"], records["slot"])
+        whole = (groups := records["group"]) == 0
+        if not whole.all():
+            whole |= ~np.isin(groups, self._records["group"])
+        return Episodes(rows, records["age"], returns, group_returns, records["serial"], records["slot"], groups, whole)
 
     def _advance(self, rows: Rows) -> tuple[Array, Array]:
         same = rows.ids.tobytes() == self.ids.tobytes()
@@ -121,6 +146,8 @@ class EpisodeTracker:
         records["return"] += rows.reward * earned
         if rows.group_reward is not None:
             records["group_return"] += rows.group_reward * earned
+        if rows.group is not None:
+            records["group"] = rows.group
         records["age"] = ages + 1
         if not same:
             self._records[places] = records

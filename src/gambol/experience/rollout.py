@@ -15,9 +15,26 @@ from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Rows
 from gambol.core.types import Array, State
 from gambol.experience.episodes import Tracked
+from gambol.experience.groups import Company, Timeline
 from gambol.experience.table import Table
 
 _DECIDED, _TERMINATED, _TRUNCATED = 0, 1, 2
+# A spent row has been learned from, and stays only as a group-mate of rows that have not.
+_FOR_GROUPS = {"group": np.zeros((), np.int64), "tick": np.zeros((), np.int64), "spent": np.zeros((), bool)}
+
+
+class Groups(NamedTuple):
+    """What a batch knows of each agent's group.
+
+    Attributes:
+        company: over the batch's R rows.
+        decisions: [R, ...] columns, for every row.
+        reward: [T] the sum of all its members' own rewards.
+    """
+
+    company: Company
+    decisions: dict[str, Array]
+    reward: Array
 
 
 class Batch(NamedTuple):
@@ -36,6 +53,7 @@ class Batch(NamedTuple):
         ended: [T] bool, it ended or was cut short.
         last: [T] bool, the next transition does not continue this one.
         open_ids: the agents whose episodes go on, whether or not they have transitions here.
+        groups: from a rollout that follows them. Some rows are then only there as somebody's group-mates.
     """
 
     observations: tuple[Array, ...]
@@ -50,6 +68,7 @@ class Batch(NamedTuple):
     ended: Array
     last: Array
     open_ids: Array
+    groups: Groups | None = None
 
 
 class Rollout:
@@ -59,8 +78,11 @@ class Rollout:
     become ready in whole segments, which close after that many steps or at the end of the episode.
     """
 
-    def __init__(self, spec: BehaviorSpec, blank_decision: Mapping[str, Array], horizon: int | None) -> None:
-        self.ready = 0
+    def __init__(
+        self, spec: BehaviorSpec, blank_decision: Mapping[str, Array], horizon: int | None, *, grouped: bool = False
+    ) -> None:
+        self.ready = self._tick = 0
+        self._grouped = grouped
         self._horizon = horizon
         self._awaiting = 0
         self._sensors = [f"observation{index}" for index in range(len(spec.sensors))]
@@ -76,6 +98,7 @@ class Rollout:
                 "mask": np.ones(spec.actions.choices, bool),
                 **dict(zip(self._sensors, blanks, strict=True)),
                 **blank_decision,
+                **(_FOR_GROUPS if grouped else {}),
             }
         )
 
@@ -83,6 +106,7 @@ class Rollout:
         if len(tick.lost):
             self.cut(tick.lost)
         horizon = self._horizon or 1
+        self._tick += self._grouped
         if ended := tick.ended:
             self._append(ended.rows, ended.lengths, kind=np.where(ended.rows.terminated, _TERMINATED, _TRUNCATED))
             self.ready += int(((ended.lengths - 1) % horizon + 1).sum())
@@ -121,6 +145,9 @@ class Rollout:
         stays = (kinds == _DECIDED) & (closings[stop] == closings)
         leads = (kinds == _DECIDED) & ~stays
         needed = leads | np.roll(leads, 1)
+        if self._grouped:
+            leads &= ~self._table["spent"][order]
+            needed[:] = True
 
         rows = self._table.take(order[needed])
         source = np.flatnonzero(leads[needed])
@@ -128,6 +155,12 @@ class Rollout:
         last = ~leads[needed][outcome]
         if self._horizon:
             last |= closes[needed][outcome]
+        groups, kept = None, stays
+        if self._grouped:
+            timeline = Timeline(ids, rows["group"], rows["tick"], ages, kinds == _DECIDED)
+            decisions = {name: rows[name] for name in self._decisions}
+            groups = Groups(timeline.company(), decisions, timeline.pooled(rows["reward"], source))
+            kept = stays | timeline.witnesses(stays)
         yield Batch(
             observations=tuple(rows[name] for name in self._sensors),
             source=source,
@@ -141,8 +174,11 @@ class Rollout:
             ended=rows["kind"][outcome] != _DECIDED,
             last=last,
             open_ids=ids[stays & newest],
+            groups=groups,
         )
-        self._table.keep(np.sort(order[stays]))
+        if self._grouped:
+            self._table["spent"][order] = ~stays
+        self._table.keep(np.sort(order[kept]))
         self.ready = 0
 
     def _append(self, rows: Rows, ages: Array, **more: Array) -> None:
@@ -152,11 +188,14 @@ class Rollout:
             values["mask"] = rows.mask
         if rows.group_reward is not None:
             values["group_reward"] = rows.group_reward
+        if self._grouped:
+            values |= {"tick": np.array(self._tick)} | ({} if rows.group is None else {"group": rows.group})
         self._table.append(len(rows), values)
 
     def state(self) -> State:
-        return {"ready": self.ready, "awaiting": self._awaiting, "rows": self._table.state()}
+        return {"ready": self.ready, "awaiting": self._awaiting, "tick": self._tick, "rows": self._table.state()}
 
     def restore(self, state: State) -> None:
         self.ready, self._awaiting = state["ready"], state["awaiting"]
+        self._tick = state.get("tick", 0)
         self._table.restore(state["rows"])

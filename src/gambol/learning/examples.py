@@ -1,10 +1,13 @@
 """Demonstrations as a network sees them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from gambol.core.specs import ActionSpec
 from gambol.core.steps import Actions
+from gambol.core.types import Array
 from gambol.experience.demonstrations.data import Demonstrations
 from gambol.experience.episodes import EpisodeTracker
 from gambol.experience.replay import Replay
@@ -45,3 +48,15 @@ def seed_replay(replay: Replay, data: Demonstrations) -> None:
         for steps, actions in data.select(episodes).play():
             replay.observe(tick := tracker.observe(steps))
             replay.record(tick.slots, actions)
+
+
+def unit_actions(decisions: Mapping[str, Array], policy: Policy) -> Actions:
+    """What the world received for these recorded decisions, with continuous values between -1 and 1."""
+    received = Actions(policy.scale.apply(policy.squashed(decisions["samples"])), decisions["chosen"])
+    return in_unit_range(received, policy)
+
+
+def flat_actions(actions: Actions, spec: ActionSpec) -> Array:
+    """[B, n + choices], with each choice as a one-hot."""
+    chosen = [each[:, None] == np.arange(size) for each, size in zip(actions.discrete.T, spec.branches, strict=True)]
+    return np.concatenate([actions.continuous, *chosen], axis=1, dtype=np.float32)

@@ -1,50 +1,33 @@
 """Proximal policy optimisation (Schulman et al. 2017)."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gambol.config.learners import PpoConfig
+from gambol.config.learners import PocaConfig, PpoConfig
 from gambol.core.schedules import scheduled
 from gambol.core.seeds import generator
-from gambol.core.steps import Actions
 from gambol.core.types import State
 from gambol.experience.episodes import Tracked, Turn
 from gambol.experience.rollout import Batch, Rollout
 from gambol.experience.sequences import deal, sequence_starts
 from gambol.learning import vitals
-from gambol.learning.examples import in_unit_range
+from gambol.learning.examples import unit_actions
 from gambol.learning.exploration import GsdeNoise
-from gambol.learning.losses import approximate_kl, clipped_surrogate, standardized, value_loss
+from gambol.learning.losses import approximate_kl, clipped_surrogate, standardized
 from gambol.learning.optimizer import Optimizer
+from gambol.learning.poca import GroupValuer
 from gambol.learning.returns import gae
 from gambol.learning.signals.extrinsic import Extrinsic
 from gambol.learning.signals.signal import Moves, RewardSignal
-from gambol.learning.values import Valuer
+from gambol.learning.values import Samples, StateValuer, Valuer
 from gambol.networks.actor import Heads, score
-from gambol.networks.critic import Critic
-from gambol.networks.inputs import Inputs, Sensed
+from gambol.networks.inputs import Inputs
 from gambol.networks.policy import Decision, Policy
 from gambol.networks.weights import load_weights, weights_of
-
-
-class Samples(NamedTuple):
-    """Transitions ready for gradient steps. Every tensor has a row for each.
-
-    Unless the network is plain, `inputs` only numbers the batch's rows, which become floats a minibatch at a time.
-    """
-
-    inputs: Tensor
-    samples: Tensor
-    chosen: Tensor
-    mask: Tensor
-    log_prob: Tensor
-    advantages: Tensor
-    returns: Tensor
-    values: Tensor
 
 
 class Terms(NamedTuple):
@@ -54,6 +37,7 @@ class Terms(NamedTuple):
     value: Tensor
     entropy: Tensor
     log_ratio: Tensor
+    baseline: Tensor | None
 
 
 class Ppo:
@@ -63,16 +47,15 @@ class Ppo:
         self._policy, self._config, self._signals = policy, config, signals
         self._gammas = np.array([signal.gamma for signal in signals.values()])
         self._rng = generator(seed, policy.name, "minibatches")
-        self._rollout = Rollout(policy.view.spec, policy.blank_record(), config.time_horizon)
-        self.critic = Critic(
-            policy.view.sensors,
-            policy.actor.features,
-            len(signals),
-            policy.config,
-            generator(seed, policy.name, "critic"),
+        grouped, rng = isinstance(config, PocaConfig), generator(seed, policy.name, "critic")
+        self._rollout = Rollout(policy.view.spec, policy.blank_record(), config.time_horizon, grouped=grouped)
+        self.valuer: Valuer = (
+            GroupValuer(policy, config, len(signals), rng)
+            if isinstance(config, PocaConfig)
+            else StateValuer(policy, config, len(signals), rng)
         )
-        self.critic.to(policy.device)
-        self.valuer = Valuer(policy, self.critic)
+        self.critic = self.valuer.critic.to(policy.device)
+        self._plain = policy.plain and not grouped  # No autograd, and every input fits in one tensor.
         parameters = [*policy.actor.named_parameters("actor"), *self.critic.named_parameters("critic")]
         self.optimizer = Optimizer(dict(parameters), config.optimizer, policy.name)
         self._noise = GsdeNoise(policy.actor, config.gsde_redraw_every)
@@ -101,10 +84,10 @@ class Ppo:
         try:
             with (
                 self._rollout.taking() as batch,
-                torch.inference_mode() if self._policy.plain else torch.no_grad(),
+                torch.inference_mode() if self._plain else torch.no_grad(),
                 self.optimizer.all_or_nothing(),
             ):
-                metrics = self._update(batch, progress) if len(batch.source) else {}
+                metrics = self._update(self.valuer.rewarded(batch), progress) if len(batch.source) else {}
         except BaseException:
             self._restore_small_state(before)
             raise
@@ -116,10 +99,10 @@ class Ppo:
         rate = config.rate(progress)
         clip_range = scheduled(config.clip_range, config.clip_range_end, progress, config.schedule)
         entropy_weight = scheduled(config.entropy_weight, config.entropy_weight_end, progress, config.schedule)
-        data, memories = self.prepare(batch)
+        data = self.prepare(batch)
         masked = not batch.mask.all()
         measured = []
-        for minibatch, inputs in self._minibatches(data) if self._policy.plain else self._sensed(data, batch, memories):
+        for minibatch, inputs in self._minibatches(data) if self._plain else self._sensed(data, batch):
             measured.append(self.differentiate(minibatch, inputs, clip_range, entropy_weight, masked=masked))
             if config.target_kl and approximate_kl(measured[-1].log_ratio) > 1.5 * config.target_kl:
                 break
@@ -131,14 +114,13 @@ class Ppo:
         return {**metrics, "Policy/Learning Rate": rate, "Policy/Epsilon": clip_range, "Policy/Beta": entropy_weight}
 
     def _moves(self, batch: Batch) -> Moves:
-        policy, seen = self._policy, batch.observations
-        actions = Actions(policy.scale.apply(policy.squashed(batch.decisions["samples"])), batch.decisions["chosen"])
+        seen = batch.observations
         return Moves(
             seen,
             seen,
             batch.source,
             batch.source + 1,
-            in_unit_range(actions, policy),
+            unit_actions(batch.decisions, self._policy),
             batch.terminated,
             batch.reward + batch.group_reward,
         )
@@ -155,11 +137,10 @@ class Ppo:
                 metrics[f"Policy/{name.capitalize()} Step Reward"] = float(mean)
         return metrics
 
-    def prepare(self, batch: Batch) -> tuple[Samples, Tensor | None]:
-        """Advantages, the probabilities that the actions had when they were taken, and the critic's memories."""
+    def prepare(self, batch: Batch) -> Samples:
+        """Advantages, and the probabilities that the actions had when they were taken."""
         policy, tensor = self._policy, self._policy.tensor
-        every_value, memories = self.valuer.over(batch)
-        values = every_value[batch.source]
+        values, next_values, terminated, baselines = self.valuer.appraise(batch)
         for signal in self._signals.values():
             if isinstance(signal, Extrinsic):
                 signal.review(batch)
@@ -170,30 +151,30 @@ class Ppo:
         advantages = gae(
             rewards,
             values,
-            every_value[batch.source + 1],
-            batch.terminated[:, None] & [not signal.endless for signal in self._signals.values()],
+            next_values,
+            terminated[:, None] & [not signal.endless for signal in self._signals.values()],
             batch.last,
             discount=self._gammas,
             trace_decay=self._config.gae_lambda,
         ).astype(np.float32)
-        combined = tensor(advantages.mean(axis=1, keepdims=True))
+        returns = advantages + values
+        combined = tensor((advantages if baselines is None else returns - baselines).mean(axis=1, keepdims=True))
         if self._config.normalize_advantages == "buffer":
             combined = standardized(combined, 0)
         decided = {name: tensor(column) for name, column in batch.decisions.items()}
         heads, mask = Heads(decided["mean"], decided["log_std"], decided["logits"]), tensor(batch.mask)
         log_prob = score(policy.spec.actions, heads, decided["samples"], decided["chosen"], mask).log_prob
         rows = batch.source
-        data = Samples(
-            tensor(policy.flat([each[rows] for each in batch.observations]) if policy.plain else rows),
+        return Samples(
+            tensor(policy.flat([each[rows] for each in batch.observations]) if self._plain else rows),
             decided["samples"],
             decided["chosen"],
             mask,
             log_prob,
             combined,
-            tensor(advantages + values),
+            tensor(returns),
             tensor(values),
         )
-        return data, memories
 
     def _minibatches(self, data: Samples) -> Iterator[tuple[Samples, tuple[Inputs, Inputs]]]:
         """Whole minibatches only: a small remainder would make a noisy step."""
@@ -207,33 +188,27 @@ class Ppo:
             for minibatch in map(Samples, *(column.unbind() for column in shuffled)):
                 yield minibatch, (minibatch.inputs, minibatch.inputs)
 
-    def _sensed(
-        self, data: Samples, batch: Batch, memories: Tensor | None
-    ) -> Iterator[tuple[Samples, tuple[Inputs, Inputs]]]:
-        """Minibatches of whole sequences, with the actor's and the critic's inputs. Without memory each is one step."""
-        policy, config = self._policy, self._config
-        first = sequence_starts(batch.last, policy.config.memory.sequence_length if policy.config.memory else 1)
+    def _sensed(self, data: Samples, batch: Batch) -> Iterator[tuple[Samples, tuple[Inputs, Any]]]:
+        """Minibatches with the actor's and the critic's inputs. With memory, they are of whole sequences."""
+        policy, config, memory = self._policy, self._config, self._policy.config.memory
+        first = sequence_starts(batch.last, memory.sequence_length if memory else 1)
+        size = config.batch_size or len(first)
         for _ in range(config.epochs):
-            for chosen in deal(first, config.batch_size or len(first), self._rng):
+            for chosen in deal(first, size, self._rng) if memory else self.valuer.deal(batch, size, self._rng):
                 minibatch = Samples(*(column[policy.tensor(chosen)] for column in data))
                 if config.normalize_advantages == "batch":
                     minibatch = minibatch._replace(advantages=standardized(minibatch.advantages, 0))
-                rows = batch.source[chosen]
-                inputs = policy.inputs([each[rows] for each in batch.observations], first[chosen])
-                assert isinstance(inputs, Sensed)
-                own = (
-                    inputs if memories is None else inputs._replace(memory=memories[policy.tensor(rows[first[chosen]])])
-                )
-                yield minibatch, (inputs, own)
+                inputs = policy.inputs([each[batch.source[chosen]] for each in batch.observations], first[chosen])
+                yield minibatch, (inputs, self.valuer.inputs(batch, chosen, first[chosen], inputs))
 
     def differentiate(
-        self, data: Samples, inputs: tuple[Inputs, Inputs], clip_range: float, entropy_weight: float, *, masked: bool
+        self, data: Samples, inputs: tuple[Inputs, Any], clip_range: float, entropy_weight: float, *, masked: bool
     ) -> Terms:
         """Fill `.grad` for policy loss + value_weight * value loss - entropy_weight * entropy.
 
         `inputs` are the actor's and the critic's.
         """
-        config, actor, critic = self._config, self._policy.actor, self.critic
+        config, actor = self._config, self._policy.actor
         features, back_through_body = actor.body.trace(inputs[0], to_input=False)
         heads, back_through_heads = actor.trace_heads(features)
         rated = score(actor.actions, heads, data.samples, data.chosen, data.mask if masked else None)
@@ -246,16 +221,13 @@ class Ppo:
             rated.backward(policy.gradient.div_(log_ratio.numel()), bonus * self._entropy_share, bonus)
         )
 
-        hidden, back_through_critic = critic.body.trace(features if critic.shared else inputs[1], to_input=False)
-        values, back_through_values = critic.head.trace(hidden)
-        value = value_loss(values, data.returns, data.values, config.value_clip_range)
-        for_hidden = back_through_values(value.gradient.mul_(config.value_weight / values.numel()))
-        back_through_critic(for_hidden)
-        back_through_body(for_features.add_(for_hidden) if critic.shared else for_features)
-        return Terms(policy.terms, value.terms, rated.entropy, log_ratio)
+        value = self.valuer.differentiate(inputs[1], features, data, clip_range)
+        back_through_body(for_features if value.for_features is None else for_features.add_(value.for_features))
+        return Terms(policy.terms, value.value, rated.entropy, log_ratio, value.baseline)
 
     def _metrics(self, data: Samples, measured: list[Terms], clip_range: float) -> dict[str, float]:
-        terms = Terms(*map(torch.cat, zip(*measured, strict=True)))
+        *columns, baselines = zip(*measured, strict=True)
+        terms = Terms._make([*map(torch.cat, columns), None])
         entropies = terms.entropy.mean(0)
         entropies[: self._policy.spec.actions.continuous] *= self._entropy_share
         unexplained = (data.returns - data.values).var(0, correction=0) / data.returns.var(0, correction=0)
@@ -267,6 +239,8 @@ class Ppo:
             "Policy/Clip Fraction": (terms.log_ratio.expm1().abs() > clip_range).float().mean(),
             "Policy/Explained Variance": 1 - unexplained.mean(),
         }
+        if baselines[0] is not None:
+            metrics["Losses/Baseline Loss"] = torch.cat(baselines).mean()
         for name, estimate in zip(self._signals, data.values.mean(0), strict=True):
             metrics[f"Policy/{name.capitalize()} Value Estimate"] = estimate
         return {name: float(value) for name, value in metrics.items()}

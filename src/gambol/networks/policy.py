@@ -14,7 +14,7 @@ from gambol.core.checks import find_stuck
 from gambol.core.errors import InputError
 from gambol.core.samplers import Sampler
 from gambol.core.seeds import generator
-from gambol.core.spaces import Codec, Space, SpaceError, row_of
+from gambol.core.spaces import MASK_KEY, Codec, Space, SpaceError, row_of
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
@@ -103,7 +103,7 @@ class Policy:
 
         Args:
             observation: as the environment returns it.
-            mask: True for each allowed discrete choice.
+            mask: True for each allowed discrete choice. By default, the observation's own `action_mask` if it has one.
             deterministic: False samples as in training.
             agent: whose memory to use: any hashable name, or a list of them for a batch. By default, the row's number.
         """
@@ -168,6 +168,9 @@ class Policy:
         return Codec.of(self.spec)
 
     def _encode(self, observation: Any, mask: Any) -> tuple[list[Array], Array | None, bool]:
+        if mask is None and isinstance(observation, Mapping) and self.spec.actions.choices:
+            is_sensor = any(sensor.path[:1] == (MASK_KEY,) for sensor in self.codec.sensors)
+            mask = None if is_sensor else observation.get(MASK_KEY)
         try:
             first = self.codec.sensors[0]
             shape = first.pick(observation, None).shape

@@ -12,7 +12,10 @@ from gambol.storage.run_folder import RunFolder
 
 
 def write_status(
-    folder: RunFolder, returns: Mapping[str, Mapping[int, float | None]], lessons: Mapping[str, int]
+    folder: RunFolder,
+    returns: Mapping[str, Mapping[int, float | None]],
+    ratings: Mapping[str, float],
+    lessons: Mapping[str, int],
 ) -> None:
     """`training_status.json`. `returns` gives each behaviour's recent return at each kept checkpoint."""
     status: State = {name: {"lesson_num": lesson} for name, lesson in lessons.items()}
@@ -29,7 +32,7 @@ def write_status(
             if (model := folder.model(name, step)).is_file()
         ]
         final = {"final_checkpoint": entries[-1] | {"file_path": str(folder.model(name))}} if entries else {}
-        status[name] = {"checkpoints": entries, **final}
+        status[name] = {"checkpoints": entries, **final, **({"elo": ratings[name]} if name in ratings else {})}
     status["metadata"] = {
         "stats_format_version": "0.3.0",
         "gambol_version": VERSION,

@@ -53,18 +53,20 @@ def torch_files(run: Path) -> dict[str, Path]:
     return {file.parent.name: file for file in sorted(run.glob("*/checkpoint.pt"))}
 
 
-def read_lessons(run: Path) -> dict[str, int] | None:
-    """None if the run never wrote its status, which it does only on a clean exit."""
+def read_status(run: Path, key: str) -> dict[str, float] | None:
+    """`lesson_num` by parameter, or `elo` by behaviour. None if there is no status, which only a clean exit writes."""
     file = next((home / STATUS_FILE for home in (run / BACKUP, run) if (home / STATUS_FILE).exists()), None)
     if file is None:
         return None
     try:
-        entries = json.loads(file.read_bytes()).items()
-        return {name: max(int(entry["lesson_num"]), 0) for name, entry in entries if "lesson_num" in entry}
+        found = {name: float(entry[key]) for name, entry in json.loads(file.read_bytes()).items() if key in entry}
+        if not np.isfinite(list(found.values())).all():
+            raise ValueError(f"{key} is not a number")
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(
-            f"{file} is damaged ({error}). Repair it, or delete it to start from the first lessons."
+            f"{file} is damaged ({error}). Repair it, or delete it to start from the first lessons and rating."
         ) from None
+    return found
 
 
 def back_up(run: Path) -> Path:
@@ -113,7 +115,8 @@ def read_torch_file(file: Path) -> Inheritance:
 def _translate(saved: dict[str, Any], label: str) -> Inheritance:
     policy = {key: tensor.numpy() for key, tensor in saved["Policy"].items()}
     shared = any(key.startswith("value_heads.") for key in policy)
-    critic = {} if shared else {key: tensor.numpy() for key, tensor in saved.get("Optimizer:critic", {}).items()}
+    own_critic = not shared and "Optimizer:adam" not in saved  # POCA's has another form here.
+    critic = {key: tensor.numpy() for key, tensor in saved.get("Optimizer:critic", {}).items() if own_critic}
     twins = {key: tensor.numpy() for key, tensor in saved.get("Optimizer:q_network", {}).items()}  # SAC's.
     members = {
         f"critic.q{index}": {key.removeprefix(name): values for key, values in twins.items() if key.startswith(name)}

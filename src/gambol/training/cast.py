@@ -19,6 +19,7 @@ from gambol.training.learners import build_cloner, build_learner
 from gambol.training.performer import Performer
 from gambol.training.players import build_player
 from gambol.training.readiness import require_supported
+from gambol.training.self_play.layer import SelfPlay
 from gambol.training.trainee import Trainee
 from gambol.training.transfer import Donor
 
@@ -32,6 +33,8 @@ class Cast:
         self._saved_performers: State = {}
         self._config, self._seed, self._device, self._donor = config, seed, device, donor
         self._met: set[str] = set()
+        self.self_play = SelfPlay(seed)
+        self.can_go_on = True  # With the episodes that were open at the checkpoint.
 
     @property
     def steps(self) -> int:
@@ -55,6 +58,7 @@ class Cast:
                     trainee.cloner.pretrain()
                 export_policy(trainee.policy)  # Better to fail now than after hours.
                 self.trainees[name] = trainee
+                self.self_play.enrol(trainee)
             elif not spec.fits(saved := self.trainees[name].policy.spec):
                 raise InputError(
                     f"Behavior {name!r} was trained with {saved}, but now has {spec}. A resume cannot change "
@@ -71,6 +75,18 @@ class Cast:
                     f"Behavior {name!r} has {trainee.policy.spec}, but its teacher has "
                     f"{teacher.player.spec}. Give them the same."
                 )
+
+    def abandon_episodes(self) -> None:
+        """The world is about to be reset."""
+        for trainee in self.trainees.values():
+            trainee.abandon_episodes()
+        for performer in self.performers.values():
+            performer.abandon_episodes()
+        self.self_play.abandon_episodes()
+
+    def act(self) -> dict[str, Actions]:
+        actions = {name: trainee.act() for name, trainee in self.trainees.items() if len(trainee.waiting.rows)}
+        return self.self_play.complete(actions) | self.answers()
 
     def answers(self) -> dict[str, Actions]:
         """The performers', each given once."""
@@ -115,6 +131,7 @@ class Cast:
     def state(self) -> State:
         return {
             "behaviors": {name: trainee.state() for name, trainee in self.trainees.items()},
+            "self_play": self.self_play.state(),
             "performers": self._saved_performers | {name: each.state() for name, each in self.performers.items()},
         }
 
@@ -125,3 +142,5 @@ class Cast:
             trainee.policy.restore(policy)
             trainee.restore(state[name])
             self.trainees[name] = trainee
+            self.self_play.enrol(trainee)
+        self.can_go_on = self.self_play.restore(training.get("self_play", {}))

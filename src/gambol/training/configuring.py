@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 def configure(request: Request, saved: Path | None = None) -> Resolved:
     """The request on top of a run's `saved` config or else, where no config was given, a preset."""
     name, algo = request.stated("env", "id"), str(request.stated("algo") or "ppo")
+    if not request.stated("algo") and not find_preset(str(name), "ppo") and find_preset(str(name), "poca"):
+        algo = "poca"
     if saved:
         resolved = request.resolve(_remembered(request, saved))
     elif (donor := request.run().initialize_from) and donor.lower().endswith(".zip"):
@@ -84,10 +86,10 @@ def review(resolved: Resolved) -> None:
 
 def _review_unity(resolved: Resolved) -> None:
     config: Config = resolved.config
-    for key in ("workers", "kwargs", "wrappers", "info_keys"):
+    for key in ("workers", "kwargs", "wrappers", "info_keys", "agents"):
         if getattr(config.env, key):
             raise InputError(
-                f"{resolved.place_of('env', key)}env.{key} is for Gymnasium environments, not Unity. Remove it, or "
+                f"{resolved.place_of('env', key)}env.{key} is for Python environments, not Unity. Remove it, or "
                 "name an environment with --env."
             )
     if config.env.id in (None, EDITOR):

@@ -12,18 +12,35 @@ import numpy as np
 from gambol.config.parameters import CriterionConfig, LessonConfig
 from gambol.core.samplers import Sampler
 from gambol.core.steps import SUCCESS
-from gambol.core.types import State
+from gambol.core.types import Array, State
 from gambol.core.world import Statistic
 from gambol.experience.episodes import Episodes
 
 log = logging.getLogger(__name__)
 
 
-_RETURN = ""  # No statistic has this name.
+_RETURN, _GROUP_RETURN, _RATING = "", "?group_reward", "?rating"  # No statistic has these names.
+_MEASURES = {"success": SUCCESS, "group_reward": _GROUP_RETURN, "rating": _RATING}
 
 
 def _source(until: CriterionConfig) -> tuple[str | None, str]:
-    return until.behavior, until.statistic or (SUCCESS if until.measure == "success" else _RETURN)
+    return until.behavior, until.statistic or _MEASURES.get(until.measure, _RETURN)
+
+
+def _measured(measure: str, ended: Episodes, rating: float | None) -> Array | None:
+    """A value for each episode that counts, or None if they report no such thing."""
+    if measure == _RETURN:
+        return ended.returns
+    if measure == _GROUP_RETURN:
+        return ended.group_returns[ended.closing] if ended.groups.any() or ended.group_returns.any() else None
+    if measure == _RATING:
+        return None if rating is None else np.full(len(ended.rows), rating)
+    if (values := ended.rows.extras.get(measure)) is None:
+        return None
+    # Where some episodes report success, saying nothing is failure, unless the group has yet to find out.
+    return (
+        np.nan_to_num(values[ended.whole | np.isfinite(values)]) if measure == SUCCESS else values[np.isfinite(values)]
+    )
 
 
 class Curriculum:
@@ -53,15 +70,15 @@ class Curriculum:
     def values(self) -> dict[str, Sampler]:
         return {name: self._samplers[name][lesson] for name, lesson in self.lessons.items()}
 
-    def episodes_ended(self, behavior: str, ended: Episodes) -> None:
+    def episodes_ended(self, behavior: str, ended: Episodes, rating: float | None = None) -> None:
         for (whose, measure), window in self._windows.items():
-            values = ended.returns if measure == _RETURN else ended.rows.extras.get(measure)
-            if whose in (None, behavior) and values is not None:
-                # Where some episodes report success, saying nothing is failure.
-                window += (np.nan_to_num(values) if measure == SUCCESS else values[np.isfinite(values)]).tolist()
+            if whose not in (None, behavior):
+                continue
+            if (values := _measured(measure, ended, rating)) is not None:
+                window += values.tolist()
                 self._reported.add(measure)
-            elif whose in (None, behavior) and measure == SUCCESS and measure in self._reported:
-                window += [0.0] * len(ended.rows)
+            elif measure == SUCCESS and measure in self._reported:
+                window += [0.0] * int(ended.whole.sum())
 
     def note(self, statistic: Statistic) -> None:
         for (_, measure), window in self._windows.items():
@@ -72,7 +89,8 @@ class Curriculum:
     def unreported(self, behaviors: Collection[str]) -> list[str]:
         """What lessons wait for, and the world has never reported."""
         absent = {behavior for behavior, _ in self._windows if behavior is not None and behavior not in behaviors}
-        return sorted(absent | ({measure for _, measure in self._windows} - self._reported - {_RETURN}))
+        missing = {measure for _, measure in self._windows} - self._reported - {_RETURN}
+        return sorted(absent | {measure.removeprefix("?") for measure in missing})
 
     def advance(self, progress: Mapping[str, float]) -> list[CriterionConfig]:
         """Test each parameter once, given each behaviour's share of its steps, and return the criteria met."""
@@ -98,8 +116,8 @@ class Curriculum:
             return progress > until.threshold
         if not window:
             return False
-        measure = fmean(window)
-        if until.smoothing and until.measure == "reward":
+        measure = window[-1] if until.measure == "rating" else fmean(window)
+        if until.smoothing and until.measure in ("reward", "group_reward"):
             # The smoothed value starts at 0 or at an easier lesson's, so it may only hold a lesson back.
             self._smoothed[name] = 0.25 * self._smoothed[name] + 0.75 * measure
             measure = min(measure, self._smoothed[name])

@@ -23,6 +23,9 @@ from gambol.worlds.arenas.kit.task import Task
 from gambol.worlds.gym.maker import EnvMaker, find_spec, locate
 from gambol.worlds.gym.opening import open_gym_world
 from gambol.worlds.gym.world import GymWorld
+from gambol.worlds.pettingzoo.games import is_pettingzoo
+from gambol.worlds.pettingzoo.roster import Role
+from gambol.worlds.pettingzoo.world import PettingZooWorld
 from gambol.worlds.repeating import Repeating
 from gambol.worlds.unity.build import find_executable, looks_like_path, require_executable
 from gambol.worlds.unity.settings import TIMEOUT, UnitySettings
@@ -42,6 +45,8 @@ def name_of(source: Any) -> tuple[str | None, str]:
         return None, type(source).__name__
     if isinstance(source, gymnasium.Env | VectorEnv):
         return None, source.spec.id if source.spec else type(source.unwrapped).__name__
+    if is_pettingzoo(source):
+        raise InputError("Give a function that makes the PettingZoo environment, such as env=tictactoe_v3.env.")
     if not callable(source):
         raise InputError(f"env must be an id, a function or a Gymnasium environment, but is {source!r:.60}.")
     module, name = getattr(source, "__module__", ""), getattr(source, "__qualname__", "<")
@@ -85,6 +90,7 @@ class Environment:
         logs: where Unity players write theirs. None is a temporary folder.
         side_channels: the caller's own, for the players that train.
         while_waiting: called while Unity is silent, and may raise to give up.
+        for_matches: PettingZoo's agents are to be opponents, as in self-play.
     """
 
     config: Config
@@ -93,6 +99,7 @@ class Environment:
     logs: Path | None = None
     side_channels: Sequence[Any] = ()
     while_waiting: Callable[[], None] = lambda: None
+    for_matches: bool = False
 
     @property
     def is_unity(self) -> bool:
@@ -150,6 +157,8 @@ class Environment:
                 raise InputError(
                     f"env.shared_seeds is for copies of a Gymnasium Env, and {self.label} seeds itself. Remove it."
                 )
+            if self.config.env.agents and not isinstance(world, PettingZooWorld):
+                raise InputError(f"env.agents is for PettingZoo environments, and {self.label} is not one. Remove it.")
             if isinstance(world, Arena | GymWorld):
                 self._review_lessons(world)
             if isinstance(world, Parameterized):
@@ -214,6 +223,8 @@ class Environment:
             info_keys=[*config.info_keys, *self._awaited_statistics()],
             timeout=config.timeout or TIMEOUT,
             max_restarts=config.max_restarts,
+            roles={pattern: Role(role.behavior, role.team) for pattern, role in config.agents.items()},
+            rivals=self.config.has_self_play or self.for_matches or bool(self.config.evaluation.opponents),
         )
 
 

@@ -10,7 +10,7 @@ from gambol.core.checks import check_steps
 from gambol.core.errors import InputError, WorldError
 from gambol.core.seeds import derive_seed, generator
 from gambol.core.steps import SUCCESS, Steps
-from gambol.core.types import State
+from gambol.core.types import Array, State
 from gambol.core.world import World
 from gambol.experience.episodes import EpisodeTracker, Tracked, Turn
 from gambol.networks.policy import Policy
@@ -21,9 +21,15 @@ log = logging.getLogger(__name__)
 LONGEST_EPISODE = 200_000
 
 
+_SCORE = np.dtype([(name, "f8") for name in ("return", "length", "success", "group_return", "result", "whole")])
+
+
 @dataclass(frozen=True)
 class Evaluation:
-    """How a policy did. `success_rate` is None unless the task reports `is_success`."""
+    """How a policy did.
+
+    `success_rate` is None unless the task reports `is_success`, and `mean_group_return` unless it rewards groups.
+    """
 
     episodes: int
     mean_return: float
@@ -33,6 +39,30 @@ class Evaluation:
     mean_length: float
     success_rate: float | None
     returns: tuple[float, ...]
+    mean_group_return: float | None = None
+
+    @staticmethod
+    def of(scores: Array) -> "Evaluation":
+        """An agent that left early does not know how its group fared, so its group-mates speak for it."""
+        returns, whole = scores["return"], scores["whole"] > 0
+        success = scores["success"][whole | np.isfinite(scores["success"])]
+        shared = scores["group_return"][whole]
+        return Evaluation(
+            episodes=len(returns),
+            mean_return=float(returns.mean()),
+            std_return=float(returns.std()),
+            min_return=float(returns.min()),
+            max_return=float(returns.max()),
+            mean_length=float(scores["length"].mean()),
+            success_rate=None if np.isnan(success).all() else float(np.nan_to_num(success).mean()),
+            returns=tuple(returns.tolist()),
+            mean_group_return=None if np.isnan(shared).all() else float(np.nan_to_num(shared).mean()),
+        )
+
+    @property
+    def total_return(self) -> float:
+        """Its own and its group's."""
+        return self.mean_return + (self.mean_group_return or 0.0)
 
     def to_data(self) -> State:
         return {name: value for name, value in vars(self).items() if value is not None}
@@ -41,30 +71,33 @@ class Evaluation:
 class _Scorer:
     """Counts the first episodes to begin. Counting the first to end would favour short ones."""
 
-    def __init__(self, name: str, player: Player, wanted: int, cut_at: int | None) -> None:
-        self.name, self.player, self._wanted, self._cut_at = name, player, wanted, cut_at
+    def __init__(self, name: str, player: Player, wanted: int, cut_at: int | None, *, games: bool) -> None:
+        self.name, self.player, self._wanted, self._cut_at, self._games = name, player, wanted, cut_at, games
         self._tracker = EpisodeTracker()
-        self._results: dict[int, tuple[float, int, float]] = {}
-        self.done = False
+        self._results: dict[int, tuple[float, ...]] = {}
+        self.done = self._shares = False
         self.cuts = 0
 
     def observe(self, steps: Steps) -> Turn:
         check_steps(self.name, self.player.spec, steps)
+        self._shares |= steps.ended.group_reward is not None or steps.deciding.group_reward is not None
         tick = self._tracker.observe(steps)
         self._score(tick)
         if self._cut_at and (endless := tick.ages >= self._cut_at).any():
             # Score them as they stand. Their agents' next rows then begin new episodes.
             rows = steps.deciding.select(endless)
-            rows.reward, self.cuts = np.zeros_like(rows.reward), self.cuts + 1
+            rows.reward, rows.group_reward, self.cuts = np.zeros_like(rows.reward), None, self.cuts + 1
             self._score(self._tracker.observe(Steps(rows, rows.select(slice(0)))))
         return tick.turn
 
     def _score(self, tick: Tracked) -> None:
         if ended := tick.ended:
-            success = ended.rows.extras.get(SUCCESS, np.full(len(ended.rows), np.nan))
-            self._results.update(
-                zip(ended.serials.tolist(), zip(ended.returns, ended.lengths, success, strict=True), strict=True)
-            )
+            unknown = np.full(len(ended.rows), np.nan)
+            shared = ended.group_returns if self._shares else unknown
+            success = ended.rows.extras.get(SUCCESS, unknown)
+            scores = np.column_stack([ended.returns, ended.lengths, success, shared, ended.results, ended.whole])
+            counted = ended.closing if self._games else slice(None)
+            self._results.update(zip(ended.serials[counted].tolist(), map(tuple, scores[counted]), strict=True))
         if (ended or len(tick.lost)) and len(self._results) >= self._wanted:
             cutoff = sorted(self._results)[self._wanted - 1]
             self.done = not (self._tracker.serials < cutoff).any()
@@ -74,18 +107,8 @@ class _Scorer:
                 "environment a time limit, such as the TimeLimit wrapper."
             )
 
-    def result(self) -> Evaluation:
-        returns, lengths, success = np.array([self._results[key] for key in sorted(self._results)[: self._wanted]]).T
-        return Evaluation(
-            episodes=len(returns),
-            mean_return=float(returns.mean()),
-            std_return=float(returns.std()),
-            min_return=float(returns.min()),
-            max_return=float(returns.max()),
-            mean_length=float(lengths.mean()),
-            success_rate=None if np.isnan(success).all() else float(np.nan_to_num(success).mean()),
-            returns=tuple(returns.tolist()),
-        )
+    def scores(self) -> Array:
+        return np.array([self._results[key] for key in sorted(self._results)[: self._wanted]], _SCORE)
 
 
 def players_of(policies: Mapping[str, Policy], seed: int = 0, *, deterministic: bool = True) -> dict[str, Player]:
@@ -93,7 +116,12 @@ def players_of(policies: Mapping[str, Policy], seed: int = 0, *, deterministic: 
     return {name: PolicyPlayer(policy, rng) for name, policy in policies.items()}
 
 
-def evaluate_players(
+def evaluate_players(world: World, players: Mapping[str, Player], *, episodes: int, seed: int) -> dict[str, Evaluation]:
+    scores = score_episodes(world, players, episodes=episodes, seed=seed)
+    return {name: Evaluation.of(each) for name, each in scores.items()}
+
+
+def score_episodes(
     world: World,
     players: Mapping[str, Player],
     *,
@@ -101,10 +129,11 @@ def evaluate_players(
     seed: int,
     cut_at: int | None = None,
     give_up: Callable[[], bool] = lambda: False,
-) -> dict[str, Evaluation]:
+    games: bool = False,
+) -> dict[str, Array]:
     """Play until every behaviour that appears has finished its episodes. Empty if told to `give_up`.
 
-    Episodes that reach `cut_at` steps are scored as they stand.
+    Episodes that reach `cut_at` steps are scored as they stand. With `games`, a group's episodes count as one.
     """
     scorers: dict[str, _Scorer] = {}
     tick = world.reset(derive_seed(seed, "evaluation"))
@@ -112,14 +141,14 @@ def evaluate_players(
         actions = {}
         for name, steps in tick.items():
             if name not in scorers:
-                scorers[name] = _Scorer(name, player_for(name, world, players), episodes, cut_at)
+                scorers[name] = _Scorer(name, player_for(name, world, players), episodes, cut_at, games=games)
             turn = scorers[name].observe(steps)
             if len(turn.rows):
                 actions[name] = scorers[name].player.act(turn)
         if scorers and all(scorer.done for scorer in scorers.values()):
             if any(scorer.cuts for scorer in scorers.values()):
                 log.warning(f"Evaluation cut episodes short at {cut_at:,} steps. The environment needs a time limit.")
-            return {scorer.player.name: scorer.result() for scorer in scorers.values()}
+            return {scorer.player.name: scorer.scores() for scorer in scorers.values()}
         tick = world.step(actions)
     return {}
 

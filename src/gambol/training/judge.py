@@ -2,46 +2,64 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from statistics import fmean
 
 from gambol.config.schema import Config
-from gambol.core.errors import WorldError
+from gambol.core.errors import InputError, WorldError
 from gambol.core.schedules import crossed
 from gambol.core.types import State
 from gambol.core.world import Parameterized, World
+from gambol.storage.run_folder import find_checkpoint
 from gambol.training.curriculum import Curriculum
 from gambol.training.environments import Environment
-from gambol.training.evaluation import Evaluation, evaluate_players, players_of
-from gambol.training.players import stand_ins
-from gambol.training.summaries import Summary
+from gambol.training.evaluation import Evaluation, players_of, score_episodes
+from gambol.training.matches import find_teams, play_match
+from gambol.training.players import opposition, stand_ins
+from gambol.training.summaries import WIN_RATE, Summary
 from gambol.training.trainee import Trainee
 
 log = logging.getLogger(__name__)
 
 _SHORTEST_CUT = 5000
+_RETURN = "Evaluation/Return"
+
+
+def require_opponents(config: Config, world: World) -> None:
+    """At the start, rather than at the first evaluation."""
+    for source in config.evaluation.opponents:
+        if (
+            not opposition(source, config.performers, world)
+            and source not in ("random", "scripted")
+            and ":" not in source[2:]
+        ):
+            find_checkpoint(Path(source).expanduser())  # Unity has yet to name its behaviours.
 
 
 class Judge:
     """Scores the policies in a world of their own where it can, and otherwise by their training return.
+
+    In self-play, the best is the one with the highest rating.
 
     Attributes:
         best: the `step` and `score` of the best so far, and `by` which measure.
     """
 
     def __init__(self, config: Config, environment: Environment, curriculum: Curriculum, seed: int) -> None:
-        self._performers = {name: each.player for name, each in config.behaviors.items() if each.player}
+        self._performers, self._rated = config.performers, config.has_self_play
+        self._opponents = config.evaluation.opponents or ("random",) * self._rated
         self._config, self._environment, self._seed = config.evaluation, environment, seed
         self._curriculum = curriculum
         self._every = config.evaluation.every or config.checkpoints.every
         self._evaluates = config.evaluation.every > 0 and environment.can_open_twice
         if config.evaluation.every and not self._evaluates:
-            log.warning("There is no second world to evaluate in, so the best checkpoint goes by training return.")
+            log.warning("There is no second world to evaluate in, so the best checkpoint goes by how training does.")
         self._measure = "evaluation" if self._evaluates else "training"
         # Scores compare only while all of this stays the same.
         task = config.model_dump(
             mode="json", include={"env": {"id", "kwargs", "wrappers", "action_repeat"}, "parameters": True}
         )
-        self._basis = [self._measure, task, config.evaluation.episodes, seed]
+        self._basis = [self._measure, task, config.evaluation.episodes, seed, *self._opponents]
         self._world: World | None = None
         self._judged_at = 0
         self._score: float | None = None
@@ -58,15 +76,15 @@ class Judge:
 
     def judge(self, step: int, trainees: Mapping[str, Trainee], give_up: Callable[[], bool]) -> list[Summary]:
         """Take a score, and return any evaluation metrics. If it gives up, it stays due."""
-        results: dict[str, Evaluation] = {}
+        results: dict[str, dict[str, float]] = {}
         if not self._evaluates:
             self._score = _training_return(trainees, at_least=1)
         else:
             try:
                 if not (results := self._evaluate(trainees, give_up)):
                     return []
-                self._score = fmean(result.mean_return for result in results.values())
-            except WorldError as error:
+                self._score = fmean(result[_RETURN] for result in results.values())
+            except (WorldError, InputError) as error:
                 log.warning(
                     f"{error}\nThat was in the evaluation at step {step:,}, which is skipped. Training goes on."
                 )
@@ -75,11 +93,13 @@ class Judge:
         self._judged_at = step
         # Returns before the first update are those of random actions or of candidates, not of the policy.
         learned = self._evaluates or any(trainee.updates for trainee in trainees.values())
-        if learned and self._score is not None and (self.best is None or self._score >= self.best["score"]):
-            self.best = {"step": step, "score": self._score, "by": self._measure}
-        return [_summary(name, trainees[name].steps, result) for name, result in results.items()]
+        ratings = [each.rating for each in trainees.values() if each.rating is not None]
+        score, measure = (fmean(ratings), "rating") if ratings else (self._score, self._measure)
+        if learned and score is not None and (self.best is None or score >= self.best["score"]):
+            self.best = {"step": step, "score": score, "by": measure}
+        return [Summary(name, trainees[name].steps, result) for name, result in results.items()]
 
-    def _evaluate(self, trainees: Mapping[str, Trainee], give_up: Callable[[], bool]) -> dict[str, Evaluation]:
+    def _evaluate(self, trainees: Mapping[str, Trainee], give_up: Callable[[], bool]) -> dict[str, dict[str, float]]:
         parameters = self._curriculum.values()
         self._world = self._world or self._environment.open(parameters, self._config.episodes, second=True)
         if isinstance(self._world, Parameterized):
@@ -89,10 +109,26 @@ class Judge:
         cut_at = max(_SHORTEST_CUT, 3 * max(trainee.metrics.longest for trainee in trainees.values()))
         episodes = self._config.episodes
         players = players_of(policies) | stand_ins(self._performers, self._world)
-        results = evaluate_players(
-            self._world, players, episodes=episodes, seed=self._seed, cut_at=cut_at, give_up=give_up
-        )
-        return {name: result for name, result in results.items() if name in trainees}
+        if not self._opponents:
+            scores = score_episodes(
+                self._world, players, episodes=episodes, seed=self._seed, cut_at=cut_at, give_up=give_up
+            )
+            return {name: _scalars([Evaluation.of(each)]) for name, each in scores.items() if name in trainees}
+        teams, matches = find_teams(self._world), {}
+        for source in self._opponents:
+            sides = players, opposition(source, self._performers, self._world)
+            match = play_match(
+                self._world, teams, sides, games=episodes, seed=self._seed, cut_at=cut_at, give_up=give_up
+            )
+            if match is None:
+                return {}
+            matches[source] = match
+        rates = {f"{WIN_RATE}{source}": each.record.wins / each.record.games for source, each in matches.items()}
+        rates |= {
+            f"Evaluation/Loss Rate/{source}": each.record.losses / each.record.games for source, each in matches.items()
+        }
+        met = [name for name in trainees if all(name in each.behaviors for each in matches.values())]
+        return {name: _scalars([each.behaviors[name] for each in matches.values()]) | rates for name in met}
 
     def target_reached(self, trainees: Mapping[str, Trainee]) -> str | None:
         if (target := self._config.target_return) is None or not self._curriculum.finished:
@@ -122,11 +158,15 @@ class Judge:
             world.close()
 
 
-def _summary(name: str, step: int, result: Evaluation) -> Summary:
-    scalars = {"Return": result.mean_return, "Return Std": result.std_return, "Episode Length": result.mean_length}
-    if result.success_rate is not None:
-        scalars["Success Rate"] = result.success_rate
-    return Summary(name, step, {f"Evaluation/{key}": value for key, value in scalars.items()})
+def _scalars(results: list[Evaluation]) -> dict[str, float]:
+    """Means over the opponents, if there are several."""
+    scalars = {
+        _RETURN: fmean(each.total_return for each in results),
+        "Evaluation/Return Std": fmean(each.std_return for each in results),
+        "Evaluation/Episode Length": fmean(each.mean_length for each in results),
+    }
+    successes = [each.success_rate for each in results if each.success_rate is not None]
+    return scalars | ({"Evaluation/Success Rate": fmean(successes)} if successes else {})
 
 
 def _training_return(trainees: Mapping[str, Trainee], at_least: int) -> float | None:

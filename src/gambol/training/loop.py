@@ -90,10 +90,7 @@ class Loop:
 
     def _reset(self) -> None:
         self._phase = Phase.CHANGING
-        for trainee in self.cast.trainees.values():
-            trainee.abandon_episodes()
-        for performer in self.cast.performers.values():
-            performer.abandon_episodes()
+        self.cast.abandon_episodes()
         self._phase = Phase.STEPPING
         step = self.cast.steps
         self._observe(self.world.reset(derive_seed(self.seed, "world", step) if step else self.seed))
@@ -101,8 +98,7 @@ class Loop:
 
     def _tick(self) -> None:
         self._phase = Phase.CHANGING
-        actions = {name: trainee.act() for name, trainee in self.cast.trainees.items() if len(trainee.waiting.rows)}
-        actions |= self.cast.answers()
+        actions = self.cast.act()
         self._phase = Phase.STEPPING
         self.reporter.clock.charge("acting")
         tick = self.world.step(actions)
@@ -124,9 +120,12 @@ class Loop:
         for name, lesson in shown.items():
             for student in self.cast.students_of(name):
                 student.watch(*lesson)
+        if self.cast.self_play.rivals:
+            tick = {name: self.cast.self_play.divert(name, steps) for name, steps in tick.items()}
         ended = {name: episodes for name, steps in tick.items() if (episodes := trainees[name].observe(steps))}
         for name, episodes in ended.items():
-            self.curriculum.episodes_ended(name, episodes)
+            self.cast.self_play.rate(trainees[name], episodes)
+            self.curriculum.episodes_ended(name, episodes, trainees[name].rating)
         if self._news:
             statistics, self._intermission = self._news()
             for statistic in statistics:
@@ -144,12 +143,14 @@ class Loop:
         if self._on_trial is not None and all(each.guard.reassured or each.retired for each in trainees.values()):
             self.last_good, self._on_trial = self._on_trial, None
         met = self.curriculum.advance({name: each.steps / each.config.steps for name, each in trainees.items()})
-        self._phase = Phase.BOUNDARY
+        self._phase = Phase.CHANGING
+        team_changed = self.cast.self_play.advance()
+        self._phase = Phase.STEPPING if team_changed else Phase.BOUNDARY
         if met:
             self.judge.start_afresh(trainees)
         if met and isinstance(self.world, Parameterized):
             self.world.set_parameters(self.curriculum.values())
-        if any(criterion.reset for criterion in met):
+        if team_changed or any(criterion.reset for criterion in met):
             self._reset()
 
     def _at_boundary(self) -> str | None:
@@ -203,7 +204,7 @@ class Loop:
             "reporter": self.reporter.state(),
         }
         facts = {
-            "behaviors": {name: {"steps": each.steps, "updates": each.updates} for name, each in trainees.items()},
+            "behaviors": {name: each.facts() for name, each in trainees.items()},
             "best": self.judge.best,
             "parameters": self.curriculum.values(),
             "last_good": self.last_good,
@@ -213,7 +214,10 @@ class Loop:
         }
         self.saver.save(step, {name: trainee.policy for name, trainee in trainees.items()}, training, facts)
         rewards = {name: trainee.metrics.recent_return for name, trainee in trainees.items()}
-        self.saver.write_logs(rewards, self.curriculum.lessons, self.reporter.clock.seconds, self.reporter.gauges)
+        ratings = {name: trainee.rating for name, trainee in trainees.items() if trainee.rating is not None}
+        self.saver.write_logs(
+            rewards, ratings, self.curriculum.lessons, self.reporter.clock.seconds, self.reporter.gauges
+        )
 
     def _resume(self, checkpoint: Checkpoint, training: State) -> None:
         """The cast and curriculum are restored already, since the world is checked against them."""
@@ -225,7 +229,8 @@ class Loop:
         self.reporter.follow(trainees)
         self.saver.export(checkpoint.step, {name: trainee.policy for name, trainee in trainees.items()})
         world = training["world"]
-        if world is not None and isinstance(self.world, Restorable) and self.world.restore(world):
+        restorable = world is not None and self.cast.can_go_on
+        if restorable and isinstance(self.world, Restorable) and self.world.restore(world):
             self._phase = Phase(training["phase"])
         else:
             log.info(

@@ -89,8 +89,13 @@ class FunctionPlayer:
         return Actions(*map(np.concatenate, zip(*answers, strict=True)))
 
 
-def build_player(source: str, name: str, world: World, *, slowness: float | None = None) -> Player:
-    """What a behaviour's `player` setting names. Without a `slowness` for a person, a stand-in takes the keyboard."""
+def build_player(
+    source: str, name: str, world: World, *, slowness: float | None = None, rng: np.random.Generator | None = None
+) -> Player:
+    """What a behaviour's `player` setting names. Without a `slowness` for a person, a stand-in takes the keyboard.
+
+    A run's policy samples its actions if it is given `rng`.
+    """
     spec, arena = world.specs[name], getattr(world, "inner", world)
     scripted = isinstance(arena, Arena) and type(arena.task).expert is not Task.expert
     if source == "keyboard" and slowness is not None:
@@ -107,7 +112,7 @@ def build_player(source: str, name: str, world: World, *, slowness: float | None
     policy = policies.get(name) or next(iter(policies.values()))
     if not policy.spec.fits(spec) or (name not in policies and len(policies) > 1):
         raise InputError(f"The run {source} has no policy for behavior {name!r}, which has {spec}.")
-    player = PolicyPlayer(policy)
+    player = PolicyPlayer(policy, rng)
     player.name = name
     return player
 
@@ -117,3 +122,10 @@ def stand_ins(sources: Mapping[str, str], world: World) -> dict[str, Player]:
     if sources.keys() - world.specs.keys():
         world.reset(0)  # Unity names its behaviours only once it has begun.
     return {name: build_player(source, name, world) for name, source in sources.items() if name in world.specs}
+
+
+def opposition(
+    source: str, performers: Mapping[str, str], world: World, rng: np.random.Generator | None = None
+) -> dict[str, Player]:
+    """`source` as the player of every behaviour that has none of its own."""
+    return {name: build_player(performers.get(name, source), name, world, rng=rng) for name in world.specs}

@@ -1,11 +1,9 @@
-"""Refusing, by name, what a config asks for and Gambol cannot yet do."""
+"""Holding a behaviour's settings against its sensors and actions, which are known only once it appears."""
 
 import logging
 
-from gambol.config.algorithms import ALGORITHMS
 from gambol.config.behavior import BehaviorConfig
 from gambol.config.learners import ActorCriticConfig, DqnConfig
-from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.core.specs import ActionSpec, BehaviorSpec
 
@@ -13,34 +11,6 @@ log = logging.getLogger(__name__)
 
 
 _FOR_CONTINUOUS = ("action_noise", "target_noise", "output_penalty", "target_entropy")
-
-
-def missing_features(settings: BehaviorConfig) -> list[str]:
-    used = {
-        f"the {settings.algo} trainer": settings.algo not in ALGORITHMS,
-        "self_play": settings.self_play,
-    }
-    return [feature for feature, present in used.items() if present]
-
-
-def _needs(name: str, missing: list[str]) -> str:
-    return f"{name} needs {' and '.join(missing)}, which this version of Gambol lacks."
-
-
-def describe_gaps(config: Config) -> list[str]:
-    named = {f"Behavior {name!r}": settings for name, settings in config.behaviors.items()}
-    if not named or config.other_behaviors == "defaults":
-        named["Any behavior that is not listed" if named else "The config"] = config
-    return [_needs(name, missing) for name, settings in named.items() if (missing := missing_features(settings))]
-
-
-def require_trainable(config: Config) -> None:
-    """Refuse at once if no listed behaviour could train. One that may never connect is refused if it does."""
-    gaps = describe_gaps(config)
-    if all(map(missing_features, config.behaviors.values() or [config])):
-        raise InputError("\n".join([*gaps, "Remove that from the config to train without it."]))
-    for gap in gaps:
-        log.warning(f"{gap} The run will stop if it appears.")
 
 
 def _action_problem(actions: ActionSpec, settings: BehaviorConfig) -> str | None:
@@ -63,9 +33,6 @@ def _action_problem(actions: ActionSpec, settings: BehaviorConfig) -> str | None
 
 
 def require_supported(name: str, spec: BehaviorSpec, settings: BehaviorConfig) -> None:
-    """Some features are needed only once a behaviour's actions are known."""
-    if missing := missing_features(settings):
-        raise InputError(f"{_needs(f'Behavior {name!r}', missing)} Remove that from the config to train without it.")
     if problem := _action_problem(spec.actions, settings):
         raise InputError(f"Behavior {name!r} has {spec.actions} actions, but {problem}.")
     algo = "ppo" if settings.algo == "bc" else settings.algo  # bc has PPO's network, and no default source.

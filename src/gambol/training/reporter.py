@@ -14,7 +14,7 @@ from gambol.training.callbacks import Callback, Progress, each_episode
 from gambol.training.output import SUMMARY_LOGGER
 from gambol.training.sinks import Sinks
 from gambol.training.status import BehaviorStatus, Status, Stopwatch, summary_line
-from gambol.training.summaries import Summary
+from gambol.training.summaries import RATING, Summary
 from gambol.training.trainee import Trainee
 
 _STATUS_INTERVAL = 0.25
@@ -66,6 +66,8 @@ class Reporter:
         self._summarized_at[trainee.name] = trainee.steps
         summary = trainee.metrics.take(trainee.name, trainee.steps - trainee.steps % every if due else trainee.steps)
         summary.scalars.update({f"Environment/Lesson Number/{name}": lesson for name, lesson in lessons.items()})
+        if trainee.rating is not None:
+            summary.scalars[RATING] = trainee.rating
         summary.scalars["Speed/Steps per Second"] = self.clock.speed(total_steps)
         summary.scalars.update(
             {f"Speed/{part.capitalize()} Share": share for part, share in self.clock.shares().items()}
@@ -94,7 +96,8 @@ class Reporter:
             return
         self._shown_at = self.clock.now
         behaviors = [
-            BehaviorStatus(each.name, each.steps, each.config.steps, each.metrics.recent_return) for each in trainees
+            BehaviorStatus(each.name, each.steps, each.config.steps, each.metrics.recent_return, each.rating)
+            for each in trainees
         ]
         steps, left = (
             sum(each.steps for each in behaviors),

@@ -51,14 +51,14 @@ class Saver:
                 discard(self._folder.model(name, old))
 
     def write_logs(
-        self, rewards: State, lessons: Mapping[str, int], seconds: Mapping[str, float], gauges: State
+        self, rewards: State, ratings: State, lessons: Mapping[str, int], seconds: Mapping[str, float], gauges: State
     ) -> None:
         """ML-Agents' two JSON files. `rewards` holds each behaviour's recent return at the newest checkpoint."""
         steps = self._folder.checkpoints.steps()
         self._rewards[steps[-1]] = rewards
         returns = {name: {step: self._rewards.get(step, {}).get(name) for step in steps} for name in rewards}
         try:
-            write_status(self._folder, returns, lessons)
+            write_status(self._folder, returns, ratings, lessons)
             write_timers(self._folder, seconds, gauges)
         except OSError as error:
             log.warning(f"The files in run_logs were not updated ({error}). Nothing else depends on them.")

@@ -17,7 +17,7 @@ from gambol.core.errors import DivergedError, InputError
 from gambol.core.world import Parameterized
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import patiently
-from gambol.storage.mlagents_run import back_up, read_lessons, require_no_fork, torch_files
+from gambol.storage.mlagents_run import back_up, read_status, require_no_fork, torch_files
 from gambol.storage.run_folder import RunFolder
 from gambol.training.callbacks import Callback, build_callbacks
 from gambol.training.cast import Cast
@@ -28,11 +28,10 @@ from gambol.training.environments import Environment
 from gambol.training.hardware import choose_device, choose_threads, using_threads
 from gambol.training.inference import play
 from gambol.training.interrupts import Interrupts
-from gambol.training.judge import Judge
+from gambol.training.judge import Judge, require_opponents
 from gambol.training.loop import Loop
 from gambol.training.offline import is_offline, open_for_training
 from gambol.training.output import logging_to
-from gambol.training.readiness import require_trainable
 from gambol.training.reporter import Reporter
 from gambol.training.rollback import roll_back
 from gambol.training.saver import Saver
@@ -82,7 +81,6 @@ def run_training(request: Request, options: Options) -> Run:
     remembers = place.resume and folder.config_file.exists() and not (taking_over and request.file)
     resolved = configure(request, folder.config_file if remembers else None)
     review(resolved)
-    require_trainable(resolved.config)
     if place.resume and place.force:
         log.warning("Both resume and force are set. The run is resumed, as in ML-Agents.")
     # Inference changes nothing, so it may watch a run that is being trained.
@@ -128,6 +126,7 @@ def _run(
             cast.restore(training, checkpoint.read("policies"), world)
         stack.callback(cast.close)
         cast.meet(world)
+        require_opponents(config, world)
         where = "offline" if is_offline(config) else f"on {environment.label}"
         setting = f"{where}: seed {seed}, {device}, {threads} thread{'s' * (threads > 1)}."
         if config.run.inference:
@@ -167,8 +166,8 @@ def _run(
 
 
 def _take_over_lessons(folder: RunFolder, curriculum: Curriculum) -> None:
-    if (lessons := read_lessons(folder.path)) is not None:
-        curriculum.go_to(lessons)
+    if (lessons := read_status(folder.path, "lesson_num")) is not None:
+        curriculum.go_to({name: max(int(lesson), 0) for name, lesson in lessons.items()})
     elif curriculum.lessons:
         log.warning("The ML-Agents run has no training_status.json, so its parameters start from their first lessons.")
 

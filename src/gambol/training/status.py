@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from gambol.training.summaries import RETURN, Summary
+from gambol.training.summaries import GROUP_RETURN, RATING, RETURN, WIN_RATE, Summary
 
 PARTS = ("simulator", "acting", "learning", "other")
 
@@ -13,6 +13,7 @@ class BehaviorStatus(NamedTuple):
     steps: int
     limit: int
     recent_return: float | None
+    rating: float | None = None
 
 
 class Status(NamedTuple):
@@ -54,8 +55,15 @@ def summary_line(summary: Summary, seconds: float, activity: str = "Training") -
     scalars = summary.scalars
     start = f"{summary.behavior}. Step: {summary.step}. Time Elapsed: {seconds:.3f} s."
     if "Evaluation/Return" in scalars:
-        return f"{start} Evaluation Return: {scalars['Evaluation/Return']:.3f}."
-    if RETURN in scalars:
+        wins = [
+            f" Wins against {key.removeprefix(WIN_RATE)}: {rate:.0%}."
+            for key, rate in scalars.items()
+            if key.startswith(WIN_RATE)
+        ]
+        return f"{start} Evaluation Return: {scalars['Evaluation/Return']:.3f}.{''.join(wins)}"
+    if GROUP_RETURN in scalars and RETURN in scalars:
+        result = f"Mean Reward: {scalars[RETURN]:.3f}. Mean Group Reward: {scalars[GROUP_RETURN]:.3f}."
+    elif RETURN in scalars:
         result = f"Mean Reward: {scalars[RETURN]:.3f}. Std of Reward: {scalars[f'{RETURN} Std']:.3f}."
     elif "Losses/Cloning Loss" in scalars:
         result = " ".join(
@@ -65,4 +73,5 @@ def summary_line(summary: Summary, seconds: float, activity: str = "Training") -
         )
     else:
         result = "No episode was completed since last summary."
-    return f"{start} {result} {activity}. {scalars['Speed/Steps per Second']:,.0f} steps/s."
+    rating = f" ELO: {scalars[RATING]:.3f}." if RATING in scalars else ""
+    return f"{start} {result} {activity}.{rating} {scalars['Speed/Steps per Second']:,.0f} steps/s."

@@ -13,7 +13,8 @@ from gambol.core.types import Array, State
 from gambol.core.world import Statistic
 from gambol.experience.episodes import Tracked
 
-RETURN = "Environment/Cumulative Reward"
+RETURN, GROUP_RETURN = "Environment/Cumulative Reward", "Environment/Group Cumulative Reward"
+RATING, WIN_RATE = "Self-play/ELO", "Evaluation/Win Rate/"
 
 
 class Summary(NamedTuple):
@@ -29,7 +30,7 @@ class Gatherer:
     """Means since the last summary.
 
     Attributes:
-        recent: the returns of the latest episodes, whatever summary they fell in.
+        recent: the returns of the latest episodes, with their groups', whatever summary they fell in.
     """
 
     def __init__(self, window: int, strength: float = 1.0) -> None:
@@ -71,7 +72,11 @@ class Gatherer:
         returns = ended.returns.tolist()
         self._samples.setdefault(RETURN, []).extend(returns)
         self.add("Policy/Extrinsic Reward", (ended.returns + ended.group_returns) * self._strength)
-        self.recent += returns
+        if ended.rows.group_reward is not None or ended.group_returns.any():
+            self.seen.add(GROUP_RETURN)
+        if GROUP_RETURN in self.seen:
+            self._samples.setdefault(GROUP_RETURN, []).extend(ended.group_returns[ended.closing].tolist())
+        self.recent += (ended.returns + ended.group_returns)[ended.whole].tolist()
         self.longest = max(self.longest, int(ended.lengths.max()))
         self.add("Environment/Episode Length", ended.lengths)
         self._add_extras(ended.rows.extras)
@@ -86,7 +91,9 @@ class Gatherer:
 
     def take(self, behavior: str, step: int) -> Summary:
         scalars = {name: total / count for name, (total, count) in sorted(self._totals.items())}
-        histograms = {f"{name}_hist": samples for name, samples in self._samples.items()}
+        histograms = {f"{name}_hist": samples for name, samples in self._samples.items() if samples}
+        if returns := self._samples.get(GROUP_RETURN):
+            scalars = {GROUP_RETURN: float(np.mean(returns)), **scalars}
         if returns := self._samples.get(RETURN):
             spread = {f"{RETURN} Std": float(np.std(returns)), "Environment/Episodes": len(returns)}
             scalars = {RETURN: float(np.mean(returns)), **spread, **scalars}

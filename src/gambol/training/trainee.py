@@ -8,6 +8,7 @@ from gambol.config.behavior import BehaviorConfig
 from gambol.core.checks import check_steps
 from gambol.core.seeds import generator
 from gambol.core.steps import NO_IDS, Actions, Rows, Steps
+from gambol.core.teams import teams_in
 from gambol.core.types import State
 from gambol.experience.episodes import Episodes, EpisodeTracker, Tracked, Turn
 from gambol.learning.bc import Offline
@@ -27,6 +28,7 @@ class Trainee:
 
     Attributes:
         waiting: the agents that the world needs actions for.
+        rating: its Elo, in self-play.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class Trainee:
         self.waiting = self._nobody = Turn(Rows.empty(policy.spec), NO_IDS, NO_IDS)
         self.steps = self.updates = 0
         self.cloner: Cloner | None = None
+        self.rating: float | None = None
         self._cloning = False
         self._offline = learner if isinstance(learner, Offline) else None
         self.retired = self._has_teams = False
@@ -57,7 +60,7 @@ class Trainee:
 
     def observe(self, steps: Steps) -> Episodes | None:
         """Take in a tick, and return the episodes that it ended."""
-        if steps.deciding.team is not None and not self._has_teams and np.ptp(steps.deciding.team):
+        if steps.deciding.team is not None and not self._has_teams and len(teams_in(steps)) > 1:
             self._has_teams = True
             log.warning(f"Behavior {self.name!r} has several teams and no self_play, so they share one policy.")
         tick = self._track(steps)
@@ -119,12 +122,17 @@ class Trainee:
         """The world is about to be reset."""
         self.observe(Steps(self._nobody.rows, self._nobody.rows, lost=self._episodes.ids))
 
+    def facts(self) -> State:
+        """For a checkpoint's manifest."""
+        return {"steps": self.steps, "updates": self.updates} | ({} if self.rating is None else {"rating": self.rating})
+
     def state(self) -> State:
         """Everything but the policy, which is kept apart so that loading it is cheap."""
         return {
             "steps": self.steps,
             "updates": self.updates,
             "retired": self.retired,
+            "rating": self.rating,
             "learner": self.learner.state(),
             "metrics": self.metrics.state(),
             "episodes": self._episodes.state(),
@@ -137,6 +145,7 @@ class Trainee:
 
     def restore(self, state: State) -> None:
         self.steps, self.updates, self.retired = state["steps"], state["updates"], state["retired"]
+        self.rating = state.get("rating")
         self.learner.restore(state["learner"])
         self.metrics.restore(state["metrics"])
         self._episodes.restore(state["episodes"])

@@ -7,7 +7,7 @@ from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.core.types import State
 from gambol.storage.loading import Inheritance, read_inheritances
-from gambol.storage.mlagents_run import read_torch_file, torch_files
+from gambol.storage.mlagents_run import read_status, read_torch_file, torch_files
 from gambol.storage.run_folder import RunFolder, find_checkpoint
 from gambol.storage.sb3_archive import read_archive
 from gambol.training.trainee import Trainee
@@ -30,7 +30,7 @@ class Donor:
     """Supplies each behaviour that has no checkpoint, which on resume is one that appears only now."""
 
     def __init__(self, config: Config, folder: RunFolder) -> None:
-        self._run_id = config.run.id
+        self._run_id, self._folder = config.run.id, folder
         self._takeovers = torch_files(folder.path) if config.run.resume else {}
         self._source: Path | None = None
         self._offers: dict[str, Inheritance] = {}
@@ -48,6 +48,7 @@ class Donor:
         name = trainee.name
         if name in self._takeovers:
             _take_over(trainee, read_torch_file(self._takeovers[name]), self._run_id)
+            trainee.rating = (read_status(self._folder.path, "elo") or {}).get(name)
         elif trainee.config.init_path:
             path = Path(trainee.config.init_path).expanduser()
             if self._source and len(path.parts) == 1:
@@ -77,6 +78,9 @@ def _take_over(trainee: Trainee, offer: Inheritance, run_id: str) -> None:
     if offer.settings["squash"] and not trainee.policy.plain:  # SAC's critics share their encoders here, and not there.
         skipped = [each for each in skipped if not each.startswith("critic.")]
         log.warning(f"The critics of {trainee.name} start afresh, so its actor waits while they catch up.")
+    elif trainee.config.algo == "poca":
+        skipped = [each for each in skipped if not each.startswith("critic.")]
+        log.warning(f"The critic of {trainee.name} starts afresh, since POCA's has another form here.")
     if skipped:
         raise InputError(
             f"{offer.label} does not fit behavior {trainee.name!r} as configured: {'; '.join(skipped)}. Use the config "
@@ -94,8 +98,8 @@ def _inherit(trainee: Trainee, offer: Inheritance) -> tuple[int, list[str]]:
     for network, mine in {"actor": policy["actor"], **learner["networks"]}.items():
         theirs: State = offer.networks.get(network, mine if network == "temperature" else {})  # Often not saved.
         fits = {key: each.shape for key, each in mine.items()} == {key: each.shape for key, each in theirs.items()}
-        if network == "critic" and "targets" in learner and not fits:  # Part of a critic is worse than none.
-            skipped.append("critic.* (its form differs)")
+        if network == "critic" and not fits and ("targets" in learner or trainee.config.algo == "poca"):
+            skipped.append("critic.* (its form differs)")  # Part of such a critic is worse than none.
             continue
         for key in mine | theirs:
             here, there = (list(side[key].shape) if key in side else "absent" for side in (mine, theirs))

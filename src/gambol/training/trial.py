@@ -18,7 +18,7 @@ from gambol.storage.run_folder import find_checkpoint
 from gambol.training.curriculum import Curriculum
 from gambol.training.environments import Environment, is_arena
 from gambol.training.evaluation import players_of
-from gambol.training.players import Player, RandomPlayer, ScriptedPlayer, stand_ins
+from gambol.training.players import Player, RandomPlayer, ScriptedPlayer, opposition, stand_ins
 from gambol.worlds.arenas.arena import Arena
 
 
@@ -33,6 +33,7 @@ class Trial:
     step: int | None = None
     stochastic: bool = False
     random: bool = False
+    for_matches: bool = False
 
     @staticmethod
     def of(name: str, which: str, env: str | None, overrides: Sequence[Layer], seed: int, *, random: bool) -> "Trial":
@@ -48,7 +49,7 @@ class Trial:
         saved = checkpoint.manifest["config"]
         if env not in (None, saved["env"]["id"]):
             # These shape what the policy sees, so they stay. Arguments belong to the old environment.
-            kept = {key: value for key, value in saved["env"].items() if key in ("wrappers", "action_repeat")}
+            kept = {key: value for key, value in saved["env"].items() if key in ("wrappers", "action_repeat", "agents")}
             saved = {**saved, "env": {"id": env, **kept}}
         config = Request([Layer(saved)], overrides).resolve([]).config
         curriculum = Curriculum(config.parameters, seed)
@@ -72,9 +73,14 @@ class Trial:
 
     @contextlib.contextmanager
     def opened(self, episodes: int) -> Iterator[tuple[World, dict[str, Player]]]:
-        environment = Environment(self.config, behavior=next(iter(self.policies)) if len(self.policies) == 1 else None)
+        behavior = next(iter(self.policies)) if len(self.policies) == 1 else None
+        environment = Environment(self.config, behavior=behavior, for_matches=self.for_matches)
         with contextlib.closing(environment.open(self.parameters, episodes)) as world:
             yield world, self._players(world)
+
+    def opponents(self, source: str, world: World) -> dict[str, Player]:
+        rng = generator(self.seed, "opponents") if self.stochastic else None
+        return opposition(source, self.config.performers, world, rng)
 
     def _players(self, world: World) -> dict[str, Player]:
         if self.random:
@@ -83,8 +89,8 @@ class Trial:
                 name: RandomPlayer(name, spec, generator(self.seed, name, "random")) for name, spec in specs.items()
             }
         if self.policies:
-            sources = {name: each.player for name, each in self.config.behaviors.items() if each.player}
-            return players_of(self.policies, self.seed, deterministic=not self.stochastic) | stand_ins(sources, world)
+            players = players_of(self.policies, self.seed, deterministic=not self.stochastic)
+            return players | stand_ins(self.config.performers, world)
         if not isinstance(arena := getattr(world, "inner", world), Arena):
             raise InputError(
                 f"Only an arena without wrappers has a scripted player. For {self.config.env.id}, add --random."

@@ -143,6 +143,10 @@ def write_records(records: Any, spec: BehaviorSpec, rows: Rows, *, done: bool) -
         ):
             setattr(template, field, data)
             record.MergeFrom(constant)
+    for field, column in (("group", rows.group), ("group_reward", rows.group_reward)):
+        if column is not None:
+            for record, value in zip(added, column.tolist(), strict=True):
+                setattr(record, field, value)
     if rows.mask is not None:
         for record, forbidden in zip(added, (~rows.mask).tolist(), strict=True):
             record.forbidden.extend(forbidden)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from gambol.config.nodes import Node, Writer
+from gambol.config.self_play import SelfPlayConfig
 
 BEHAVIOR_KEYS = (
     *("trainer_type", "max_steps", "time_horizon", "summary_freq", "checkpoint_interval", "keep_checkpoints"),
@@ -71,9 +72,7 @@ _SIGNALS = {
     "gail": _same("gamma", "strength", "learning_rate", "demo_path", "use_actions", "use_vail"),
 }
 _CLONING = _same("demo_path", "strength", "steps", "batch_size", "samples_per_update") | {"num_epoch": "epochs"}
-_SELF_PLAY = _same(
-    "save_steps", "team_change", "swap_steps", "window", "play_against_latest_model_ratio", "initial_elo"
-)
+_SELF_PLAY = _same(*SelfPlayConfig.model_fields)
 _WHOLE = (
     *("batch_size", "buffer_size", "num_epoch", "buffer_init_steps", "steps", "samples_per_update"),
     *("save_steps", "team_change", "swap_steps", "window"),
@@ -136,7 +135,7 @@ def _learner(algo: str, settings: Node, out: Writer) -> None:
     if algo == "sac":
         _fill(_SAC_DEFAULTS, given, out)
     else:
-        _fill(_ON_POLICY_DEFAULTS, given, out)
+        _fill(_ON_POLICY_DEFAULTS | ({"clip_baseline": True} if algo == "poca" else {}), given, out)
         out.put("time_horizon", horizon.like(horizon.whole()))
     out.layer.origins[out.prefix] = given.origin
     out.copy(given, _SAC if algo == "sac" else _ON_POLICY, whole=_WHOLE)

@@ -8,6 +8,7 @@ from torch.nn import functional
 from gambol.config.rewards import GailConfig
 from gambol.core.specs import SensorSpec
 from gambol.core.types import Array, State
+from gambol.learning.examples import flat_actions
 from gambol.learning.optimizer import with_autograd
 from gambol.learning.signals.model import Model
 from gambol.learning.signals.signal import Moves
@@ -37,7 +38,7 @@ class Gail:
     def _inputs(self, moves: Moves) -> Inputs:
         if not self._config.use_actions:
             return self._model.inputs(moves.observations())
-        taken = np.column_stack([moves.flat_actions(self._policy.spec.actions), moves.terminated])
+        taken = np.column_stack([flat_actions(moves.actions, self._policy.spec.actions), moves.terminated])
         return self._model.inputs(moves.observations(), taken)
 
     def _judge(self, inputs: Inputs, *, noisy: bool) -> tuple[Tensor, Tensor]:

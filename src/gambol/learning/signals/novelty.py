@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from gambol.config.rewards import IntrinsicConfig
 from gambol.core.types import Array, State
+from gambol.learning.examples import flat_actions
 from gambol.learning.optimizer import with_autograd
 from gambol.learning.signals.model import Model
 from gambol.learning.signals.signal import Moves
@@ -53,7 +54,7 @@ class Curiosity:
         before, after = (
             model.body.forward(model.inputs(each)) for each in (moves.observations(), moves.next_observations())
         )
-        return before, after, self._policy.tensor(moves.flat_actions(self._policy.spec.actions))
+        return before, after, self._policy.tensor(flat_actions(moves.actions, self._policy.spec.actions))
 
     def _surprise(self, before: Tensor, after: Tensor, actions: Tensor) -> Tensor:
         error: Tensor = self._forward(torch.cat([before, actions], 1)) - after

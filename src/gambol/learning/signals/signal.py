@@ -2,9 +2,6 @@
 
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
-from gambol.core.specs import ActionSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 
@@ -46,13 +43,6 @@ class Moves(NamedTuple):
 
     def next_observations(self) -> list[Array]:
         return [each[self.next_rows] for each in self.after]
-
-    def flat_actions(self, spec: ActionSpec) -> Array:
-        """[B, n + choices], with each choice as a one-hot."""
-        chosen = [
-            each[:, None] == np.arange(size) for each, size in zip(self.actions.discrete.T, spec.branches, strict=True)
-        ]
-        return np.concatenate([self.actions.continuous, *chosen], axis=1, dtype=np.float32)
 
 
 class RewardSignal(Protocol):

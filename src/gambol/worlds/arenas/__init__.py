@@ -22,6 +22,10 @@ _LISTINGS = {
     "WallJump": ("wall_jump", "Cross a wall, from a block if it is tall. Two behaviours and a curriculum."),
     "Pyramids": ("pyramids", "Find a switch, then the pyramid that it raises. It needs curiosity or demonstrations."),
     "Reacher": ("reacher", "Keep a two-link arm's hand in a circling goal."),
+    "Tennis": ("tennis", "Win points with a racket. Two teams, for self-play."),
+    "Soccer": ("soccer", "Two a side, rewarded as teams. For POCA with self-play."),
+    "CooperativePushBlock": ("cooperative_push_block", "Three agents move blocks that need up to three. For POCA."),
+    "Sacrifice": ("sacrifice", "The door opens only once one of three has given itself up. It needs POCA."),
     "Crawler": ("crawler", "Walk four legs to a target. It needs the mujoco extra."),
 }
 ARENAS = {f"arena/{name}": summary for name, (_, summary) in _LISTINGS.items()}

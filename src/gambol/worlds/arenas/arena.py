@@ -43,7 +43,13 @@ class Arena:
         self._ids = np.arange(count * task.agents, dtype=np.int64)
         self._rng = np.random.default_rng(0)
         self._age = np.zeros(count, np.int64)
-        self._owed = np.zeros(len(self._ids), np.float32)
+        self._owed, self._shared = np.zeros((2, len(self._ids)), np.float32)
+        self._present = np.ones(len(self._ids), bool)
+        if len(task.teams) not in (0, task.agents):
+            raise InputError(f"{name} has {task.agents} agents in an area, so `teams` needs that many entries.")
+        self._teams = np.tile(np.array(task.teams, np.int64), count)
+        sides, side = np.unique(task.teams, return_inverse=True)
+        self._groups = (self._areas[:, None] * len(sides) + side + 1).ravel()
         self._asked = np.zeros(len(self._ids), np.int64)  # The behaviour that each agent waits on, or -1.
         self._held = Actions(
             np.zeros((len(self._ids), spec.actions.continuous), np.float32),
@@ -70,12 +76,12 @@ class Arena:
         self._samplers |= parameters
 
     def reset(self, seed: int) -> Tick:
-        self._rng, self._owed[:] = np.random.default_rng(seed), 0
+        self._rng, self._owed[:], self._shared[:] = np.random.default_rng(seed), 0, 0
         with self._blaming():
             self._begin(self._areas)
-            return self._deal(
-                self._nobody, None, Rows(self._ids, self._observe(), self._owed.copy(), mask=self.task.allowed())
-            )
+            everyone = self._everyone()
+            everyone.mask = self.task.allowed()
+            return self._deal(self._nobody, None, everyone)
 
     def step(self, actions: Mapping[str, Actions]) -> Tick:
         for index, name in enumerate(self.specs):
@@ -86,38 +92,64 @@ class Arena:
             for _ in range(_LONGEST_WAIT):
                 outcome = self.task.advance(self._held, self._rng)
                 self._owed += outcome.reward
+                if outcome.group_reward is not None:
+                    if not self.task.teams:
+                        raise InputError(f"{self.name} gives a group_reward, so it needs `teams` to say who shares it.")
+                    self._shared += outcome.group_reward
                 if not isinstance(outcome.terminated, np.ndarray):
                     outcome = outcome._replace(terminated=np.full(len(self._areas), bool(outcome.terminated)))
-                if outcome.ready is None or (outcome.ready | outcome.terminated).any():
+                leaving = outcome.left is not None and (outcome.left & self._present).any()
+                if outcome.ready is None or leaving or (outcome.ready | outcome.terminated).any():
                     return self._report(outcome)
         raise WorldError(f"No area of {self.name} was `ready` for a decision in {_LONGEST_WAIT:,} steps.")
 
-    def _observe(self) -> tuple[Array, ...]:
+    def _everyone(self) -> Rows:
         """Copies, since rows outlive the tick, in the types that the sensors have."""
         pairs = zip(self.task.observe(slice(None)), self._nobody.observations, strict=True)
-        return tuple(np.array(values, blank.dtype) for values, blank in pairs)
+        rows = Rows(self._ids, tuple(np.array(values, blank.dtype) for values, blank in pairs), self._owed.copy())
+        if self.task.teams:
+            rows.team = self._teams
+        if len(set(self.task.teams)) < len(self.task.teams):
+            rows.group = self._groups
+        if rows.group is not None or self._shared.any():
+            rows.group_reward = self._shared.copy()
+        return rows
 
     def _report(self, outcome: Outcome) -> Tick:
         task, ended, cast = self.task, self._nobody, None
         self._age += 1 if outcome.ready is None else outcome.ready
-        observations, reward = self._observe(), self._owed.copy()
-        done = outcome.terminated | (self._age >= task.limit)
-        if len(over := done.nonzero()[0]):
-            rows, cast = self._rows_of(over), self._cast()
-            ended = Rows(
-                rows, tuple(each[rows] for each in observations), reward[rows], ~outcome.terminated[rows // task.agents]
-            )
-            reported = {**outcome.statistics, **({} if outcome.success is None else {SUCCESS: outcome.success})}
-            ended.extras = {name: values[rows // task.agents].astype(np.float64) for name, values in reported.items()}
+        deciding, done = self._everyone(), outcome.terminated | (self._age >= task.limit)
+        if outcome.left is not None:
+            done |= (outcome.left | ~self._present).reshape(len(done), -1).all(axis=1)
+        if len(over := done.nonzero()[0]) or outcome.left is not None:
+            ended, cast = self._endings(deciding, outcome, done), self._cast()
+        if len(over):
             self._begin(over)
-            for whole, fresh in zip(observations, task.observe(over), strict=True):
+            rows = self._rows_of(over)
+            for whole, fresh in zip(deciding.observations, task.observe(over), strict=True):
                 whole[rows] = fresh
-            reward[rows] = 0
-        deciding = Rows(self._ids, observations, reward, mask=task.allowed())
-        if outcome.ready is not None:
-            self._lockstep, deciding = False, deciding.select(self._rows_of((outcome.ready | done).nonzero()[0]))
-        self._owed[deciding.ids] = 0
+            deciding.reward[rows] = 0
+            if deciding.group_reward is not None:
+                deciding.group_reward[rows] = 0
+        deciding.mask = task.allowed()
+        self._lockstep &= outcome.ready is None and outcome.left is None
+        if not self._lockstep:
+            asked = self._present & (True if outcome.ready is None else (outcome.ready | done).repeat(task.agents))
+            deciding = deciding.select(asked)
+        self._owed[deciding.ids] = self._shared[deciding.ids] = 0
         return self._deal(ended, cast, deciding)
+
+    def _endings(self, everyone: Rows, outcome: Outcome, done: Array) -> Rows:
+        """The rows of the agents that leave, and of those in the [A] bool areas that are done."""
+        left = np.zeros(len(self._ids), bool) if outcome.left is None else outcome.left
+        ended = everyone.select(np.flatnonzero((done.repeat(self.task.agents) | left) & self._present))
+        areas, self._present[ended.ids] = ended.ids // self.task.agents, False
+        ended.truncated = ~(outcome.terminated[areas] | left[ended.ids])
+        reported = {**outcome.statistics, **({} if outcome.success is None else {SUCCESS: outcome.success})}
+        ended.extras = {
+            name: np.where(done[areas], values[areas].astype(np.float64), np.nan) for name, values in reported.items()
+        }
+        return ended
 
     def _rows_of(self, areas: Array) -> Array:
         rows: Array = self._ids.reshape(len(self._areas), -1)[areas].ravel()
@@ -141,7 +173,7 @@ class Arena:
         }
 
     def _begin(self, areas: Array) -> None:
-        self._age[areas] = 0
+        self._age[areas], self._present[self._rows_of(areas)] = 0, True
         for key, (_, low, high) in self.task.parameters.items():
             self.task.values[key][areas] = np.minimum(
                 np.maximum(self._samplers[key].draw(self._rng, len(areas)), low), high
@@ -165,6 +197,7 @@ class Arena:
 
     def _arrays(self) -> dict[str, Array]:
         own = {"age": self._age, "owed": self._owed, "asked": self._asked, **self._held._asdict()}
+        own |= {"shared": self._shared, "present": self._present}
         kept = {f"task.{key}": value for key, value in vars(self.task).items() if isinstance(value, np.ndarray)}
         return own | kept | {f"parameter.{key}": value for key, value in self.task.values.items()}
 

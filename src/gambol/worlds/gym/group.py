@@ -49,6 +49,13 @@ def mask_method(env: gymnasium.Env[Any, Any]) -> Callable[[], Any] | None:
     return method if callable(method) else lambda: env.get_wrapper_attr("action_masks")
 
 
+def picture_of(env: Any) -> tuple[Array, float]:
+    image = np.asarray(env.render()) if getattr(env, "render_mode", None) == "rgb_array" else np.zeros(0)
+    if image.ndim != 3:
+        raise InputError("The environment gives no picture. It must take render_mode='rgb_array', and render an image.")
+    return image[..., :3].astype(np.uint8), 1 / (env.metadata.get("render_fps") or 30)
+
+
 class EnvGroup:
     """Environments `first`, `first + 1` and so on. They read and write only their own rows of the buffers."""
 
@@ -69,14 +76,8 @@ class EnvGroup:
         self._samplers = samplers
 
     def picture(self) -> tuple[Array, float]:
-        env = self._envs[0]
         with blaming(self._who):
-            image = np.asarray(env.render()) if env.render_mode == "rgb_array" else np.zeros(0)
-        if image.ndim != 3:
-            raise InputError(
-                "The environment gives no picture. It must take render_mode='rgb_array', and render an image."
-            )
-        return image[..., :3].astype(np.uint8), 1 / (env.metadata.get("render_fps") or 30)
+            return picture_of(self._envs[0])
 
     def reset(self) -> None:
         with blaming(self._who):
@@ -123,11 +124,11 @@ class EnvGroup:
     def _step(self, row: int, action: Any) -> None:
         buffers, self._current = self.buffers, row
         observation, reward, terminated, truncated, info = unpack_step(self._envs[row - self._rows.start].step(action))
-        buffers.reward[row] = reward if type(reward) is float else _number(reward, "the reward")
+        buffers.reward[row] = reward if type(reward) is float else as_number(reward, "the reward")
         if info:
             for column, key in enumerate(self._keys):
                 if (value := info_value(info, key)) is not None:
-                    buffers.extras[row, column] = _number(value, f"info[{key!r}]")
+                    buffers.extras[row, column] = as_number(value, f"info[{key!r}]")
         if terminated or truncated:
             buffers.ending[row] = TERMINATED if terminated else TRUNCATED
             self._write(buffers.final, observation)
@@ -152,7 +153,7 @@ class EnvGroup:
             env.close()
 
 
-def _number(value: Any, what: str) -> float:
+def as_number(value: Any, what: str) -> float:
     values = np.asarray(value)
     if values.size != 1 or values.dtype.kind not in "biuf":
         raise SpaceError(f"{what} must be one number, but is {value!r:.60}")

@@ -13,6 +13,7 @@ from gymnasium.vector import VectorEnv
 from gambol.core.errors import GambolError, InputError, nearest
 from gambol.core.imports import import_module, import_object
 from gambol.worlds.gym.wrappers import WRAPPERS, MaskVelocity
+from gambol.worlds.pettingzoo.games import is_pettingzoo, registered
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,8 @@ def find_spec(name: str) -> EnvSpec | None:
 def locate(name: str) -> EnvSpec | Factory:
     """What `Id-v0`, `module:Id-v0` or `module:callable` stands for."""
     module, _, target = name.rpartition(":")
+    if module == "pettingzoo":
+        return registered(target)
     if module:
         imported = import_module(module)
         if hasattr(imported, target.split(".")[0]) or (target.isidentifier() and not find_spec(target)):
@@ -79,9 +82,10 @@ class EnvMaker:
                 env: Any = gymnasium.make(self.source, **{"disable_env_checker": True, **self.kwargs})
             else:
                 env = self.source(**self.kwargs)
-            if not isinstance(env, gymnasium.Env | VectorEnv):
+            if not (isinstance(env, gymnasium.Env | VectorEnv) or is_pettingzoo(env)):
                 raise InputError(
-                    f"{self.name} gave a {type(env).__name__}. It must return a gymnasium.Env or a VectorEnv."
+                    f"{self.name} gave a {type(env).__name__}. It must return a gymnasium.Env or a VectorEnv, or "
+                    "PettingZoo's AECEnv or ParallelEnv."
                 )
             for name, kwargs in self.wrappers:
                 stage = f"Wrapping {self.name} in {name}"

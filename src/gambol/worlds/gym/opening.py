@@ -1,7 +1,7 @@
-"""Choosing how to run a Gymnasium environment."""
+"""Choosing how to run a Gymnasium or PettingZoo environment."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gymnasium.vector import VectorEnv
@@ -10,12 +10,16 @@ from gambol.core.errors import InputError
 from gambol.core.spaces import Codec
 from gambol.core.steps import SUCCESS
 from gambol.core.world import World
+from gambol.worlds.blame import blaming
 from gambol.worlds.gym.buffers import Buffers
 from gambol.worlds.gym.group import EnvGroup
 from gambol.worlds.gym.maker import EnvMaker, warn_of_hidden_state, wrapper_names
 from gambol.worlds.gym.pool import Pool
 from gambol.worlds.gym.vector import VectorWorld
 from gambol.worlds.gym.world import GymWorld
+from gambol.worlds.pettingzoo.games import is_pettingzoo
+from gambol.worlds.pettingzoo.roster import Role, Roster
+from gambol.worlds.pettingzoo.world import PettingZooWorld
 from gambol.worlds.restarts import RestartBudget
 
 
@@ -29,7 +33,10 @@ def open_gym_world(
     info_keys: Sequence[str] = (),
     timeout: float = 60.0,
     max_restarts: int | None = 10,
+    roles: Mapping[str, Role] | None = None,
+    rivals: bool = False,
 ) -> World:
+    """`roles` and `rivals` are for PettingZoo's, whose agents name their own behaviours."""
     keys = list(dict.fromkeys([SUCCESS, *info_keys]))
     if workers:
         count = copies or workers
@@ -56,9 +63,12 @@ def open_gym_world(
                     f"{maker.name} is one environment object, but {copies} copies are needed. Give a function "
                     "that makes a new one each time."
                 )
-            codec = Codec(first.observation_space, first.action_space)
-            world = GymWorld(
-                behavior, codec, keys, EnvGroup(envs, 0, codec, keys, Buffers(codec, len(envs), keys)), shared_seeds
-            )
+            if is_pettingzoo(first):
+                with blaming(lambda: maker.name):
+                    world = PettingZooWorld(envs, Roster(first, roles or {}, rivals=rivals), keys)
+            else:
+                codec = Codec(first.observation_space, first.action_space)
+                group = EnvGroup(envs, 0, codec, keys, Buffers(codec, len(envs), keys))
+                world = GymWorld(behavior, codec, keys, group, shared_seeds)
         on_failure.pop_all()
     return world

@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
-import gymnasium
-
 from gambol.core.errors import InputError, suggest
 from gambol.core.samplers import Sampler
 from gambol.core.seeds import generator
 
 
-def check_parameters(env: gymnasium.Env[Any, Any], names: list[str]) -> None:
+def check_parameters(env: Any, names: list[str]) -> None:
     if not env.has_wrapper_attr("set_parameters"):
         for name in names:
             if not (env.has_wrapper_attr(name) and _is_number(env.get_wrapper_attr(name))):
@@ -26,7 +24,7 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def apply_parameters(env: gymnasium.Env[Any, Any], samplers: Mapping[str, Sampler], seed: int) -> None:
+def apply_parameters(env: Any, samplers: Mapping[str, Sampler], seed: int) -> None:
     """The values depend only on the samplers and the episode's seed, so replaying an episode draws them again."""
     values = {name: float(each.draw(generator(seed, name, each.seed), 1)[0]) for name, each in samplers.items()}
     if env.has_wrapper_attr("set_parameters"):

@@ -44,7 +44,7 @@ def work(pipe: Connection, maker: bytes, first: int, count: int, total: int, key
         make = pickle.loads(maker)  # Sent by our own parent process, never read from a file.
         envs.extend(make() for _ in range(count))
         if not isinstance(envs[0], gymnasium.Env):
-            raise InputError("A VectorEnv steps its own copies, so it cannot go to workers. Set env.workers to 0.")
+            raise InputError("Workers take a gymnasium.Env, and not a VectorEnv or PettingZoo's. Set env.workers to 0.")
         codec = Codec(envs[0].observation_space, envs[0].action_space)
         pipe.send((codec.spec, wrapper_names(envs[0])))
         if memory is not None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -9,8 +10,9 @@ import grpc
 import numpy as np
 
 from gambol.core.errors import InputError, WorldError
-from gambol.core.specs import BehaviorSpec
+from gambol.core.specs import ActionSpec, BehaviorSpec
 from gambol.core.steps import Actions, Tick
+from gambol.core.teams import interleave, share_of, teams_in, teams_of
 from gambol.core.world import Parameterized, World
 from gambol.wire import messages
 from gambol.wire.messages import Message
@@ -101,40 +103,46 @@ class _Player:
                     tick = world.step(self._actions(order, tick, world.specs))
                 order = self._exchange(self._report(tick, world.specs)).step
 
-    def _key(self, name: str) -> str:
-        return f"{self._rename or name}?team=0"
+    def _key(self, name: str, team: int) -> str:
+        return f"{self._rename or name}?team={team}"
 
     def _report(self, tick: Tick, specs: Mapping[str, BehaviorSpec]) -> Any:
         message = Message()
         message.output.step.SetInParent()
         for name, steps in tick.items():
-            if not len(steps.ended) and not len(steps.deciding):
-                continue
-            if name not in self._introduced:
-                self._introduced.add(name)
-                message.output.introduction.brains.add(**describe_brain(self._key(name), specs[name].actions))
-            records = message.output.step.behaviors.add(key=self._key(name)).value.records
-            write_records(records, specs[name], steps.ended, done=True)
-            write_records(records, specs[name], steps.deciding, done=False)
+            for team in (teams := teams_in(steps)):
+                key, own = self._key(name, team), steps if len(teams) == 1 else share_of(steps, team)
+                if key not in self._introduced:
+                    self._introduced.add(key)
+                    message.output.introduction.brains.add(**describe_brain(key, specs[name].actions))
+                records = message.output.step.behaviors.add(key=key).value.records
+                write_records(records, specs[name], own.ended, done=True)
+                write_records(records, specs[name], own.deciding, done=False)
         return message
 
     def _actions(self, order: Any, tick: Tick, specs: Mapping[str, BehaviorSpec]) -> dict[str, Actions]:
         sent = {entry.key: entry.value.actions for entry in order.behaviors}
         actions: dict[str, Actions] = {}
         for name, steps in tick.items():
-            count, spec = len(steps.deciding), specs[name].actions
-            each = Actions(
-                np.zeros((count, spec.continuous), np.float32), np.zeros((count, len(spec.branches)), np.int64)
-            )
-            if given := sent.get(self._key(name), [])[:count]:  # As in Unity, a key that is left out means zeros.
-                if len(given) < count:
-                    raise WorldError(f"The trainer sent {len(given)} actions for the {count} agents of {name!r}.")
-                each.continuous.reshape(-1)[:] = np.frombuffer(b"".join([action.continuous for action in given]), "<f4")
-                if spec.branches:
-                    each.discrete[:] = [action.discrete[:] for action in given]
-            actions |= {name: each} if count else {}
-            self.decisions += count
+            teams = teams_of(steps.deciding)
+            answers = {
+                team: _read_actions(sent.get(self._key(name, team), []), count, name, specs[name].actions)
+                for team, count in Counter(teams.tolist()).items()
+            }
+            actions |= {name: interleave(teams, answers)} if answers else {}
+            self.decisions += len(teams)
         return actions
+
+
+def _read_actions(sent: Any, count: int, name: str, spec: ActionSpec) -> Actions:
+    actions = Actions(np.zeros((count, spec.continuous), np.float32), np.zeros((count, len(spec.branches)), np.int64))
+    if given := sent[:count]:  # As in Unity, a key that is left out means zeros.
+        if len(given) < count:
+            raise WorldError(f"The trainer sent {len(given)} actions for the {count} agents of {name!r}.")
+        actions.continuous.reshape(-1)[:] = np.frombuffer(b"".join([action.continuous for action in given]), "<f4")
+        if spec.branches:
+            actions.discrete[:] = [action.discrete[:] for action in given]
+    return actions
 
 
 def _apply_parameters(world: World, side_channel: bytes) -> None:

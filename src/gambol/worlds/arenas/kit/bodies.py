@@ -59,3 +59,10 @@ def shove(places: Array, radius: float, blocks: Array, halves: Array, room: Arra
     """Discs and their blocks, after each disc has pushed its block as far as the room allows."""
     blocks = keep_within(blocks - out_of_box(places, radius, blocks, halves), halves, room)
     return places + out_of_box(places, radius, blocks, halves), blocks
+
+
+def of_the_others(values: Array) -> Array:
+    """From [A, K, n] for K agents, to [A, K, K - 1, n]: for each, the values of the rest, in turn."""
+    count = values.shape[1]
+    others: Array = values[:, (np.arange(count)[:, None] + np.arange(1, count)) % count]
+    return others

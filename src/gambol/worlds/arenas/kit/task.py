@@ -33,6 +33,8 @@ class Outcome(NamedTuple):
         success: [A] bool, for a task that has such a thing. It is read when an episode ends.
         ready: [A] bool, the areas that want a decision. None is all. The others keep their last action.
         statistics: named [A] numbers, logged when an episode ends. Lessons can wait on them.
+        group_reward: [A * agents] what each one's group earned.
+        left: [A * agents] bool, the agents whose episodes end here, while their areas' go on.
     """
 
     reward: Array
@@ -40,6 +42,8 @@ class Outcome(NamedTuple):
     success: Array | None = None
     ready: Array | None = None
     statistics: Mapping[str, Array] = {}
+    group_reward: Array | None = None
+    left: Array | None = None
 
 
 class Task(abc.ABC):
@@ -52,6 +56,7 @@ class Task(abc.ABC):
         goals: how to judge other goals, for hindsight.
         areas: how many copies there are by default.
         agents: how many each has. Rows are in order of area, then agent.
+        teams: the team of each agent of an area. Team-mates form a group.
         limit: the decisions after which an episode is cut short.
         seconds: the time that one step stands for.
     """
@@ -61,6 +66,7 @@ class Task(abc.ABC):
     parameters: Mapping[str, Parameter] = {}
     goals: Goals | None = None
     keys: Mapping[str, tuple[int, float]] = {}
+    teams: tuple[int, ...] = ()
     areas, agents, limit, seconds = 64, 1, 1000, 0.1
 
     @abc.abstractmethod

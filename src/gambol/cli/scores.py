@@ -1,0 +1,69 @@
+"""Printing what `gambol eval` found."""
+
+import math
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from gambol.cli.printing import print_data
+from gambol.core.types import State
+from gambol.training.evaluation import Evaluation
+from gambol.training.league import League
+from gambol.training.matches import Match, Record
+from gambol.training.trial import Trial
+
+
+def print_scores(
+    results: dict[str, Evaluation], trial: Trial, contest: tuple[str, Match] | None, *, as_json: bool
+) -> None:
+    """`contest` is the opponent's name and the match, if there was one."""
+    if as_json:
+        data: State = {"checkpoint": trial.step, "behaviors": {name: each.to_data() for name, each in results.items()}}
+        if contest:
+            seats = {str(team): record.to_data() for team, record in contest[1].seats.items()}
+            data["match"] = {"against": contest[0], **contest[1].record.to_data(), "seats": seats}
+        print_data(data, as_json=True)
+        return
+    who = "acting at random" if trial.random else "as scripted" if trial.step is None else f"at step {trial.step:,}"
+    for name, result in results.items():
+        group = "" if result.mean_group_return is None else f", group return {result.mean_group_return:.2f}"
+        success = "" if result.success_rate is None else f", success {result.success_rate:.0%}"
+        print(
+            f"{name} {who}: mean return {result.mean_return:.2f}, std {result.std_return:.2f}{group}, "
+            f"length {result.mean_length:.1f}{success}, over {result.episodes} episodes."
+        )
+    if contest:
+        print(f"Against {contest[0]}: {_told(contest[1].record)}")
+        for team, record in contest[1].seats.items():
+            print(f"  As team {team}: {_told(record)}")
+
+
+def _told(record: Record) -> str:
+    wins, draws, losses = record
+    return f"won {wins} ({wins / record.games:.0%}), drew {draws} and lost {losses} of {record.games} games."
+
+
+def _shaded(score: float) -> Text:
+    if math.isnan(score):
+        return Text("-")
+    pale = round(255 - 280 * abs(score - 0.5))
+    return Text(
+        f"{score:.0%}", f"black on rgb({pale},{pale},255)" if score >= 0.5 else f"black on rgb(255,{pale},{pale})"
+    )
+
+
+def print_league(league: League, *, as_json: bool) -> None:
+    if as_json:
+        print_data({"league": league.to_data()}, as_json=True)
+        return
+    table = Table(
+        "", "Step", "Elo", *(str(number + 1) for number in range(len(league.steps))), box=box.SIMPLE_HEAD, padding=0
+    )
+    for column in table.columns:
+        column.justify = "right"
+    for number, (step, rating, scores) in enumerate(zip(league.steps, league.ratings, league.scores, strict=True), 1):
+        table.add_row(f"{number}", f" {step:,}", f" {rating:+.0f} ", *map(_shaded, scores))
+    Console(highlight=False).print(table)
+    print(f"Each row's score against each column, over {league.games} games. A draw counts as a half.")

@@ -1,0 +1,80 @@
+"""Who was playing beside whom, worked out from a log of R rows that are sorted by agent and then by time.
+
+Agents may decide on different ticks, so each stands for itself by its latest decision until it has another.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gambol.core.types import Array
+
+NOBODY = -1
+_FOR_EVER = np.iinfo(np.int64).max
+
+
+class Company(NamedTuple):
+    """K moments, each of one group at one time. An agent with no group is a group by itself.
+
+    Attributes:
+        moments: [R] the moment of each row.
+        members: [K, M] the rows that make up the group then, padded with NOBODY. Where an episode has ended, they are
+            those who play on or, if none does, those who ended.
+        playing: [K] bool, somebody plays on.
+    """
+
+    moments: Array
+    members: Array
+    playing: Array
+
+
+class Timeline:
+    """Time runs in half ticks: episodes end in the first half of a tick, and new ones begin in the second."""
+
+    def __init__(self, ids: Array, groups: Array, ticks: Array, ages: Array, deciding: Array) -> None:
+        """All are [R]. `deciding` is False where a row ends an episode."""
+        follows = np.append(False, ids[1:] == ids[:-1]) & (ages > 0)
+        groups = np.where(follows & ~deciding, np.roll(groups, 1), groups)  # A game may drop a leaver from its group.
+        self._groups = np.unique(np.where(groups != 0, 2 * groups, 2 * ids + 1), return_inverse=True)[1]
+        self._ticks, self._earns, self._deciding = ticks - ticks.min(), ages > 0, deciding
+        self._from = 2 * self._ticks + (ages == 0)
+        newest = np.append(ids[1:] != ids[:-1], True)
+        self._until = np.where(deciding, np.where(newest, _FOR_EVER, np.roll(self._from, -1)), self._from)
+        self._at = np.where(deciding, 2 * self._ticks + 1, self._from)
+        self._span = int(self._at.max()) + 1
+
+    def company(self) -> Company:
+        base = self._groups * self._span
+        keys, moments = np.unique(base + self._at, return_inverse=True)
+        # The moments that a row is part of are adjacent.
+        first, stop = (np.searchsorted(keys, base + np.minimum(time, self._span)) for time in (self._from, self._until))
+        rows = np.repeat(np.arange(len(base)), stop - first)
+        joined = np.arange(len(rows)) - np.repeat(np.cumsum(stop - first) - stop, stop - first)
+        playing = np.bincount(joined, minlength=len(keys)) > 0
+        last = np.flatnonzero(~playing[moments])
+        rows, joined = np.append(rows, last), np.append(joined, moments[last])
+        order = np.argsort(joined, kind="stable")
+        rows, joined = rows[order], joined[order]
+        places = np.arange(len(rows)) - np.searchsorted(joined, joined)
+        members = np.full((len(keys), places.max() + 1), NOBODY)
+        members[joined, places] = rows
+        return Company(moments, members, playing)
+
+    def pooled(self, rewards: Array, source: Array) -> Array:
+        """[T] what the whole group earned of the [R] rewards, between each source row and the row after it."""
+        keys = self._groups * self._span + self._ticks
+        order = np.argsort(keys, kind="stable")
+        totals = np.append(0, np.cumsum((rewards * self._earns)[order], dtype=np.float64))
+        before, after = (
+            totals[np.searchsorted(keys[order], self._groups[source] * self._span + self._ticks[rows], "right")]
+            for rows in (source, source + 1)
+        )
+        pooled: Array = (after - before).astype(np.float32)
+        return pooled
+
+    def witnesses(self, pending: Array) -> Array:
+        """[R] bool, the rows that will be needed again, when the [R] bool `pending` rows are learned from."""
+        earliest = np.full(self._groups.max() + 1, _FOR_EVER)
+        np.minimum.at(earliest, self._groups[pending], self._at[pending])
+        needed: Array = self._until > earliest[self._groups]
+        return needed

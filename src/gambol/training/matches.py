@@ -1,0 +1,144 @@
+"""Playing one set of players against another, from every seat."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gambol.core.errors import InputError
+from gambol.core.seeds import derive_seed, generator
+from gambol.core.specs import BehaviorSpec
+from gambol.core.steps import Actions, Tick
+from gambol.core.teams import interleave, share_of, teams_in, teams_of
+from gambol.core.types import Array, State
+from gambol.core.world import World
+from gambol.experience.episodes import EpisodeTracker
+from gambol.training.evaluation import Evaluation, player_for, score_episodes
+from gambol.training.players import Player, RandomPlayer
+
+_LONGEST_SEARCH, _LONG_ENOUGH = 2000, 100  # Ticks.
+
+
+class Versus:
+    """A world as one team sees it. The other teams are part of the world."""
+
+    def __init__(self, world: World, team: int, opponents: Mapping[str, Player]) -> None:
+        self._world, self._team, self._opponents = world, team, opponents
+        self._trackers: dict[str, EpisodeTracker] = {}
+        self._at_home: set[str] = set()
+        self._answers: dict[str, tuple[Array, Actions]] = {}
+        if hasattr(world, "picture"):
+            self.picture = world.picture
+
+    @property
+    def specs(self) -> Mapping[str, BehaviorSpec]:
+        return self._world.specs
+
+    def reset(self, seed: int) -> Tick:
+        self._trackers = {}
+        return self._filter(self._world.reset(seed))
+
+    def step(self, actions: Mapping[str, Actions]) -> Tick:
+        merged = dict(actions)
+        for name, (own, theirs) in self._answers.items():
+            merged[name] = interleave(own, {False: theirs} | ({True: actions[name]} if own.any() else {}))
+        return self._filter(self._world.step(merged))
+
+    def _filter(self, tick: Tick) -> Tick:
+        self._answers = {}
+        for name, steps in tick.items():
+            self._at_home |= {name} if self._team in teams_in(steps) else set()
+            turn = (
+                self._trackers.setdefault(name, EpisodeTracker()).observe(share_of(steps, self._team, others=True)).turn
+            )
+            if len(turn.rows):
+                answer = player_for(name, self._world, self._opponents).act(turn)
+                self._answers[name] = teams_of(steps.deciding) == self._team, answer
+        return {name: share_of(steps, self._team) for name, steps in tick.items() if name in self._at_home}
+
+    def close(self) -> None:
+        self._world.close()
+
+
+def find_teams(world: World) -> list[int]:
+    """By playing at random for a while, since a team shows itself only when it is to move."""
+    teams: set[int] = set()
+    tick, rng, ended = world.reset(0), generator(0, "teams"), False
+    for count in range(_LONGEST_SEARCH):
+        teams.update(team for steps in tick.values() for team in teams_in(steps))
+        ended |= any(len(steps.ended) for steps in tick.values())
+        if len(teams) > 1 and (ended or count >= _LONG_ENOUGH):
+            return sorted(teams)
+        turns = {name: EpisodeTracker().observe(steps).turn for name, steps in tick.items() if len(steps.deciding)}
+        tick = world.step({name: RandomPlayer(name, world.specs[name], rng).act(turn) for name, turn in turns.items()})
+    raise InputError(
+        "A match needs two teams, and every agent here is on the same one. Teams come from Team Id in Unity's Behavior "
+        "Parameters, from an arena's `teams`, or from env.agents for PettingZoo."
+    )
+
+
+class Record(NamedTuple):
+    wins: int
+    draws: int
+    losses: int
+
+    @staticmethod
+    def of(results: Array) -> "Record":
+        return Record(*(int((results == each).sum()) for each in (1, 0.5, 0)))
+
+    @property
+    def games(self) -> int:
+        return sum(self)
+
+    @property
+    def points(self) -> float:
+        return self.wins + self.draws / 2
+
+    def to_data(self) -> State:
+        rates = {f"{name}_rate": count / self.games for name, count in zip(("win", "draw", "loss"), self, strict=True)}
+        return {"games": self.games, **self._asdict(), **rates}
+
+
+@dataclass(frozen=True)
+class Match:
+    """From the home side's view. `seats` holds its record as each team."""
+
+    seats: dict[int, Record]
+    behaviors: dict[str, Evaluation]
+
+    @property
+    def record(self) -> Record:
+        return Record(*map(sum, zip(*self.seats.values(), strict=True)))
+
+
+def play_match(
+    world: World,
+    teams: list[int],
+    sides: tuple[Mapping[str, Player], Mapping[str, Player]],
+    *,
+    games: int,
+    seed: int,
+    cut_at: int | None = None,
+    give_up: Callable[[], bool] = lambda: False,
+) -> Match | None:
+    """The first of the `sides` plays an equal share of the games as each team. None if told to `give_up`."""
+    seats: dict[int, Record] = {}
+    scores: dict[str, list[Array]] = {}
+    for team in teams:
+        played = score_episodes(
+            Versus(world, team, sides[1]),
+            sides[0],
+            episodes=math.ceil(games / len(teams)),
+            seed=derive_seed(seed, "seat", team),
+            cut_at=cut_at,
+            give_up=give_up,
+            games=True,
+        )
+        if not played:
+            return None
+        seats[team] = Record.of(next(iter(played.values()))["result"])  # A team's behaviours share its results.
+        for name, each in played.items():
+            scores.setdefault(name, []).append(each)
+    return Match(seats, {name: Evaluation.of(np.concatenate(each)) for name, each in scores.items()})

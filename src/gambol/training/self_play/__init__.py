@@ -1,0 +1,1 @@
+"""Self-play: a layer between the world and any learner."""

@@ -1,0 +1,1 @@
+"""PettingZoo environments, parallel and turn-based."""
