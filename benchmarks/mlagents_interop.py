@@ -5,6 +5,7 @@ learning  both trainers learn the official 3DBall file against `gambol serve`, o
 networks  the reference's own networks of every kind are saved as it saves them, imported, and compared
 demo      the real loader reads a recording that `gambol record` wrote
 takeover  runs of the real trainer are resumed by Gambol, whose policy must give the same actions
+teams     the same for a POCA self-play run on arena/Soccer, with its rating
 
 The exit code is 1 if a check fails.
 """
@@ -45,6 +46,17 @@ environment_parameters:
 """
 
 
+SOCCER_CONFIG = """
+behaviors:
+  SoccerTwos:
+    trainer_type: poca
+    hyperparameters: {batch_size: 256, buffer_size: 2048}
+    network_settings: {hidden_units: 16}
+    max_steps: 12000
+    self_play: {save_steps: 2000, play_against_latest_model_ratio: 0}
+"""
+
+
 def play_signs(folder: Path, trainer: list[str], *arguments: str, full: bool = False) -> float:
     """Train against the reference player on the Editor's port, and return what the player earned at the end."""
     command = [*trainer, "sign.yaml", "--seed=7", *arguments]
@@ -74,7 +86,7 @@ def steps_to_95(trainer: str, seed: int, folder: Path) -> tuple[int, int]:
     """
     port = PORT + seed % 100 + 100 * (trainer == "gambol")
     flags = ["--env=ball", f"--seed={seed}", f"--run-id={trainer}-{seed}", f"--base-port={port}"]
-    command = [*trainer_command(trainer), official_config("3DBall"), *flags]
+    command = [*trainer_command(trainer), official_config("ppo/3DBall"), *flags]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         for line in process.stdout or ():
             if (found := re.search(r"Step: (\d+)\..*Mean Reward: (-?\d+\.\d+)", line)) and float(found[2]) >= 95:
@@ -125,6 +137,29 @@ def takeover(folder: Path) -> bool:
         )
         passed &= gap < 1e-5 and agree == 1 and updates > 0 and earned > 1.5
     return passed
+
+
+def teams(folder: Path) -> bool:
+    (folder / "soccer.yaml").write_text(SOCCER_CONFIG)
+    subprocess.run(
+        [sys.executable, "-m", "gambol", "serve", "arena/Soccer", "--areas=16", "--make-build", folder / "game"],
+        check=True,
+    )
+    for name, more in (("mlagents", ()), ("gambol", ("--resume", "--stop-at=0"))):
+        command = [*trainer_command(name), "soccer.yaml", "--env=game", f"--base-port={PORT}", "--seed=1", *more]
+        subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    run = folder / "results" / "ppo"
+    theirs = json.loads((run / "mlagents-backup" / "run_logs" / "training_status.json").read_text())["SoccerTwos"][
+        "elo"
+    ]
+    ours = find_checkpoint(run).manifest["behaviors"]["SoccerTwos"]["rating"]
+    observations = np.random.default_rng(0).normal(size=(1000, 18)).astype(np.float32)
+    (chosen,) = open_session((run / "mlagents-backup" / "SoccerTwos.onnx").read_bytes()).run(
+        ["deterministic_discrete_actions"], {"obs_0": observations, "action_masks": np.ones((1000, 9), np.float32)}
+    )
+    agree = (gambol.load(run).act(observations) == chosen).mean()
+    print(f"The reference's rating was {theirs:.2f}, and Gambol's is {ours:.2f}. {agree:.0%} of choices agree.")
+    return ours == theirs != 1200 and agree == 1
 
 
 class Still:
@@ -180,7 +215,14 @@ def demo(folder: Path) -> bool:
     return count == ours.records - 1 and shapes == [list(each.shape) for each in ours.spec.sensors]
 
 
-CHECKS = {"player": player, "demo": demo, "networks": networks, "takeover": takeover, "learning": learning}
+CHECKS = {
+    "player": player,
+    "demo": demo,
+    "networks": networks,
+    "takeover": takeover,
+    "teams": teams,
+    "learning": learning,
+}
 
 if __name__ == "__main__":
     if set(sys.argv[1:]) - CHECKS.keys():

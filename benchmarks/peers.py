@@ -58,12 +58,17 @@ def trainer_command(name: str) -> list[str]:
 
 
 def official_config(name: str) -> Path:
-    """One of ML-Agents' own `config/ppo` files, which are not ours to ship."""
-    beside = HERE.parents[1] / "shared" / "unity" / "samples" / "configs" / "official" / "ppo"
-    path = Path(os.environ.get("GAMBOL_MLAGENTS_CONFIGS", beside), f"{name}.yaml").resolve()
-    if not path.is_file():
-        sys.exit("Set GAMBOL_MLAGENTS_CONFIGS to the folder config/ppo in a clone of Unity-Technologies/ml-agents.")
-    return path
+    """One of ML-Agents' own files, such as `ppo/3DBall`, which are not ours to ship."""
+    home = sample_folder()
+    path = next((each for each in (home / "official", home) if (each / f"{name}.yaml").is_file()), home)
+    return (path / f"{name}.yaml").resolve(strict=True)
+
+
+def sample_folder() -> Path:
+    beside = HERE.parents[1] / "shared" / "unity" / "samples" / "configs"
+    if not (folder := Path(os.environ.get("GAMBOL_MLAGENTS_CONFIGS", beside))).is_dir():
+        sys.exit("Set GAMBOL_MLAGENTS_CONFIGS to the folder config in a clone of Unity-Technologies/ml-agents.")
+    return folder
 
 
 if __name__ == "__main__":

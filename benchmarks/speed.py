@@ -47,7 +47,7 @@ def beside_sb3(target: float, name: str, *arguments: str) -> list[Contender]:
 
 
 def over_the_wire(config: str, target: float, **scene: object) -> list[Contender]:
-    """One of ML-Agents' own PPO files. The timed decisions hold whole cycles of collecting and updating."""
+    """One of ML-Agents' own files. The timed decisions hold whole cycles of collecting and updating."""
     file, scene = official_config(config), {"settings": {}, **scene}
     return [
         Contender(
@@ -65,7 +65,7 @@ def unity_ppo(agents: int) -> list[Contender]:
     ceiling = Contender(
         "Ceiling: instant answers", script(sys.executable, "timed_player.py", json.dumps(scene), *server)
     )
-    return [*over_the_wire("3DBall", 4.0, **scene), ceiling]
+    return [*over_the_wire("ppo/3DBall", 4.0, **scene), ceiling]
 
 
 def ray_arenas() -> list[Contender]:
@@ -82,9 +82,18 @@ ROWS: dict[str, Callable[[], list[Contender]]] = {
     "unity-ppo-12": lambda: unity_ppo(12),
     "unity-ppo-128": lambda: unity_ppo(128),
     "unity-camera": lambda: over_the_wire(
-        "GridWorld", 2.0, arena="arena/GridWorld", areas=9, settings={"pixels": 84}, first=600, last=3160, weigh=True
+        "ppo/GridWorld",
+        2.0,
+        arena="arena/GridWorld",
+        areas=9,
+        settings={"pixels": 84},
+        first=600,
+        last=3160,
+        weigh=True,
     ),
-    "unity-lstm": lambda: over_the_wire("Hallway", 2.5, arena="arena/Hallway", areas=16, first=3000, last=23_480),
+    "unity-lstm": lambda: over_the_wire("ppo/Hallway", 2.5, arena="arena/Hallway", areas=16, first=3000, last=23_480),
+    # An episode is a segment, so an update is due about every 41,000 decisions, half of which are the opponents'.
+    "unity-poca": lambda: over_the_wire("poca/SoccerTwos", 4.0, arena="arena/Soccer", areas=8, first=3200, last=54_400),
     "ray-arenas": ray_arenas,
 }
 

@@ -26,7 +26,7 @@ def _row(path: KeyPath, field: FieldInfo) -> str:
 
 
 def _users(path: KeyPath, field: FieldInfo) -> str:
-    families = {"PPO, A2C": "ppo", "SAC and relatives": "sac", "DQN": "dqn", "ARS": "ars", "BC": "bc"}
+    families = {"PPO, A2C": "ppo", "POCA": "poca", "SAC and relatives": "sac", "DQN": "dqn", "ARS": "ars", "BC": "bc"}
     users = [
         label
         for label, algo in families.items()

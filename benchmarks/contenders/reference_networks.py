@@ -9,6 +9,7 @@ import numpy as np
 from mlagents.plugins.trainer_type import register_trainer_plugins
 from mlagents.torch_utils import torch
 from mlagents.trainers.model_saver.torch_model_saver import TorchModelSaver
+from mlagents.trainers.poca.optimizer_torch import TorchPOCAOptimizer
 from mlagents.trainers.policy.torch_policy import TorchPolicy
 from mlagents.trainers.ppo.optimizer_torch import TorchPPOOptimizer
 from mlagents.trainers.sac.optimizer_torch import TorchSACOptimizer
@@ -28,11 +29,14 @@ CASES = {
     "hyper": ("ppo", [VECTOR, GOAL], {"num_layers": 3}),
     "lstm": ("ppo", [VECTOR, VECTOR], MEMORY),
     "everything": ("ppo", [CAMERA, *LISTS, GOAL], MEMORY),
+    "poca": ("poca", [VECTOR, VECTOR], {}),
+    "poca-lstm": ("poca", [CAMERA, VECTOR], MEMORY),
     "sac": ("sac", [VECTOR, VECTOR], {}),
     "sac-everything": ("sac", [CAMERA, *LISTS, GOAL], MEMORY),
 }
 SPATIAL, NONE = DimensionProperty.TRANSLATIONAL_EQUIVARIANCE, DimensionProperty.NONE
 AXES = {"vector": (NONE,), "entities": (DimensionProperty.VARIABLE_SIZE, NONE), "grid": (NONE, SPATIAL, SPATIAL)}
+OPTIMIZERS = {"ppo": TorchPPOOptimizer, "sac": TorchSACOptimizer, "poca": TorchPOCAOptimizer}
 STEPS, AGENTS = 6, 8
 
 
@@ -45,7 +49,7 @@ def save(folder: Path, name: str, trainer: str, sensors: list, network: dict) ->
         0, BehaviorSpec(observed, ActionSpec(2, (3,))), settings.network_settings, SimpleActor, options
     )
     saver = TorchModelSaver(settings, str(folder))
-    for part in (policy, (TorchSACOptimizer if sac else TorchPPOOptimizer)(policy, settings)):
+    for part in (policy, OPTIMIZERS[trainer](policy, settings)):
         saver.register(part)
     for key, parameter in policy.actor.named_parameters():
         if parameter.requires_grad:  # Biases start at zero, which would hide a mix-up.

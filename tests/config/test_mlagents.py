@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from support.runs import SAMPLES, needs_samples
+from support.runs import SAMPLES, TESTS, needs_samples
 
 
 @pytest.fixture
@@ -175,17 +175,13 @@ def test_keys_that_the_reference_ignores_draw_a_warning(check):
     assert "framework has no effect" in check.said and "torch_settings.x" in check.said
 
 
-@pytest.mark.parametrize(
-    ("setting", "feature"),
-    [
-        ("trainer_type: poca", "poca"),
-        ("self_play: {}", "self_play"),
-    ],
-)
-def test_what_is_not_built_passes_check_and_is_refused_by_name(check, cli, setting, feature):
-    check(f"behaviors: {{A: {{max_steps: 9, {setting}}}}}")
-    assert feature in check.said and feature in cli("train", "c.yaml", code=2).err
-    assert not Path("results").exists()
+@needs_samples
+@pytest.mark.parametrize("name", ["official/poca/StrikersVsGoalie", "users/volleyball_selfplay"])
+def test_self_play_samples_train_over_the_wire_resume_and_export(name, monkeypatch):
+    monkeypatch.syspath_prepend(TESTS.parent / "benchmarks")
+    from sample_configs import try_out
+
+    assert min(try_out(SAMPLES / "configs" / f"{name}.yaml", Path.cwd()).values()) >= 2
 
 
 def test_threaded_trains_unthreaded_and_says_so(check, cli):

@@ -65,6 +65,11 @@ LESSONS = [
     for share in (0.2, 0.4, 0.6, 0.8)
 ]
 CASES["lessons"] = BASE | {"env.id": "CartPole-v1", "parameters.gravity": [*LESSONS, {"value": {"gaussian": [20, 1]}}]}
+SELF_PLAY = {"self_play": {"save_steps": 70, "team_change": 220, "swap_steps": 25, "window": 3}}
+CASES["self-play"] = BASE | SELF_PLAY | {"env.id": "support.games:Duel", "self_play.opponent_choice": "prioritized"}
+CASES["self-play"] |= {"network.memory": {"size": 4, "sequence_length": 2}, "evaluation.opponents": ["scripted"]}
+CASES["turns-dqn"] = CASES["qrdqn"] | SELF_PLAY | {"env.id": "pettingzoo:classic/tictactoe-v3"}
+CASES["poca"] = BASE | {"algo": "poca", "env.id": "support.games:Relay", "learner.time_horizon": 3, "rewards.rnd": True}
 CASES["hindsight"] = CASES["tqc"] | {"env.id": "support.envs:Reach", "env.workers": 1, "evaluation.every": 0}
 CASES["hindsight"] |= {"learner.hindsight": {"online": False, "strategy": "episode"}, "learner.n_steps": 2}
 

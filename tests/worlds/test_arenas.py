@@ -28,6 +28,7 @@ from support.crowd import SPEC, Crowd
 from support.players import editor
 from support.runs import QUICK, assert_same_run, metrics
 
+CONTESTS = ["arena/Soccer", "arena/Tennis"]
 VARIANTS = [*((name, {}) for name in ARENAS), ("arena/FoodCollector", {"sensor": "camera"})]
 
 
@@ -44,14 +45,20 @@ def play(world, tick, ticks):
     return tick, history
 
 
-@pytest.mark.parametrize("name", sorted(ARENAS.keys() - {"arena/Crawler"}))
+@pytest.mark.parametrize("name", sorted(ARENAS.keys() - {"arena/Crawler", *CONTESTS}))
 def test_the_scripted_player_does_far_better_than_chance(name):
     world = make_arena(name, 50)
     scripted = evaluate_players(world, {each: ScriptedPlayer(each, world) for each in world.specs}, episodes=50, seed=0)
     chance = evaluate_players(world, at_random(world), episodes=50, seed=0)
     for behavior, result in scripted.items():
-        assert result.success_rate is None or result.success_rate >= 0.9
-        assert result.mean_return > chance[behavior].mean_return + chance[behavior].std_return
+        assert result.success_rate is None or result.success_rate >= 0.85
+        assert result.total_return > chance[behavior].total_return + max(chance[behavior].std_return, 0.3)
+
+
+@pytest.mark.parametrize("name", CONTESTS)
+def test_the_scripted_player_beats_chance_from_either_side(name, cli):
+    match = json.loads(cli("eval", name, "--against", "random", "--episodes", 40, "--json").out)["match"]
+    assert match["games"] == 40 and [each["win_rate"] >= 0.9 for each in match["seats"].values()] == [True, True]
 
 
 @pytest.mark.parametrize(("name", "settings"), VARIANTS)

@@ -1,8 +1,8 @@
 arena/Soccer:
-  steps: 3_000_000
+  steps: 2_000_000
   summary_every: 100_000
-  checkpoints: {every: 300_000, keep: 0}
-  evaluation: {every: 300_000, episodes: 100, opponents: [random, scripted]}
+  checkpoints: {every: 250_000, keep: 0}
+  evaluation: {every: 500_000, episodes: 100, opponents: [random, scripted]}
   network: {hidden: [64, 64], activation: relu}
   learner: {buffer_size: 8192, batch_size: 1024, epochs: 3, learning_rate: 2e-3, learning_rate_end: 0, entropy_weight: 0.01}
   self_play: {save_steps: 50_000, team_change: 250_000, swap_steps: 10_000}
@@ -32,7 +32,7 @@ arena/Sacrifice:
 
 simple_spread_v4:
   env: {num_envs: 16}
-  steps: 600_000
+  steps: 300_000
   summary_every: 50_000
   network: {hidden: [64, 64], activation: relu, normalize: true}
   learner: {buffer_size: 2400, batch_size: 300, epochs: 6, learning_rate: 2e-3, learning_rate_end: 0, entropy_weight: 0.01, gae_lambda: 0.8}

@@ -228,16 +228,15 @@ arena/Tennis:
 
 tictactoe_v3:
   env: {num_envs: 64}
-  steps: 300_000
-  summary_every: 25_000
-  evaluation: {every: 50_000, episodes: 200}
+  steps: 100_000
+  evaluation: {every: 25_000, episodes: 200}
   network: {hidden: [128, 128], activation: relu}
   learner: {buffer_size: 2048, batch_size: 256, epochs: 4, learning_rate: 2e-3, learning_rate_end: 0, entropy_weight: 0.1}
   self_play: {save_steps: 10_000, team_change: 1000, swap_steps: 500, window: 30, play_against_latest_model_ratio: 0.3}
 
 simple_spread_v4:
   env: {num_envs: 16}
-  steps: 600_000
+  steps: 300_000
   summary_every: 50_000
   network: {hidden: [64, 64], activation: relu, normalize: true}
   learner: {buffer_size: 2400, batch_size: 300, epochs: 6, learning_rate: 2e-3, learning_rate_end: 0, entropy_weight: 0.01, gae_lambda: 0.8}
