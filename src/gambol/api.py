@@ -15,7 +15,7 @@ from gambol.experience.demonstrations import reading
 from gambol.experience.demonstrations.data import Demonstrations
 from gambol.networks.policy import Policy
 from gambol.storage.export import export_policy
-from gambol.storage.files import replace_file, unused_path
+from gambol.storage.files import unused_path, write_for_user
 from gambol.storage.loading import load_policies
 from gambol.storage.run_folder import find_checkpoint
 from gambol.training.callbacks import Callback
@@ -24,9 +24,9 @@ from gambol.training.evaluation import Evaluation, evaluate_players, players_of
 from gambol.training.hardware import using_threads
 from gambol.training.output import plain_output
 from gambol.training.session import Options, Run, run_training
-from gambol.worlds.gym.worker import leave_if_worker
 from gambol.worlds.gym.wrappers import WRAPPERS
 from gambol.worlds.unity.channels import SideChannel
+from gambol.worlds.workers.process import leave_if_worker
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -162,7 +162,7 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
 
 def export(policy: Policy, path: PathLike) -> Path:
     """Write a policy as an ONNX file, after checking under onnxruntime that the file acts alike."""
-    return _write(Path(path).expanduser(), export_policy(policy))
+    return write_for_user(Path(path).expanduser(), export_policy(policy))
 
 
 def read_demonstrations(path: PathLike) -> Demonstrations:
@@ -173,14 +173,4 @@ def read_demonstrations(path: PathLike) -> Demonstrations:
 def write_demonstrations(demonstrations: Demonstrations, path: PathLike) -> Path:
     """As Unity's `.demo` or as `.npz`, by the path's ending."""
     target = Path(path).expanduser()
-    return _write(target, reading.encode(demonstrations, target))
-
-
-def _write(target: Path, data: bytes) -> Path:
-    try:
-        replace_file(target, data)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {target}: {error.strerror}. Name a file in a folder that you can write to."
-        ) from None
-    return target
+    return write_for_user(target, reading.encode(demonstrations, target))

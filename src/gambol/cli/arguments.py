@@ -49,6 +49,7 @@ def _count(text: str) -> int:
 def _add_flags(group: Any, flags: Sequence[Flag]) -> None:
     for flag in flags:
         shapes: dict[str, dict[str, Any]] = {"": {"action": "store_true"}, "...": {"nargs": argparse.REMAINDER}}
+        shapes["TEXT..."] = {"action": "append", "metavar": "TEXT"}
         group.add_argument(
             flag.name, dest=flag.name, default=None, help=flag.help, **shapes.get(flag.takes, {"metavar": flag.takes})
         )
@@ -103,6 +104,34 @@ def _add_trial(parser: argparse.ArgumentParser, episodes: int) -> None:
     _add_set(parser, "a key under env, unity or parameters")
 
 
+def _add_experiment(parser: argparse.ArgumentParser, seeds: str) -> None:
+    _add_settings(parser)
+    group = parser.add_argument_group("the experiment")
+    group.add_argument("--seeds", type=_count, metavar="N", help=f"{seeds}, counting up from --seed or 1")
+    group.add_argument("--jobs", type=_count, metavar="N", help="runs at a time (default: as many as the cores allow)")
+    group.add_argument("--episodes", type=_count, metavar="N", help="episodes that score each run (default: 100)")
+
+
+def _add_experiments(sweep: argparse.ArgumentParser, tune: argparse.ArgumentParser) -> None:
+    _add_experiment(sweep, "seeds for each variant (default: 5)")
+    sweep.add_argument(
+        "--vary", action="append", default=[], metavar="KEY=A,B", help="a setting, `env` or `algo`, and its values"
+    )
+    _add_experiment(tune, "seeds for each trial (default: 2)")
+    tune.add_argument("--trials", type=_count, metavar="N", help="in all (default: 30)")
+    tune.add_argument("--space", metavar="FILE", help="what to search (default: the algorithm's usual settings)")
+    tune.add_argument("--finalists", type=_count, metavar="N", help="the best trials to run again (default: 3)")
+    tune.add_argument("--final-seeds", type=_count, metavar="N", help="fresh seeds for each of those (default: 5)")
+
+
+def _add_compare(compare: argparse.ArgumentParser) -> None:
+    compare.add_argument("paths", nargs="*", metavar="PATH", help="runs, or folders of them (default: results)")
+    compare.add_argument("--tag", action="append", default=[], metavar="TEXT", help="only runs that have this tag")
+    compare.add_argument("--metric", metavar="NAME", help="a TensorBoard tag (default: the return)")
+    compare.add_argument("--lower-is-better", action="store_true", help="for a loss, or a time")
+    compare.add_argument("--out", metavar="FILE", help="an .html report, with a .png beside it; or only a .png")
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="gambol", description="Train agents for games and simulations.")
     parser.add_argument("--version", action="version", version=f"gambol {VERSION}")
@@ -149,6 +178,12 @@ def build_parser() -> argparse.ArgumentParser:
     export = command("export", "write a run's policy as an ONNX file")
     _add_run(export)
     export.add_argument("--out", metavar="FILE", help="default: in the run's folder")
+
+    _add_experiments(
+        command("sweep", "train seeds by settings by environments, side by side"),
+        command("tune", "search for better settings"),
+    )
+    _add_compare(command("compare", "say which runs did better, and whether that was luck", json=True))
 
     _add_settings(command("check", "validate a config, and print it with every default filled in", json=True))
     inspect = command(

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 
 class Flag(NamedTuple):
-    """`takes` is `N` for a number, `...` for the rest of the line, another word for text, or empty for a switch."""
+    """`takes` is `N` for a number, `...` for the rest of the line, `TEXT...` for text that may be given many times,
+    another word for text, or empty for a switch.
+    """
 
     name: str
     key: str | None
@@ -20,12 +22,16 @@ SETTING_FLAGS = (
     Flag("--steps", "steps", "N", "length of training and of its schedules, in agent decisions"),
     Flag("--seed", "seed", "N", "makes the run repeatable (default: picked and recorded)", none_at_minus_one=True),
     Flag("--num-envs", "env.num_envs", "N", "copies of the environment, or Unity players"),
-    Flag("--workers", "env.workers", "N", "processes to step Gymnasium copies in (default: 0, the trainer's own)"),
+    Flag("--workers", "env.workers", "N", "processes to step the copies in (default: 0, the trainer's own)"),
     Flag("--run-id", "run.id", "ID", "the run's name (default: ppo)"),
     Flag("--results-dir", "run.results_dir", "DIR", "where runs are kept (default: results)"),
     Flag("--initialize-from", "run.initialize_from", "ID", "start from another run's weights, at step 0"),
     Flag("--checkpoint-every", "checkpoints.every", "N", "steps between checkpoints"),
     Flag("--device", "device", "DEVICE", "auto, cpu, cuda or mps"),
+    Flag("--tag", "tags", "TEXT...", "a label for the run; give it again for more"),
+    Flag("--track", "tracking", "", "send the metrics to Weights & Biases too"),
+    Flag("--project", "tracking.project", "NAME", "the same, in this project"),
+    Flag("--ray", "run.ray", "ADDRESS", "a Ray cluster, or `local`, for train's simulators or for a sweep's runs"),
 )
 TRAIN_FLAGS = (
     Flag("--resume", "run.resume", "", "go on from the run's last checkpoint"),

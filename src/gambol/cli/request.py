@@ -15,6 +15,7 @@ def read_request(arguments: argparse.Namespace) -> Request:
         if (given := getattr(arguments, flag.name, None)) is None:
             continue
         value = parse_scalar(given) if flag.takes == "N" else given
+        value = {} if flag.key == "tracking" else value  # Which keeps any project that is set already.
         if flag.key is None:
             layers.append(Layer(warnings=[f"{flag.name} has no effect, as in ML-Agents."]))
         else:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from gambol.config.behavior import BehaviorConfig
-from gambol.config.fields import Copies, Count, Natural, Number, Positive, RunId, Section, setting
+from gambol.config.fields import Copies, Count, Natural, Number, Positive, RunId, Section, Switch, setting
 from gambol.config.parameters import Lessons
 from gambol.config.unity import UnityConfig
 from gambol.core.errors import suggest
@@ -35,7 +35,7 @@ class EnvConfig(Section):
     num_envs: Copies | None = setting(
         None, "Copies of the environment, or Unity players. `null` means 1, or an arena's own."
     )
-    workers: Natural = setting(0, "Processes that share the copies. 0 steps them in the trainer.")
+    workers: Natural = setting(0, "Processes, or Ray actors, that share the copies. 0 steps them in the trainer.")
     kwargs: dict[str, JsonValue] = setting({}, "Keyword arguments for the environment.")
     wrappers: tuple[Annotated[WrapperConfig, BeforeValidator(_named)], ...] = setting(
         (), "Gymnasium wrappers, innermost first: each a name, or `{id: NAME, kwargs: {...}}`."
@@ -61,6 +61,7 @@ class RunConfig(Section):
     resume: bool = Field(default=False, exclude=True, description="As `--resume`.")
     force: bool = Field(default=False, exclude=True, description="As `--force`.")
     inference: bool = Field(default=False, exclude=True, description="As `--inference`.")
+    ray: str | None = Field(default=None, exclude=True, description="As `--ray`.")
     debug: bool = Field(default=False, exclude=True, description="As `--debug`.")
 
 
@@ -93,6 +94,11 @@ class HealthConfig(Section):
     rate_factor: Annotated[Positive, Field(lt=1)] = setting(0.5, "Each rollback multiplies the learning rates by this.")
 
 
+class TrackingConfig(Section):
+    project: str | None = setting(None, "The Weights & Biases project. `null` is `WANDB_PROJECT`, or else `gambol`.")
+    entity: str | None = setting(None, "Its team or user. `null` is your default.")
+
+
 class Config(BehaviorConfig):
     env: EnvConfig = EnvConfig()
     seed: Natural | None = setting(None, "`null` picks one, and the run records it.")
@@ -101,6 +107,10 @@ class Config(BehaviorConfig):
     )
     threads: Copies | None = setting(None, "CPU threads for the networks. `null` goes by their size.")
     callbacks: tuple[str, ...] = setting((), "`module:Class` names of callbacks to create.")
+    tags: tuple[Annotated[str, Field(min_length=1, max_length=64)], ...] = setting(
+        (), "Labels for `gambol compare --tag`, and for Weights & Biases."
+    )
+    tracking: Annotated[TrackingConfig | None, Switch] = None
     run: RunConfig = RunConfig()
     checkpoints: CheckpointConfig = CheckpointConfig()
     evaluation: EvaluationConfig = EvaluationConfig()

@@ -11,6 +11,8 @@ from gambol.core.types import Array, State
 
 NO_IDS = np.zeros(0, np.int64)
 SUCCESS = "is_success"
+# Agent 7 of worker 2 is 20000000007: unique, and still readable in a message.
+IDS_PER_WORKER = 10**10
 
 
 @dataclass(slots=True)
@@ -116,6 +118,13 @@ class Steps(NamedTuple):
     ended: Rows
     deciding: Rows
     lost: Array = NO_IDS
+
+    @staticmethod
+    def join(parts: Sequence["Steps"]) -> "Steps":
+        if len(parts) == 1:
+            return parts[0]
+        ended, deciding, lost = zip(*parts, strict=True)
+        return Steps(Rows.join(ended), Rows.join(deciding), np.concatenate(lost))
 
 
 class Actions(NamedTuple):

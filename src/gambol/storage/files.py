@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from gambol.core.errors import InputError
+
 Result = TypeVar("Result")
 _WAITS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.5, 2.0)
 
@@ -70,3 +72,14 @@ def unused_path(path: Path) -> Path:
         number += 1
         candidate = path.with_name(f"{path.name}-{number}")
     return candidate
+
+
+def write_for_user(target: Path, data: bytes) -> Path:
+    """To a place that the user named."""
+    try:
+        replace_file(target, data)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {target}: {error.strerror}. Name a file in a folder that you can write to."
+        ) from None
+    return target

@@ -4,7 +4,8 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,10 @@ from gambol.worlds.pettingzoo.world import PettingZooWorld
 from gambol.worlds.repeating import Repeating
 from gambol.worlds.unity.build import find_executable, looks_like_path, require_executable
 from gambol.worlds.unity.settings import TIMEOUT, UnitySettings
+from gambol.worlds.workers.cluster import Actors
+from gambol.worlds.workers.crew import Staffing, shares
+from gambol.worlds.workers.process import Processes
+from gambol.worlds.workers.shards import ShardedWorld
 
 log = logging.getLogger(__name__)
 
@@ -157,7 +162,7 @@ class Environment:
                 raise InputError(
                     f"env.shared_seeds is for copies of a Gymnasium Env, and {self.label} seeds itself. Remove it."
                 )
-            if self.config.env.agents and not isinstance(world, PettingZooWorld):
+            if self.config.env.agents and (self.is_arena or not isinstance(world, PettingZooWorld | ShardedWorld)):
                 raise InputError(f"env.agents is for PettingZoo environments, and {self.label} is not one. Remove it.")
             if isinstance(world, Arena | GymWorld):
                 self._review_lessons(world)
@@ -185,13 +190,28 @@ class Environment:
                         f"A lesson of {name!r} waits on the behavior {behavior!r}. {suggest(behavior, world.specs)}"
                     )
 
-    def _open_unity(self, second: bool) -> World:
-        from gambol.worlds.unity.world import UnityWorld  # gRPC is slow to import.
+    def _staffing(self, workers: int) -> Staffing | None:
+        env = self.config.env
+        if not workers:
+            return None
+        return Staffing(
+            Actors() if self.config.run.ray else Processes(), workers, env.timeout or TIMEOUT, env.max_restarts
+        )
 
-        logs = self.logs or Path(tempfile.gettempdir(), f"gambol-players-{os.getpid()}")
-        channels = [create(name) for name in self.config.unity.side_channels]
-        settings = unity_settings(self.config, logs, beside_training=second)
-        return UnityWorld(settings, channels if second else [*channels, *self.side_channels], self.while_waiting)
+    def _open_unity(self, second: bool) -> World:
+        if not self.config.run.ray:
+            own = () if second else self.side_channels
+            return _unity_world(self.config, self.logs, None, second, own, self.while_waiting)
+        if self.is_editor or self.side_channels or self.config.unity.stepping != "lock_step":
+            raise InputError(
+                "--ray takes a build that steps in lock_step, and only side channels that the config names."
+            )
+        staffing = self._staffing(1 if second else self.config.env.num_envs or 1)
+        assert staffing
+        # A player that fails is restarted where it runs, which the trainer must wait out.
+        staffing = replace(staffing, timeout=3 * staffing.timeout)
+        openers = [partial(_unity_world, self.config, None, index, second) for index in range(staffing.workers)]
+        return ShardedWorld(self.label, openers, staffing, consecutive_seeds=True)
 
     def _awaited_statistics(self) -> list[str]:
         lessons = [lesson for each in self.config.parameters.values() for lesson in each]
@@ -199,33 +219,55 @@ class Environment:
 
     def _open(self, episodes: int | None) -> World:
         config = self.config.env
-        if isinstance(self.source, type) and issubclass(self.source, Task):
-            return Arena(self.label, self.source, min(episodes, 1024) if episodes else config.num_envs, config.kwargs)
-        if isinstance(self.source, World):
+        if isinstance(self.source, World) and not isinstance(self.source, type):
             return self.source
-        own = self.source is None and not is_arena(config.id) and self.is_arena
-        if own and (config.wrappers or config.workers):
-            raise InputError(
-                f"{config.id} is an arena, which steps all its copies at once. Remove env.wrappers and env.workers."
-            )
-        if self.is_arena and not (config.wrappers or config.workers):
-            return make_arena(str(config.id), min(episodes, 1024) if episodes else config.num_envs, config.kwargs)
+        task = self.source if isinstance(self.source, type) and issubclass(self.source, Task) else None
+        if config.wrappers and (task or (self.is_arena and not is_arena(config.id))):
+            raise InputError(f"{self.label} is an arena, which steps all its copies at once. Remove env.wrappers.")
+        if task or (self.is_arena and not config.wrappers):
+            make = partial(Arena, self.label, task) if task else partial(make_arena, str(config.id))
+            return self._open_arena(partial(make, settings=config.kwargs), episodes)
         behavior = self.behavior or file_name(self.label.rpartition(":")[2].rpartition("/")[2])
-        if is_arena(config.id):  # Through Gymnasium, which is where wrappers and workers apply.
-            log.warning("With workers or wrappers, an arena runs as separate Gymnasium copies, which is far slower.")
+        if is_arena(config.id):  # Through Gymnasium, which is where wrappers apply.
+            log.warning("With wrappers, an arena runs as separate Gymnasium copies, which is far slower.")
             (behavior,) = make_arena(str(config.id), 1, config.kwargs).specs
         return open_gym_world(
             behavior,
             self.maker(),
             copies=config.num_envs,
-            workers=config.workers,
+            staffing=self._staffing(config.workers),
             shared_seeds=1 if episodes else config.shared_seeds,
             info_keys=[*config.info_keys, *self._awaited_statistics()],
-            timeout=config.timeout or TIMEOUT,
-            max_restarts=config.max_restarts,
             roles={pattern: Role(role.behavior, role.team) for pattern, role in config.agents.items()},
             rivals=self.config.has_self_play or self.for_matches or bool(self.config.evaluation.opponents),
         )
+
+    def _open_arena(self, make: Callable[[int | None], Arena], episodes: int | None) -> World:
+        config = self.config.env
+        if episodes or not (staffing := self._staffing(config.workers)):
+            return make(min(episodes, 1024) if episodes else config.num_envs)
+        self._review_lessons(sample := make(1))
+        parts = shares(config.num_envs or sample.task.areas, staffing.workers)
+        return ShardedWorld(self.label, [partial(make, len(part)) for part in parts], staffing)
+
+
+def _unity_world(
+    config: Config,
+    logs: Path | None,
+    only: int | None,
+    second: bool,
+    channels: Sequence[Any] = (),
+    while_waiting: Callable[[], None] = lambda: None,
+) -> World:
+    """All the players or, on a Ray node, `only` one of them, whose log stays in that node's temporary folder."""
+    from gambol.worlds.unity.world import UnityWorld  # gRPC is slow to import.
+
+    settings = unity_settings(
+        config, logs or Path(tempfile.gettempdir(), f"gambol-players-{os.getpid()}"), beside_training=second
+    )
+    if only is not None:
+        settings = replace(settings, players=1, port=settings.port + only, first_worker=settings.first_worker + only)
+    return UnityWorld(settings, [*map(create, config.unity.side_channels), *channels], while_waiting)
 
 
 @dataclass(frozen=True)

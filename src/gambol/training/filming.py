@@ -16,7 +16,7 @@ from gambol.core.seeds import derive_seed
 from gambol.core.types import Array
 from gambol.core.world import Pictured, World
 from gambol.experience.episodes import EpisodeTracker
-from gambol.storage.files import replace_file
+from gambol.storage.files import write_for_user
 from gambol.training.evaluation import player_for
 from gambol.training.players import Player
 from gambol.training.window import Window
@@ -58,13 +58,7 @@ def play(world: World, players: Mapping[str, Player], seed: int, seconds: float 
 
 
 def write_film(frames: Frames, path: Path) -> None:
-    data = _gif(list(frames)) if path.suffix.lower() == ".gif" else _mp4(iter(frames))
-    try:
-        replace_file(path, data)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Name a file in a folder that you can write to."
-        ) from None
+    write_for_user(path, _gif(list(frames)) if path.suffix.lower() == ".gif" else _mp4(iter(frames)))
 
 
 def _gif(frames: list[tuple[Array, float]]) -> bytes:

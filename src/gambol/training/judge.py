@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from statistics import fmean
 
 from gambol.config.schema import Config
@@ -10,30 +9,17 @@ from gambol.core.errors import InputError, WorldError
 from gambol.core.schedules import crossed
 from gambol.core.types import State
 from gambol.core.world import Parameterized, World
-from gambol.storage.run_folder import find_checkpoint
 from gambol.training.curriculum import Curriculum
 from gambol.training.environments import Environment
-from gambol.training.evaluation import Evaluation, players_of, score_episodes
-from gambol.training.matches import find_teams, play_match
-from gambol.training.players import opposition, stand_ins
-from gambol.training.summaries import WIN_RATE, Summary
+from gambol.training.evaluation import players_of
+from gambol.training.examination import examine, opponents_of
+from gambol.training.players import stand_ins
+from gambol.training.summaries import EVALUATION_RETURN, Summary
 from gambol.training.trainee import Trainee
 
 log = logging.getLogger(__name__)
 
 _SHORTEST_CUT = 5000
-_RETURN = "Evaluation/Return"
-
-
-def require_opponents(config: Config, world: World) -> None:
-    """At the start, rather than at the first evaluation."""
-    for source in config.evaluation.opponents:
-        if (
-            not opposition(source, config.performers, world)
-            and source not in ("random", "scripted")
-            and ":" not in source[2:]
-        ):
-            find_checkpoint(Path(source).expanduser())  # Unity has yet to name its behaviours.
 
 
 class Judge:
@@ -46,8 +32,7 @@ class Judge:
     """
 
     def __init__(self, config: Config, environment: Environment, curriculum: Curriculum, seed: int) -> None:
-        self._performers, self._rated = config.performers, config.has_self_play
-        self._opponents = config.evaluation.opponents or ("random",) * self._rated
+        self._whole = config
         self._config, self._environment, self._seed = config.evaluation, environment, seed
         self._curriculum = curriculum
         self._every = config.evaluation.every or config.checkpoints.every
@@ -59,7 +44,7 @@ class Judge:
         task = config.model_dump(
             mode="json", include={"env": {"id", "kwargs", "wrappers", "action_repeat"}, "parameters": True}
         )
-        self._basis = [self._measure, task, config.evaluation.episodes, seed, *self._opponents]
+        self._basis = [self._measure, task, config.evaluation.episodes, seed, *opponents_of(config)]
         self._world: World | None = None
         self._judged_at = 0
         self._score: float | None = None
@@ -83,7 +68,7 @@ class Judge:
             try:
                 if not (results := self._evaluate(trainees, give_up)):
                     return []
-                self._score = fmean(result[_RETURN] for result in results.values())
+                self._score = fmean(result[EVALUATION_RETURN] for result in results.values())
             except (WorldError, InputError) as error:
                 log.warning(
                     f"{error}\nThat was in the evaluation at step {step:,}, which is skipped. Training goes on."
@@ -108,27 +93,11 @@ class Judge:
         # A deterministic policy can walk in circles where a sampling one always finds the end.
         cut_at = max(_SHORTEST_CUT, 3 * max(trainee.metrics.longest for trainee in trainees.values()))
         episodes = self._config.episodes
-        players = players_of(policies) | stand_ins(self._performers, self._world)
-        if not self._opponents:
-            scores = score_episodes(
-                self._world, players, episodes=episodes, seed=self._seed, cut_at=cut_at, give_up=give_up
-            )
-            return {name: _scalars([Evaluation.of(each)]) for name, each in scores.items() if name in trainees}
-        teams, matches = find_teams(self._world), {}
-        for source in self._opponents:
-            sides = players, opposition(source, self._performers, self._world)
-            match = play_match(
-                self._world, teams, sides, games=episodes, seed=self._seed, cut_at=cut_at, give_up=give_up
-            )
-            if match is None:
-                return {}
-            matches[source] = match
-        rates = {f"{WIN_RATE}{source}": each.record.wins / each.record.games for source, each in matches.items()}
-        rates |= {
-            f"Evaluation/Loss Rate/{source}": each.record.losses / each.record.games for source, each in matches.items()
-        }
-        met = [name for name in trainees if all(name in each.behaviors for each in matches.values())]
-        return {name: _scalars([each.behaviors[name] for each in matches.values()]) | rates for name in met}
+        players = players_of(policies) | stand_ins(self._whole.performers, self._world)
+        results = examine(
+            self._world, players, self._whole, episodes=episodes, seed=self._seed, cut_at=cut_at, give_up=give_up
+        )
+        return {name: result for name, result in results.items() if name in trainees}
 
     def target_reached(self, trainees: Mapping[str, Trainee]) -> str | None:
         if (target := self._config.target_return) is None or not self._curriculum.finished:
@@ -156,17 +125,6 @@ class Judge:
         world, self._world = self._world, None
         if world:
             world.close()
-
-
-def _scalars(results: list[Evaluation]) -> dict[str, float]:
-    """Means over the opponents, if there are several."""
-    scalars = {
-        _RETURN: fmean(each.total_return for each in results),
-        "Evaluation/Return Std": fmean(each.std_return for each in results),
-        "Evaluation/Episode Length": fmean(each.mean_length for each in results),
-    }
-    successes = [each.success_rate for each in results if each.success_rate is not None]
-    return scalars | ({"Evaluation/Success Rate": fmean(successes)} if successes else {})
 
 
 def _training_return(trainees: Mapping[str, Trainee], at_least: int) -> float | None:

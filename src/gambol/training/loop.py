@@ -2,7 +2,7 @@
 
 import enum
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from gambol.config.schema import Config
@@ -52,6 +52,7 @@ class Loop:
     saver: Saver
     interrupts: Interrupts
     stop_at: int | None = None
+    pause: Callable[[], bool] = lambda: False
 
     def __post_init__(self) -> None:
         self._phase = Phase.STEPPING
@@ -182,7 +183,7 @@ class Loop:
             return "it was interrupted"
         if self.stop_at is not None and step >= self.stop_at:
             return f"it was to stop at step {self.stop_at:,}"
-        return None
+        return "it was paused" if self.pause() else None
 
     def _save(self, *, suspect: bool = False) -> None:
         step, trainees = self.cast.steps, self.cast.trainees

@@ -18,6 +18,7 @@ from gambol.core.world import Parameterized
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import patiently
 from gambol.storage.mlagents_run import back_up, read_status, require_no_fork, torch_files
+from gambol.storage.record import FINISHED, STOPPED
 from gambol.storage.run_folder import RunFolder
 from gambol.training.callbacks import Callback, build_callbacks
 from gambol.training.cast import Cast
@@ -25,13 +26,16 @@ from gambol.training.changes import review_changes
 from gambol.training.configuring import configure, review
 from gambol.training.curriculum import Curriculum
 from gambol.training.environments import Environment
+from gambol.training.examination import require_opponents
 from gambol.training.hardware import choose_device, choose_threads, using_threads
 from gambol.training.inference import play
 from gambol.training.interrupts import Interrupts
-from gambol.training.judge import Judge, require_opponents
+from gambol.training.judge import Judge
 from gambol.training.loop import Loop
 from gambol.training.offline import is_offline, open_for_training
 from gambol.training.output import logging_to
+from gambol.training.recordkeeping import on_record
+from gambol.training.remote import cluster_for
 from gambol.training.reporter import Reporter
 from gambol.training.rollback import roll_back
 from gambol.training.saver import Saver
@@ -51,12 +55,14 @@ class Run:
         steps: agent decisions so far, over all behaviours.
         reason: why it stopped.
         models: each behaviour's ONNX file.
+        finished: it did all its steps or reached its target, rather than being stopped early.
     """
 
     path: Path
     steps: int
     reason: str
     models: dict[str, Path]
+    finished: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,7 @@ class Options:
     callbacks: Sequence[Callback] = ()
     side_channels: Sequence[Any] = ()
     on_status: Callable[[Status], None] | None = None
+    pause: Callable[[], bool] = lambda: False
 
 
 def run_training(request: Request, options: Options) -> Run:
@@ -114,6 +121,10 @@ def _run(
     reporter = Reporter(Sinks(folder), build_callbacks(config.callbacks, options.callbacks), options.on_status)
     with contextlib.ExitStack() as stack:
         stack.enter_context(using_threads(threads))
+        if config.run.ray:
+            if not (config.env.workers or environment.is_unity):
+                raise InputError("--ray puts the simulators on a cluster, so say how many processes with --workers.")
+            stack.enter_context(cluster_for(config.run.ray, [config]))
         cast, curriculum = Cast(config, seed, device, Donor(config, folder)), Curriculum(config.parameters, seed)
         training = checkpoint.read("training") if checkpoint else {}
         if checkpoint:
@@ -145,11 +156,16 @@ def _run(
         start = f"Resuming {folder.path} at step {checkpoint.step:,}" if checkpoint else f"Training {folder.path}"
         log.info(f"{start} {setting}")
         judge = stack.enter_context(contextlib.closing(Judge(config, environment, curriculum, seed)))
-        loop = Loop(config, seed, world, cast, curriculum, judge, reporter, saver, interrupts, options.stop_at)
+        loop = Loop(
+            config, seed, world, cast, curriculum, judge, reporter, saver, interrupts, options.stop_at, options.pause
+        )
+        ending = stack.enter_context(on_record(folder, config, reporter.sinks))
         with interrupts.deferred():
             while True:
                 try:
-                    return _conclude(folder, loop, loop.run(checkpoint, training))
+                    run = _conclude(folder, loop, loop.run(checkpoint, training))
+                    ending["status"] = FINISHED if run.finished else STOPPED
+                    return run
                 except DivergedError as error:
                     checkpoint, config = roll_back(folder, loop.config, loop.last_good, error)
                 # The world stays open, since the Editor could not be opened again.
@@ -191,8 +207,9 @@ def _sooner(settings: BehaviorConfig) -> str:
 
 def _conclude(folder: RunFolder, loop: Loop, reason: str) -> Run:
     models = {name: folder.model(name) for name in loop.cast.trainees if folder.model(name).exists()}
-    run = Run(folder.path, loop.cast.steps, reason, models)
     config, trainees = loop.config, loop.cast.trainees.values()
+    finished = all(trainee.finished for trainee in trainees) or bool(loop.judge.target_reached(loop.cast.trainees))
+    run = Run(folder.path, loop.cast.steps, reason, models, finished and bool(trainees))
     shares = loop.reporter.clock.shares()
     split = ", ".join(f"{part} {share:.0%}" for part, share in shares.items())
     log.info(f"Stopped at step {run.steps:,}, because {run.reason}. Time went to: {split}.")
@@ -210,7 +227,7 @@ def _conclude(folder: RunFolder, loop: Loop, reason: str) -> Run:
         log.warning(f"The config lists {absent}, which did not appear. The environment had {list(loop.cast.trainees)}.")
     for name, model in run.models.items():
         log.info(f"The model for {name} is {model}")
-    if not all(trainee.finished for trainee in trainees) and not loop.judge.target_reached(loop.cast.trainees):
+    if not finished:
         where = "" if config.run.results_dir == "results" else f' --results-dir "{config.run.results_dir}"'
         log.info(f'To go on: gambol train --resume --run-id "{config.run.id}"{where}')
     return run

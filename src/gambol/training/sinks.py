@@ -1,6 +1,6 @@
-"""Where metrics go: `metrics.jsonl` and TensorBoard.
+"""Where metrics go: `metrics.jsonl`, TensorBoard and any tracker.
 
-Both are append-only files. A checkpoint records their lengths, and a resume cuts them back to those, so
+The first two are append-only files. A checkpoint records their lengths, and a resume cuts them back to those, so
 that no curve doubles back on itself.
 """
 
@@ -21,6 +21,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from gambol.storage.files import discard, patiently
 from gambol.storage.run_folder import RunFolder
 from gambol.training.summaries import Summary
+from gambol.training.tracker import Tracker
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ class Sinks:
         self._folder = folder
         self._event_files: dict[str, Path] = {}
         self._backlog: dict[Path, bytes] = {}
+        self.tracker: Tracker | None = None
 
     def _append(self, path: Path, data: bytes) -> None:
         """A spreadsheet may hold a file for hours, so what cannot be written waits here and training goes on."""
@@ -70,6 +72,8 @@ class Sinks:
         scalars = {name: value for name, value in summary.scalars.items() if math.isfinite(value)}
         row = {"behavior": summary.behavior, "step": summary.step, "seconds": round(seconds, 3), **scalars}
         self._append(self._folder.metrics_file, json.dumps(row).encode() + b"\n")
+        if self.tracker:
+            self.tracker.write(row)
         values = summary_pb2.Summary()
         for name, value in scalars.items():
             values.value.add(tag=name, simple_value=value)

@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from gambol.training.summaries import GROUP_RETURN, RATING, RETURN, WIN_RATE, Summary
+from gambol.training.summaries import EVALUATION_RETURN, GROUP_RETURN, RATING, RETURN, WIN_RATE, Summary
 
 PARTS = ("simulator", "acting", "learning", "other")
 
@@ -54,13 +54,13 @@ def summary_line(summary: Summary, seconds: float, activity: str = "Training") -
     """In the form of ML-Agents' console line, which users' scripts read."""
     scalars = summary.scalars
     start = f"{summary.behavior}. Step: {summary.step}. Time Elapsed: {seconds:.3f} s."
-    if "Evaluation/Return" in scalars:
+    if EVALUATION_RETURN in scalars:
         wins = [
             f" Wins against {key.removeprefix(WIN_RATE)}: {rate:.0%}."
             for key, rate in scalars.items()
             if key.startswith(WIN_RATE)
         ]
-        return f"{start} Evaluation Return: {scalars['Evaluation/Return']:.3f}.{''.join(wins)}"
+        return f"{start} Evaluation Return: {scalars[EVALUATION_RETURN]:.3f}.{''.join(wins)}"
     if GROUP_RETURN in scalars and RETURN in scalars:
         result = f"Mean Reward: {scalars[RETURN]:.3f}. Mean Group Reward: {scalars[GROUP_RETURN]:.3f}."
     elif RETURN in scalars:

@@ -14,7 +14,7 @@ from gambol.core.world import Statistic
 from gambol.experience.episodes import Tracked
 
 RETURN, GROUP_RETURN = "Environment/Cumulative Reward", "Environment/Group Cumulative Reward"
-RATING, WIN_RATE = "Self-play/ELO", "Evaluation/Win Rate/"
+RATING, EVALUATION_RETURN, WIN_RATE = "Self-play/ELO", "Evaluation/Return", "Evaluation/Win Rate/"
 
 
 class Summary(NamedTuple):

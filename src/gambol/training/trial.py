@@ -11,6 +11,7 @@ from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.core.samplers import Sampler
 from gambol.core.seeds import generator
+from gambol.core.types import State
 from gambol.core.world import World
 from gambol.networks.policy import Policy
 from gambol.storage.loading import load_policies
@@ -18,8 +19,13 @@ from gambol.storage.run_folder import find_checkpoint
 from gambol.training.curriculum import Curriculum
 from gambol.training.environments import Environment, is_arena
 from gambol.training.evaluation import players_of
+from gambol.training.examination import examine
+from gambol.training.hardware import using_threads
 from gambol.training.players import Player, RandomPlayer, ScriptedPlayer, opposition, stand_ins
+from gambol.training.summaries import EVALUATION_RETURN
 from gambol.worlds.arenas.arena import Arena
+
+_LONGEST_SCORED = 20_000  # Steps of an episode.
 
 
 @dataclass(frozen=True)
@@ -96,3 +102,15 @@ class Trial:
                 f"Only an arena without wrappers has a scripted player. For {self.config.env.id}, add --random."
             )
         return {name: ScriptedPlayer(name, arena) for name in arena.specs}
+
+
+def final_scores(run: Path, episodes: int) -> dict[str, State]:
+    """Each behaviour's scores at the run's latest checkpoint: against its fixed opponents, if it has any."""
+    trial = Trial.of(str(run), "latest", None, [], 0, random=False)
+    with using_threads(1), trial.opened(episodes) as (world, players):
+        examination = examine(world, players, trial.config, episodes=episodes, seed=0, cut_at=_LONGEST_SCORED)
+    return {
+        name: {"return": scalars[EVALUATION_RETURN], "success_rate": scalars.get("Evaluation/Success Rate")}
+        for name, scalars in examination.items()
+        if name in trial.policies
+    }

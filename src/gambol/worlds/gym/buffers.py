@@ -24,6 +24,7 @@ class Buffers:
         extras: [N, keys] the `info` entries of the step, NaN where absent.
         continuous, discrete: the actions, as in `Actions`.
         seeds: [N] the seed for each environment's next reset.
+        orders, reports: those that the trainer writes, and those that the environments do.
     """
 
     def __init__(self, codec: Codec, count: int, keys: Sequence[str], memory: Any = None) -> None:
@@ -40,6 +41,20 @@ class Buffers:
         self.continuous = self._array((actions.continuous,), np.float32)
         self.discrete = self._array((len(actions.branches),), np.int64)
         self.seeds = self._array((), np.int64)
+        self.orders = [self.continuous, self.discrete, self.seeds]
+        self.reports = [*self.observations, *self.final, self.reward, self.ending, self.mask, self.extras]
+
+    @staticmethod
+    def pack(arrays: Sequence[Array], rows: range) -> bytes:
+        return b"".join([each[rows.start : rows.stop].tobytes() for each in arrays])
+
+    @staticmethod
+    def unpack(arrays: Sequence[Array], rows: range, data: bytes) -> None:
+        offset = 0
+        for each in arrays:
+            if (part := each[rows.start : rows.stop]).size:
+                part.data.cast("B")[:] = data[offset : offset + part.nbytes]
+                offset += part.nbytes
 
     def _array(self, shape: tuple[int, ...], dtype: Any) -> Array:
         """Without `memory` the array is private, and `size` ends up as the bytes that sharing would need."""

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from gymnasium.vector import VectorEnv
@@ -14,13 +15,14 @@ from gambol.worlds.blame import blaming
 from gambol.worlds.gym.buffers import Buffers
 from gambol.worlds.gym.group import EnvGroup
 from gambol.worlds.gym.maker import EnvMaker, warn_of_hidden_state, wrapper_names
-from gambol.worlds.gym.pool import Pool
+from gambol.worlds.gym.pool import Pool, probe
 from gambol.worlds.gym.vector import VectorWorld
 from gambol.worlds.gym.world import GymWorld
 from gambol.worlds.pettingzoo.games import is_pettingzoo
 from gambol.worlds.pettingzoo.roster import Role, Roster
 from gambol.worlds.pettingzoo.world import PettingZooWorld
-from gambol.worlds.restarts import RestartBudget
+from gambol.worlds.workers.crew import Staffing, shares
+from gambol.worlds.workers.shards import ShardedWorld
 
 
 def open_gym_world(
@@ -28,22 +30,20 @@ def open_gym_world(
     maker: EnvMaker,
     *,
     copies: int | None = None,
-    workers: int = 0,
+    staffing: Staffing | None = None,
     shared_seeds: int = 1,
     info_keys: Sequence[str] = (),
-    timeout: float = 60.0,
-    max_restarts: int | None = 10,
     roles: Mapping[str, Role] | None = None,
     rivals: bool = False,
 ) -> World:
     """`roles` and `rivals` are for PettingZoo's, whose agents name their own behaviours."""
     keys = list(dict.fromkeys([SUCCESS, *info_keys]))
-    if workers:
-        count = copies or workers
-        if workers > count:
-            raise InputError(f"There are {workers} workers for {count} environments. Raise --num-envs to match.")
-        pool = Pool(maker, count, workers, keys, timeout, RestartBudget(max_restarts))
-        return GymWorld(behavior, pool.codec, keys, pool, shared_seeds)
+    if staffing:
+        parts = shares(count := copies or staffing.workers, staffing.workers)
+        if codec := probe(maker, staffing):
+            return GymWorld(behavior, codec, keys, Pool(maker, codec, count, keys, staffing), shared_seeds)
+        opener = partial(open_gym_world, behavior, maker, info_keys=info_keys, roles=roles, rivals=rivals)
+        return ShardedWorld(maker.name, [partial(opener, copies=len(part)) for part in parts], staffing)
     with contextlib.ExitStack() as on_failure:
         first = on_failure.enter_context(contextlib.closing(maker()))
         warn_of_hidden_state(wrapper_names(first))

@@ -5,7 +5,7 @@ from typing import Any
 
 from gambol.core.errors import WorldError
 from gambol.core.specs import ActionSpec
-from gambol.core.steps import Actions, Steps
+from gambol.core.steps import IDS_PER_WORKER, Actions, Steps
 from gambol.core.version import VERSION
 from gambol.wire.messages import (
     ALL_CAPABILITIES,
@@ -19,8 +19,6 @@ from gambol.wire.messages import (
 from gambol.wire.observations import Dialect
 from gambol.wire.records import BehaviorDecoder, read_action_spec, write_actions
 
-# Agent 7 of worker 2 is 20000000007: unique, and still readable in a message.
-IDS_PER_WORKER = 10**10
 MAX_BEHAVIORS = 1024
 MAX_REPLY_BYTES = 4 << 20  # Unity's limit, which we cannot lift.
 

@@ -17,13 +17,13 @@ from gambol.core.steps import Actions, Rows, Steps, Tick
 from gambol.core.world import News
 from gambol.wire.messages import Malformed
 from gambol.wire.side_channels import engine_frames, parameter_frames
-from gambol.worlds.restarts import RestartBudget
 from gambol.worlds.unity.channels import SideChannel
 from gambol.worlds.unity.conversation import Incompatible
 from gambol.worlds.unity.link import Link, PlayerLost, Reconnected
 from gambol.worlds.unity.server import Call
 from gambol.worlds.unity.settings import UnitySettings
 from gambol.worlds.unity.switchboard import Switchboard
+from gambol.worlds.workers.restarts import RestartBudget
 
 log = logging.getLogger(__name__)
 
@@ -133,7 +133,7 @@ class UnityWorld:
         for link in self._reported:
             for name, steps in self._arrived.pop(link):
                 parts[name].append(steps)
-        tick = {name: _join(each) for name, each in parts.items()}
+        tick = {name: Steps.join(each) for name, each in parts.items()}
         while self._lost:
             name, ids = self._lost.popitem()
             nobody = Rows.empty(self.specs[name])
@@ -207,9 +207,3 @@ class UnityWorld:
             for link in links:
                 link.dismiss()  # All first, so that they quit side by side.
                 closing.callback(link.close)
-
-
-def _join(parts: list[Steps]) -> Steps:
-    if len(parts) == 1:
-        return parts[0]
-    return Steps(Rows.join([part.ended for part in parts]), Rows.join([part.deciding for part in parts]))

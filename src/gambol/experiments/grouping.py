@@ -1,0 +1,92 @@
+"""Which runs are seeds of the same thing, and on which tasks."""
+
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gambol.core.types import State
+from gambol.experiments.histories import GAMBOL, Curve, History
+from gambol.experiments.sweep import told
+
+_MOST_IN_A_LABEL = 3  # Settings.
+
+
+class Seed(NamedTuple):
+    """One behaviour of one run. `score` is that of its final evaluation, if it had one."""
+
+    run: History
+    task: str
+    curve: Curve | None
+    score: float | None
+
+
+def differing(settings: Sequence[State]) -> list[str]:
+    """The keys that those who have them do not agree on."""
+    keys = dict.fromkeys(key for each in settings for key in each)
+    return [key for key in keys if len({json.dumps(each[key]) for each in settings if key in each}) > 1]
+
+
+def _identity(run: History) -> tuple[str, ...]:
+    """A sweep says what it varied. Otherwise runs are alike if their settings are, or else their names."""
+    if "sweep" in run.record:
+        variant = {key: value for key, value in run.record.get("variant", {}).items() if key != "env.id"}
+        label = run.record.get("label") or ", ".join(f"{key}={told(value)}" for key, value in variant.items())
+        return "sweep", run.record["sweep"], label
+    if run.settings:
+        return "settings", run.trainer, json.dumps(run.settings, sort_keys=True)
+    return "name", run.trainer, re.sub(r"[-_]?\d+$", "", run.path.resolve().name), str(run.path.parent)
+
+
+def _label(identity: tuple[str, ...], runs: list[History], everyone: Sequence[History]) -> str:
+    kind, source, name, *_ = identity
+    if kind == "sweep":
+        alone = all(each.record.get("sweep") == source for each in everyone)
+        return (name if alone else f"{source}: {name}") if name else source
+    if kind == "settings":
+        keys = differing([each.settings for each in everyone if each.trainer == source])
+        name = os.path.commonprefix([each.path.resolve().name for each in runs])  # noqa: RUF071 (of names, not paths)
+        name = (name.rstrip("-_ 0123456789") if len(runs) > 1 else name) or runs[0].path.resolve().parent.name
+        if 0 < len(keys) <= _MOST_IN_A_LABEL:
+            name = ", ".join(f"{key}={told(runs[0].settings.get(key))}" for key in keys)
+    return name if source == GAMBOL else f"{source} {name}"
+
+
+def _seeds(run: History, everyone: Sequence[History], tasks: dict[str, set[str]]) -> list[Seed]:
+    scores = run.record.get("scores") or {}
+    names = [*dict.fromkeys([*run.curves, *scores])]
+    if not names:  # It failed before it had a curve.
+        names = [name for name, envs in tasks.items() if run.env in envs][:1] or [run.env or "unknown"]
+    seeds = []
+    for name in names:
+        task = name
+        if not name:  # SB3 names no task, but the Zoo puts it in the path.
+            named = [each for each in tasks if any(each in part for part in run.path.resolve().parts[-3:])]
+            task = (named or [*tasks])[0] if named or len(tasks) == 1 else "SB3's task"
+        elif len(tasks.get(name, ())) > 1 and all(each.env for each in everyone):
+            task = f"{name} ({run.env})"
+        seeds.append(Seed(run, task, run.curves.get(name), scores.get(name, {}).get("return")))
+    return seeds
+
+
+def group_runs(runs: Sequence[History]) -> dict[str, list[Seed]]:
+    """By label, in the order of the runs or, within a sweep, of its variants."""
+    tasks: dict[str, set[str]] = defaultdict(set)
+    for run in runs:
+        for name in filter(None, [*run.curves, *(run.record.get("scores") or ())]):
+            tasks[name] |= {run.env} - {""}
+    sources = list(dict.fromkeys(run.record.get("sweep") or run.path for run in runs))
+    alike: dict[tuple[str, ...], list[History]] = defaultdict(list)
+    for run in sorted(
+        runs, key=lambda run: (sources.index(run.record.get("sweep") or run.path), run.record.get("place", 0))
+    ):
+        alike[_identity(run)].append(run)
+    groups: dict[str, list[Seed]] = {}
+    for identity, members in alike.items():
+        label = _label(identity, members, runs)
+        if label in groups:
+            label = f"{label} ({members[0].path})"
+        groups[label] = [seed for run in members for seed in _seeds(run, runs, tasks)]
+    return groups

@@ -1,0 +1,82 @@
+"""An experiment's folder, the plan that is kept in it, and the runner that works on it."""
+
+import contextlib
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gambol.config.resolve import Request
+from gambol.config.schema import Config
+from gambol.core.errors import InputError
+from gambol.core.types import State
+from gambol.experiments.jobs import Runner
+from gambol.experiments.local import LocalRunner, cores_for, usable_cores
+from gambol.experiments.spread import RayRunner
+from gambol.storage.files import replace_file
+from gambol.storage.run_folder import RunFolder
+from gambol.training.remote import cluster_for
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+
+
+class Home:
+    """`kind` is the command, and the default name.
+
+    Attributes:
+        saved: the plan of the experiment that is being resumed, or nothing.
+        restated: the command says what to train, rather than leaving that to the saved plan.
+    """
+
+    def __init__(self, request: Request, kind: str) -> None:
+        self._run, self._kind = request.run(), kind
+        if self._run.inference:
+            raise InputError(f"--inference is for `gambol train`, and not for {kind}. Leave it out.")
+        self.path = Path(self._run.results_dir).expanduser() / (self._run.id if request.stated("run", "id") else kind)
+        self._file = self.path / f"{kind}.json"
+        self.restated = any(layer.data.keys() - {"run"} for layer in request.layers)
+        self.saved: State = self._read() if self._run.resume else {}
+
+    def _read(self) -> State:
+        try:
+            plan: State = json.loads(self._file.read_bytes())
+            newer = plan["format"] > FORMAT
+        except FileNotFoundError:
+            raise InputError(f"There is no {self._kind} at {self.path} to resume. Check --run-id.") from None
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self._file} is damaged. Restore it, or start again with --force.") from None
+        if newer:
+            raise InputError(f"{self._file} is from a later version of Gambol, so upgrade.")
+        return plan
+
+    @contextlib.contextmanager
+    def working(self, plan: State, configs: Sequence[Config], jobs: int | None) -> Iterator[Runner]:
+        folder, cores = RunFolder(self.path), max(map(cores_for, configs))
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(folder.locked())
+            taken = folder.is_occupied() and not self._run.resume
+            if taken and not self._run.force:
+                raise InputError(
+                    f"{self.path} exists already. Go on with --resume, move it aside with --force, or choose another "
+                    "--run-id."
+                )
+            runner: LocalRunner | RayRunner = LocalRunner(jobs or max(usable_cores() // cores, 1))
+            if self._run.ray:
+                runner = RayRunner(stack.enter_context(cluster_for(self._run.ray, configs)), jobs, cores)
+            if taken:
+                log.info(f"Moved the old {self._kind} to {folder.move_aside()}.")
+            replace_file(self._file, json.dumps({**plan, "format": FORMAT}, indent=1).encode())
+            try:
+                yield stack.enter_context(contextlib.closing(runner))
+            except KeyboardInterrupt:
+                place = f'--run-id "{self.path.name}" --results-dir "{self.path.parent}"'
+                log.info(f"Stopping. To go on: gambol {self._kind} --resume {place}")
+                raise
+
+
+def without_place(config: Config) -> State:
+    """A config as a plan keeps it."""
+    data = config.to_data()
+    return data | {"run": {"initialize_from": config.run.initialize_from}}

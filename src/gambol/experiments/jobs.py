@@ -1,0 +1,124 @@
+"""One run of an experiment: trained as far as it is asked, and then scored."""
+
+import json
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple, Protocol
+
+from gambol.config.layers import Layer, setting_layer
+from gambol.config.resolve import Request
+from gambol.config.schema import Config
+from gambol.core.errors import DivergedError, GambolError, InputError
+from gambol.core.types import State
+from gambol.storage import record
+from gambol.storage.files import discard
+from gambol.storage.run_folder import RunFolder
+from gambol.training.environments import Environment
+
+WAITING = "waiting"
+_PORTS = 4000  # That an experiment's Unity players take in turn.
+
+
+@dataclass(frozen=True)
+class Job:
+    """`config` is whole. `notes` go into the run's record. It is scored at `stop_at`, or else at its end."""
+
+    config: Config
+    episodes: int
+    stop_at: int | None = None
+    notes: State = field(default_factory=dict)
+
+    @property
+    def path(self) -> Path:
+        return Path(self.config.run.results_dir).expanduser() / self.config.run.id
+
+    @property
+    def steps(self) -> int:
+        return sum(each.steps for each in self.config.behaviors.values() if not each.player) or self.config.steps
+
+
+class Outcome(NamedTuple):
+    """`status` is as in a run's record. `score` is the mean over its behaviours, and None if it did not get that far."""
+
+    status: str
+    score: float | None = None
+    error: str | None = None
+
+    @staticmethod
+    def recorded(path: Path) -> "Outcome":
+        saved = record.read_record(path)
+        score = fmean(each["return"] for each in saved["scores"].values()) if saved.get("scores") else None
+        return Outcome(saved.get("status", WAITING), score, saved.get("error"))
+
+
+class Runner(Protocol):
+    """Whatever carries jobs out, up to `capacity` of them at a time."""
+
+    capacity: int
+
+    def start(self, job: Job) -> None: ...
+
+    def wait(self, seconds: float) -> list[tuple[Job, Outcome]]:
+        """The jobs that end within that time."""
+
+
+def placed(config: Config, home: Path, name: str, seed: int, number: int) -> Config:
+    """As the run `home/name`, which is the experiment's `number`th: on one thread, and on ports of its own."""
+    if (environment := Environment(config)).is_editor:
+        raise InputError(
+            "An experiment makes many runs, and there is one Unity Editor. Name a build or a task with --env."
+        )
+    run = config.run.model_copy(update={"id": f"{home.name}/{name}", "results_dir": str(home.parent), "ray": None})
+    update = {"run": run, "seed": seed, "threads": config.threads or 1}
+    if environment.is_unity:
+        needed = (config.env.num_envs or 1) + 1
+        port = config.unity.base_port + number % max(_PORTS // needed, 1) * needed
+        update["unity"] = config.unity.model_copy(update={"base_port": port})
+    return config.model_copy(update=update)
+
+
+def failed(job: Job, error: str, status: str = record.FAILED) -> Outcome:
+    record.update_record(
+        job.path, **job.notes, config=job.config.to_data(), tags=job.config.tags, status=status, error=error
+    )
+    return Outcome(status, None, error)
+
+
+def carry_out(job: Job, pause: Callable[[], bool]) -> Outcome:
+    """In a process that is given over to it. It goes on from any checkpoint, and whatever goes wrong is an outcome."""
+    from gambol.training.session import Options, run_training  # The parent has no need of torch.
+    from gambol.training.trial import final_scores
+
+    try:
+        if not (resume := bool(RunFolder(job.path).checkpoints.steps())):
+            discard(job.path)
+        request = Request([Layer(job.config.to_data())], [setting_layer("run.resume", resume, "")])
+        try:
+            run = run_training(request, Options(job.stop_at, pause=pause))
+        finally:
+            record.update_record(job.path, **job.notes)
+        if run.finished or (job.stop_at is not None and run.steps >= job.stop_at):
+            record.update_record(job.path, scores=final_scores(job.path, job.episodes), episodes=job.episodes)
+    except (KeyboardInterrupt, SystemExit):
+        return Outcome(record.STOPPED)
+    except GambolError as error:
+        return failed(job, str(error), record.DIVERGED if isinstance(error, DivergedError) else record.FAILED)
+    except Exception:
+        return failed(job, traceback.format_exc())
+    return Outcome.recorded(job.path)
+
+
+def latest_metrics(path: Path) -> dict[str, State]:
+    """Each behaviour's newest values, from the end of the run's file."""
+    latest: dict[str, State] = {}
+    try:
+        with RunFolder(path).metrics_file.open("rb") as file:
+            start = file.seek(max(file.seek(0, 2) - 16_384, 0))
+            for row in map(json.loads, file.read().split(b"\n")[bool(start) : -1]):
+                latest.setdefault(row["behavior"], {}).update(row)
+    except (OSError, ValueError):
+        pass
+    return latest

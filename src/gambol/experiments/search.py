@@ -1,0 +1,174 @@
+"""A study's trials. Each trains its seeds in stages, and is pruned if it is behind after one."""
+
+import logging
+import warnings
+from collections import deque
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from gambol.core.errors import GambolError, InputError
+from gambol.core.imports import import_extra
+from gambol.core.seeds import derive_seed
+from gambol.core.types import State
+from gambol.experiments.jobs import Job, Outcome, Runner, placed
+from gambol.experiments.spaces import suggest_settings, with_settings
+from gambol.experiments.sweep import told
+from gambol.storage import record
+
+log = logging.getLogger(__name__)
+
+STAGES = 3
+_AT_RANDOM = 6  # Trials before the sampler begins to learn.
+_MOST_REFUSED, _MOST_FAILED = 200, 5  # In a row.
+
+
+def import_optuna() -> Any:
+    optuna = import_extra("optuna", "tune", "gambol tune")
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    return optuna
+
+
+@dataclass
+class _Attempt:
+    trial: Any
+    jobs: list[Job]
+    stage: int
+    outcomes: list[Outcome] = field(default_factory=list)
+
+
+class Search:
+    """The study is Optuna's own SQLite file, which its tools can open."""
+
+    def __init__(self, home: Path, plan: State, runner: Runner) -> None:
+        self._optuna = optuna = import_optuna()
+        self._home, self._plan, self._runner = home, plan, runner
+        self._storage = optuna.storages.RDBStorage(f"sqlite:///{(home / 'study.db').resolve().as_posix()}")
+        pruner = optuna.pruners.MedianPruner(n_startup_trials=3)
+        self._study = optuna.create_study(
+            storage=self._storage, study_name="gambol", direction="maximize", pruner=pruner, load_if_exists=True
+        )
+        self._attempts: dict[Path, _Attempt] = {}
+        self._queue: deque[Job] = deque()
+        self._running = self._failures = 0
+        for trial in self._trials("RUNNING"):  # They go on from their checkpoints, as new trials.
+            self._study.tell(trial.number, state=optuna.trial.TrialState.FAIL)
+            if "name" in trial.user_attrs:
+                carried = {"name": trial.user_attrs["name"], "scores": list(trial.intermediate_values.values())}
+                self._study.enqueue_trial(trial.params, user_attrs=carried)
+
+    def _trials(self, *states: str) -> list[Any]:
+        return list(
+            self._study.get_trials(deepcopy=False, states=[self._optuna.trial.TrialState[each] for each in states])
+        )
+
+    def _begun(self) -> int:
+        failed = [each for each in self._trials("FAIL") if "error" in each.user_attrs]
+        return len(self._trials("COMPLETE", "PRUNED", "RUNNING")) + len(failed)
+
+    def run(self) -> list[tuple[str, State]]:
+        """The names and settings of the trials that ran to their ends, best first."""
+        while True:
+            while self._running < self._runner.capacity and (self._queue or self._begun() < self._plan["trials"]):
+                if not self._queue:
+                    self._begin()
+                self._runner.start(self._queue.popleft())
+                self._running += 1
+            if not self._running:
+                ranked = sorted(self._trials("COMPLETE"), key=lambda each: -each.value)
+                return [(each.user_attrs["name"], each.user_attrs["settings"]) for each in ranked]
+            for job, outcome in self._runner.wait(1.0):
+                self._running -= 1
+                (attempt := self._attempts[job.path.parent]).outcomes.append(outcome)
+                if len(attempt.outcomes) == len(attempt.jobs):
+                    self._review(attempt)
+
+    def _ask(self) -> Any:
+        """Seeded by the trial's number, so that a resumed study does not draw its first trials again."""
+        seed = derive_seed(self._plan["first_seed"], "trial", len(self._study.get_trials(deepcopy=False)))
+        with warnings.catch_warnings(action="ignore"):
+            self._study.sampler = self._optuna.samplers.TPESampler(
+                seed=seed, n_startup_trials=_AT_RANDOM, constant_liar=True
+            )
+        return self._study.ask()
+
+    def _begin(self) -> None:
+        plan = self._plan
+        for refused in range(_MOST_REFUSED + 1):
+            settings = suggest_settings(trial := self._ask(), plan["space"])
+            try:
+                config = with_settings(plan["config"], settings | {"checkpoints.keep": 1})
+                break
+            except InputError as error:  # Such as a batch that is larger than the buffer. It does not count.
+                self._study.tell(trial, state=self._optuna.trial.TrialState.FAIL)
+                if refused == _MOST_REFUSED:
+                    raise InputError(
+                        f"The space gives hardly any valid config. The last was refused thus: {error}"
+                    ) from None
+        name, scores = (
+            trial.user_attrs.get("name", f"trial-{trial.number}"),
+            trial.user_attrs.get("scores", [])[: STAGES - 1],
+        )
+        trial.set_user_attr("name", name)
+        trial.set_user_attr("settings", settings)
+        for stage, score in enumerate(scores):
+            trial.report(score, stage)
+        seeds = range(plan["first_seed"], plan["first_seed"] + plan["seeds"])
+        configs = (
+            placed(config, self._home, f"trials/{name}/seed-{seed}", seed, trial.number * len(seeds) + seed)
+            for seed in seeds
+        )
+        attempt = _Attempt(trial, [Job(each, plan["episodes"]) for each in configs], len(scores))
+        self._attempts[attempt.jobs[0].path.parent] = attempt
+        self._enqueue(attempt)
+
+    def _enqueue(self, attempt: _Attempt) -> None:
+        last, attempt.outcomes = attempt.stage == STAGES - 1, []
+        self._queue += (
+            replace(job, stop_at=None if last else job.steps * (attempt.stage + 1) // STAGES) for job in attempt.jobs
+        )
+
+    def _review(self, attempt: _Attempt) -> None:
+        trial, states = attempt.trial, self._optuna.trial.TrialState
+        name, scores = trial.user_attrs["name"], [each.score for each in attempt.outcomes if each.score is not None]
+        if len(scores) < len(attempt.outcomes):
+            self._fail(trial, next(each for each in attempt.outcomes if each.score is None))
+            return
+        self._failures = 0
+        trial.report(score := fmean(scores), attempt.stage)
+        if attempt.stage == STAGES - 1:
+            self._study.tell(trial, score)
+            settings = ", ".join(
+                f"{key.rpartition('.')[2]} {told(value)}" for key, value in trial.user_attrs["settings"].items()
+            )
+            log.info(f"{self._progress()} {name} scored {score:.4g} (best {self._study.best_value:.4g}): {settings}")
+        elif trial.should_prune():
+            self._study.tell(trial, state=states.PRUNED)
+            log.info(
+                f"{self._progress()} {name} was pruned at {score:.4g}, after {attempt.stage + 1} of {STAGES} stages."
+            )
+        else:
+            attempt.stage += 1
+            self._enqueue(attempt)
+
+    def _fail(self, trial: Any, outcome: Outcome) -> None:
+        if outcome.status == record.STOPPED:
+            raise KeyboardInterrupt  # The run heard it first.
+        trial.set_user_attr("error", outcome.error)
+        # The sampler learns to avoid what was pruned, and takes no notice of what failed.
+        self._study.tell(
+            trial, state=self._optuna.trial.TrialState["PRUNED" if outcome.status == record.DIVERGED else "FAIL"]
+        )
+        log.warning(f"{self._progress()} {trial.user_attrs['name']} {outcome.status}: {outcome.error}")
+        self._failures += outcome.status == record.FAILED
+        if self._failures >= _MOST_FAILED:
+            raise GambolError(f"{_MOST_FAILED} trials in a row have failed. Mend the cause above, then use --resume.")
+
+    def _progress(self) -> str:
+        return f"[{self._begun() - len(self._trials('RUNNING'))}/{self._plan['trials']}]"
+
+    def close(self) -> None:
+        """Windows cannot move a folder while its database is open."""
+        self._storage.remove_session()
+        self._storage.engine.dispose()

@@ -1,0 +1,140 @@
+"""What `tune` searches: dotted keys, each with a range of numbers or a list of choices."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from gambol.config.algorithms import family_of
+from gambol.config.layers import Layer, dotted, setting_layer
+from gambol.config.learners import ActorCriticConfig, ArsConfig, BcConfig, DqnConfig, PpoConfig
+from gambol.config.resolve import Request
+from gambol.config.schema import Config
+from gambol.config.yaml_reader import Document, KeyPath, read_yaml
+from gambol.core.errors import InputError
+from gambol.core.types import State
+
+
+def _log(low: float, high: float) -> State:
+    return {"low": low, "high": high, "log": True}
+
+
+_DISCOUNT = {"rewards.extrinsic.gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999]}
+_REPLAYING = _DISCOUNT | {"learner.learning_rate": _log(3e-5, 1e-2), "learner.batch_size": [64, 128, 256]}
+_DEFAULTS: dict[type, State] = {
+    PpoConfig: _DISCOUNT
+    | {
+        "learner.learning_rate": _log(3e-5, 1e-2),
+        "learner.buffer_size": [256, 512, 1024, 2048, 4096, 8192],
+        "learner.batch_size": [64, 128, 256, 512],
+        "learner.epochs": [3, 5, 10, 20],
+        "learner.clip_range": [0.1, 0.2, 0.3],
+        "learner.gae_lambda": [0.8, 0.9, 0.95, 0.98],
+        "learner.entropy_weight": _log(1e-5, 0.05),
+    },
+    ActorCriticConfig: _REPLAYING | {"learner.tau": _log(0.002, 0.1), "learner.n_steps": [1, 3, 5]},
+    DqnConfig: _REPLAYING
+    | {
+        "learner.target_every": _log(10, 5000),
+        "learner.steps_per_update": [1, 2, 4, 8],
+        "learner.epsilon_share": _log(0.02, 0.5),
+        "learner.epsilon_end": _log(0.005, 0.2),
+        "learner.n_steps": [1, 3, 5],
+    },
+    ArsConfig: {
+        "learner.learning_rate": _log(1e-3, 0.2),
+        "learner.noise_std": _log(5e-3, 0.5),
+        "learner.directions": [4, 8, 16, 32, 64],
+    },
+    BcConfig: {"learner.learning_rate": _log(1e-4, 1e-2), "learner.batch_size": [32, 64, 128, 256]},
+}
+_A2C = {"learner.buffer_size": [16, 32, 64, 128, 256]}
+
+
+def with_settings(base: State, settings: State, place: str = "tune") -> Config:
+    layers = [setting_layer(key, value, place) for key, value in settings.items()]
+    return Request([Layer(json.loads(json.dumps(base)))], layers).resolve([]).config
+
+
+def _refusal(base: State, key: str, span: Any, place: str) -> InputError | None:
+    """Why no value of it is allowed. Some may be refused only beside other settings, which a trial may change too."""
+    refusal = None
+    for value in span if isinstance(span, list) else (span["low"], span["high"]):
+        try:
+            with_settings(base, {key: value}, place)
+        except InputError as error:
+            refusal = error
+        else:
+            return None
+    return refusal
+
+
+def default_space(base: State) -> State:
+    """The usual settings of the algorithm, less any that do not apply to this config."""
+    config = Config.model_validate(base)
+    trained = {name: each.algo for name, each in config.behaviors.items() if not each.player}
+    if len({*trained.values()}) > 1:
+        raise InputError("The behaviors use different algorithms, so there is no usual space. Give one with --space.")
+    algo = next(iter(trained.values()), config.algo)
+    space = next(each for family, each in _DEFAULTS.items() if issubclass(family_of(algo), family))
+    if algo == "a2c":  # It takes one step on each buffer, so it never clips.
+        space = {
+            key: each
+            for key, each in space.items()
+            if key.partition(".")[2] not in ("batch_size", "epochs", "clip_range")
+        } | _A2C
+    if trained and family_of(config.algo) is not family_of(algo):  # The top level's learner is of another kind.
+        space = {f"behaviors.{name}.{key}": each for key, each in space.items() for name in trained}
+    return {key: span for key, span in space.items() if not _refusal(base, key, span, "")}
+
+
+def _entries(data: State, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    for key, value in data.items():
+        if isinstance(value, dict) and value and not value.keys() & {"low", "high", "log"}:
+            yield from _entries(value, (*path, key))
+        else:
+            yield (*path, key), value
+
+
+def _problem(key: str, span: Any) -> str | None:
+    if key.partition(".")[0] in ("algo", "seed", "run") or key in ("env", "env.id"):
+        return "cannot be tuned. Compare such things with `gambol sweep --vary`"
+    if isinstance(span, list):
+        return None if span else "needs at least one choice"
+    numbers = isinstance(span, dict) and all(type(span.get(end)) in (int, float) for end in ("low", "high"))
+    if not numbers or span.keys() - {"low", "high", "log"} or not isinstance(span.get("log", False), bool):
+        return "must be a list of choices, or a range such as {low: 1e-5, high: 1e-2, log: true}"
+    if not -1e300 < span["low"] < span["high"] < 1e300:
+        return "needs `low` to be below `high`"
+    return "needs `low` to be above 0, with `log`" if span.get("log") and span["low"] <= 0 else None
+
+
+def read_space(path: Path, base: State) -> State:
+    document: Document = read_yaml(path)
+    if not isinstance(document.data, dict) or not document.data:
+        raise InputError(
+            f"{path} must hold lines such as `learner.learning_rate: {{low: 1e-5, high: 1e-2, log: true}}`."
+        )
+    space = {}
+    for keys, span in _entries(document.data):
+        key, place = dotted(keys), f"{path}, line {document.lines.get(keys, 1)}"
+        if problem := _problem(key, span):
+            raise InputError(f"{place}: {key} {problem}.")
+        if refusal := _refusal(base, key, span, place):
+            raise refusal
+        space[key] = span
+    return space
+
+
+def suggest_settings(trial: Any, space: State) -> State:
+    """A range is of whole numbers if both its ends are written so."""
+    settings = {}
+    for key, span in space.items():
+        if isinstance(span, list):  # As text, since Optuna's choices cannot be lists.
+            settings[key] = json.loads(trial.suggest_categorical(key, list(dict.fromkeys(map(json.dumps, span)))))
+        elif isinstance(span["low"], int) and isinstance(span["high"], int) and (span["low"], span["high"]) != (0, 1):
+            settings[key] = trial.suggest_int(key, span["low"], span["high"], log=span.get("log", False))
+        else:
+            value = trial.suggest_float(key, span["low"], span["high"], log=span.get("log", False))
+            settings[key] = min(max(float(f"{value:.4g}"), span["low"]), span["high"])
+    return settings

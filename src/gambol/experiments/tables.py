@@ -1,0 +1,51 @@
+"""A comparison as tables of plain text, for the terminal and the report alike. The first row of each is its heading."""
+
+from gambol.experiments.comparison import MEASURES, Comparison
+from gambol.experiments.statistics import Estimate
+from gambol.storage.record import DIVERGED, FAILED
+
+Table = list[list[str]]
+
+
+def _interval(estimate: Estimate | None) -> str:
+    return "-" if estimate is None else f"{estimate.value:.4g} [{estimate.low:.4g}, {estimate.high:.4g}]"
+
+
+def summary(comparison: Comparison) -> Table:
+    rows = [["Group", "Runs", "Failed or diverged", *(f"{title}: IQM [95%]" for title in MEASURES.values())]]
+    for group in comparison.groups:
+        estimates = (_interval(group.iqm.get(measure)) for measure in MEASURES)
+        rows.append([group.label, str(len(group.runs)), f"{group.lost_share:.0%}", *estimates])
+    return rows
+
+
+def settings(comparison: Comparison) -> Table:
+    heading = ["Setting", *(group.label for group in comparison.groups)]
+    return [heading, *([key, *values] for key, values in comparison.settings().items())]
+
+
+def failures(comparison: Comparison) -> Table:
+    lost = [run for group in comparison.groups for run in group.runs if run.status in (FAILED, DIVERGED)]
+    return [["Run", "Status", "Why"], *([str(run.path), run.status, str(run.record.get("error"))] for run in lost)]
+
+
+def every_run(comparison: Comparison) -> Table:
+    rows = [["Run", "Group", "Task", "Status", "Final score", "Steps", "Seconds", "Tags", "Commit"]]
+    for group in comparison.groups:
+        for seed in group.seeds:
+            score, record = comparison.final_score(seed), seed.run.record
+            ends = [f"{seed.curve.steps[-1]:,.0f}", f"{seed.curve.seconds[-1]:,.0f}"] if seed.curve else ["-", "-"]
+            commit = f"{git['commit'][:10]}{' and changes' * git['dirty']}" if (git := record.get("git")) else ""
+            figures = ["-" if score is None else f"{score:.4g}", *ends]
+            rows.append(
+                [
+                    str(seed.run.path),
+                    group.label,
+                    seed.task,
+                    seed.run.status,
+                    *figures,
+                    ", ".join(record.get("tags", ())),
+                    commit,
+                ]
+            )
+    return rows

@@ -1,0 +1,64 @@
+"""The evaluation that a config asks for, as metrics: plain episodes, or a match against each fixed opponent."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from statistics import fmean
+
+from gambol.config.schema import Config
+from gambol.core.world import World
+from gambol.storage.run_folder import find_checkpoint
+from gambol.training.evaluation import Evaluation, score_episodes
+from gambol.training.matches import find_teams, play_match
+from gambol.training.players import Player, opposition
+from gambol.training.summaries import EVALUATION_RETURN, WIN_RATE
+
+
+def opponents_of(config: Config) -> tuple[str, ...]:
+    return config.evaluation.opponents or ("random",) * config.has_self_play
+
+
+def require_opponents(config: Config, world: World) -> None:
+    """At the start, rather than at the first evaluation."""
+    for source in config.evaluation.opponents:
+        is_run = source not in ("random", "scripted") and ":" not in source[2:]
+        if is_run:
+            find_checkpoint(Path(source).expanduser())  # Unity has yet to name its behaviours.
+        if source != "scripted" or not config.env.workers:  # An arena is evaluated outside its workers.
+            opposition(source, config.performers, world)
+
+
+def examine(
+    world: World,
+    players: Mapping[str, Player],
+    config: Config,
+    *,
+    episodes: int,
+    seed: int,
+    cut_at: int,
+    give_up: Callable[[], bool] = lambda: False,
+) -> dict[str, dict[str, float]]:
+    """By behaviour. Empty if told to `give_up`."""
+    if not (opponents := opponents_of(config)):
+        scores = score_episodes(world, players, episodes=episodes, seed=seed, cut_at=cut_at, give_up=give_up)
+        return {name: _scalars([Evaluation.of(each)]) for name, each in scores.items()}
+    teams, rates, results = find_teams(world), {}, []
+    for source in opponents:
+        sides = players, opposition(source, config.performers, world)
+        match = play_match(world, teams, sides, games=episodes, seed=seed, cut_at=cut_at, give_up=give_up)
+        if match is None:
+            return {}
+        rates[f"{WIN_RATE}{source}"] = match.record.wins / match.record.games
+        rates[f"Evaluation/Loss Rate/{source}"] = match.record.losses / match.record.games
+        results.append(match.behaviors)
+    return {name: _scalars([each[name] for each in results if name in each]) | rates for name in results[0]}
+
+
+def _scalars(results: list[Evaluation]) -> dict[str, float]:
+    """Means over the opponents, if there are several."""
+    scalars = {
+        EVALUATION_RETURN: fmean(each.total_return for each in results),
+        "Evaluation/Return Std": fmean(each.std_return for each in results),
+        "Evaluation/Episode Length": fmean(each.mean_length for each in results),
+    }
+    successes = [each.success_rate for each in results if each.success_rate is not None]
+    return scalars | ({"Evaluation/Success Rate": fmean(successes)} if successes else {})

@@ -1,0 +1,1 @@
+"""Simulators in other processes, on this machine or on a Ray cluster."""
