@@ -28,7 +28,12 @@ def _install_mlagents(folder: Path) -> None:
     _pip(folder, "mlagents==1.1.0", "setuptools<81")  # It imports pkg_resources.
 
 
-INSTALLERS = {"sb3": _install_sb3, "mlagents": _install_mlagents}
+def _install_rliable(folder: Path) -> None:
+    venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+    _pip(folder, "rliable==1.2.0", "arch<8", "pandas<3")  # It does not run with later ones.
+
+
+INSTALLERS = {"rliable": _install_rliable, "sb3": _install_sb3, "mlagents": _install_mlagents}
 
 
 def _python(folder: Path) -> Path:

@@ -219,3 +219,9 @@ A: {beta: 0.1, hidden_units: 32, use_recurrent: true, max_steps: 5.0e3}
     assert (oldest["other_behaviors"], oldest["learner"]["entropy_weight"]) == ("defaults", 0.5)
     middle = check(f"behaviors: {{A: {{max_steps: 9}}}}\ncurriculum:\n  {Path('lessons.yaml').read_text()}")
     assert middle["parameters"]["size"] == current["parameters"]["size"]
+
+
+def test_a_sac_file_can_be_given_again_on_resume(cli):
+    Path("sac.yaml").write_text("behaviors: {3DBall: {trainer_type: sac, max_steps: 100}}")
+    cli("train", "sac.yaml", "--env", "arena/Ball", "--stop-at", 0)
+    assert "Resuming" in cli("train", "sac.yaml", "--resume", "--stop-at", 1).out

@@ -6,8 +6,10 @@ import pytest
 
 import gambol
 from gambol.config.self_play import SelfPlayConfig
+from gambol.core.steps import Rows, Steps
 from gambol.storage.export import open_session
 from gambol.storage.run_folder import find_checkpoint
+from gambol.training.referee import Referee
 from gambol.training.self_play.pool import Pool, Snapshot, priorities
 from gambol.training.self_play.ratings import expected_result, fitted_ratings, rating_gain
 
@@ -135,3 +137,37 @@ def test_mistakes_are_refused_before_training(settings, message, cli):
 
 def test_a_match_needs_two_teams(cli):
     assert "needs two teams" in cli("eval", "arena/Ball", "--against", "random", code=2).err
+
+
+def test_a_game_has_one_result_whoever_earns_it_and_even_before_the_first_move():
+    def rows(ids, rewards=None, group=7):
+        ids, rewards = np.array(ids, np.int64), np.array(rewards or [0] * len(ids), np.float32)
+        return Rows(ids, (), rewards, ids < 0, group=np.full(len(ids), group))
+
+    referee = Referee(cut_at=2)
+    referee.observe({"a": Steps(rows([]), rows([1])), "b": Steps(rows([]), rows([1]))})
+    referee.observe({"a": Steps(rows([1], [0]), rows([])), "b": Steps(rows([1], [1]), rows([]))})
+    referee.observe({"a": Steps(rows([1], [-1]), rows([2], group=0))})
+    referee.observe({"a": Steps(rows([]), rows([3], group=0), lost=np.array([2]))})
+    for _ in range(2):
+        referee.observe({"a": Steps(rows([]), rows([3], group=0))})
+    assert referee.results(9).tolist() == [1, 0, 0.5] and referee.cut_short(9) == 1
+
+
+def test_a_side_with_a_stand_in_is_no_seat_and_is_replaced_by_the_opponent(cli):
+    env = {"id": DUEL["env.id"], "kwargs": {"asymmetric": True}}
+    gambol.train(
+        {"env": env, "behaviors": {"Left": {}, "Right": {"player": "scripted"}}}, seed=0, stop_at=0, run_id="ppo"
+    )
+    random, own = (json.loads(cli("eval", "results/ppo", "--against", each, "--json").out) for each in ("random", 0))
+    assert list(random["match"]["seats"]) == ["0"] and random["match"]["wins"] > 0 == own["match"]["wins"]
+    assert "Did you mean 'random'" in cli("eval", "results/ppo", "--against", "randon", code=2).err
+    both = cli("eval", "support.games:Duel", "--against", "random", "--set", "env.kwargs.both_win=true")
+    assert "Both sides often win" in both.err
+
+
+def test_a_function_that_plays_is_told_the_mask_and_held_to_it(cli):
+    Path("rivals.py").write_text("def first(seen, mask): return mask.argmax()\ndef corner(seen): return 0")
+    gambol.train(env="pettingzoo:classic/tictactoe-v3", stop_at=0, run_id="ppo")
+    assert "of 4 games" in cli("eval", "results/ppo", "--against", "rivals:first", "--episodes", 4).out
+    assert "not allowed" in cli("eval", "results/ppo", "--against", "rivals:corner", code=2).err

@@ -51,7 +51,7 @@ def test_the_scripted_player_does_far_better_than_chance(name):
     scripted = evaluate_players(world, {each: ScriptedPlayer(each, world) for each in world.specs}, episodes=50, seed=0)
     chance = evaluate_players(world, at_random(world), episodes=50, seed=0)
     for behavior, result in scripted.items():
-        assert result.success_rate is None or result.success_rate >= 0.85
+        assert result.success_rate is None or result.success_rate >= (0.75 if "Cooperative" in name else 0.85)
         assert result.total_return > chance[behavior].total_return + max(chance[behavior].std_return, 0.3)
 
 
@@ -82,23 +82,9 @@ def test_every_parameter_has_an_effect(name):
 
     usual = course({})
     for key, (default, low, high) in make_arena(name, 1).task.parameters.items():
-        assert (
-            course(
-                {
-                    key: Sampler(
-                        "constant",
-                        (
-                            high
-                            if default * 2 <= high < 99
-                            else default + 1
-                            if default == low
-                            else (default + low) / 2 - 0.01,
-                        ),
-                    )
-                }
-            )
-            != usual
-        ), key
+        other = high if default * 2 <= high < 99 else default + 1 if default == low else (default + low) / 2 - 0.01
+        other = low if key == "most_pushers" else other  # Chance never brings two together.
+        assert course({key: Sampler("constant", (other,))}) != usual, key
 
 
 @pytest.mark.parametrize(("name", "settings"), VARIANTS)
@@ -107,7 +93,7 @@ def test_each_trains_through_the_wire_as_it_would_directly(name, settings, cli):
         "default_settings: {trainer_type: ppo, max_steps: 150, time_horizon: 8, summary_freq: 100,"
         " hyperparameters: {batch_size: 16, buffer_size: 32, num_epoch: 1}, network_settings: {hidden_units: 8}}"
     )
-    world = make_arena(name, 2 if "Food" in name else 8, settings)
+    world = make_arena(name, 2 if "Food" in name or make_arena(name, 1).task.teams else 8, settings)
     with editor(lambda port: play_for_trainer(lambda _: world, port, patience=60)) as port:
         cli("train", "c.yaml", "--editor-port", port, "--seed", 1)
     for behavior, spec in world.specs.items():

@@ -11,12 +11,15 @@ from gambol.core.errors import InputError, WorldError
 from gambol.worlds.gym.checker import random_actions
 from gambol.worlds.gym.maker import EnvMaker
 from gambol.worlds.gym.opening import open_gym_world
+from gambol.worlds.workers.crew import Staffing
+from gambol.worlds.workers.process import Processes
 
 from support.envs import Counter, Everything, Faulty, Masked, Steady
 
 
-def opened(factory, **options):
-    return closing(open_gym_world("b", EnvMaker("test", factory), **options))
+def opened(factory, workers=0, timeout=60, max_restarts=10, **options):
+    staffing = Staffing(Processes(), workers, timeout, max_restarts) if workers else None
+    return closing(open_gym_world("b", EnvMaker("test", factory), staffing=staffing, **options))
 
 
 def play(world, ticks):

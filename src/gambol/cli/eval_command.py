@@ -17,7 +17,7 @@ from gambol.training import filming
 from gambol.training.evaluation import evaluate_players
 from gambol.training.hardware import using_threads
 from gambol.training.league import play_league
-from gambol.training.matches import Versus, find_teams, play_match
+from gambol.training.matches import Versus, find_seats, play_match
 from gambol.training.trial import Trial
 
 log = logging.getLogger(__name__)
@@ -58,8 +58,11 @@ def _score(arguments: argparse.Namespace, trial: Trial, pictured: Trial) -> Call
             raise InputError(f"There is no behavior {arguments.behavior!r}. {suggest(arguments.behavior, players)}")
         match = None
         if arguments.against:
-            teams, sides = find_teams(world), (players, trial.opponents(_opponent(arguments, trial), world))
+            teams = find_seats(world, trial.config.performers)
+            sides = players, trial.opponents(_opponent(arguments, trial), world)
             match = play_match(world, teams, sides, games=arguments.episodes, seed=trial.seed)
+            if match and match.doubt:
+                log.warning(match.doubt)
         results = (
             match.behaviors if match else evaluate_players(world, players, episodes=arguments.episodes, seed=trial.seed)
         )
@@ -78,7 +81,8 @@ def _opponent(arguments: argparse.Namespace, trial: Trial) -> str:
 def _frames(arguments: argparse.Namespace, trial: Trial, seconds: int | None) -> Iterator[filming.Frames]:
     with trial.opened(1) as (world, players):
         if arguments.against:
-            world = Versus(world, find_teams(world)[0], trial.opponents(_opponent(arguments, trial), world))
+            team = find_seats(world, trial.config.performers)[0]
+            world = Versus(world, team, trial.opponents(_opponent(arguments, trial), world))
         yield filming.play(world, players, trial.seed, seconds, trial.config.env.action_repeat)
 
 

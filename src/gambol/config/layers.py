@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gambol.config.algorithms import defaults_of
 from gambol.config.behavior import BehaviorConfig
 from gambol.config.fields import merged
 from gambol.config.yaml_reader import Document, KeyPath, parse_yaml
@@ -99,6 +100,9 @@ def stack(layers: list[Layer]) -> Layer:
             base, algo = behaviors.get(name, defaults), settings.get("algo") if isinstance(settings, dict) else None
             if name not in behaviors and algo not in (None, defaults.get("algo", "ppo")):
                 base = {**defaults, "learner": {}}  # Those settings belong to another algorithm.
+                if layer.replaces:  # And so do those that a saved run filled in.
+                    its_own = defaults_of(str(algo), None)["network"]
+                    base["network"] = {key: each for key, each in base.get("network", {}).items() if key not in its_own}
             behaviors[name] = merged(base, {} if settings is None else settings)
         result.data["behaviors"] = behaviors
         replaced = {path for path, _ in flatten(shared)}

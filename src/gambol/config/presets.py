@@ -9,16 +9,18 @@ from gambol.config.yaml_reader import read_yaml
 _FOLDER = Path(__file__).with_name("preset_files")
 
 
-def find_preset(env: str, algo: str) -> dict[str, Any] | None:
-    """`package:Task-v0` has the preset of `Task-v0`, and PettingZoo's `package.game_v0:env` that of `game_v0`."""
-    file = _FOLDER / f"{algo}.yaml"
-    known: dict[str, dict[str, Any]] = read_yaml(file).data if algo in ALGORITHMS and file.exists() else {}
+def _task(env: str) -> str:
+    """`package:Task-v0` is `Task-v0`, and PettingZoo's `package.game_v0:env` is `game_v0`."""
     module, _, target = env.rpartition(":")
     if module == "pettingzoo":
-        target = target.rpartition("/")[2].replace("-v", "_v")
-    elif target in ("env", "parallel_env"):
-        target = module.rpartition(".")[2]
-    return known.get(target)
+        return target.rpartition("/")[2].replace("-v", "_v")
+    return module.rpartition(".")[2] if target in ("env", "parallel_env") else target
+
+
+def find_preset(env: str, algo: str) -> dict[str, Any] | None:
+    file = _FOLDER / f"{algo}.yaml"
+    known: dict[str, dict[str, Any]] = read_yaml(file).data if algo in ALGORITHMS and file.exists() else {}
+    return next((settings for name, settings in known.items() if _task(name) == _task(env)), None)
 
 
 def presets() -> dict[tuple[str, str], dict[str, Any]]:

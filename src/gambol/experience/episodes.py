@@ -41,9 +41,14 @@ class Episodes(NamedTuple):
 
     @property
     def results(self) -> Array:
-        """[E] 1 for a win, 0.5 for a draw and 0 for a loss, by the sign of the last reward. A time limit is a draw."""
+        """[E] 1 for a win, 0.5 for a draw and 0 for a loss, by the sign of the last reward. A time limit is a draw.
+
+        Group-mates that end together share the sum of theirs.
+        """
         rows = self.rows
         last = rows.reward if rows.group_reward is None else rows.reward + rows.group_reward
+        place = np.unique(self.groups, return_inverse=True)[1]
+        last = np.where(self.groups, np.bincount(place, last)[place], last)
         results: Array = 0.5 + 0.5 * np.sign(last) * rows.terminated
         return results
 

@@ -41,7 +41,7 @@ class Job:
 
 
 class Outcome(NamedTuple):
-    """`status` is as in a run's record. `score` is the mean over its behaviours, and None if it did not get that far."""
+    """`status` is as in a run's record. `score` is the mean over its behaviours, if it got that far."""
 
     status: str
     score: float | None = None

@@ -20,7 +20,8 @@ _PAGE = """<!doctype html>
 body {{ font: 15px/1.5 system-ui, sans-serif; color: #1d2433; background: #fff;
   max-width: 68rem; margin: 2rem auto; padding: 0 1rem }}
 h1 {{ font-size: 1.5rem }} h2 {{ font-size: 1.1rem; margin-top: 2rem }}
-.scroll {{ overflow-x: auto }} table {{ border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 14px }}
+.scroll {{ overflow-x: auto }} table {{ border-collapse: collapse; font-variant-numeric: tabular-nums;
+  font-size: 14px }}
 th, td {{ text-align: left; vertical-align: top; padding: .3rem 1.2rem .3rem 0; border-bottom: 1px solid #dfe3ea;
   white-space: pre-wrap }}
 .findings {{ background: #f2f6fb; border-left: 4px solid #0072b2; padding: .7rem 1rem .7rem 2rem }}

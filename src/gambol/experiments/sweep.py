@@ -65,7 +65,7 @@ def _variants(request: Request, varied: Sequence[str]) -> list[State]:
 
 
 def _plan(home: Home, request: Request, varied: Sequence[str], seeds: int | None, episodes: int | None) -> State:
-    plan = {"seeds": 5, "episodes": 100, "variants": []} | home.saved
+    plan: State = {"seeds": 5, "episodes": 100, "variants": []} | home.saved
     if not home.saved or home.restated or varied:
         variants = {each["name"]: each for each in _variants(request, varied)}
         for old in plan["variants"]:

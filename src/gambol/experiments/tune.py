@@ -64,7 +64,7 @@ def tune(
     with home.working(plan, [base], jobs) as runner:
         log.info(f"Searching {', '.join(plan['space'])}: {plan['trials']} trials of {plan['seeds']} seed(s).")
         with contextlib.closing(Search(home.path, plan, runner)) as search:
-            finalists = {AS_GIVEN: {}} | dict(search.run()[: plan["finalists"]])
+            finalists: dict[str, State] = {AS_GIVEN: {}, **dict(search.run()[: plan["finalists"]])}
         fresh = range(first := plan["first_seed"] + plan["seeds"], first + plan["final_seeds"])
         log.info(f"Running {', '.join(finalists)} on the fresh seeds {fresh[0]} to {fresh[-1]}.")
         runs: list[Job] = []
@@ -77,7 +77,7 @@ def tune(
                     Job(config, plan["episodes"], notes={"sweep": home.path.name, "label": name, "place": len(runs)})
                 )
         outcomes = run_all(runs, runner, watch)
-    ranks = {}
+    ranks: dict[str, tuple[int, float]] = {}
     for name in finalists:
         scores = [each.score for path, each in outcomes.items() if path.parent.name == name and each.score is not None]
         ranks |= {name: (len(scores), fmean(scores))} if scores else {}  # A seed that fails outweighs any score.

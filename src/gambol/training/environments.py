@@ -239,7 +239,7 @@ class Environment:
             shared_seeds=1 if episodes else config.shared_seeds,
             info_keys=[*config.info_keys, *self._awaited_statistics()],
             roles={pattern: Role(role.behavior, role.team) for pattern, role in config.agents.items()},
-            rivals=self.config.has_self_play or self.for_matches or bool(self.config.evaluation.opponents),
+            rivals=self.config.has_self_play or self.for_matches or bool(episodes and self.config.evaluation.opponents),
         )
 
     def _open_arena(self, make: Callable[[int | None], Arena], episodes: int | None) -> World:

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 LONGEST_EPISODE = 200_000
 
 
-_SCORE = np.dtype([(name, "f8") for name in ("return", "length", "success", "group_return", "result", "whole")])
+_SCORE = np.dtype([(name, "f8") for name in ("return", "length", "success", "group_return", "whole")])
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class _Scorer:
             unknown = np.full(len(ended.rows), np.nan)
             shared = ended.group_returns if self._shares else unknown
             success = ended.rows.extras.get(SUCCESS, unknown)
-            scores = np.column_stack([ended.returns, ended.lengths, success, shared, ended.results, ended.whole])
+            scores = np.column_stack([ended.returns, ended.lengths, success, shared, ended.whole])
             counted = ended.closing if self._games else slice(None)
             self._results.update(zip(ended.serials[counted].tolist(), map(tuple, scores[counted]), strict=True))
         if (ended or len(tick.lost)) and len(self._results) >= self._wanted:
@@ -129,11 +129,12 @@ def score_episodes(
     seed: int,
     cut_at: int | None = None,
     give_up: Callable[[], bool] = lambda: False,
-    games: bool = False,
+    until: Callable[[], bool] | None = None,
 ) -> dict[str, Array]:
     """Play until every behaviour that appears has finished its episodes. Empty if told to `give_up`.
 
-    Episodes that reach `cut_at` steps are scored as they stand. With `games`, a group's episodes count as one.
+    Episodes that reach `cut_at` steps are scored as they stand. In a match, `until` says when it is over, and a
+    group's episodes count as one.
     """
     scorers: dict[str, _Scorer] = {}
     tick = world.reset(derive_seed(seed, "evaluation"))
@@ -141,14 +142,14 @@ def score_episodes(
         actions = {}
         for name, steps in tick.items():
             if name not in scorers:
-                scorers[name] = _Scorer(name, player_for(name, world, players), episodes, cut_at, games=games)
+                scorers[name] = _Scorer(name, player_for(name, world, players), episodes, cut_at, games=bool(until))
             turn = scorers[name].observe(steps)
             if len(turn.rows):
                 actions[name] = scorers[name].player.act(turn)
-        if scorers and all(scorer.done for scorer in scorers.values()):
+        if until() if until else scorers and all(scorer.done for scorer in scorers.values()):
             if any(scorer.cuts for scorer in scorers.values()):
                 log.warning(f"Evaluation cut episodes short at {cut_at:,} steps. The environment needs a time limit.")
-            return {scorer.player.name: scorer.scores() for scorer in scorers.values()}
+            return {each.player.name: scores for each in scorers.values() if len(scores := each.scores())}
         tick = world.step(actions)
     return {}
 

@@ -8,8 +8,8 @@ from gambol.config.schema import Config
 from gambol.core.world import World
 from gambol.storage.run_folder import find_checkpoint
 from gambol.training.evaluation import Evaluation, score_episodes
-from gambol.training.matches import find_teams, play_match
-from gambol.training.players import Player, opposition
+from gambol.training.matches import find_seats, play_match
+from gambol.training.players import Player, is_run, opposition
 from gambol.training.summaries import EVALUATION_RETURN, WIN_RATE
 
 
@@ -20,8 +20,7 @@ def opponents_of(config: Config) -> tuple[str, ...]:
 def require_opponents(config: Config, world: World) -> None:
     """At the start, rather than at the first evaluation."""
     for source in config.evaluation.opponents:
-        is_run = source not in ("random", "scripted") and ":" not in source[2:]
-        if is_run:
+        if is_run(source) and not world.specs:
             find_checkpoint(Path(source).expanduser())  # Unity has yet to name its behaviours.
         if source != "scripted" or not config.env.workers:  # An arena is evaluated outside its workers.
             opposition(source, config.performers, world)
@@ -41,7 +40,7 @@ def examine(
     if not (opponents := opponents_of(config)):
         scores = score_episodes(world, players, episodes=episodes, seed=seed, cut_at=cut_at, give_up=give_up)
         return {name: _scalars([Evaluation.of(each)]) for name, each in scores.items()}
-    teams, rates, results = find_teams(world), {}, []
+    teams, rates, results = find_seats(world, config.performers), {}, []
     for source in opponents:
         sides = players, opposition(source, config.performers, world)
         match = play_match(world, teams, sides, games=episodes, seed=seed, cut_at=cut_at, give_up=give_up)
@@ -50,7 +49,8 @@ def examine(
         rates[f"{WIN_RATE}{source}"] = match.record.wins / match.record.games
         rates[f"Evaluation/Loss Rate/{source}"] = match.record.losses / match.record.games
         results.append(match.behaviors)
-    return {name: _scalars([each[name] for each in results if name in each]) | rates for name in results[0]}
+    names = dict.fromkeys(name for each in results for name in each)
+    return {name: _scalars([each[name] for each in results if name in each]) | rates for name in names}
 
 
 def _scalars(results: list[Evaluation]) -> dict[str, float]:

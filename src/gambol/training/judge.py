@@ -25,7 +25,7 @@ _SHORTEST_CUT = 5000
 class Judge:
     """Scores the policies in a world of their own where it can, and otherwise by their training return.
 
-    In self-play, the best is the one with the highest rating.
+    In symmetric self-play, the best is the one with the highest rating.
 
     Attributes:
         best: the `step` and `score` of the best so far, and `by` which measure.
@@ -79,7 +79,11 @@ class Judge:
         # Returns before the first update are those of random actions or of candidates, not of the policy.
         learned = self._evaluates or any(trainee.updates for trainee in trainees.values())
         ratings = [each.rating for each in trainees.values() if each.rating is not None]
-        score, measure = (fmean(ratings), "rating") if ratings else (self._score, self._measure)
+        score, measure = self._score, self._measure
+        if len(ratings) == 1:
+            score, measure = ratings[0], "rating"
+        elif ratings and not self._evaluates:  # What one side gains the other loses, so neither can say.
+            score, measure = step, "age"
         if learned and score is not None and (self.best is None or score >= self.best["score"]):
             self.best = {"step": step, "score": score, "by": measure}
         return [Summary(name, trainees[name].steps, result) for name, result in results.items()]

@@ -10,7 +10,7 @@ import numpy as np
 from gambol.core.errors import InputError
 from gambol.core.types import Array, State
 from gambol.storage.run_folder import RunFolder
-from gambol.training.matches import find_teams, play_match
+from gambol.training.matches import find_seats, play_match
 from gambol.training.self_play.ratings import fitted_ratings
 from gambol.training.trial import Trial
 
@@ -42,7 +42,8 @@ def play_league(trial: Trial, run: Path, games: int) -> League:
         steps = [steps[round(place)] for place in np.linspace(0, len(steps) - 1, LARGEST_LEAGUE)]
     points, played = np.zeros((2, len(steps), len(steps)))
     with trial.opened(games) as (world, _):
-        teams = find_teams(world)
+        if len(teams := find_seats(world, trial.config.performers)) < 2:
+            raise InputError("A league needs a run that was trained on both sides. Use --against for each checkpoint.")
         entrants = [trial.opponents(str(checkpoints.find(step).path), world) for step in steps]
         for one, other in combinations(range(len(steps)), 2):
             match = play_match(world, teams, (entrants[one], entrants[other]), games=games, seed=trial.seed)

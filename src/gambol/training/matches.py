@@ -1,13 +1,14 @@
 """Playing one set of players against another, from every seat."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from gambol.core.errors import InputError
+from gambol.core.errors import InputError, WorldError
 from gambol.core.seeds import derive_seed, generator
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, Tick
@@ -15,8 +16,9 @@ from gambol.core.teams import interleave, share_of, teams_in, teams_of
 from gambol.core.types import Array, State
 from gambol.core.world import World
 from gambol.experience.episodes import EpisodeTracker
-from gambol.training.evaluation import Evaluation, player_for, score_episodes
+from gambol.training.evaluation import LONGEST_EPISODE, Evaluation, player_for, score_episodes
 from gambol.training.players import Player, RandomPlayer
+from gambol.training.referee import Referee
 
 _LONGEST_SEARCH, _LONG_ENOUGH = 2000, 100  # Ticks.
 
@@ -24,8 +26,10 @@ _LONGEST_SEARCH, _LONG_ENOUGH = 2000, 100  # Ticks.
 class Versus:
     """A world as one team sees it. The other teams are part of the world."""
 
-    def __init__(self, world: World, team: int, opponents: Mapping[str, Player]) -> None:
+    def __init__(self, world: World, team: int, opponents: Mapping[str, Player], cut_at: int | None = None) -> None:
         self._world, self._team, self._opponents = world, team, opponents
+        self.home, self.away = Referee(cut_at), Referee(cut_at)
+        self._waited = 0
         self._trackers: dict[str, EpisodeTracker] = {}
         self._at_home: set[str] = set()
         self._answers: dict[str, tuple[Array, Actions]] = {}
@@ -48,29 +52,38 @@ class Versus:
 
     def _filter(self, tick: Tick) -> Tick:
         self._answers = {}
+        others = {name: share_of(steps, self._team, others=True) for name, steps in tick.items()}
         for name, steps in tick.items():
             self._at_home |= {name} if self._team in teams_in(steps) else set()
-            turn = (
-                self._trackers.setdefault(name, EpisodeTracker()).observe(share_of(steps, self._team, others=True)).turn
-            )
+            turn = self._trackers.setdefault(name, EpisodeTracker()).observe(others[name]).turn
             if len(turn.rows):
                 answer = player_for(name, self._world, self._opponents).act(turn)
                 self._answers[name] = teams_of(steps.deciding) == self._team, answer
-        return {name: share_of(steps, self._team) for name, steps in tick.items() if name in self._at_home}
+        ours = {name: share_of(steps, self._team) for name, steps in tick.items() if name in self._at_home}
+        self.home.observe(ours)
+        self.away.observe(others)
+        self._waited = 0 if any(len(each.deciding) or len(each.ended) for each in ours.values()) else self._waited + 1
+        if self._waited > LONGEST_EPISODE:
+            raise WorldError(f"Team {self._team} has had no turn in {LONGEST_EPISODE:,} steps. Give the game a limit.")
+        return ours
+
+    def has_played(self, games: int) -> bool:
+        return self.home.decided >= games
 
     def close(self) -> None:
         self._world.close()
 
 
-def find_teams(world: World) -> list[int]:
-    """By playing at random for a while, since a team shows itself only when it is to move."""
-    teams: set[int] = set()
+def find_seats(world: World, stand_ins: Collection[str] = ()) -> list[int]:
+    """The teams, less any that has only `stand_ins`. It plays at random, since a team shows only when it is to move."""
+    teams: dict[int, bool] = {}
     tick, rng, ended = world.reset(0), generator(0, "teams"), False
     for count in range(_LONGEST_SEARCH):
-        teams.update(team for steps in tick.values() for team in teams_in(steps))
+        for name, steps in tick.items():
+            teams |= {team: teams.get(team, False) or name not in stand_ins for team in teams_in(steps)}
         ended |= any(len(steps.ended) for steps in tick.values())
         if len(teams) > 1 and (ended or count >= _LONG_ENOUGH):
-            return sorted(teams)
+            return sorted(filter(teams.get, teams))
         turns = {name: EpisodeTracker().observe(steps).turn for name, steps in tick.items() if len(steps.deciding)}
         tick = world.step({name: RandomPlayer(name, world.specs[name], rng).act(turn) for name, turn in turns.items()})
     raise InputError(
@@ -103,10 +116,11 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class Match:
-    """From the home side's view. `seats` holds its record as each team."""
+    """From the home side's view. `seats` holds its record as each team, and `doubt` why that means little."""
 
     seats: dict[int, Record]
     behaviors: dict[str, Evaluation]
+    doubt: str | None = None
 
     @property
     def record(self) -> Record:
@@ -126,19 +140,31 @@ def play_match(
     """The first of the `sides` plays an equal share of the games as each team. None if told to `give_up`."""
     seats: dict[int, Record] = {}
     scores: dict[str, list[Array]] = {}
+    each_seat, cut_short, theirs = math.ceil(games / len(teams)), 0, list[float]()
     for team in teams:
+        versus = Versus(world, team, sides[1], cut_at)
         played = score_episodes(
-            Versus(world, team, sides[1]),
+            versus,
             sides[0],
-            episodes=math.ceil(games / len(teams)),
+            episodes=each_seat,
             seed=derive_seed(seed, "seat", team),
             cut_at=cut_at,
             give_up=give_up,
-            games=True,
+            until=partial(versus.has_played, each_seat),
         )
-        if not played:
+        if not versus.has_played(each_seat):
             return None
-        seats[team] = Record.of(next(iter(played.values()))["result"])  # A team's behaviours share its results.
+        seats[team], cut_short = Record.of(versus.home.results(each_seat)), cut_short + versus.home.cut_short(each_seat)
+        theirs += versus.away.results(each_seat).tolist()
         for name, each in played.items():
             scores.setdefault(name, []).append(each)
-    return Match(seats, {name: Evaluation.of(np.concatenate(each)) for name, each in scores.items()})
+    match = Match(seats, {name: Evaluation.of(np.concatenate(each)) for name, each in scores.items()})
+    if cut_short == match.record.games:
+        return replace(match, doubt="Every game was cut short, which counts as a draw. End a game by terminating it.")
+    if (
+        len(teams) == 2
+        and len(theirs) >= 20
+        and abs(match.record.points / match.record.games + np.mean(theirs) - 1) > 0.3
+    ):
+        return replace(match, doubt="Both sides often win, or both lose. A result is the sign of a game's last reward.")
+    return match

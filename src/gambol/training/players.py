@@ -1,13 +1,15 @@
 """Whatever answers a behaviour's decisions when nothing is being learned."""
 
-from collections.abc import Mapping
+import contextlib
+import inspect
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
-from gambol.core.errors import InputError
+from gambol.core.errors import InputError, nearest
 from gambol.core.imports import import_object
 from gambol.core.seeds import generator
 from gambol.core.spaces import Codec, row_of
@@ -24,6 +26,8 @@ from gambol.storage.run_folder import find_checkpoint
 from gambol.training.keyboard import KeyboardPlayer
 from gambol.worlds.arenas.arena import Arena
 from gambol.worlds.arenas.kit.task import Task
+
+_BUILT_IN = ("keyboard", "random", "scripted")
 
 
 class Player(Protocol):
@@ -66,27 +70,45 @@ class ScriptedPlayer:
 
 
 class FunctionPlayer:
-    """A user's function from one observation, as the sensors have it, to one action."""
+    """A user's function from one observation, as the sensors have it, to one action. It may take a `mask` too."""
 
     def __init__(self, name: str, spec: BehaviorSpec, reference: str) -> None:
         self.name, self.spec, self._reference = name, spec, reference
         self._function, self._codec = import_object(reference), Codec.of(replace(spec, spaces=None))
         if spec.spaces:
             self._codec = Codec(self._codec.observation_space, Codec.of(spec).action_space, spec.sensors)
+        self._takes_mask = False
+        with contextlib.suppress(TypeError, ValueError):
+            self._takes_mask = "mask" in inspect.signature(self._function).parameters
 
     def act(self, turn: Turn) -> Actions:
         seen = turn.rows.observations
         batch = seen[0] if len(seen) == 1 else {f"obs_{index}": each for index, each in enumerate(seen)}
+        masks = np.ones((len(turn.rows), self.spec.actions.choices), bool) if turn.rows.mask is None else turn.rows.mask
         try:
             answers = [
-                self._codec.encode_actions(self._function(row_of(batch, row)), 1) for row in range(len(turn.rows))
+                self._codec.encode_actions(
+                    self._function(row_of(batch, row), **{"mask": mask} if self._takes_mask else {}), 1
+                )
+                for row, mask in enumerate(masks)
             ]
         except Exception as error:
             raise InputError(
                 f"The player {self._reference} failed with {error!r}. It must take an observation, and give an action "
                 f"in {self._codec.action_space}."
             ) from error
-        return Actions(*map(np.concatenate, zip(*answers, strict=True)))
+        actions = Actions(*map(np.concatenate, zip(*answers, strict=True)))
+        starts = np.cumsum([0, *self.spec.actions.branches])[:-1]
+        if not np.take_along_axis(masks, actions.discrete + starts, axis=1).all():
+            raise InputError(
+                f"The player {self._reference} made a choice that is not allowed. Give it an argument named `mask`, "
+                "which is True for each one that is."
+            )
+        return actions
+
+
+def is_run(source: str) -> bool:
+    return source not in _BUILT_IN and (":" not in source[2:] or Path(source).exists())
 
 
 def build_player(
@@ -106,8 +128,10 @@ def build_player(
         return RandomPlayer(name, spec, generator(0, name))
     if source == "scripted":
         raise InputError(f"There is no scripted player for {name!r}. Some arenas have one, when they have no wrappers.")
-    if ":" in source[2:] and not Path(source).exists():
+    if not is_run(source):
         return FunctionPlayer(name, spec, source)
+    if not Path(source).expanduser().exists() and (meant := nearest(source, _BUILT_IN, 0.75)):
+        raise InputError(f"There is no run at {source}. Did you mean {meant!r}?")
     policies = load_policies(find_checkpoint(Path(source).expanduser()), trust=True)
     policy = policies.get(name) or next(iter(policies.values()))
     if not policy.spec.fits(spec) or (name not in policies and len(policies) > 1):
@@ -127,5 +151,9 @@ def stand_ins(sources: Mapping[str, str], world: World) -> dict[str, Player]:
 def opposition(
     source: str, performers: Mapping[str, str], world: World, rng: np.random.Generator | None = None
 ) -> dict[str, Player]:
-    """`source` as the player of every behaviour that has none of its own."""
-    return {name: build_player(performers.get(name, source), name, world, rng=rng) for name in world.specs}
+    """`source` as the player of every behaviour. Where a run has no policy, the `performers` stay."""
+    trained: Collection[str] = world.specs
+    if performers and is_run(source):
+        trained = find_checkpoint(Path(source).expanduser()).manifest["behaviors"]
+    sources = {name: source if name in trained else performers.get(name, source) for name in world.specs}
+    return {name: build_player(each, name, world, rng=rng) for name, each in sources.items()}

@@ -1,4 +1,4 @@
-"""Weights & Biases as a sink. It works on a thread of its own, so that neither a failure nor a hang reaches training."""
+"""Weights & Biases as a sink. It has its own thread, so that neither a failure nor a hang reaches training."""
 
 import contextlib
 import logging

@@ -30,7 +30,7 @@ arena/Sacrifice:
   learner: {buffer_size: 4096, batch_size: 512, epochs: 4, learning_rate: 3e-3, learning_rate_end: 0, entropy_weight: 0.01}
   rewards: {extrinsic: {gamma: 0.95}}
 
-simple_spread_v4:
+mpe2.simple_spread_v4:parallel_env:
   env: {num_envs: 16}
   steps: 300_000
   summary_every: 50_000

@@ -226,7 +226,7 @@ arena/Tennis:
   learner: {buffer_size: 16_384, batch_size: 1024, epochs: 4, learning_rate: 2e-3, learning_rate_end: 0, entropy_weight: 0.003}
   self_play: {save_steps: 100_000, team_change: 250_000, swap_steps: 20_000}
 
-tictactoe_v3:
+pettingzoo:classic/tictactoe-v3:
   env: {num_envs: 64}
   steps: 100_000
   evaluation: {every: 25_000, episodes: 200}
@@ -234,7 +234,7 @@ tictactoe_v3:
   learner: {buffer_size: 2048, batch_size: 256, epochs: 4, learning_rate: 2e-3, learning_rate_end: 0, entropy_weight: 0.1}
   self_play: {save_steps: 10_000, team_change: 1000, swap_steps: 500, window: 30, play_against_latest_model_ratio: 0.3}
 
-simple_spread_v4:
+mpe2.simple_spread_v4:parallel_env:
   env: {num_envs: 16}
   steps: 300_000
   summary_every: 50_000

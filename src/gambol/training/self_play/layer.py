@@ -93,8 +93,8 @@ class SelfPlay:
         if not turn:
             if learning and len(self._teams) == 1:
                 self._warn(
-                    "self_play is set, but every agent is on one team, so nobody has an opponent. Give the sides "
-                    "different teams: by Team Id in Unity's Behavior Parameters, or by env.agents for PettingZoo."
+                    "The agents that have self_play are all on one team, so none meets a past self. Set it for both "
+                    "sides, on different teams: by Team Id in Unity, or by env.agents for PettingZoo."
                 )
             return False
         self._teams = self._teams[turn:] + self._teams[:turn]

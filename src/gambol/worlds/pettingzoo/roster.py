@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from itertools import count, islice
 from typing import Any, NamedTuple
 
 from gymnasium import spaces
@@ -60,7 +61,9 @@ class Roster:
             codec = self._codec(behavior, name, env.observation_space(agent), env.action_space(agent))
             number = self._numbers.setdefault(name, len(self._numbers))
             if team is None:
-                team = number if self._each_alone else self._behaviors().index(behavior)
+                taken = {role.team for role in self._roles.values()}
+                place = number if self._each_alone else self._behaviors().index(behavior)
+                team = next(islice((each for each in count() if each not in taken), place, None))
             self._members[name] = Member(number, behavior, team, codec)
         return self._members[name]
 

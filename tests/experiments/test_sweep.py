@@ -1,0 +1,119 @@
+import json
+import os
+import signal
+from pathlib import Path
+
+import optuna
+import psutil
+import pytest
+
+import gambol
+from gambol.storage.record import read_record
+
+from support.runs import QUICK, TESTS, assert_same_run, finish, flags, posix_only, start, wait_for
+
+SMALL = QUICK | {"env.id": "support.envs:Mimic", "steps": 384, "summary_every": 128}
+
+
+@pytest.fixture(autouse=True)
+def plain_config():
+    Path("c.yaml").write_text("{}")
+
+
+@posix_only
+def test_a_sweep_that_is_interrupted_resumes_and_its_runs_are_those_of_train(cli):
+    settings = SMALL | {"steps": 6000}
+    options = ("--seeds", 2, "--jobs", 1, "--episodes", 5, "--tag", "first", "--vary", "learner.epochs=1,2")
+    process = start("sweep", "c.yaml", *flags(settings), *options, start_new_session=True)
+    wait_for(Path("results/sweep/epochs=2/seed-1/metrics.jsonl").exists)
+    children = psutil.Process(process.pid).children()
+    os.killpg(process.pid, signal.SIGINT)
+    assert "gambol sweep --resume" in finish(process, 130)
+    wait_for(lambda: not any(each.is_running() and each.status() != "zombie" for each in children))
+    assert "exists already" in cli("sweep", "c.yaml", *flags(settings), code=2).err
+    assert "have changed" in cli("sweep", "c.yaml", *flags(SMALL), *options, "--resume", code=2).err
+    done = Path("results/sweep/epochs=1/seed-1/metrics.jsonl").stat().st_mtime_ns
+    assert "[4/4]" in cli("sweep", "--resume", "--jobs", 1).out
+    assert Path("results/sweep/epochs=1/seed-1/metrics.jsonl").stat().st_mtime_ns == done
+    assert_same_run(gambol.train({}, settings=settings, seed=1).path, "results/sweep/epochs=2/seed-1")
+    record = read_record(Path("results/sweep/epochs=1/seed-1"))
+    assert record["tags"] == ["first"] and "--vary" in record["command"] and record["libraries"]["torch"]
+    assert record["git"] is None and record["scores"]["Mimic"]["return"] > -0.5
+
+
+def test_a_run_that_fails_or_dies_is_reported_and_the_rest_go_on(cli):
+    Path("faulty.py").write_text(
+        "import os\nfrom support.envs import Mimic\n"
+        "class Faulty(Mimic):\n"
+        "    def __init__(self, fault): super().__init__(); self.fault = fault\n"
+        "    def step(self, action): return {'raise': lambda: 1 / 0, 'die': lambda: os._exit(7)}.get(self.fault, lambda: Mimic.step(self, action))()"
+    )
+    options = ("--env", "faulty:Faulty", "--seeds", 1, "--jobs", 1, "--vary", "env.kwargs.fault=raise,none,die")
+    said = cli("sweep", "c.yaml", "--steps", 64, *flags(QUICK), *options, code=1).out
+    assert "ZeroDivisionError" in said and "exit code 7" in said and "seed-1 finished" in said
+    assert [each["failed_share"] for each in json.loads(cli("compare", "--json").out)["groups"]] == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--vary", "learner.epocs=1,2"], "Did you mean"),
+        (["--vary", "learner.epochs=1,1"], "twice"),
+        (["--vary", "seed=1,2"], "Use --seeds"),
+        (["--seeds", "1e9"], "up to 10,000 runs"),
+        (["--env", "editor"], "one Unity Editor"),
+        (["--resume"], "no sweep"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_run(arguments, message, cli):
+    assert message in cli("sweep", "--env", "CartPole-v1", *arguments, code=2).err
+    assert not Path("results/sweep").exists()
+
+
+def test_tuning_mends_a_poor_config_prunes_resumes_and_writes_one_that_runs(cli):
+    Path("space.yaml").write_text(
+        "learner: {learning_rate: {low: 1e-6, high: 0.1, log: true}}\nnetwork.hidden: [[8], [16]]"
+    )
+    options = ("--space", "space.yaml", "--seeds", 1, "--jobs", 1, "--finalists", 1, "--final-seeds", 2)
+    poor = flags(SMALL | {"learner.learning_rate": 0})
+    cli("tune", "c.yaml", *poor, *options, "--trials", 5, "--episodes", 10)
+    said = cli("tune", "--resume", "--trials", 9, "--jobs", 1).out
+    assert "The winner is trial-" in said and "fresh seeds 2 to 3" in said
+    trials = optuna.load_study(study_name="gambol", storage="sqlite:///results/tune/study.db").trials
+    assert len({each.params["learner.learning_rate"] for each in trials}) == 9
+    assert {each.state.name for each in trials} == {"COMPLETE", "PRUNED"}
+    policy = gambol.load(gambol.train("results/tune/best.yaml", seed=9))
+    assert gambol.evaluate(policy, SMALL["env.id"]).mean_return == 0
+    assert "another seeds" in cli("tune", "--resume", "--seeds", 3, code=2).err
+
+
+@pytest.mark.parametrize(
+    ("space", "message"),
+    [
+        ("learner.learning_rat: [1, 2]", "Did you mean"),
+        (
+            "learner.learning_rate: {low: 0, high: 1, log: true}",
+            "line 1: learner.learning_rate needs `low` to be above 0",
+        ),
+        ("learner.epochs: 3", "must be a list"),
+        ("algo: [ppo, sac]", "cannot be tuned"),
+    ],
+)
+def test_a_wrong_space_is_refused(space, message, cli):
+    Path("space.yaml").write_text(space)
+    assert message in cli("tune", "--env", "CartPole-v1", "--space", "space.yaml", code=2).err
+
+
+def test_remote_workers_and_runs_give_the_bits_of_local_ones():
+    cases = {"gym": SMALL | {"env.id": "support.envs:Everything"}, "arena": SMALL | {"env.id": "arena/Ball"}}
+    cases = {name: each | {"seed": 1, "env.num_envs": 3, "env.workers": 2} for name, each in cases.items()}
+    commands = [["train", "c.yaml", "--run-id", name, *flags(each)] for name, each in cases.items()]
+    commands += [["sweep", "c.yaml", "--seeds", "1", *flags(cases["gym"] | {"env.workers": 0})]]
+    script = "from gambol.cli.main import main\nfrom gambol.worlds.workers.cluster import joined\n"
+    script += "with joined('local', upload=False):\n"  # One cluster for them all.
+    script += f"    assert [main([*each, '--ray', 'local']) for each in {commands}] == [0, 0, 0]"
+    finish(start(program=("-c", script), env={"PYTHONPATH": os.pathsep.join([str(TESTS), str(Path.cwd())])}))
+    for name, each in cases.items():
+        local = gambol.train({}, settings=each | {"env.workers": 2 * (name == "arena")}, run_id=f"{name}-local")
+        assert_same_run(local.path, f"results/{name}")
+    assert_same_run("results/gym", "results/sweep/seed-1")
