@@ -1,4 +1,4 @@
-"""A real Ray cluster of two nodes, on loopback: `python benchmarks/cluster.py [ROW...]`. The exit code is 1 on a miss."""
+"""A real Ray cluster of two nodes, on loopback: `python benchmarks/cluster.py [ROW...]`. It exits with 1 on a miss."""
 
 import contextlib
 import json
@@ -110,11 +110,8 @@ def scaling() -> bool:
             first, *_, last = map(json.loads, Path(f"results/{envs}/metrics.jsonl").read_text().splitlines())
             speeds.append((last["step"] - first["step"]) / (last["seconds"] - first["seconds"]))
             learning = last["Speed/Learning Share"]
-            print(
-                f"{envs} remote: {speeds[-1]:,.0f} steps/s, {speeds[-1] / speeds[0]:.1f} times; learning {learning:.0%}, ",
-                end="",
-            )
-            print(f"and alone it would take {last['Speed/Steps per Second'] / learning:,.0f} steps/s")
+            print(f"{envs} remote: {speeds[-1]:,.0f} steps/s, {speeds[-1] / speeds[0]:.1f} times. ", end="")
+            print(f"Learning takes {learning:.0%}, and could do {last['Speed/Steps per Second'] / learning:,.0f}")
     return speeds[1] >= 12 * speeds[0]
 
 

@@ -1,4 +1,4 @@
-"""`compare` and `tune` against their marks: `python benchmarks/experiments.py [ROW...]`. The exit code is 1 on a miss."""
+"""`compare` and `tune` against their marks: `python benchmarks/experiments.py [ROW...]`. It exits with 1 on a miss."""
 
 import json
 import shutil
@@ -57,9 +57,8 @@ def many(folder: Path) -> bool:
 def tune(folder: Path) -> bool:
     (folder / "poor.yaml").write_text(POOR)
     output, seconds = timed(folder, "tune", "poor.yaml", "--seed", "101")
-    print(
-        f"{output[output.index('Running as-given') :]}tune: {seconds / 60:.1f} minutes, {output.count('was pruned')} pruned"
-    )
+    print(output[output.index("Running as-given") :])
+    print(f"tune: {seconds / 60:.1f} minutes, with {output.count('was pruned')} trials pruned")
     winner = output.partition("The winner is ")[2].partition(".")[0]
     return seconds < 600 and f"Final score: {winner} is better than as-given" in output
 

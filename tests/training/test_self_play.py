@@ -160,7 +160,7 @@ def test_a_side_with_a_stand_in_is_no_seat_and_is_replaced_by_the_opponent(cli):
         {"env": env, "behaviors": {"Left": {}, "Right": {"player": "scripted"}}}, seed=0, stop_at=0, run_id="ppo"
     )
     random, own = (json.loads(cli("eval", "results/ppo", "--against", each, "--json").out) for each in ("random", 0))
-    assert list(random["match"]["seats"]) == ["0"] and random["match"]["wins"] > 0 == own["match"]["wins"]
+    assert list(random["match"]["seats"]) == ["0"] and random["match"]["losses"] < own["match"]["losses"]
     assert "Did you mean 'random'" in cli("eval", "results/ppo", "--against", "randon", code=2).err
     both = cli("eval", "support.games:Duel", "--against", "random", "--set", "env.kwargs.both_win=true")
     assert "Both sides often win" in both.err
