@@ -1,4 +1,4 @@
-"""Set-up and everyday tasks, on any system that has Python: `python tasks.py demo | test | lint | install`."""
+"""Set-up and everyday tasks, on any system that has Python: `python tasks.py demo | test | faults | lint | install`."""
 
 import hashlib
 import os
@@ -61,6 +61,8 @@ def main() -> None:
     task, *arguments = sys.argv[1:] or [""]
     if task == "test":
         test(*arguments)
+    elif task == "faults":
+        test("tests/faults", "--campaign", "--numprocesses=2", "--quiet", *arguments)
     elif task == "install" and not arguments:
         install()
     elif task in ("demo", "lint") and not arguments:

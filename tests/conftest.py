@@ -11,6 +11,10 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--campaign", action="store_true", help="run every fault on every learner, and not a sample")
+
+
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

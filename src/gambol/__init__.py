@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from gambol.core.errors import GambolError, InputError
+from gambol.core.imports import when_imported
 from gambol.core.version import VERSION as __version__
 from gambol.worlds.arenas import register_arenas
 
@@ -59,4 +60,4 @@ def __dir__() -> list[str]:
     return __all__
 
 
-register_arenas()
+when_imported("gymnasium", register_arenas)  # Importing it here would double the time that `check` takes.

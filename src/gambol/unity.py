@@ -15,12 +15,13 @@ from gambol.config.schema import Config
 from gambol.config.validation import validate
 from gambol.core.errors import InputError
 from gambol.training.curriculum import Curriculum
-from gambol.training.environments import EDITOR, unity_settings
+from gambol.training.environments import unity_settings
 from gambol.training.output import plain_output
 from gambol.wire.side_channels import IncomingMessage, OutgoingMessage
 from gambol.worlds.adapters.env import SeatedEnv
 from gambol.worlds.adapters.seating import Seating
 from gambol.worlds.adapters.vector import SeatedVectorEnv
+from gambol.worlds.names import EDITOR
 from gambol.worlds.unity.channels import FloatPropertiesChannel, RawBytesChannel, SideChannel
 from gambol.worlds.unity.world import UnityWorld
 

@@ -184,9 +184,8 @@ def test_self_play_samples_train_over_the_wire_resume_and_export(name, monkeypat
     assert min(try_out(SAMPLES / "configs" / f"{name}.yaml", Path.cwd()).values()) >= 2
 
 
-def test_threaded_trains_unthreaded_and_says_so(check, cli):
-    check("behaviors: {3DBall: {threaded: true, max_steps: 24}}")
-    assert "trains unthreaded" in cli("train", "c.yaml", "--env", "arena/Ball").out
+def test_threaded_is_read(check):
+    assert check("behaviors: {3DBall: {threaded: true}}")["behaviors"]["3DBall"]["threaded"]
 
 
 def test_legacy_forms_read_like_the_current_one(check):

@@ -111,3 +111,10 @@ def test_a_browser_reads_the_report_the_same_way(report, tmp_path):
 def test_mistakes_are_named(arguments, message, cli):
     write_run("a", 1, tags=["base"])
     assert message in cli("compare", *arguments, code=2).err
+
+
+def test_sweeps_of_one_name_stay_apart_and_each_task_keeps_its_units(cli):
+    for sweep, task, level in (("a", "Near", 100), ("a", "Far", 1000), ("b", "Near", 200)):
+        write_run(f"{sweep}/{task}", level, task=task, sweep="sweep", sweep_id=sweep)
+    assert [len(each["runs"]) for each in compared(cli)["groups"]] == [2, 1]
+    assert "950 [950, 950]" in cli("compare", "results/a").out

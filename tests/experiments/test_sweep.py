@@ -9,6 +9,7 @@ import pytest
 
 import gambol
 from gambol.storage.record import read_record
+from gambol.training.trial import final_scores
 
 from support.runs import QUICK, TESTS, assert_same_run, finish, flags, posix_only, start, wait_for
 
@@ -22,7 +23,7 @@ def plain_config():
 
 @posix_only
 def test_a_sweep_that_is_interrupted_resumes_and_its_runs_are_those_of_train(cli):
-    settings = SMALL | {"steps": 6000}
+    settings = SMALL | {"steps": 3000}
     options = ("--seeds", 2, "--jobs", 1, "--episodes", 5, "--tag", "first", "--vary", "learner.epochs=1,2")
     process = start("sweep", "c.yaml", *flags(settings), *options, start_new_session=True)
     wait_for(Path("results/sweep/epochs=2/seed-1/metrics.jsonl").exists)
@@ -33,7 +34,7 @@ def test_a_sweep_that_is_interrupted_resumes_and_its_runs_are_those_of_train(cli
     assert "exists already" in cli("sweep", "c.yaml", *flags(settings), code=2).err
     assert "have changed" in cli("sweep", "c.yaml", *flags(SMALL), *options, "--resume", code=2).err
     done = Path("results/sweep/epochs=1/seed-1/metrics.jsonl").stat().st_mtime_ns
-    assert "[4/4]" in cli("sweep", "--resume", "--jobs", 1).out
+    assert "[4/4]" in cli("sweep", "--resume", "--jobs", 1, "--tag", "second").out
     assert Path("results/sweep/epochs=1/seed-1/metrics.jsonl").stat().st_mtime_ns == done
     assert_same_run(gambol.train({}, settings=settings, seed=1).path, "results/sweep/epochs=2/seed-1")
     record = read_record(Path("results/sweep/epochs=1/seed-1"))
@@ -84,7 +85,7 @@ def test_tuning_mends_a_poor_config_prunes_resumes_and_writes_one_that_runs(cli)
     assert {each.state.name for each in trials} == {"COMPLETE", "PRUNED"}
     policy = gambol.load(gambol.train("results/tune/best.yaml", seed=9))
     assert gambol.evaluate(policy, SMALL["env.id"]).mean_return == 0
-    assert "another seeds" in cli("tune", "--resume", "--seeds", 3, code=2).err
+    assert "another --seeds" in cli("tune", "--resume", "--seeds", 3, code=2).err
 
 
 @pytest.mark.parametrize(
@@ -117,3 +118,9 @@ def test_remote_workers_and_runs_give_the_bits_of_local_ones():
         local = gambol.train({}, settings=each | {"env.workers": 2 * (name == "arena")}, run_id=f"{name}-local")
         assert_same_run(local.path, f"results/{name}")
     assert_same_run("results/gym", "results/sweep/seed-1")
+
+
+def test_a_run_is_scored_on_the_last_lesson_though_it_never_got_there():
+    lessons = [{"value": 1, "until": {"measure": "reward", "threshold": 99}}, {"value": 2}]
+    run = gambol.train({}, env="support.games:Relay", steps=20, settings={"parameters.worth": lessons})
+    assert final_scores(run.path, 4)["runner"]["return"] == 3 * 2 + 1.5

@@ -267,8 +267,9 @@ class Unrepeatable(Steady):
 class Faulty(Steady):
     """Goes wrong on its `at`-th step: every time or, given a `marker` file, once among all copies."""
 
-    def __init__(self, fault, at=40, marker=None):
+    def __init__(self, fault, at=40, marker=None, continuous=False):
         super().__init__(length=7)
+        self.action_space = box(1, low=-1, high=1) if continuous else self.action_space
         self.fault, self.at, self.marker, self.steps = fault, at, marker, 0
 
     def step(self, action):

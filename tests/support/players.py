@@ -62,7 +62,16 @@ class Player:
         with contextlib.suppress(Dismissed):
             self.send(proto.GOODBYE)
 
-    def play(self, ticks=None, key="Count?team=0", agents=2, length=5, side=b"", each_tick=lambda tick, reply: None):
+    def play(
+        self,
+        ticks=None,
+        key="Count?team=0",
+        agents=2,
+        length=5,
+        side=b"",
+        each_tick=lambda tick, reply: None,
+        actions=(1, [2]),
+    ):
         """Agents observe their episode's age and earn 1 a step. Even ones terminate, and odd ones are cut short."""
         age = 0
         for tick in itertools.count() if ticks is None else range(ticks):
@@ -70,7 +79,7 @@ class Player:
             records = ended if age == length else []
             age %= length
             records += [proto.record(a, proto.sensor([age]), reward=age > 0) for a in range(agents)]
-            reply = self.send(proto.step({key: records}, [proto.brain(key, 1, [2])] * (tick == 0), side))
+            reply = self.send(proto.step({key: records}, [proto.brain(key, *actions)] * (tick == 0), side))
             assert reply.resets or len(reply.actions[key]) == agents
             age = 0 if reply.resets else age + 1
             each_tick(tick, reply)
@@ -106,6 +115,7 @@ def main():
     parser.add_argument("--mlagents-port", type=int)
     parser.add_argument("-logFile", type=Path)
     parser.add_argument("--fault")
+    parser.add_argument("--actions", choices=["hybrid", "continuous", "discrete"], default="hybrid")
     parser.add_argument("--on-port", type=int, help="only this player has the fault, and only once")
     arguments, _ = parser.parse_known_args()
     port, fault = arguments.mlagents_port, arguments.fault
@@ -118,6 +128,8 @@ def main():
     def strike(tick, reply):
         if fault == "slow":
             time.sleep(0.05)
+        if tick == 22 and fault == "rubbish":
+            player.send(bytes(range(256)))
         if tick == 22 and fault in ("crash", "hang"):
             Path("struck").touch()
             time.sleep(600) if fault == "hang" else os._exit(9)
@@ -127,7 +139,8 @@ def main():
     with contextlib.suppress(Dismissed):
         player = Player(port).connect(protocol="0.15.0" if fault == "old" else "1.5.0")
         time.sleep(600 * (fault == "idle"))
-        player.play(each_tick=strike)
+        actions = (int(arguments.actions != "discrete"), [2] * (arguments.actions != "continuous"))
+        player.play(each_tick=strike, actions=actions)
 
 
 if __name__ == "__main__":

@@ -72,6 +72,9 @@ CASES["turns-dqn"] = CASES["qrdqn"] | SELF_PLAY | {"env.id": "pettingzoo:classic
 CASES["poca"] = BASE | {"algo": "poca", "env.id": "support.games:Relay", "learner.time_horizon": 3, "rewards.rnd": True}
 CASES["hindsight"] = CASES["tqc"] | {"env.id": "support.envs:Reach", "env.workers": 1, "evaluation.every": 0}
 CASES["hindsight"] |= {"learner.hindsight": {"online": False, "strategy": "episode"}, "learner.n_steps": 2}
+CASES["threaded"] = CASES["everything"] | {"threaded": True, "policy_lag": 64}
+CASES["threaded-td3"] = CASES["td3"] | {"threaded": True, "learner.train_every": 1}
+CASES["self-play"] |= {"threaded": True}
 
 
 def test_stopping_anywhere_and_resuming_in_a_new_process_gives_the_same_bits():

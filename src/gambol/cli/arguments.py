@@ -120,6 +120,7 @@ def _add_experiments(sweep: argparse.ArgumentParser, tune: argparse.ArgumentPars
     _add_experiment(tune, "seeds for each trial (default: 2)")
     tune.add_argument("--trials", type=_count, metavar="N", help="in all (default: 30)")
     tune.add_argument("--space", metavar="FILE", help="what to search (default: the algorithm's usual settings)")
+    tune.add_argument("--behavior", metavar="NAME", help="whose score counts (default: the mean over them)")
     tune.add_argument("--finalists", type=_count, metavar="N", help="the best trials to run again (default: 3)")
     tune.add_argument("--final-seeds", type=_count, metavar="N", help="fresh seeds for each of those (default: 5)")
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from gambol.cli.printing import messages_to_stderr, print_data
 from gambol.cli.request import read_request
-from gambol.experience.demonstrations.minari_dataset import PREFIX
 from gambol.training.configuring import configure, review
 
 log = logging.getLogger(__name__)
@@ -19,6 +18,6 @@ def run(arguments: argparse.Namespace) -> None:
         for settings in resolved.config.behaviors.values() or [resolved.config]:
             parts = (settings.learner, settings.cloning, settings.rewards.gail)
             for path in sorted({getattr(part, "demo_path", None) or "." for part in parts}):
-                if not path.startswith(PREFIX) and not Path(path).expanduser().exists():
+                if ":" not in path[2:] and not Path(path).expanduser().exists():
                     log.warning(f"There is no recording {path}. It is looked for from the working directory.")
     print_data(resolved.config.to_data(), as_json=arguments.json)

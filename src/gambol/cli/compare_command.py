@@ -39,7 +39,7 @@ def print_comparison(comparison: Comparison) -> None:
     if not console.is_terminal:
         console.width = 200  # A log has no edge to fold at.
     small = len(settings) <= _MOST_SETTINGS and len(comparison.groups) <= _MOST_COLUMNS
-    for heading, *rows in (tables.summary(comparison), *[settings] * small):
+    for heading, *rows in (tables.summary(comparison), tables.by_task(comparison), *[settings] * small):
         table = Table(*(Column(Text(each), overflow="fold") for each in heading), box=box.SIMPLE_HEAD, show_edge=False)
         for row in rows:
             table.add_row(*map(Text, row))

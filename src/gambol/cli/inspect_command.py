@@ -20,12 +20,13 @@ from gambol.experience.demonstrations.reading import names_demonstrations, read
 from gambol.storage.checkpoints import MANIFEST
 from gambol.storage.describe import describe_checkpoint, describe_model, describe_run
 from gambol.storage.run_folder import RunFolder, find_checkpoint
-from gambol.training.environments import EDITOR, Environment, is_arena
+from gambol.training.environments import Environment
 from gambol.training.evaluation import Evaluation, evaluate_players
 from gambol.training.players import RandomPlayer
 from gambol.worlds.arenas import make_arena
 from gambol.worlds.gym.checker import check_env
 from gambol.worlds.gym.maker import find_spec
+from gambol.worlds.names import EDITOR, is_arena
 from gambol.worlds.pettingzoo.games import is_pettingzoo
 from gambol.worlds.unity.build import find_executable
 

@@ -11,7 +11,8 @@ from gambol.experiments.tune import AS_GIVEN, tune
 
 
 def run(arguments: argparse.Namespace) -> None:
-    counts = {key: getattr(arguments, key) for key in ("trials", "seeds", "episodes", "finalists", "final_seeds")}
+    keys = ("trials", "seeds", "episodes", "finalists", "final_seeds", "behavior")
+    counts = {key: getattr(arguments, key) for key in keys}
     space = arguments.space and Path(arguments.space).expanduser()
     with watching() as view:
         tuned = tune(read_request(arguments), space, counts, arguments.jobs, view.show)

@@ -24,9 +24,12 @@ class BehaviorConfig(Section):
     steps: Count = setting(500_000, "Length of training and of its schedules, in agent decisions.")
     summary_every: Count = setting(10_000, "Steps between rows of metrics.")
     deterministic: bool = setting(False, "Act with the mean or the likeliest choice, in training too.")
-    threaded: bool = setting(
-        False, "Asks to learn while collecting. For now it draws a warning, and trains unthreaded."
+    threaded: bool = setting(False, "Learn on a thread while the agents play on, so that the game does not freeze.")
+    policy_lag: Count | None = setting(
+        None,
+        "With `threaded`, the steps that old weights act for. `null` is half of PPO's buffer, or 64 with a replay.",
     )
+    compile: bool = setting(False, "Compile the update with `torch.compile`, and on a GPU into CUDA graphs.")
     init_path: str | None = setting(
         None, "A checkpoint or ML-Agents `.pt` file that a new run starts this behaviour from."
     )
@@ -68,6 +71,10 @@ class BehaviorConfig(Section):
             raise ValueError("bc learns from a recording or from a teacher, so give one of --demos and learner.teacher")
         if self.self_play and self.player:
             raise ValueError("a behavior with a `player` is not trained, so self_play does not apply. Set it to null")
+        if self.policy_lag and not self.threaded:
+            raise ValueError("policy_lag is for learning while collecting, so set threaded to true")
+        if isinstance(learner, PpoConfig) and (self.policy_lag or 0) > learner.buffer_size:
+            raise ValueError(f"policy_lag must be at most learner.buffer_size ({learner.buffer_size})")
         defaults = defaults_of(self.algo, network.sigma)
         for key, circumstance in idle_settings(self.algo, network, learner, self.rewards):
             *path, name = key.split(".")

@@ -1,11 +1,13 @@
 """Environment parameters: each a list of lessons, whose values are constants or samplers."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gambol.config.fields import Natural, NonNegative, Number, Section
-from gambol.core.samplers import Sampler
+
+if TYPE_CHECKING:
+    from gambol.core.samplers import Sampler
 
 
 class SamplerConfig(Section):
@@ -24,7 +26,9 @@ class SamplerConfig(Section):
                 raise ValueError(f"the minimum {low:g} is above the maximum {high:g}")
         return self
 
-    def sampler(self, default_seed: int) -> Sampler:
+    def sampler(self, default_seed: int) -> "Sampler":
+        from gambol.core.samplers import Sampler  # It needs NumPy, which `check` does not.
+
         seed = default_seed if self.seed is None else self.seed
         if self.constant is not None:
             return Sampler("constant", (self.constant,))

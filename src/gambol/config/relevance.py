@@ -19,12 +19,12 @@ _ENSEMBLE = "network.critics network.critic_form network.critic_dropout"
 _CRITIC = f"{_ENSEMBLE} network.critic_hidden network.shared_critic network.sigma"
 _ENCODERS = "network.image_encoder network.entity_encoder network.goal_conditioning network.encoder network.memory"
 _REWARDS = "rewards.curiosity rewards.rnd rewards.gail rewards.extrinsic.gamma rewards.extrinsic.normalize"
-_BY_GRADIENT = f"{_REWARDS} cloning self_play"
+_BY_GRADIENT = f"{_REWARDS} cloning self_play threaded compile"
 _Q_VALUES = "network.quantiles network.dueling"
 _FOREIGN = {
     BcConfig: f"{_ENSEMBLE} {_BY_GRADIENT} {_Q_VALUES} network.critic_hidden network.shared_critic",
     PpoConfig: f"{_ENSEMBLE} {_Q_VALUES}",
-    PocaConfig: f"{_ENSEMBLE} {_Q_VALUES} network.shared_critic",
+    PocaConfig: f"{_ENSEMBLE} {_Q_VALUES} network.shared_critic compile",
     ActorCriticConfig: "network.shared_critic network.dueling network.squash",
     DqnConfig: f"{_CRITIC} network.squash network.mean_limit network.action_range cloning",
     ArsConfig: f"{_CRITIC} {_ENCODERS} {_Q_VALUES} {_BY_GRADIENT} deterministic",
@@ -40,6 +40,10 @@ def idle_settings(
     if network.sigma != "gsde":
         redraw = " learner.gsde_redraw_every" * hasattr(learner, "gsde_redraw_every")
         idle["unless network.sigma is gsde"] = f"network.gsde_expln network.gsde_full{redraw}"
+    else:
+        idle["with gSDE, whose noise follows the weights"] = "threaded"
+    if getattr(learner, "target_kl", None):
+        idle["with learner.target_kl"] = "compile"
     if network.sigma != "state":
         idle["unless network.sigma is state"] = "network.log_std_bounds"
     if network.sigma == "none":

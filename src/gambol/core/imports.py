@@ -3,6 +3,8 @@
 import importlib
 import os
 import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -57,3 +59,34 @@ def import_object(reference: str) -> Any:
             raise InputError(f"{module!r} has nothing named {name!r}. {suggest(part, public)}")
         found = getattr(found, part)
     return found
+
+
+class _Lookout:
+    def __init__(self, name: str, action: Callable[[], None]) -> None:
+        self._name, self._action = name, action
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name != self._name:
+            return None
+        others = (
+            each.find_spec(name, path) for each in sys.meta_path if each is not self and hasattr(each, "find_spec")
+        )
+        if (spec := next(filter(None, others), None)) and spec.loader:
+            loader: Any = spec.loader
+            execute = loader.exec_module
+
+            def execute_and_act(module: ModuleType) -> None:
+                execute(module)
+                if module.__name__ == name:
+                    self._action()
+
+            loader.exec_module = execute_and_act
+        return spec
+
+
+def when_imported(name: str, action: Callable[[], None]) -> None:
+    """Act now if a module has been imported, or else as soon as it is."""
+    if name in sys.modules:
+        action()
+    else:
+        sys.meta_path.insert(0, _Lookout(name, action))

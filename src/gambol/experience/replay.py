@@ -6,11 +6,11 @@ lets checkpoints share whole blocks of them. Rows go by serial numbers that neve
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -81,6 +81,7 @@ class Replay:
 
     Attributes:
         total: the serial number of the next row.
+        mirrors: by column, functions that give its rows from a copy elsewhere.
     """
 
     def __init__(self, spec: BehaviorSpec, size: int, frames: Sequence[int] = ()) -> None:
@@ -89,6 +90,7 @@ class Replay:
         spec = unstacked(spec, frames)
         self._blank, self._size = _blank_row(spec), size
         self._sensors = [f"observation{index}" for index in range(len(spec.sensors))]
+        self.mirrors: dict[str, Callable[[Array], Any]] = {}
         self._latest = PerAgent(np.int64(NONE))
         self._pending = {name: PerAgent(self._blank[name]) for name in Actions._fields if self._blank[name].size}
         self._allocate(max(min(_BLOCK_BYTES // row_bytes(spec), size // 4), size // _MOST_BLOCKS, 1))
@@ -188,7 +190,10 @@ class Replay:
     def observations(self, serials: Array) -> tuple[Array, ...]:
         """What these rows saw, with their stacks put together again."""
         places = serials % self.capacity
-        seen = [self._columns[name].take(places, 0) for name in self._sensors]
+        seen = [
+            self.mirrors[name](serials) if name in self.mirrors else self._columns[name].take(places, 0)
+            for name in self._sensors
+        ]
         for _ in range(max(self._frames, default=1) - 1):
             serials = np.where(serials >= self.oldest, self.column("previous", serials), NONE)
             for index, frames in enumerate(self._frames):

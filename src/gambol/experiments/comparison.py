@@ -153,7 +153,7 @@ def _estimate(groups: list[Group], measure: str, tasks: list[str], sign: int) ->
     pooled = {task: np.concatenate([each.scores[measure].get(task, []) for each in groups]) for task in tasks}
     first = groups[0].scores[measure]
     for group in groups:
-        if not (own := group.scores[measure]):
+        if not (own := group.scores[measure]) or len(groups) == 1 < len(tasks):  # There is nothing to scale by.
             continue
         rng = generator(0, group.label, measure)
         scaled = [
@@ -177,10 +177,12 @@ def _notes(comparison: Comparison) -> list[str]:
     uneven = any(each and min(each) < 0.8 * max(each) for each in ends)
     mixed = len({frozenset(each.scores[FINAL]) for each in groups if each.scores[FINAL]}) > 1
     unfinished = len({seed.run.path for seed in seeds if seed.run.status != FINISHED})
+    untrained = len({seed.run.path for seed in seeds if seed.run.record.get("untrained")})
     notes = {
         "A final score is the mean return of the last model, in deterministic episodes.": comparison.evaluated,
         f"A final score is the mean of {comparison.metric} over the last tenth of training.": not comparison.evaluated,
-        "On each task, scores are scaled from 0 for the lowest run to 1 for the highest.": len(tasks) > 1,
+        "On each task, scores are scaled from 0 for the lowest run to 1 for the highest.": len(tasks) > 1 < len(groups),
+        f"{untrained} run(s) never gathered enough for an update. Raise --steps.": untrained,
         "The groups were not all run on the same tasks, so their means do not compare.": mixed,
         f"Too few seeds: with under {ENOUGH_SEEDS} on a task, the intervals are too narrow.": fewest < ENOUGH_SEEDS,
         "Runs that failed or diverged have no score, which flatters their group.": any(

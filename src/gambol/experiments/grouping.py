@@ -34,7 +34,7 @@ def _identity(run: History) -> tuple[str, ...]:
     if "sweep" in run.record:
         variant = {key: value for key, value in run.record.get("variant", {}).items() if key != "env.id"}
         label = run.record.get("label") or ", ".join(f"{key}={told(value)}" for key, value in variant.items())
-        return "sweep", run.record["sweep"], label
+        return "sweep", run.record["sweep"], label, str(run.record.get("sweep_id"))
     if run.settings:
         return "settings", run.trainer, json.dumps(run.settings, sort_keys=True)
     return "name", run.trainer, re.sub(r"[-_]?\d+$", "", run.path.resolve().name), str(run.path.parent)

@@ -3,9 +3,11 @@
 import contextlib
 import json
 import logging
+import secrets
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from gambol.config.layers import Layer, stack
 from gambol.config.resolve import Request
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
@@ -27,6 +29,7 @@ class Home:
 
     Attributes:
         saved: the plan of the experiment that is being resumed, or nothing.
+        request: the command's, over that of the saved plan.
         restated: the command says what to train, rather than leaving that to the saved plan.
     """
 
@@ -36,8 +39,18 @@ class Home:
             raise InputError(f"--inference is for `gambol train`, and not for {kind}. Leave it out.")
         self.path = Path(self._run.results_dir).expanduser() / (self._run.id if request.stated("run", "id") else kind)
         self._file = self.path / f"{kind}.json"
-        self.restated = any(layer.data.keys() - {"run"} for layer in request.layers)
         self.saved: State = self._read() if self._run.resume else {}
+        self.identity: str = self.saved.get("id") or secrets.token_hex(8)
+        self.restated = any(layer.data.keys() - {"run"} for layer in request.layers)
+        if self.saved:  # What this command leaves out is as the first one had it.
+            file, flags = ([Layer(each)] if each else [] for each in self.saved["request"])
+            request = Request(request.file or file, [*flags, *request.overrides])
+        self.request = request
+
+    def _particulars(self) -> State:
+        parts = (stack(list(each)).data if each else {} for each in (self.request.file, self.request.overrides))
+        donor = {"initialize_from": self._run.initialize_from}
+        return {"format": FORMAT, "id": self.identity, "request": [each and each | {"run": donor} for each in parts]}
 
     def _read(self) -> State:
         try:
@@ -67,7 +80,7 @@ class Home:
                 runner = RayRunner(stack.enter_context(cluster_for(self._run.ray, configs)), jobs, cores)
             if taken:
                 log.info(f"Moved the old {self._kind} to {folder.move_aside()}.")
-            replace_file(self._file, json.dumps({**plan, "format": FORMAT}, indent=1).encode())
+            replace_file(self._file, json.dumps({**plan, **self._particulars()}, indent=1).encode())
             try:
                 yield stack.enter_context(contextlib.closing(runner))
             except KeyboardInterrupt:
@@ -80,3 +93,9 @@ def without_place(config: Config) -> State:
     """A config as a plan keeps it."""
     data = config.to_data()
     return data | {"run": {"initialize_from": config.run.initialize_from}}
+
+
+def trains_alike(one: State, other: State) -> bool:
+    """Whether two configs differ only in how their runs are labelled and tracked."""
+    first, second = (Config.model_validate(each | {"tags": [], "tracking": None}) for each in (one, other))
+    return first == second

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from gambol.config.layers import Layer, setting_layer
 from gambol.config.resolve import Request
 from gambol.config.schema import Config
-from gambol.core.errors import DivergedError, GambolError, InputError
+from gambol.core.errors import DivergedError, GambolError, InputError, suggest
 from gambol.core.types import State
 from gambol.storage import record
 from gambol.storage.files import discard
@@ -24,12 +24,16 @@ _PORTS = 4000  # That an experiment's Unity players take in turn.
 
 @dataclass(frozen=True)
 class Job:
-    """`config` is whole. `notes` go into the run's record. It is scored at `stop_at`, or else at its end."""
+    """`config` is whole. `notes` go into the run's record. It is scored at `stop_at`, or else at its end.
+
+    Its score is that of `behavior`, or else the mean over them all.
+    """
 
     config: Config
     episodes: int
     stop_at: int | None = None
     notes: State = field(default_factory=dict)
+    behavior: str | None = None
 
     @property
     def path(self) -> Path:
@@ -41,16 +45,19 @@ class Job:
 
 
 class Outcome(NamedTuple):
-    """`status` is as in a run's record. `score` is the mean over its behaviours, if it got that far."""
+    """`status` is as in a run's record. There is a `score` if it got that far."""
 
     status: str
     score: float | None = None
     error: str | None = None
 
     @staticmethod
-    def recorded(path: Path) -> "Outcome":
-        saved = record.read_record(path)
-        score = fmean(each["return"] for each in saved["scores"].values()) if saved.get("scores") else None
+    def recorded(job: Job) -> "Outcome":
+        saved = record.read_record(job.path)
+        scores = {name: each["return"] for name, each in (saved.get("scores") or {}).items()}
+        if scores and job.behavior not in (None, *scores):
+            return Outcome(record.FAILED, None, f"There is no such --behavior. {suggest(str(job.behavior), scores)}")
+        score = (scores[job.behavior] if job.behavior else fmean(scores.values())) if scores else None
         return Outcome(saved.get("status", WAITING), score, saved.get("error"))
 
 
@@ -101,14 +108,16 @@ def carry_out(job: Job, pause: Callable[[], bool]) -> Outcome:
         finally:
             record.update_record(job.path, **job.notes)
         if run.finished or (job.stop_at is not None and run.steps >= job.stop_at):
-            record.update_record(job.path, scores=final_scores(job.path, job.episodes), episodes=job.episodes)
+            facts = RunFolder(job.path).checkpoints.latest().manifest["behaviors"].values()
+            scores, untrained = final_scores(job.path, job.episodes), not all(each["updates"] for each in facts)
+            record.update_record(job.path, scores=scores, episodes=job.episodes, untrained=untrained)
     except (KeyboardInterrupt, SystemExit):
         return Outcome(record.STOPPED)
     except GambolError as error:
         return failed(job, str(error), record.DIVERGED if isinstance(error, DivergedError) else record.FAILED)
     except Exception:
         return failed(job, traceback.format_exc())
-    return Outcome.recorded(job.path)
+    return Outcome.recorded(job)
 
 
 def latest_metrics(path: Path) -> dict[str, State]:

@@ -56,6 +56,7 @@ def page(comparison: Comparison, drawing: Drawing) -> str:
     parts = (
         _list("findings", comparison.findings()),
         _table("Scores", tables.summary(comparison)),
+        _table("Each task", tables.by_task(comparison)),
         _list("notes", comparison.notes),
         re.sub(r'<g id="seed-(\d+)">', named, drawing.svg),
         _list("notes", [key, *more]),

@@ -44,14 +44,18 @@ class Search:
     def __init__(self, home: Path, plan: State, runner: Runner) -> None:
         self._optuna = optuna = import_optuna()
         self._home, self._plan, self._runner = home, plan, runner
-        self._storage = optuna.storages.RDBStorage(f"sqlite:///{(home / 'study.db').resolve().as_posix()}")
+        from sqlalchemy import URL  # Optuna's own dependency, which knows what to escape.
+
+        address = URL.create("sqlite", database=str((home / "study.db").resolve()))
+        self._storage = optuna.storages.RDBStorage(address.render_as_string())
         pruner = optuna.pruners.MedianPruner(n_startup_trials=3)
         self._study = optuna.create_study(
             storage=self._storage, study_name="gambol", direction="maximize", pruner=pruner, load_if_exists=True
         )
         self._attempts: dict[Path, _Attempt] = {}
         self._queue: deque[Job] = deque()
-        self._running = self._failures = 0
+        self._running = self._failures = self._lost = 0
+        self._warned = False
         for trial in self._trials("RUNNING"):  # They go on from their checkpoints, as new trials.
             self._study.tell(trial.number, state=optuna.trial.TrialState.FAIL)
             if "name" in trial.user_attrs:
@@ -64,8 +68,8 @@ class Search:
         )
 
     def _begun(self) -> int:
-        failed = [each for each in self._trials("FAIL") if "error" in each.user_attrs]
-        return len(self._trials("COMPLETE", "PRUNED", "RUNNING")) + len(failed)
+        """Those that failed under an earlier command do not count, since the cause may have been mended."""
+        return len(self._trials("COMPLETE", "PRUNED", "RUNNING")) + self._lost
 
     def run(self) -> list[tuple[str, State]]:
         """The names and settings of the trials that ran to their ends, best first."""
@@ -76,7 +80,8 @@ class Search:
                 self._runner.start(self._queue.popleft())
                 self._running += 1
             if not self._running:
-                ranked = sorted(self._trials("COMPLETE"), key=lambda each: -each.value)
+                if not (ranked := sorted(self._trials("COMPLETE"), key=lambda each: -each.value)):
+                    raise GambolError("No trial ran to its end. Mend the cause above, then use --resume.")
                 return [(each.user_attrs["name"], each.user_attrs["settings"]) for each in ranked]
             for job, outcome in self._runner.wait(1.0):
                 self._running -= 1
@@ -119,7 +124,9 @@ class Search:
             placed(config, self._home, f"trials/{name}/seed-{seed}", seed, trial.number * len(seeds) + seed)
             for seed in seeds
         )
-        attempt = _Attempt(trial, [Job(each, plan["episodes"]) for each in configs], len(scores))
+        attempt = _Attempt(
+            trial, [Job(each, plan["episodes"], behavior=plan["behavior"]) for each in configs], len(scores)
+        )
         self._attempts[attempt.jobs[0].path.parent] = attempt
         self._enqueue(attempt)
 
@@ -136,6 +143,10 @@ class Search:
             self._fail(trial, next(each for each in attempt.outcomes if each.score is None))
             return
         self._failures = 0
+        names = list(record.read_record(attempt.jobs[0].path)["scores"])
+        if len(names) > 1 and not (self._plan["behavior"] or self._warned):
+            self._warned = True
+            log.warning(f"A score is the mean over {names}. If they are opponents, choose one with --behavior.")
         trial.report(score := fmean(scores), attempt.stage)
         if attempt.stage == STAGES - 1:
             self._study.tell(trial, score)
@@ -161,6 +172,7 @@ class Search:
             trial, state=self._optuna.trial.TrialState["PRUNED" if outcome.status == record.DIVERGED else "FAIL"]
         )
         log.warning(f"{self._progress()} {trial.user_attrs['name']} {outcome.status}: {outcome.error}")
+        self._lost += outcome.status == record.FAILED
         self._failures += outcome.status == record.FAILED
         if self._failures >= _MOST_FAILED:
             raise GambolError(f"{_MOST_FAILED} trials in a row have failed. Mend the cause above, then use --resume.")

@@ -83,6 +83,9 @@ def default_space(base: State) -> State:
             for key, each in space.items()
             if key.partition(".")[2] not in ("batch_size", "epochs", "clip_range")
         } | _A2C
+    if sizes := space.get("learner.buffer_size"):  # Each stage of a trial must hold some updates.
+        steps = min(each.steps for each in config.behaviors.values() or [config])
+        space = space | {"learner.buffer_size": [each for each in sizes if 9 * each <= steps] or sizes[:1]}
     if trained and family_of(config.algo) is not family_of(algo):  # The top level's learner is of another kind.
         space = {f"behaviors.{name}.{key}": each for key, each in space.items() for name in trained}
     return {key: span for key, span in space.items() if not _refusal(base, key, span, "")}

@@ -15,7 +15,7 @@ from gambol.config.schema import Config
 from gambol.config.yaml_reader import parse_yaml
 from gambol.core.errors import InputError
 from gambol.core.types import State
-from gambol.experiments.home import Home, without_place
+from gambol.experiments.home import Home, trains_alike, without_place
 from gambol.experiments.jobs import WAITING, Job, Outcome, Runner, placed
 from gambol.storage import record
 from gambol.training.configuring import configure, review
@@ -64,14 +64,13 @@ def _variants(request: Request, varied: Sequence[str]) -> list[State]:
     return variants
 
 
-def _plan(home: Home, request: Request, varied: Sequence[str], seeds: int | None, episodes: int | None) -> State:
+def _plan(home: Home, varied: Sequence[str], seeds: int | None, episodes: int | None) -> State:
     plan: State = {"seeds": 5, "episodes": 100, "variants": []} | home.saved
     if not home.saved or home.restated or varied:
-        variants = {each["name"]: each for each in _variants(request, varied)}
+        plan["varied"] = list(varied) or plan.get("varied", [])
+        variants = {each["name"]: each for each in _variants(home.request, plan["varied"])}
         for old in plan["variants"]:
-            if Config.model_validate(variants.setdefault(old["name"], old)["config"]) != Config.model_validate(
-                old["config"]
-            ):
+            if not trains_alike(variants.setdefault(old["name"], old)["config"], old["config"]):
                 raise InputError(
                     f"The settings of {home.path / old['name']} have changed since it began, so its seeds would not "
                     "compare. Resume with only --run-id, or start another sweep."
@@ -83,7 +82,7 @@ def _plan(home: Home, request: Request, varied: Sequence[str], seeds: int | None
     return plan
 
 
-def _jobs(home: Path, plan: State) -> list[Job]:
+def _jobs(home: Home, plan: State) -> list[Job]:
     """Seed by seed, so that a sweep that is stopped has something of every variant."""
     jobs: list[Job] = []
     origin, configs = record.provenance(), [Config.model_validate(each["config"]) for each in plan["variants"]]
@@ -94,11 +93,12 @@ def _jobs(home: Path, plan: State) -> list[Job]:
             notes = {
                 "command": origin["command"],
                 "git": origin["git"],
-                "sweep": home.name,
+                "sweep": home.path.name,
+                "sweep_id": home.identity,
                 "variant": variant["settings"],
+                "place": len(jobs),
             }
-            notes["place"] = len(jobs)
-            jobs.append(Job(placed(config, home, name, seed, len(jobs)), plan["episodes"], notes=notes))
+            jobs.append(Job(placed(config, home.path, name, seed, len(jobs)), plan["episodes"], notes=notes))
     return jobs
 
 
@@ -113,15 +113,15 @@ def sweep(
 ) -> tuple[Path, dict[Path, Outcome]]:
     """Returns its folder, and how each run ended."""
     home = Home(request, "sweep")
-    plan = _plan(home, request, varied, seeds, episodes)
-    everything = _jobs(home.path, plan)
+    plan = _plan(home, varied, seeds, episodes)
+    everything = _jobs(home, plan)
     with home.working(plan, [job.config for job in everything[: len(plan["variants"])]], jobs) as runner:
         return home.path, run_all(everything, runner, watch)
 
 
 def _settled(job: Job) -> Outcome | None:
     """How it ended, unless it is to run again: a run that failed is, and one that diverged is not."""
-    outcome = Outcome.recorded(job.path)
+    outcome = Outcome.recorded(job)
     scored = outcome.score is not None and record.read_record(job.path).get("episodes") == job.episodes
     return outcome if outcome.status == record.DIVERGED or (outcome.status == record.FINISHED and scored) else None
 

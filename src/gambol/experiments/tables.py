@@ -1,7 +1,10 @@
 """A comparison as tables of plain text, for the terminal and the report alike. The first row of each is its heading."""
 
+from itertools import product
+
+from gambol.core.seeds import generator
 from gambol.experiments.comparison import MEASURES, Comparison
-from gambol.experiments.statistics import Estimate
+from gambol.experiments.statistics import Estimate, iqm_estimate
 from gambol.storage.record import DIVERGED, FAILED
 
 Table = list[list[str]]
@@ -16,6 +19,16 @@ def summary(comparison: Comparison) -> Table:
     for group in comparison.groups:
         estimates = (_interval(group.iqm.get(measure)) for measure in MEASURES)
         rows.append([group.label, str(len(group.runs)), f"{group.lost_share:.0%}", *estimates])
+    return rows
+
+
+def by_task(comparison: Comparison) -> Table:
+    """In the tasks' own units. With one task, the summary has these already."""
+    rows = [["Task", "Group", *(f"{title}: IQM [95%]" for title in MEASURES.values())]]
+    for task, group in product(comparison.tasks * (len(comparison.tasks) > 1), comparison.groups):
+        scores = [group.scores[measure].get(task) for measure in MEASURES]
+        estimates = [None if each is None else iqm_estimate([each], generator(0, task)) for each in scores]
+        rows += [[task, group.label, *map(_interval, estimates)]] if any(estimates) else []
     return rows
 
 

@@ -11,7 +11,7 @@ from gambol.config.schema import Config
 from gambol.config.yaml_reader import dump_yaml
 from gambol.core.errors import GambolError, InputError
 from gambol.core.types import State
-from gambol.experiments.home import Home, without_place
+from gambol.experiments.home import Home, trains_alike, without_place
 from gambol.experiments.jobs import Job, placed
 from gambol.experiments.search import Search, import_optuna
 from gambol.experiments.spaces import default_space, read_space, with_settings
@@ -22,7 +22,7 @@ from gambol.training.configuring import configure, review
 log = logging.getLogger(__name__)
 
 AS_GIVEN = "as-given"
-_DEFAULTS = {"trials": 30, "seeds": 2, "episodes": 100, "finalists": 3, "final_seeds": 5}
+_DEFAULTS = {"trials": 30, "seeds": 2, "episodes": 100, "finalists": 3, "final_seeds": 5, "behavior": None}
 
 
 class Tuned(NamedTuple):
@@ -33,33 +33,36 @@ class Tuned(NamedTuple):
     config: Path
 
 
-def _plan(home: Home, request: Request, space: Path | None, counts: dict[str, int | None]) -> State:
+def _changed(home: Home, what: str) -> InputError:
+    return InputError(
+        f"The study at {home.path} began with another {what}, so its trials would not compare. Resume with only "
+        "--run-id and --trials, or start another study."
+    )
+
+
+def _plan(home: Home, space: Path | None, counts: State) -> State:
     plan: State = _DEFAULTS | home.saved | {key: count for key, count in counts.items() if count}
     if not home.saved or home.restated:
-        review(resolved := configure(request))
+        review(resolved := configure(home.request))
+        if home.saved and not trains_alike(plan["config"], without_place(resolved.config)):
+            raise _changed(home, "config")
         plan["config"] = without_place(resolved.config)
         plan["first_seed"] = 1 if resolved.config.seed is None else resolved.config.seed
     if not home.saved or space:
         plan["space"] = read_space(space, plan["config"]) if space else default_space(plan["config"])
-    if changed := [
-        key for key in ("config", "space", "seeds", "episodes") if home.saved.get(key, plan[key]) != plan[key]
-    ]:
-        raise InputError(
-            f"The study at {home.path} began with another {changed[0]}, so its trials would not compare. Resume with "
-            "only --run-id and --trials, or start another study."
-        )
+    for key in ("space", "seeds", "episodes", "behavior"):
+        if home.saved.get(key, plan[key]) != plan[key]:
+            raise _changed(home, f"--{key}")
     if max(plan["seeds"] * plan["trials"], (plan["finalists"] + 1) * plan["final_seeds"]) > MOST_RUNS:
         raise InputError(f"A study can have up to {MOST_RUNS:,} runs. Lower --trials or the seeds.")
     return plan
 
 
-def tune(
-    request: Request, space: Path | None, counts: dict[str, int | None], jobs: int | None, watch: Watcher
-) -> Tuned:
+def tune(request: Request, space: Path | None, counts: State, jobs: int | None, watch: Watcher) -> Tuned:
     """The config as it was given is a finalist too, so the winner is never worse than it on the fresh seeds."""
     import_optuna()
     home = Home(request, "tune")
-    plan = _plan(home, request, space, counts)
+    plan = _plan(home, space, counts)
     base = placed(Config.model_validate(plan["config"]), home.path, AS_GIVEN, 0, 0)
     with home.working(plan, [base], jobs) as runner:
         log.info(f"Searching {', '.join(plan['space'])}: {plan['trials']} trials of {plan['seeds']} seed(s).")
@@ -73,9 +76,8 @@ def tune(
                 config = placed(
                     with_settings(plan["config"], settings), home.path, f"finals/{name}/seed-{seed}", seed, len(runs)
                 )
-                runs.append(
-                    Job(config, plan["episodes"], notes={"sweep": home.path.name, "label": name, "place": len(runs)})
-                )
+                notes = {"sweep": home.path.name, "sweep_id": home.identity, "label": name, "place": len(runs)}
+                runs.append(Job(config, plan["episodes"], notes=notes, behavior=plan["behavior"]))
         outcomes = run_all(runs, runner, watch)
     ranks: dict[str, tuple[int, float]] = {}
     for name in finalists:

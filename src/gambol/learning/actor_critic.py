@@ -1,5 +1,8 @@
 """The off-policy actor-critic whose settings give SAC, TQC, TD3, DDPG, CrossQ and DroQ."""
 
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,10 +14,11 @@ from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.experience.episodes import Turn
 from gambol.learning import vitals
+from gambol.learning.compiling import Compiler
 from gambol.learning.exploration import ActionNoise, GsdeNoise
 from gambol.learning.losses import quantile_huber, squared_error, truncated_quantiles
 from gambol.learning.off_policy import Minibatch
-from gambol.learning.optimizer import Optimizer, Target
+from gambol.learning.optimizer import Optimizer, Scalar, Target
 from gambol.learning.soft_policy import Draw, draw, expected, spread
 from gambol.learning.temperature import Temperature
 from gambol.networks.actor import Actor
@@ -22,11 +26,20 @@ from gambol.networks.ensemble import Ensemble
 from gambol.networks.policy import Decision, Policy
 from gambol.networks.weights import load_weights, weights_of
 
+_Drawn: TypeAlias = Iterator[Tensor] | None  # Noise that was drawn beforehand.
+_COLUMNS = len(Minibatch._fields)
 _CATCHING_UP = 1000  # Critic steps before an inherited actor follows critics that may be new to it.
 
 
 class ActorCritic:
-    def __init__(self, policy: Policy, config: ActorCriticConfig, gammas: dict[str, float], seed: int) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        config: ActorCriticConfig,
+        gammas: dict[str, float],
+        seed: int,
+        compiler: Compiler | None = None,
+    ) -> None:
         self._policy, self._config, self._gammas = policy, config, gammas
         name, actions = policy.name, policy.spec.actions
         self._soft = policy.config.sigma != "none"
@@ -50,10 +63,14 @@ class ActorCritic:
         self._gsde = GsdeNoise(policy.actor, config.gsde_redraw_every)
         self._noise = ActionNoise(actions.continuous, drifting=config.action_noise == "ou")
         self._owed_metrics, self._actor_rests = False, 0
+        self._compiled_critic, self._compiled_actor = (
+            compiler and compiler.step(step, self._optimizers[part], possible=self.by_hand)
+            for part, step in (("critic", self._critic_step), ("actor", self._actor_step))
+        )
 
-    def explore(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
+    def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         config = self._config
-        decision = self._policy.decide(turn.rows.observations, turn.rows.mask, rng, self._gsde.of(turn, rng))
+        decision = policy.decide(turn.rows.observations, turn.rows.mask, rng, self._gsde.of(turn, rng))
         continuous: Array = np.tanh(decision.record["samples"])
         if rng is not None and config.action_noise != "none":
             std = scheduled(config.action_noise_std, config.action_noise_std_end, progress, config.schedule)
@@ -62,16 +79,25 @@ class ActorCritic:
 
     def update(self, data: Minibatch, number: int, progress: float, largest_reward: float | None) -> dict[str, float]:
         config, rate = self._config, self._config.rate(progress)
-        metrics = self.differentiate_critic(data, largest_reward)
-        own = config.critic_learning_rate
+        own, size, critic, metrics = config.critic_learning_rate, len(data.returns), self._optimizers["critic"], {}
         critic_rate = rate if own is None else own * rate / config.learning_rate if config.learning_rate else own
-        self._optimizers["critic"].step(critic_rate, config.max_gradient_norm, checked=True)
+        if self._compiled_critic and largest_reward is None:
+            noise = [self._normal(size) for _ in range(self._soft + bool(config.target_noise))]
+            critic.require_finite(*self._compiled_critic(critic.plan(critic_rate), *data, *noise))
+        else:
+            metrics = self.differentiate_critic(data, largest_reward)
+            critic.step(critic_rate, config.max_gradient_norm, checked=True)
         self._owed_metrics |= largest_reward is not None
         if not number % config.policy_delay and number > self._actor_rests:
-            entropy, measured = self.differentiate_actor(data, measure=self._owed_metrics)
-            metrics |= {**measured, "Policy/Learning Rate": rate} if measured else {}
+            if self._compiled_actor and not self._owed_metrics:
+                noise = [self._normal(size) for _ in range(self._soft)]
+                entropy, squared_norm = self._compiled_actor(self.optimizer.plan(rate), *data, *noise)
+                self.optimizer.require_finite(squared_norm)
+            else:
+                entropy, measured = self.differentiate_actor(data, measure=self._owed_metrics)
+                metrics |= {**measured, "Policy/Learning Rate": rate} if measured else {}
+                self.optimizer.step(rate, config.max_gradient_norm, checked=True)
             self._owed_metrics = False
-            self._optimizers["actor"].step(rate, config.max_gradient_norm, checked=True)
             if self._soft:
                 self.temperature.adapt(entropy, data.mask, rate)
         if config.tau is not None and not number % config.target_every:
@@ -80,23 +106,36 @@ class ActorCritic:
         self._gsde.updated()
         return metrics
 
-    def _normal(self, rows: int) -> Tensor:
+    def _critic_step(self, plan: Sequence[Scalar], *tensors: Tensor) -> list[Tensor]:
+        """For the compiler, from a minibatch's columns and then its noise."""
+        self.differentiate_critic(Minibatch(*tensors[:_COLUMNS]), None, iter(tensors[_COLUMNS:]))
+        return [self._optimizers["critic"].measured_move(plan, self._config.max_gradient_norm)]
+
+    def _actor_step(self, plan: Sequence[Scalar], *tensors: Tensor) -> list[Tensor]:
+        entropy, _ = self.differentiate_actor(Minibatch(*tensors[:_COLUMNS]), iter(tensors[_COLUMNS:]), measure=False)
+        return [entropy, self.optimizer.measured_move(plan, self._config.max_gradient_norm)]
+
+    def _normal(self, rows: int, drawn: _Drawn = None) -> Tensor:
+        if drawn:
+            return next(drawn)
         return self._policy.tensor(self._rng.standard_normal((rows, self._policy.spec.actions.continuous), np.float32))
 
-    def _next_action(self, data: Minibatch) -> Draw:
+    def _next_action(self, data: Minibatch, drawn: _Drawn) -> Draw:
         config = self._config
         actor: Actor = self._actor_target.network if self._actor_target else self._policy.actor
-        noise = self._normal(len(data.returns)) if self._soft else None
+        noise = self._normal(len(data.returns), drawn) if self._soft else None
         action = draw(actor.actions, actor.forward(data.next_inputs), data.next_mask, noise)
         if config.target_noise:
             limit = config.target_noise_limit
-            smoothing = self._normal(len(data.returns)).mul_(config.target_noise).clamp_(-limit, limit)
+            smoothing = self._normal(len(data.returns), drawn).mul(config.target_noise).clamp_(-limit, limit)
             action.continuous.add_(smoothing).clamp_(-1, 1)
         return action
 
-    def differentiate_critic(self, data: Minibatch, largest_reward: float | None) -> dict[str, float]:
+    def differentiate_critic(
+        self, data: Minibatch, largest_reward: float | None, drawn: _Drawn = None
+    ) -> dict[str, float]:
         """Fill the critics' `.grad` for the error of their one-step (or n-step) estimates."""
-        size, following = len(data.returns), self._next_action(data)
+        size, following = len(data.returns), self._next_action(data, drawn)
         now, through_front = self.critic.trace_join(data.inputs, data.continuous)
         later = (self._critic_target.network if self._critic_target else self.critic).join(
             data.next_inputs, following.continuous
@@ -136,12 +175,14 @@ class ActorCritic:
             )
         return metrics
 
-    def differentiate_actor(self, data: Minibatch, *, measure: bool) -> tuple[Tensor, dict[str, float]]:
+    def differentiate_actor(
+        self, data: Minibatch, drawn: _Drawn = None, *, measure: bool
+    ) -> tuple[Tensor, dict[str, float]]:
         """Fill the actor's `.grad` for -(value + weighted entropy) + output penalty. Returns the [B, K] entropies."""
         config, actor, size = self._config, self._policy.actor, len(data.returns)
         features, through_body = actor.body.trace(data.inputs, to_input=False)
         heads, through_heads = actor.trace_heads(features, through_noise=True)
-        action = draw(actor.actions, heads, data.mask, self._normal(size) if self._soft else None)
+        action = draw(actor.actions, heads, data.mask, self._normal(size, drawn) if self._soft else None)
         values, through_critic = self.critic.trace(
             self.critic.join(data.inputs, action.continuous), self._rng, first_only=config.actor_value == "first"
         )

@@ -3,6 +3,8 @@
 The policy's logits are its values. With several branches, an action is worth the mean of its choices' values.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,9 +15,10 @@ from gambol.core.steps import Actions
 from gambol.core.types import State
 from gambol.experience.episodes import Turn
 from gambol.learning import vitals
+from gambol.learning.compiling import Compiler
 from gambol.learning.losses import huber, quantile_huber
 from gambol.learning.off_policy import Minibatch
-from gambol.learning.optimizer import Optimizer, Target
+from gambol.learning.optimizer import Optimizer, Scalar, Target
 from gambol.networks.actor import Actor, value_mixing
 from gambol.networks.distributions import FORBIDDEN, choose
 from gambol.networks.inputs import Inputs
@@ -24,11 +27,14 @@ from gambol.networks.weights import load_weights, weights_of
 
 
 class Dqn:
-    def __init__(self, policy: Policy, config: DqnConfig, gammas: dict[str, float]) -> None:
+    def __init__(
+        self, policy: Policy, config: DqnConfig, gammas: dict[str, float], compiler: Compiler | None = None
+    ) -> None:
         self._policy, self._config, self._gammas = policy, config, gammas
         self.by_hand = policy.plain
         self.optimizer = Optimizer(dict(policy.actor.named_parameters()), config.optimizer, policy.name)
         self.target = Target(policy.actor, self.optimizer)
+        self._compiled = compiler and compiler.step(self._step, self.optimizer, possible=self.by_hand)
         dueling = policy.config.dueling
         self._mixing = value_mixing(policy.spec.actions, dueling=True).to(policy.device) if dueling else None
 
@@ -37,8 +43,8 @@ class Dqn:
         share = progress / config.epsilon_share if config.epsilon_share else 1.0
         return scheduled(config.epsilon, config.epsilon_end, share, "linear")
 
-    def explore(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
-        policy, mask = self._policy, turn.rows.mask
+    def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
+        mask = turn.rows.mask
         _, nothing, _, values, memory = policy.outputs(turn.rows.observations)
         if rng is not None and len(random := (rng.random(len(values)) < self._epsilon(progress)).nonzero()[0]):
             values[random] = rng.random(values[random].shape)
@@ -78,10 +84,17 @@ class Dqn:
         through_body(through_head((gradient if self._mixing is None else self._mixing @ gradient).flatten(1)))
         return loss.terms, values
 
+    def _step(self, plan: Sequence[Scalar], *columns: Tensor) -> list[Tensor]:
+        self.differentiate(Minibatch(*columns), measure=False)
+        return [self.optimizer.measured_move(plan, self._config.max_gradient_norm)]
+
     def update(self, data: Minibatch, number: int, progress: float, largest_reward: float | None) -> dict[str, float]:
         config, rate = self._config, self._config.rate(progress)
-        terms, values = self.differentiate(data, measure=largest_reward is not None)
-        self.optimizer.step(rate, config.max_gradient_norm, checked=True)
+        if self._compiled and largest_reward is None:
+            self.optimizer.require_finite(*self._compiled(self.optimizer.plan(rate), *data))
+        else:
+            terms, values = self.differentiate(data, measure=largest_reward is not None)
+            self.optimizer.step(rate, config.max_gradient_norm, checked=True)
         if not number % config.target_every:
             self.target.follow(config.tau)
         if largest_reward is None:

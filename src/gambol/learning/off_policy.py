@@ -18,6 +18,7 @@ from gambol.experience.hindsight import Hindsight
 from gambol.experience.replay import Replay, Transitions, row_bytes
 from gambol.learning import vitals
 from gambol.learning.optimizer import Optimizer
+from gambol.learning.resident import mirror_images
 from gambol.learning.returns import n_step_returns
 from gambol.learning.signals.extrinsic import Extrinsic
 from gambol.learning.signals.signal import Moves, RewardSignal
@@ -64,7 +65,7 @@ class Method(Protocol):
     by_hand: bool
     optimizer: Optimizer
 
-    def explore(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
+    def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         """Continuous values lie between -1 and 1."""
 
     def update(self, data: Minibatch, number: int, progress: float, largest_reward: float | None) -> dict[str, float]:
@@ -128,6 +129,8 @@ class OffPolicy:
         self._together = (
             1 if not policy.plain else max(_DRAW_BYTES // (2 * row_bytes(policy.view.spec) * config.batch_size), 1)
         )
+        if not (policy.config.memory or policy.config.stack > 1 or hindsight or self._taught):  # Those work in NumPy.
+            mirror_images(replay, policy)
         self._steps = self._updates = self._unlearned = self._refill = 0
         self._credit = self._signal_credit = self._largest_reward = 0.0
         self._trained = self._episode_ended = False
@@ -141,24 +144,42 @@ class OffPolicy:
         if self._hindsight and (moments := self._policy.normalizers.get(self._hindsight.goals.desired)):
             moments.update(tick.deciding.observations[self._hindsight.goals.achieved])  # They will be goals too.
 
+    @property
+    def _warming(self) -> bool:
+        return self._steps < max(self._config.warmup_steps, self._refill)
+
     def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
-        config = self._config
-        warming = self._steps < max(config.warmup_steps, self._refill)
-        if warming and config.warmup_actions == "uniform" and rng is not None and not self._trained:
-            actions = random_actions(self._policy.spec.actions, turn, rng)
-            memory = self._policy.outputs(turn.rows.observations).memory if self._policy.config.memory else None
+        self.record(turn, decision := self.explore(self._policy, turn, progress, rng))
+        return decision
+
+    def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
+        if self._warming and self._config.warmup_actions == "uniform" and rng is not None and not self._trained:
+            actions = random_actions(policy.spec.actions, turn, rng)
+            memory = policy.outputs(turn.rows.observations).memory if policy.config.memory else None
         else:
-            actions, _, memory = self.method.explore(turn, progress, rng)
-        self._replay.record(turn.slots, actions)
+            actions, _, memory = self.method.explore(policy, turn, progress, rng)
+        unit = actions.continuous
+        return Decision(
+            Actions(policy.scale.apply(unit) if unit.size else unit, actions.discrete), {"unit": unit}, memory
+        )
+
+    def record(self, turn: Turn, decision: Decision) -> None:
+        self._replay.record(turn.slots, Actions(decision.record["unit"], decision.actions.discrete))
+        self._unlearned += 0 if self._warming else len(turn.rows)
         self._steps += len(turn.rows)
-        self._unlearned += 0 if warming else len(turn.rows)
-        if actions.continuous.size:
-            actions = Actions(self._policy.scale.apply(actions.continuous), actions.discrete)
-        return Decision(actions, memory=memory)
+
+    @property
+    def _called_for(self) -> bool:
+        every = self._config.train_every
+        return self._episode_ended if every == "episode" else self._unlearned >= every
+
+    @property
+    def due(self) -> bool:
+        return self._called_for and self._credit + self._unlearned / self._config.steps_per_update + 1e-6 >= 1
 
     def learn(self, progress: float) -> tuple[int, dict[str, float]]:
         config = self._config
-        if not (self._episode_ended if config.train_every == "episode" else self._unlearned >= config.train_every):
+        if not self._called_for:
             return 0, {}
         self._credit += self._unlearned / config.steps_per_update
         self._signal_credit += self._unlearned / (config.reward_steps_per_update or config.steps_per_update)

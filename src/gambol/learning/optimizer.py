@@ -7,8 +7,8 @@ On small networks that is several times faster than `torch.optim`, to whose resu
 import contextlib
 import copy
 import math
-from collections.abc import Iterator, Mapping
-from typing import Generic, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +18,7 @@ from gambol.core.errors import DivergedError
 from gambol.core.types import State
 
 Network = TypeVar("Network", bound=nn.Module)
+Scalar: TypeAlias = Any  # A float or, while it is being compiled, a tensor that holds one.
 _ALIGNMENT = 16  # Floats. Each view starts on a 64-byte boundary, as a tensor of its own would.
 _TINY = 1e-30
 _HUGE = 1e15  # A weight past this overflows within a few layers, so it counts as infinite.
@@ -35,7 +36,8 @@ class Optimizer:
     """Takes over the storage and `.grad` of the given parameters.
 
     Attributes:
-        weights: all of them, as one vector.
+        weights, gradient: all of them, as one vector.
+        buffers: the weights, and its other vectors but for the gradient.
     """
 
     def __init__(self, parameters: Mapping[str, nn.Parameter], config: OptimizerConfig, behavior: str = "") -> None:
@@ -50,10 +52,11 @@ class Optimizer:
         # One block, so that an update can be undone with a single copy.
         self._block = torch.zeros(3, size, device=device)
         self.weights, self._mean, self._square = self._block
-        self._gradient, self._scratch = torch.zeros(2, size, device=device)
+        self.gradient, self._scratch = torch.zeros(2, size, device=device)
+        self.buffers = [self.weights, self._mean, self._square, self._scratch]
         for name, parameter in parameters.items():
             parameter.data = self.view(self.weights, name).copy_(parameter.data)
-            parameter.grad = self.view(self._gradient, name)
+            parameter.grad = self.view(self.gradient, name)
 
     def view(self, flat: Tensor, name: str) -> Tensor:
         start, shape = self._places[name]
@@ -61,37 +64,52 @@ class Optimizer:
 
     def step(self, learning_rate: float, max_gradient_norm: float | None = None, *, checked: bool = False) -> None:
         """Apply the gradients that are in `.grad`. If `checked`, refuse any that are not finite."""
-        config, gradient = self._config, self._gradient
         if checked:
-            norm = math.sqrt(gradient.dot(gradient))
-            if not math.isfinite(norm):
-                raise not_finite(self._behavior)
-            if max_gradient_norm is not None and norm > max_gradient_norm:
-                gradient.mul_(max_gradient_norm / norm)
-        elif max_gradient_norm is not None:
-            gradient.div_(gradient.dot(gradient).sqrt_().div_(max_gradient_norm).clamp_(min=1.0))
-        if config.decay and config.name == "adamw":
-            self.weights.mul_(1 - learning_rate * config.decay)
-        elif config.decay:
-            gradient.add_(self.weights, alpha=config.decay)
-        self._steps += 1
-        first, second = config.betas
-        self._square.lerp_(torch.mul(gradient, gradient, out=self._scratch), 1 - second)
-        if config.name == "rmsprop":
-            torch.sqrt(self._square, out=self._scratch).add_(config.epsilon)
-            self.weights.addcdiv_(gradient, self._scratch, value=-learning_rate)
-            return
-        self._mean.lerp_(gradient, 1 - first)
-        # Both bias corrections are folded into scalars, which saves two passes over the buffer.
-        root = math.sqrt(1 - second**self._steps)
-        torch.sqrt(self._square, out=self._scratch).add_(config.epsilon * root)
-        self.weights.addcdiv_(self._mean, self._scratch, value=-learning_rate * root / (1 - first**self._steps))
+            self.require_finite(self.gradient.dot(self.gradient))
+        self.move(self.plan(learning_rate), max_gradient_norm)
+
+    def require_finite(self, squared_norm: Tensor) -> None:
+        if not math.isfinite(squared_norm):
+            raise not_finite(self._behavior)
+
+    def measured_move(self, plan: Sequence[Scalar], max_gradient_norm: float | None) -> Tensor:
+        """`move`, which gives the gradient's squared norm. A compiled step can only be checked afterwards."""
+        squared_norm: Tensor = self.gradient.dot(self.gradient)
+        self.move(plan, max_gradient_norm)
+        return squared_norm
+
+    def plan(self, learning_rate: float) -> tuple[float, float, float]:
+        """Count a step, and give the numbers that `move` needs for it."""
         if not self._steps % 128:  # A dead unit's moments decay into subnormal numbers, which are slow to work with.
             self._block[1:].masked_fill_(self._block[1:].abs() < _TINY, 0)
+        self._steps += 1
+        config, (first, second) = self._config, self._config.betas
+        # Adam's two bias corrections are folded into these, which saves two passes over the buffer.
+        root = 1.0 if config.name == "rmsprop" else math.sqrt(1 - second**self._steps)
+        rate = learning_rate if config.name == "rmsprop" else learning_rate * root / (1 - first**self._steps)
+        return -rate, config.epsilon * root, 1 - learning_rate * config.decay
+
+    def move(self, plan: Sequence[Scalar], max_gradient_norm: float | None) -> None:
+        """The arithmetic of a step, which can be compiled."""
+        config, gradient, (rate, epsilon, kept) = self._config, self.gradient, plan
+        if max_gradient_norm is not None:
+            gradient.div_(gradient.dot(gradient).sqrt_().div_(max_gradient_norm).clamp_(min=1.0))
+        if config.decay and config.name == "adamw":
+            self.weights.mul_(kept)
+        elif config.decay:
+            gradient.add_(self.weights, alpha=config.decay)
+        first, second = config.betas
+        self._square.lerp_(torch.mul(gradient, gradient, out=self._scratch), 1 - second)
+        direction = gradient if config.name == "rmsprop" else self._mean.lerp_(gradient, 1 - first)
+        spread = torch.sqrt(self._square, out=self._scratch).add_(epsilon)
+        if isinstance(rate, Tensor):
+            self.weights.add_(direction / spread * rate)
+        else:
+            self.weights.addcdiv_(direction, spread, value=rate)
 
     def descend(self, loss: Tensor, learning_rate: float) -> None:
         """One checked step down a loss that autograd has followed."""
-        self._gradient.zero_()
+        self.gradient.zero_()
         loss.backward()  # type: ignore[no-untyped-call]
         with torch.no_grad():
             self.step(learning_rate, checked=True)

@@ -1,6 +1,6 @@
 """Proximal policy optimisation (Schulman et al. 2017)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +15,13 @@ from gambol.experience.episodes import Tracked, Turn
 from gambol.experience.rollout import Batch, Rollout
 from gambol.experience.sequences import deal, sequence_starts
 from gambol.learning import vitals
+from gambol.learning.compiling import Compiler
 from gambol.learning.examples import unit_actions
 from gambol.learning.exploration import GsdeNoise
 from gambol.learning.losses import approximate_kl, clipped_surrogate, standardized
-from gambol.learning.optimizer import Optimizer
+from gambol.learning.optimizer import Optimizer, Scalar
 from gambol.learning.poca import GroupValuer
+from gambol.learning.resident import resident
 from gambol.learning.returns import gae
 from gambol.learning.signals.extrinsic import Extrinsic
 from gambol.learning.signals.signal import Moves, RewardSignal
@@ -43,7 +45,14 @@ class Terms(NamedTuple):
 class Ppo:
     midway = False  # An update that is cut short is undone.
 
-    def __init__(self, policy: Policy, config: PpoConfig, signals: Mapping[str, RewardSignal], seed: int) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        config: PpoConfig,
+        signals: Mapping[str, RewardSignal],
+        seed: int,
+        compiler: Compiler | None = None,
+    ) -> None:
         self._policy, self._config, self._signals = policy, config, signals
         self._gammas = np.array([signal.gamma for signal in signals.values()])
         self._rng = generator(seed, policy.name, "minibatches")
@@ -58,6 +67,7 @@ class Ppo:
         self._plain = policy.plain and not grouped  # No autograd, and every input fits in one tensor.
         parameters = [*policy.actor.named_parameters("actor"), *self.critic.named_parameters("critic")]
         self.optimizer = Optimizer(dict(parameters), config.optimizer, policy.name)
+        self._compiled = compiler and compiler.step(self._step, self.optimizer, possible=self._plain)
         self._noise = GsdeNoise(policy.actor, config.gsde_redraw_every)
         self._largest_reward = 0.0
         # The share of each continuous dimension in the entropy.
@@ -67,9 +77,18 @@ class Ppo:
         self._rollout.observe(tick)
 
     def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
-        decision = self._policy.decide(turn.rows.observations, turn.rows.mask, rng, self._noise.of(turn, rng))
-        self._rollout.record(decision.record)
+        self.record(turn, decision := self.explore(self._policy, turn, progress, rng))
         return decision
+
+    def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
+        return policy.decide(turn.rows.observations, turn.rows.mask, rng, self._noise.of(turn, rng))
+
+    def record(self, turn: Turn, decision: Decision) -> None:
+        self._rollout.record(decision.record)
+
+    @property
+    def due(self) -> bool:
+        return self._rollout.ready >= self._config.buffer_size
 
     def inherited(self) -> None:
         """Nothing here is derived from the weights."""
@@ -78,7 +97,7 @@ class Ppo:
         self._rollout.cut()
 
     def learn(self, progress: float) -> tuple[int, dict[str, float]]:
-        if self._rollout.ready < self._config.buffer_size:
+        if not self.due:
             return 0, {}
         before = self._small_state()
         try:
@@ -103,6 +122,10 @@ class Ppo:
         masked = not batch.mask.all()
         measured = []
         for minibatch, inputs in self._minibatches(data) if self._plain else self._sensed(data, batch):
+            if self._compiled:
+                scalars = (clip_range, entropy_weight, *self.optimizer.plan(rate))
+                measured.append(Terms._make([*self._compiled(scalars, *minibatch, masked=masked), None]))
+                continue
             measured.append(self.differentiate(minibatch, inputs, clip_range, entropy_weight, masked=masked))
             if config.target_kl and approximate_kl(measured[-1].log_ratio) > 1.5 * config.target_kl:
                 break
@@ -112,6 +135,13 @@ class Ppo:
         if batch.decisions["mean"].size and (reach := self._policy.config.action_range):
             metrics[vitals.SATURATION] = vitals.saturation(torch.from_numpy(batch.decisions["mean"]), reach)
         return {**metrics, "Policy/Learning Rate": rate, "Policy/Epsilon": clip_range, "Policy/Beta": entropy_weight}
+
+    def _step(self, scalars: Sequence[Scalar], *columns: Tensor, masked: bool) -> list[Tensor]:
+        """A plain network's gradient and step together, for the compiler."""
+        data = Samples(*columns)
+        terms = self.differentiate(data, (data.inputs, data.inputs), scalars[0], scalars[1], masked=masked)
+        self.optimizer.move(scalars[2:], self._config.max_gradient_norm)
+        return list(terms[:4])
 
     def _moves(self, batch: Batch) -> Moves:
         seen = batch.observations
@@ -192,13 +222,13 @@ class Ppo:
         """Minibatches with the actor's and the critic's inputs. With memory, they are of whole sequences."""
         policy, config, memory = self._policy, self._config, self._policy.config.memory
         first = sequence_starts(batch.last, memory.sequence_length if memory else 1)
-        size = config.batch_size or len(first)
+        size, seen = config.batch_size or len(first), resident(batch.observations, policy.device)
         for _ in range(config.epochs):
             for chosen in deal(first, size, self._rng) if memory else self.valuer.deal(batch, size, self._rng):
                 minibatch = Samples(*(column[policy.tensor(chosen)] for column in data))
                 if config.normalize_advantages == "batch":
                     minibatch = minibatch._replace(advantages=standardized(minibatch.advantages, 0))
-                inputs = policy.inputs([each[batch.source[chosen]] for each in batch.observations], first[chosen])
+                inputs = policy.inputs([each[batch.source[chosen]] for each in seen], first[chosen])
                 yield minibatch, (inputs, self.valuer.inputs(batch, chosen, first[chosen], inputs))
 
     def differentiate(

@@ -51,7 +51,8 @@ def score_categorical(logits: Tensor, chosen: Tensor) -> Scored:
 
     def backward(for_log_prob: Tensor, for_entropy: float) -> tuple[Tensor, ...]:
         # d log p[a] = one_hot(a) - p, and d entropy = -p * (log p + entropy).
-        weight = for_log_prob.add(log_probs + entropy, alpha=for_entropy) if for_entropy else for_log_prob
+        unweighted = isinstance(for_entropy, float) and not for_entropy  # A compiler makes it a tensor.
+        weight = for_log_prob if unweighted else (log_probs + entropy).mul_(for_entropy).add_(for_log_prob)
         return ((probs * weight).neg_().scatter_add_(1, chosen, for_log_prob),)
 
     return Scored(log_probs.gather(1, chosen), entropy, backward)

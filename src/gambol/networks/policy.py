@@ -252,6 +252,19 @@ class Policy:
         chosen, logits = np.zeros(len(actions.branches), np.int64), np.zeros(actions.choices, np.float32)
         return {**continuous, "chosen": chosen, "logits": logits}
 
+    def twin(self) -> "Policy":
+        """Another of the same shape, with weights of its own."""
+        return Policy(self.name, self.spec, self.config, 0, str(self.device), self.actor.signals)
+
+    def copy_from(self, other: "Policy") -> None:
+        for own, theirs in zip(self._tensors, other._tensors, strict=True):
+            own.data.copy_(theirs.data)
+        self._senses.restore(other._senses.state())
+
+    @cached_property
+    def _tensors(self) -> list[Tensor]:
+        return [*self.actor.parameters(), *self.actor.buffers()]
+
     def state(self) -> State:
         return {
             "spec": self.spec.to_state(),

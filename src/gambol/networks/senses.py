@@ -52,8 +52,8 @@ class Senses:
         for index, values in enumerate(observations[: len(self._sensors)]):
             if index in self.normalizers:
                 values = standardize(values, self.normalizers[index], self._config.normalize_limit)
-            if values.dtype == np.uint8:  # Pixels are bytes until here, on the device.
-                parts.append(torch.from_numpy(values).to(self._device).float().div_(255))
+            if torch.is_tensor(values) or values.dtype == np.uint8:  # Pixels are bytes until here.
+                parts.append(torch.as_tensor(values, device=self._device).float().div_(255))
             else:
                 parts.append(to_tensor(values, self._device))
         if not self._config.memory:

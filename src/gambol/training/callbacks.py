@@ -31,9 +31,14 @@ class Progress:
 
     behavior: str
     step: int
-    policy: "Policy"
+    _policy: Callable[[], "Policy"] = field(repr=False)
     _log: Callable[[str, float], None] = field(repr=False)
     _stop: Callable[[str], None] = field(repr=False)
+
+    @property
+    def policy(self) -> "Policy":
+        """As it stands. If training is threaded, this waits for the update in hand."""
+        return self._policy()
 
     def log(self, name: str, value: float) -> None:
         """Add a metric. Each summary shows the mean of the values logged since the one before."""

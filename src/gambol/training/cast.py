@@ -13,9 +13,10 @@ from gambol.core.world import World
 from gambol.learning.bc import Student
 from gambol.networks.policy import Policy
 from gambol.storage.export import export_policy
+from gambol.training.hardware import choose_device
 from gambol.training.health import Guard
 from gambol.training.keyboard import KeyboardPlayer
-from gambol.training.learners import build_cloner, build_learner
+from gambol.training.learners import build_background, build_cloner, build_learner
 from gambol.training.performer import Performer
 from gambol.training.players import build_player
 from gambol.training.readiness import require_supported
@@ -27,11 +28,11 @@ log = logging.getLogger(__name__)
 
 
 class Cast:
-    def __init__(self, config: Config, seed: int, device: str, donor: Donor | None = None) -> None:
+    def __init__(self, config: Config, seed: int, donor: Donor | None = None) -> None:
         self.trainees: dict[str, Trainee] = {}
         self.performers: dict[str, Performer] = {}
         self._saved_performers: State = {}
-        self._config, self._seed, self._device, self._donor = config, seed, device, donor
+        self._config, self._seed, self._donor = config, seed, donor
         self._met: set[str] = set()
         self.self_play = SelfPlay(seed)
         self.can_go_on = True  # With the episodes that were open at the checkpoint.
@@ -100,6 +101,9 @@ class Cast:
         return [each for each in learners if isinstance(each, Student) and each.teacher == teacher]
 
     def close(self) -> None:
+        for trainee in self.trainees.values():
+            if trainee.background:
+                trainee.background.close()
         for performer in self.performers.values():
             if isinstance(performer.player, KeyboardPlayer):
                 performer.player.close()
@@ -121,11 +125,13 @@ class Cast:
     def _create(self, name: str, spec: BehaviorSpec, settings: BehaviorConfig, world: World) -> Trainee:
         require_supported(name, spec, settings)
         signals = sum(bool(each) for _, each in settings.rewards) if isinstance(settings.learner, DqnConfig) else 1
-        config, policy = self._config, Policy(name, spec, settings.network, self._seed, self._device, signals)
+        device = choose_device(self._config.device, name, spec, settings)
+        config, policy = self._config, Policy(name, spec, settings.network, self._seed, device, signals)
         policy.trained_in = config.env.model_dump(mode="json")
         learner, guard = build_learner(policy, settings, world, self._seed), Guard(name, config.health.limit)
         trainee = Trainee(policy, learner, settings, guard, seed=self._seed, window=config.evaluation.episodes)
         trainee.cloner = build_cloner(policy, settings, learner, self._seed)
+        trainee.background = build_background(policy, settings, learner)
         return trainee
 
     def state(self) -> State:

@@ -12,9 +12,8 @@ from gambol.config.unity import UnityConfig
 from gambol.config.validation import validate
 from gambol.config.zoo.archive import archive_layer
 from gambol.core.errors import InputError
-from gambol.training.environments import EDITOR, is_arena, is_unity
 from gambol.worlds.arenas import make_arena
-from gambol.worlds.gym.maker import locate
+from gambol.worlds.names import EDITOR, is_arena, is_unity
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +76,8 @@ def review(resolved: Resolved) -> None:
         if is_arena(env.id):
             make_arena(str(env.id), 1, env.kwargs)
         elif env.id is not None and ":" not in env.id:
+            from gambol.worlds.gym.maker import locate  # Gymnasium is slow to import.
+
             locate(env.id)
     except InputError as error:
         raise InputError(f"{resolved.place_of('env', 'id')}{error}") from None

@@ -21,14 +21,15 @@ from gambol.core.world import Parameterized, World
 from gambol.worlds.arenas import make_arena
 from gambol.worlds.arenas.arena import Arena
 from gambol.worlds.arenas.kit.task import Task
-from gambol.worlds.gym.maker import EnvMaker, find_spec, locate
+from gambol.worlds.gym.maker import EnvMaker, locate
 from gambol.worlds.gym.opening import open_gym_world
 from gambol.worlds.gym.world import GymWorld
+from gambol.worlds.names import EDITOR, is_arena, is_unity
 from gambol.worlds.pettingzoo.games import is_pettingzoo
 from gambol.worlds.pettingzoo.roster import Role
 from gambol.worlds.pettingzoo.world import PettingZooWorld
 from gambol.worlds.repeating import Repeating
-from gambol.worlds.unity.build import find_executable, looks_like_path, require_executable
+from gambol.worlds.unity.build import require_executable
 from gambol.worlds.unity.settings import TIMEOUT, UnitySettings
 from gambol.worlds.workers.cluster import Actors
 from gambol.worlds.workers.crew import Staffing, shares
@@ -36,12 +37,6 @@ from gambol.worlds.workers.process import Processes
 from gambol.worlds.workers.shards import ShardedWorld
 
 log = logging.getLogger(__name__)
-
-EDITOR = "editor"
-
-
-def is_arena(name: str | None) -> bool:
-    return name is not None and name.startswith("arena/")
 
 
 def name_of(source: Any) -> tuple[str | None, str]:
@@ -58,14 +53,6 @@ def name_of(source: Any) -> tuple[str | None, str]:
     if module == "__main__" or "<" in name or hasattr(source, "__self__"):
         return None, "Agent" if "<" in name else name
     return f"{module}:{name}", name
-
-
-def is_unity(name: str | None) -> bool:
-    """A build is tried first, so that `C:\\Games\\Ball` is never read as module:callable."""
-    if name is None or name == EDITOR or find_executable(name) or looks_like_path(name):
-        return True
-    # What is left is an id or a build that is not there: a folder of that name tells them apart.
-    return "/" in name and not is_arena(name) and ":" not in name and Path(name).parent.is_dir() and not find_spec(name)
 
 
 def unity_settings(config: Config, logs: Path, *, beside_training: bool = False) -> UnitySettings:

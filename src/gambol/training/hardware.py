@@ -1,6 +1,7 @@
 """Choosing the device and the number of threads."""
 
 import contextlib
+import logging
 import os
 from collections.abc import Iterator
 from itertools import pairwise
@@ -10,37 +11,54 @@ import torch
 from gambol.config.behavior import BehaviorConfig
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
+from gambol.core.specs import BehaviorSpec
 
-# Multiplications in the hidden layers for one minibatch. Below these, handing out the work costs more
+log = logging.getLogger(__name__)
+
+# Multiplications for one minibatch. Below these, handing out the work costs more
 # than it saves.
 _WORTH_THREADS = 2**24
 _WORTH_A_GPU = 2**27
+_PER_PIXEL = 90  # Multiplications in a small convolutional encoder, for each value of its image.
 
 
-def _work(config: Config) -> int:
-    return max(map(_work_of, config.behaviors.values() or [config]))
-
-
-def _work_of(settings: BehaviorConfig) -> int:
+def _work(settings: BehaviorConfig, spec: BehaviorSpec | None = None) -> int:
     learner, network = settings.learner, settings.network
     batch: int = getattr(learner, "batch_size", 0) or getattr(learner, "buffer_size", 0)
-    return batch * max(sum(a * b for a, b in pairwise(widths)) for widths in (network.hidden, network.critic_widths))
+    layers = max(sum(a * b for a, b in pairwise(widths)) for widths in (network.hidden, network.critic_widths))
+    first = max(network.hidden[:1], default=1)
+    sensors = spec.sensors if spec else ()
+    return batch * (layers + sum(each.size * (_PER_PIXEL if len(each.shape) == 3 else first) for each in sensors))
 
 
-def choose_device(config: Config) -> str:
-    if config.device == "auto":
-        return "cuda" if _work(config) >= _WORTH_A_GPU and torch.cuda.is_available() else "cpu"
-    kind, _, index = config.device.partition(":")
+def require_device(device: str) -> None:
+    kind, _, index = device.partition(":")
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
         cause = "finds no such GPU" if torch.version.cuda else "was built without CUDA"
-        raise InputError(f"The device is {config.device}, but torch {torch.__version__} {cause}. Use --device cpu.")
+        raise InputError(f"The device is {device}, but torch {torch.__version__} {cause}. Use --device cpu.")
     if kind == "mps" and not torch.backends.mps.is_available():
         raise InputError("The device is mps, which needs an Apple GPU. Use --device cpu.")
-    return config.device
+
+
+def choose_device(asked: str, name: str, spec: BehaviorSpec, settings: BehaviorConfig) -> str:
+    """For one behaviour, whose sensors are part of the work."""
+    if asked != "auto":
+        return asked
+    work, device = _work(settings, spec), "cpu"
+    size = f"a minibatch takes about {work / 1e6:,.1f} million multiplications"
+    if work < _WORTH_A_GPU:
+        reason = f"{size}, too few for a GPU to pay"
+    elif torch.cuda.is_available():
+        device, reason = "cuda", size
+    else:
+        reason = f"torch {'finds no GPU' if torch.version.cuda else 'was built without CUDA'}. One would help: {size}"
+    log.info(f"{name} is on the {'GPU' if device == 'cuda' else 'CPU'}, because {reason}.")
+    return device
 
 
 def choose_threads(config: Config) -> int:
-    return config.threads or (1 if _work(config) < _WORTH_THREADS else min(os.cpu_count() or 1, 4))
+    work = max(map(_work, config.behaviors.values() or [config]))
+    return config.threads or (1 if work < _WORTH_THREADS else min(os.cpu_count() or 1, 4))
 
 
 @contextlib.contextmanager

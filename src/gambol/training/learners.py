@@ -17,8 +17,10 @@ from gambol.experience.hindsight import INDEX_BYTES, Hindsight
 from gambol.experience.replay import Replay, row_bytes, unstacked
 from gambol.learning.actor_critic import ActorCritic
 from gambol.learning.ars import Ars
+from gambol.learning.background import Background
 from gambol.learning.bc import Offline, Student
 from gambol.learning.cloning import Cloner
+from gambol.learning.compiling import Compiler
 from gambol.learning.dqn import Dqn
 from gambol.learning.examples import as_moves, in_view, seed_replay
 from gambol.learning.learner import Learner
@@ -32,6 +34,7 @@ from gambol.networks.policy import Policy
 
 log = logging.getLogger(__name__)
 
+_REPLAY_LAG = 64  # Steps.
 _WORTH_SAYING = 256 << 20  # Bytes of replay.
 
 
@@ -62,10 +65,19 @@ def build_cloner(policy: Policy, settings: BehaviorConfig, learner: Learner, see
     return Cloner(policy, config, data, optimizer, settings.learner.learning_rate, size, seed)
 
 
+def build_background(policy: Policy, settings: BehaviorConfig, learner: Learner) -> Background | None:
+    if not settings.threaded:
+        return None
+    assert isinstance(learner, Ppo | OffPolicy)
+    usual = max(settings.learner.buffer_size // 2, 1) if isinstance(settings.learner, PpoConfig) else _REPLAY_LAG
+    return Background(learner, policy, settings.policy_lag or usual)
+
+
 def build_learner(policy: Policy, settings: BehaviorConfig, world: World, seed: int) -> Learner:
     config, signals = settings.learner, _signals(policy, settings.rewards, seed)
+    compiler = Compiler(policy.name) if settings.compile else None
     if isinstance(config, PpoConfig):
-        return Ppo(policy, config, signals, seed)
+        return Ppo(policy, config, signals, seed, compiler)
     if isinstance(config, ArsConfig):
         assert settings.rewards.extrinsic, "it can have no other signal"
         return Ars(policy, config, settings.rewards.extrinsic.strength, seed)
@@ -76,7 +88,9 @@ def build_learner(policy: Policy, settings: BehaviorConfig, world: World, seed: 
     assert isinstance(config, DqnConfig | ActorCriticConfig)
     gammas = {name: signal.gamma for name, signal in signals.items()}
     method: Method = (
-        Dqn(policy, config, gammas) if isinstance(config, DqnConfig) else ActorCritic(policy, config, gammas, seed)
+        Dqn(policy, config, gammas, compiler)
+        if isinstance(config, DqnConfig)
+        else ActorCritic(policy, config, gammas, seed, compiler)
     )
     seeds = demonstrations_for(policy, config.demo_path) if config.demo_path else None
     # At worst every step ends an episode, and takes two rows.

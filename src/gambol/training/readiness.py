@@ -50,7 +50,3 @@ def require_supported(name: str, spec: BehaviorSpec, settings: BehaviorConfig) -
             log.warning(f"Behavior {name!r} has no goal to be conditioned on. Name one in network.goal_sensors.")
         if network.image_encoder not in ("auto", "flatten") and all(len(each.shape) < 3 for each in spec.sensors):
             log.warning(f"Behavior {name!r} has no image, so network.image_encoder does not apply.")
-    if settings.threaded:
-        log.warning(
-            f"Behavior {name!r} asks for threaded, but this version trains unthreaded: the game waits for updates."
-        )

@@ -108,7 +108,7 @@ class Reporter:
         self._on_status(Status(behaviors, speed, left / speed if speed else None, self.clock.shares()))
 
     def _progress(self, trainee: Trainee, record: Callable[[str, float], None]) -> Progress:
-        return Progress(trainee.name, trainee.steps, trainee.policy, record, self._stop)
+        return Progress(trainee.name, trainee.steps, lambda: trainee.policy, record, self._stop)
 
     def _stop(self, reason: str) -> None:
         self.stop_reason = reason or "a callback asked to stop"

@@ -27,7 +27,7 @@ from gambol.training.configuring import configure, review
 from gambol.training.curriculum import Curriculum
 from gambol.training.environments import Environment
 from gambol.training.examination import require_opponents
-from gambol.training.hardware import choose_device, choose_threads, using_threads
+from gambol.training.hardware import choose_threads, require_device, using_threads
 from gambol.training.inference import play
 from gambol.training.interrupts import Interrupts
 from gambol.training.judge import Judge
@@ -108,7 +108,8 @@ def _run(
 ) -> Run:
     seed = secrets.randbelow(10_000) if config.seed is None else config.seed
     config = config.model_copy(update={"seed": seed})
-    device, threads, interrupts = choose_device(config), choose_threads(config), Interrupts()
+    require_device(config.device)
+    threads, interrupts = choose_threads(config), Interrupts()
     known = list(checkpoint.manifest["behaviors"] if checkpoint else config.behaviors)
     environment = Environment(
         config,
@@ -125,7 +126,7 @@ def _run(
             if not (config.env.workers or environment.is_unity):
                 raise InputError("--ray puts the simulators on a cluster, so say how many processes with --workers.")
             stack.enter_context(cluster_for(config.run.ray, [config]))
-        cast, curriculum = Cast(config, seed, device, Donor(config, folder)), Curriculum(config.parameters, seed)
+        cast, curriculum = Cast(config, seed, Donor(config, folder)), Curriculum(config.parameters, seed)
         training = checkpoint.read("training") if checkpoint else {}
         if checkpoint:
             review_changes(checkpoint, config)
@@ -135,11 +136,11 @@ def _run(
         world = stack.enter_context(contextlib.closing(open_for_training(environment, curriculum.values())))
         if checkpoint:
             cast.restore(training, checkpoint.read("policies"), world)
-        stack.callback(cast.close)
+        stack.callback(lambda: cast.close())  # A rollback replaces it.
         cast.meet(world)
         require_opponents(config, world)
         where = "offline" if is_offline(config) else f"on {environment.label}"
-        setting = f"{where}: seed {seed}, {device}, {threads} thread{'s' * (threads > 1)}."
+        setting = f"{where}: seed {seed}, {threads} thread{'s' * (threads > 1)}."
         if config.run.inference:
             log.info(f"Playing without learning {setting} Ctrl-C ends it.")
             play(world, cast, config, interrupts, options.stop_at)
@@ -170,7 +171,8 @@ def _run(
                     checkpoint, config = roll_back(folder, loop.config, loop.last_good, error)
                 # The world stays open, since the Editor could not be opened again.
                 training = checkpoint.read("training")
-                cast = Cast(config, seed, device, Donor(config, folder))
+                cast.close()
+                cast = Cast(config, seed, Donor(config, folder))
                 loop = replace(loop, config=config, cast=cast, saver=Saver(folder, config))
                 gc.collect()  # The old replay must go before the new one comes.
                 cast.restore(training, checkpoint.read("policies"), world)

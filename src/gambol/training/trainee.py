@@ -1,6 +1,8 @@
 """One behaviour in training: its policy, its learner and its own step count."""
 
 import logging
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from gambol.core.steps import NO_IDS, Actions, Rows, Steps
 from gambol.core.teams import teams_in
 from gambol.core.types import State
 from gambol.experience.episodes import Episodes, EpisodeTracker, Tracked, Turn
+from gambol.learning.background import Background
 from gambol.learning.bc import Offline
 from gambol.learning.cloning import Cloner
 from gambol.learning.learner import Learner
@@ -29,16 +32,18 @@ class Trainee:
     Attributes:
         waiting: the agents that the world needs actions for.
         rating: its Elo, in self-play.
+        background: where it learns, if threaded. Asking for `policy` or `learner` waits for the update in hand.
     """
 
     def __init__(
         self, policy: Policy, learner: Learner, config: BehaviorConfig, guard: Guard, *, seed: int, window: int
     ) -> None:
-        self.name, self.policy, self.learner, self.config, self.guard = policy.name, policy, learner, config, guard
+        self.name, self._policy, self._learner, self.config, self.guard = policy.name, policy, learner, config, guard
         self.metrics = Gatherer(window, config.rewards.extrinsic.strength if config.rewards.extrinsic else 0.0)
         self.waiting = self._nobody = Turn(Rows.empty(policy.spec), NO_IDS, NO_IDS)
         self.steps = self.updates = 0
         self.cloner: Cloner | None = None
+        self.background: Background | None = None
         self.rating: float | None = None
         self._cloning = False
         self._offline = learner if isinstance(learner, Offline) else None
@@ -47,16 +52,36 @@ class Trainee:
         self._rng = generator(seed, self.name, "exploration")
 
     @property
+    def policy(self) -> Policy:
+        self._settle()
+        return self._policy
+
+    @property
+    def learner(self) -> Learner:
+        self._settle()
+        return self._learner
+
+    def _settle(self) -> None:
+        if self.background:
+            self.background.wait()
+
+    def _tell(self, function: Callable[[Any], None], news: Any) -> None:
+        if self.background:
+            self.background.later(function, news)
+        else:
+            function(news)
+
+    @property
     def finished(self) -> bool:
         return self.steps >= self.config.steps or (self._offline is not None and self._offline.stopped)
 
     @property
     def midway(self) -> bool:
         """An update was cut short and could not be undone."""
-        return self.learner.midway or self._cloning
+        return (self.background or self._learner).midway or self._cloning
 
     def check(self, steps: Steps) -> None:
-        check_steps(self.name, self.policy.spec, steps)
+        check_steps(self.name, self._policy.spec, steps)
 
     def observe(self, steps: Steps) -> Episodes | None:
         """Take in a tick, and return the episodes that it ended."""
@@ -67,12 +92,12 @@ class Trainee:
         self.waiting = tick.turn
         if self.retired:
             return None
-        self.learner.observe(tick)
+        self._tell(self._learner.observe, tick)
         self.metrics.observe(tick)
         return tick.ended
 
     def learn(self) -> None:
-        updates, measured = self.learner.learn(self.steps / self.config.steps)
+        updates, measured = (self.background or self._learner).learn(self.steps / self.config.steps)
         self.updates += updates
         if self._offline:
             self.steps = self._offline.steps
@@ -91,8 +116,8 @@ class Trainee:
         self.retired = self.finished
         if self.retired:
             return self._decide(turn)
-        self.policy.update_normalizers(turn.rows.observations)
-        decision = self.learner.act(turn, self.steps / self.config.steps, self._sampler)
+        self._tell(self._policy.update_normalizers, turn.rows.observations)
+        decision = (self.background or self._learner).act(turn, self.steps / self.config.steps, self._sampler)
         self.steps += len(turn.rows)
         return self._carry_out(turn, decision)
 
@@ -134,6 +159,7 @@ class Trainee:
             "retired": self.retired,
             "rating": self.rating,
             "learner": self.learner.state(),
+            "background": self.background and self.background.state(),
             "metrics": self.metrics.state(),
             "episodes": self._episodes.state(),
             "waiting": self.waiting.rows.to_state(),
@@ -146,12 +172,14 @@ class Trainee:
     def restore(self, state: State) -> None:
         self.steps, self.updates, self.retired = state["steps"], state["updates"], state["retired"]
         self.rating = state.get("rating")
-        self.learner.restore(state["learner"])
+        self._learner.restore(state["learner"])
         self.metrics.restore(state["metrics"])
         self._episodes.restore(state["episodes"])
         self.waiting = self._episodes.turn_of(Rows.from_state(state["waiting"]))
         self._recall.restore(state.get("recall", {}))
         if self.cloner and state.get("cloner"):
             self.cloner.restore(state["cloner"])
+        if self.background and state.get("background"):
+            self.background.restore(state["background"])
         self.guard.restore(state.get("health", self.guard.state()))
         self._rng.bit_generator.state = state["rng"]

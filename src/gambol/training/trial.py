@@ -17,13 +17,14 @@ from gambol.networks.policy import Policy
 from gambol.storage.loading import load_policies
 from gambol.storage.run_folder import find_checkpoint
 from gambol.training.curriculum import Curriculum
-from gambol.training.environments import Environment, is_arena
+from gambol.training.environments import Environment
 from gambol.training.evaluation import players_of
 from gambol.training.examination import examine
 from gambol.training.hardware import using_threads
 from gambol.training.players import Player, RandomPlayer, ScriptedPlayer, opposition, stand_ins
 from gambol.training.summaries import EVALUATION_RETURN
 from gambol.worlds.arenas.arena import Arena
+from gambol.worlds.names import is_arena
 
 _LONGEST_SCORED = 20_000  # Steps of an episode.
 
@@ -105,8 +106,14 @@ class Trial:
 
 
 def final_scores(run: Path, episodes: int) -> dict[str, State]:
-    """Each behaviour's scores at the run's latest checkpoint: against its fixed opponents, if it has any."""
+    """Each behaviour's scores at the run's latest checkpoint: against its fixed opponents, if it has any.
+
+    They are those of the last lessons, or a run that had stayed on an easy one would look the best.
+    """
     trial = Trial.of(str(run), "latest", None, [], 0, random=False)
+    curriculum = Curriculum(trial.config.parameters, 0)
+    curriculum.go_to({name: len(lessons) - 1 for name, lessons in trial.config.parameters.items()})
+    trial = replace(trial, parameters=curriculum.values())
     with using_threads(1), trial.opened(episodes) as (world, players):
         examination = examine(world, players, trial.config, episodes=episodes, seed=0, cut_at=_LONGEST_SCORED)
     return {

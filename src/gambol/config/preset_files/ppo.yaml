@@ -239,5 +239,5 @@ mpe2.simple_spread_v4:parallel_env:
   steps: 300_000
   summary_every: 50_000
   network: {hidden: [64, 64], activation: relu, normalize: true}
-  learner: {buffer_size: 2400, batch_size: 300, epochs: 6, learning_rate: 2e-3, learning_rate_end: 0, entropy_weight: 0.01, gae_lambda: 0.8}
+  learner: {buffer_size: 2400, batch_size: 300, epochs: 6, learning_rate: 2e-3, learning_rate_end: 0, entropy_weight: 0.01, gae_lambda: 0.5}
   rewards: {extrinsic: {gamma: 0.9, normalize: true}}

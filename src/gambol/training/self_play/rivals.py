@@ -26,7 +26,7 @@ class Opponent:
     """
 
     def __init__(self, learner: Policy, rng: np.random.Generator | None) -> None:
-        self.policy = Policy(learner.name, learner.spec, learner.config, 0, str(learner.device), learner.actor.signals)
+        self.policy = learner.twin()
         self._player, self._episodes = PolicyPlayer(self.policy, rng), EpisodeTracker()
         self.waiting = self._nobody = Turn(Rows.empty(learner.spec), NO_IDS, NO_IDS)
         self.snapshot: int | None = None

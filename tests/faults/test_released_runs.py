@@ -1,0 +1,61 @@
+"""Runs that a release wrote must open and resume for ever, so the archives beside this are never written again.
+
+For a new learner, add it to `RUNS`, and run `python -m faults.test_released_runs` in `tests`.
+"""
+
+import contextlib
+import tempfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gambol
+from gambol.storage.run_folder import find_checkpoint
+
+from support.campaign import RUNS, prepare
+
+RELEASED = Path(__file__).resolve().with_name("released")
+
+
+def outputs(policy, observations):
+    _, mean, _, logits, _ = policy.outputs(observations)
+    return np.concatenate([mean, logits], axis=1)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_it_opens_acts_as_it_did_and_resumes(name, cli):
+    with zipfile.ZipFile(RELEASED / f"{name}.zip") as archive:
+        archive.extractall()
+    *observations, expected = np.load("expected.npz").values()
+    np.testing.assert_allclose(outputs(gambol.load("results/run"), observations), expected, atol=1e-4)
+    (before,) = find_checkpoint(Path("results/run")).manifest["behaviors"].values()
+    assert "Changed since" not in cli("train", "--resume", "--run-id", "run").out
+    (after,) = find_checkpoint(Path("results/run")).manifest["behaviors"].values()
+    assert after["steps"] >= 480 and after["updates"] > before["updates"] > 0
+
+
+def release(name):
+    prepare()
+    run = gambol.train({}, settings=RUNS[name], run_id="run", stop_at=340, quiet=True)
+    policy, rng, latest = gambol.load(run), np.random.default_rng(0), find_checkpoint(run.path)
+    seen = [(rng.random((3, *each.shape)) * 4).astype(each.dtype) for each in policy.view.spec.sensors]
+    np.savez("expected.npz", *seen, outputs(policy, seen))
+    chunks = [latest.path.parent / f"replay/{each[:32]}.safetensors" for each in latest.manifest["chunks"]]
+    others = [
+        run.path / "configuration.yaml",
+        run.path / "metrics.jsonl",
+        "expected.npz",
+        *["shown.npz"] * (name == "bc"),
+    ]
+    with zipfile.ZipFile(RELEASED / f"{name}.zip", "x", zipfile.ZIP_DEFLATED) as archive:
+        for file in (*latest.path.iterdir(), *chunks, *others):
+            archive.write(file)
+
+
+if __name__ == "__main__":
+    RELEASED.mkdir(exist_ok=True)
+    for each in RUNS.keys() - {file.stem for file in RELEASED.iterdir()}:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            release(each)
