@@ -17,13 +17,19 @@ from typing import NamedTuple
 
 from peers import HERE, official_config, peer_python, trainer_command
 
+FASTEST = "Gambol, fastest"
+
 
 class Contender(NamedTuple):
-    """`measure` gives steps/s, and perhaps peak memory in MB. Gambol should be `target` times as fast."""
+    """`measure` gives steps/s, and perhaps peak memory in MB.
+
+    Gambol should be `target` times as fast, and `fastest_target` times with its fastest settings.
+    """
 
     name: str
     measure: Callable[[], list[float]]
     target: float | None = None
+    fastest_target: float | None = None
 
 
 def script(python: Path | str, name: str, *arguments: object) -> Callable[[], list[float]]:
@@ -36,36 +42,39 @@ def script(python: Path | str, name: str, *arguments: object) -> Callable[[], li
     return measure
 
 
-def beside_sb3(target: float, name: str, *arguments: str) -> list[Contender]:
+def timed_player(scene: dict, *command: object) -> Callable[[], list[float]]:
+    return script(sys.executable, "timed_player.py", json.dumps(scene), *command)
+
+
+def beside_sb3(targets: tuple[float, float | None], name: str, *arguments: str) -> list[Contender]:
+    """The ceiling is the environments and the matrix products alone."""
     peer, cores = peer_python("sb3"), os.cpu_count()
     return [
         Contender("Gambol", script(sys.executable, name, *arguments, "gambol")),
-        Contender("SB3, 1 thread", script(peer, name, *arguments, "sb3", 1), target),
-        Contender(f"SB3, {cores} threads", script(peer, name, *arguments, "sb3", cores), target),
+        Contender(FASTEST, script(sys.executable, name, *arguments, "gambol", "compile")),
+        Contender("SB3, 1 thread", script(peer, name, *arguments, "sb3", 1), *targets),
+        Contender(f"SB3, {cores} threads", script(peer, name, *arguments, "sb3", cores), *targets),
         Contender("SBX", script(peer, name, *arguments, "sbx", cores), 1.0),
+        Contender("Ceiling", script(sys.executable, "bare_products.py", *arguments or ["ppo"])),
     ]
 
 
-def over_the_wire(config: str, target: float, **scene: object) -> list[Contender]:
+def over_the_wire(config: str, targets: tuple[float, float | None], *fastest: str, **scene: object) -> list[Contender]:
     """One of ML-Agents' own files. The timed decisions hold whole cycles of collecting and updating."""
-    file, scene = official_config(config), {"settings": {}, **scene}
+    scene = {"settings": {}, **scene}
+    ours, theirs = ([*trainer_command(name), official_config(config), "--seed=0"] for name in ("gambol", "mlagents"))
     return [
-        Contender(
-            label,
-            script(sys.executable, "timed_player.py", json.dumps(scene), *trainer_command(name), file, "--seed=0"),
-            goal,
-        )
-        for label, name, goal in (("Gambol", "gambol", None), ("mlagents-learn", "mlagents", target))
+        Contender("Gambol", timed_player(scene, *ours)),
+        *([Contender(FASTEST, timed_player(scene, *ours, *(f"--set={each}" for each in fastest)))] if fastest else []),
+        Contender("mlagents-learn", timed_player(scene, *theirs), *targets),
     ]
 
 
 def unity_ppo(agents: int) -> list[Contender]:
-    scene = {"arena": "arena/Ball", "areas": agents, "settings": {}, "first": 6000, "last": 66_000}
-    server = (sys.executable, HERE / "contenders" / "instant_server.py", agents)
-    ceiling = Contender(
-        "Ceiling: instant answers", script(sys.executable, "timed_player.py", json.dumps(scene), *server)
-    )
-    return [*over_the_wire("ppo/3DBall", 4.0, **scene), ceiling]
+    scene = {"arena": "arena/Ball", "areas": agents, "settings": {}, "first": 30_000, "last": 90_000}
+    ceiling = timed_player(scene, sys.executable, HERE / "contenders" / "instant_server.py", agents)
+    fastest = ("threaded=true", "policy_lag=12000", "compile=true")
+    return [*over_the_wire("ppo/3DBall", (5.0, 8.0), *fastest, **scene), Contender("Ceiling", ceiling)]
 
 
 def ray_arenas() -> list[Contender]:
@@ -75,15 +84,15 @@ def ray_arenas() -> list[Contender]:
 
 
 ROWS: dict[str, Callable[[], list[Contender]]] = {
-    "cartpole-ppo": lambda: beside_sb3(2.5, "cartpole_ppo.py"),
-    "pendulum-sac": lambda: beside_sb3(1.8, "off_policy.py", "sac"),
-    "pendulum-tqc": lambda: beside_sb3(1.8, "off_policy.py", "tqc"),
-    "cartpole-dqn": lambda: beside_sb3(1.8, "off_policy.py", "dqn"),
+    "cartpole-ppo": lambda: beside_sb3((3.0, 5.0), "cartpole_ppo.py"),
+    "pendulum-sac": lambda: beside_sb3((2.0, None), "off_policy.py", "sac"),
+    "pendulum-tqc": lambda: beside_sb3((2.0, None), "off_policy.py", "tqc"),
+    "cartpole-dqn": lambda: beside_sb3((2.0, None), "off_policy.py", "dqn"),
     "unity-ppo-12": lambda: unity_ppo(12),
     "unity-ppo-128": lambda: unity_ppo(128),
     "unity-camera": lambda: over_the_wire(
         "ppo/GridWorld",
-        2.0,
+        (2.0, None),
         arena="arena/GridWorld",
         areas=9,
         settings={"pixels": 84},
@@ -91,9 +100,13 @@ ROWS: dict[str, Callable[[], list[Contender]]] = {
         last=3160,
         weigh=True,
     ),
-    "unity-lstm": lambda: over_the_wire("ppo/Hallway", 2.5, arena="arena/Hallway", areas=16, first=3000, last=23_480),
+    "unity-lstm": lambda: over_the_wire(
+        "ppo/Hallway", (2.5, None), arena="arena/Hallway", areas=16, first=3000, last=23_480
+    ),
     # An episode is a segment, so an update is due about every 41,000 decisions, half of which are the opponents'.
-    "unity-poca": lambda: over_the_wire("poca/SoccerTwos", 4.0, arena="arena/Soccer", areas=8, first=3200, last=54_400),
+    "unity-poca": lambda: over_the_wire(
+        "poca/SoccerTwos", (4.0, None), arena="arena/Soccer", areas=8, first=3200, last=54_400
+    ),
     "ray-arenas": ray_arenas,
 }
 
@@ -106,7 +119,7 @@ def main() -> int:
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
     print(f"{platform.platform()}, {os.cpu_count()} cores; median of {arguments.repeats}\n")
-    print("| Work | Trainer | Steps/s | Range | Gambol's ratio | Target | Peak MB |\n|---|---|---|---|---|---|---|")
+    print("| Work | Trainer | Steps/s | Range | Ratio | Fastest | Peak MB |\n|---|---|---|---|---|---|---|")
     missed = False
     for row in arguments.rows or ROWS:
         contenders = ROWS[row]()
@@ -115,18 +128,13 @@ def main() -> int:
         speeds = [[each[0] for each in own] for own in results]
         for contender, own, measured in zip(contenders, speeds, results, strict=True):
             memory = max(sum(each[1:]) for each in measured)
-            ratio = median(speeds[0]) / median(own)
-            short = contender.target is not None and ratio < contender.target
-            missed |= short
-            verdict = f"{contender.target:g}: {'missed' if short else 'met'}" if contender.target else ""
-            cells = (
-                row,
-                contender.name,
-                f"{median(own):,.0f}",
-                f"{min(own):,.0f} to {max(own):,.0f}",
-                f"{ratio:.2f}" * (row != "ray-arenas"),
-            )
-            print(f"| {' | '.join(cells)} | {verdict} | {f'{memory:,.0f}' if memory else ''} |", flush=True)
+            ours = [each for other, each in zip(contenders, speeds, strict=True) if other.name in ("Gambol", FASTEST)]
+            ratios = ["", ""]
+            for index, (speed, target) in enumerate(zip(ours, contender[2:], strict=False)):
+                missed |= (short := (ratio := median(speed) / median(own)) < (target or 0))
+                ratios[index] = f"{ratio:.2f}" + (f" (short of {target:g})" if short else "")
+            cells = (row, contender.name, f"{median(own):,.0f}", f"{min(own):,.0f} to {max(own):,.0f}", *ratios)
+            print(f"| {' | '.join(cells)} | {f'{memory:,.0f}' if memory else ''} |", flush=True)
     return missed
 
 

@@ -61,7 +61,7 @@ if __name__ == "__main__":
         if scene.pop("weigh", False):
             threading.Thread(target=follow_memory, args=(trainer.pid, memory), daemon=True).start()
         try:
-            play_for_trainer(lambda _: Timed(**scene), 5004, patience=60)
+            play_for_trainer(lambda _: Timed(**scene), 5004, patience=120)
             output.seek(0)
             sys.exit(f"The trainer left early:\n{output.read().decode(errors='replace')}")
         except Finished as finished:

@@ -191,7 +191,7 @@ def test_counts_pass_two_to_the_thirty_first(counts, monkeypatch):
         def patched(self, *arguments, **options):
             usual(self, *arguments, **options)
             for each in attributes:
-                setattr(self, each, edge - 200 - (edge - 200) % getattr(self, "_block", 1))
+                setattr(self, each, edge - 200 - (edge - 200) % (self._block if kind is Replay else 1))
 
         usual = getattr(kind, method)
         monkeypatch.setattr(kind, method, patched)

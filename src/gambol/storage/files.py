@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from gambol.core.errors import InputError
+from gambol.core.errors import GambolError, InputError
 
 Result = TypeVar("Result")
 _WAITS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.5, 2.0)
@@ -72,6 +72,13 @@ def unused_path(path: Path) -> Path:
         number += 1
         candidate = path.with_name(f"{path.name}-{number}")
     return candidate
+
+
+def unwritable(path: Path, error: OSError) -> GambolError:
+    return GambolError(
+        f"{path} could not be written: {error.strerror}. Earlier checkpoints are intact. Free some space or fix the "
+        "folder's permissions, then use --resume."
+    )
 
 
 def write_for_user(target: Path, data: bytes) -> Path:

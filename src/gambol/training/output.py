@@ -14,6 +14,18 @@ class PlainFormatter(logging.Formatter):
         return f"[{record.levelname}] {record.getMessage()}"
 
 
+class LogFile(logging.FileHandler):
+    """A full disk costs it some lines, and is left for the next checkpoint to report."""
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        if not isinstance(sys.exception(), OSError):
+            super().handleError(record)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            super().close()
+
+
 @contextlib.contextmanager
 def logging_to(handler: logging.Handler, level: int = logging.INFO) -> Iterator[None]:
     before = _ROOT.level

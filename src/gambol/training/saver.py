@@ -8,12 +8,11 @@ import torch
 
 from gambol.config.schema import Config
 from gambol.config.yaml_reader import dump_yaml
-from gambol.core.errors import GambolError
 from gambol.core.types import State
 from gambol.core.version import VERSION
 from gambol.networks.policy import Policy
 from gambol.storage.export import ExportError, export_policy
-from gambol.storage.files import discard, replace_file
+from gambol.storage.files import discard, replace_file, unwritable
 from gambol.storage.mlagents_logs import write_status, write_timers
 from gambol.storage.run_folder import RunFolder
 
@@ -40,10 +39,7 @@ class Saver:
         try:
             checkpoints.write(step, facts | provenance, parts)
         except OSError as error:
-            raise GambolError(
-                f"Checkpoint {step} could not be written to {checkpoints.path}: {error.strerror}. Earlier ones "
-                "are intact. Free some space or fix the folder's permissions, then use --resume."
-            ) from error
+            raise unwritable(checkpoints.path / str(step), error) from error
         self.export(step, policies)
         protected = [facts["last_good"], *([facts["best"]["step"]] if facts["best"] else [])]
         for old in checkpoints.prune(self._config.checkpoints.keep, protected):

@@ -33,7 +33,7 @@ from gambol.training.interrupts import Interrupts
 from gambol.training.judge import Judge
 from gambol.training.loop import Loop
 from gambol.training.offline import is_offline, open_for_training
-from gambol.training.output import logging_to
+from gambol.training.output import LogFile, logging_to
 from gambol.training.recordkeeping import on_record
 from gambol.training.remote import cluster_for
 from gambol.training.reporter import Reporter
@@ -152,7 +152,7 @@ def _run(
         if not config.run.resume:
             saver.write_config()
         reporter.rewind(checkpoint.manifest["metric_files"] if checkpoint else {})
-        log_file = patiently(lambda: logging.FileHandler(folder.logs / "gambol.log", encoding="utf-8"))
+        log_file = patiently(lambda: LogFile(folder.logs / "gambol.log", encoding="utf-8"))
         stack.enter_context(logging_to(log_file))
         start = f"Resuming {folder.path} at step {checkpoint.step:,}" if checkpoint else f"Training {folder.path}"
         log.info(f"{start} {setting}")

@@ -18,7 +18,7 @@ import numpy as np
 from tensorboard.compat.proto import event_pb2, summary_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from gambol.storage.files import discard, patiently
+from gambol.storage.files import discard, patiently, unwritable
 from gambol.storage.run_folder import RunFolder
 from gambol.training.summaries import Summary
 from gambol.training.tracker import Tracker
@@ -35,23 +35,28 @@ class Sinks:
         self._backlog: dict[Path, bytes] = {}
         self.tracker: Tracker | None = None
 
-    def _append(self, path: Path, data: bytes) -> None:
+    def _append(self, path: Path, data: bytes) -> OSError | None:
         """A spreadsheet may hold a file for hours, so what cannot be written waits here and training goes on."""
         data = self._backlog.pop(path, b"") + data
         try:
-            with path.open("ab") as file:
-                file.write(data)
-        except PermissionError:
+            with path.open("ab", buffering=0) as file:
+                while data:  # A disk that is filling takes part of it.
+                    data = data[file.write(data) :]
+        except OSError as error:
             self._backlog[path] = data
+            return error
+        return None
 
     def flush(self) -> None:
+        """A checkpoint records the files' lengths, so none is made while a fault of the disk's has cut them short."""
         for path in list(self._backlog):
-            self._append(path, b"")
-            if path in self._backlog:  # Most locks are brief.
+            if isinstance(error := self._append(path, b""), PermissionError):  # Most locks are brief.
                 time.sleep(0.2)
-                self._append(path, b"")
-        for path in self._backlog:
-            log.warning(f"Another program holds {path}, so it lacks the latest metrics. Close that program.")
+                error = self._append(path, b"")
+            if isinstance(error, PermissionError):
+                log.warning(f"Another program holds {path}, so it lacks the latest metrics. Close that program.")
+            elif error:
+                raise unwritable(path, error)
 
     def _files(self) -> dict[str, Path]:
         paths = [*self._folder.path.glob(self._folder.metrics_file.name), *self._folder.path.glob(_EVENTS)]

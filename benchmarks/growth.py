@@ -1,0 +1,88 @@
+"""Costs that must not grow: `python benchmarks/growth.py [ROW...]`. It exits with 1 on a miss."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+import psutil
+from peers import official_config, trainer_command
+from speed import timed_player
+
+import gambol
+
+_NOISE = 1.1
+
+
+def laps(config: dict, note: Callable[[], float], until: Callable[[], bool] = lambda: False) -> list[float]:
+    """What `note` gives at each summary."""
+
+    class Noting(gambol.Callback):
+        def on_summary(self, progress: gambol.Progress, metrics: Mapping[str, float]) -> None:
+            notes.append(note())
+            if until():
+                progress.stop()
+
+    notes: list[float] = []
+    with tempfile.TemporaryDirectory() as folder:
+        gambol.train(config, seed=0, results_dir=folder, callbacks=[Noting()], quiet=True)
+    return notes
+
+
+def agents() -> bool:
+    """The official 3DBall file, over the wire."""
+    command, costs = [*trainer_command("gambol"), official_config("ppo/3DBall"), "--seed=0"], {128: [], 1280: []}
+    for count in [*costs] * 3:
+        scene = {"arena": "arena/Ball", "areas": count, "settings": {}, "first": 30_000, "last": 150_000}
+        costs[count].append(1e6 / timed_player(scene, *command)()[0])
+    few, many = map(median, costs.values())
+    print(f"A step costs {few:.0f} microseconds with 128 agents, and {many:.0f} with 1,280")
+    return many < _NOISE * few
+
+
+def replay() -> bool:
+    """SAC, saving every 100,000 steps. The first lap has 100,000 rows and more, and the last has a million."""
+    config = {"env": {"id": "arena/Ball", "num_envs": 64}, "algo": "sac", "network": {"hidden": [64, 64]}}
+    config |= {"steps": 1_100_000, "summary_every": 25_000, "learner": {"steps_per_update": 64}, "threads": 1}
+    times = laps(config, time.process_time)
+    costs = [1e6 * (later - earlier) / 25_000 for earlier, later in pairwise(times[3:])]
+    early, late = median(costs[:8]), median(costs[-8:])
+    print(f"A step costs {early:.0f} microseconds from 100,000 rows, and {late:.0f} at a million")
+    return late < _NOISE * early
+
+
+def memory() -> bool:
+    """Thirty minutes of threaded POCA in self-play, with memory, curiosity, evaluations and checkpoints."""
+    config = {"env": {"id": "arena/Soccer", "num_envs": 16}, "algo": "poca", "steps": 10**10, "threaded": True}
+    config |= {"network": {"memory": {"size": 32}}, "learner": {"batch_size": 512, "epochs": 2}, "threads": 1}
+    config |= {"self_play": {"save_steps": 10_000}, "rewards": {"curiosity": True}, "evaluation": {"every": 200_000}}
+    ends = time.monotonic() + 1800
+    sizes = laps(config, lambda: psutil.Process().memory_info().rss / 1e6, lambda: time.monotonic() > ends)
+    sixths = [median(sizes[len(sizes) * part // 6 : len(sizes) * (part + 1) // 6]) for part in range(6)]
+    print(f"MB in each sixth of {len(sizes) * 10_000:,} steps: {', '.join(f'{each:.0f}' for each in sixths)}")
+    return sixths[-1] < 1.02 * sixths[1]
+
+
+def start() -> bool:
+    def seconds(*arguments: str | Path) -> float:
+        began = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "gambol", *arguments], check=True, capture_output=True)
+        return time.perf_counter() - began
+
+    commands = (["--help"], ["check", official_config("ppo/3DBall")], ["check", "--env", "CartPole-v1"])
+    times = [median(seconds(*each) for _ in range(7)) for each in commands]
+    print("--help takes {:.2f} s, check of an ML-Agents file {:.2f} s, and of a Gymnasium task {:.2f} s".format(*times))
+    return max(times) < 0.5
+
+
+ROWS = {"start": start, "agents": agents, "replay": replay, "memory": memory}
+
+if __name__ == "__main__":
+    if not set(sys.argv[1:]) <= ROWS.keys():
+        sys.exit(f"The rows are: {', '.join(ROWS)}")
+    met = [ROWS[name]() for name in sys.argv[1:] or ROWS]
+    sys.exit(not all(met))
