@@ -55,7 +55,7 @@ def test_the_examples_run(page, cli, small_budget):
             cli("check", path)
         elif language == "sh":
             for line in code.splitlines():
-                program, *arguments = shlex.split(line, comments=True)
+                program, *arguments = shlex.split(line)  # cmd.exe has no comments.
                 assert program == "gambol", "mark the block as manual, with a reason"
                 cli(*arguments)
         elif not marker:

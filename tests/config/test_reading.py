@@ -118,7 +118,7 @@ def test_flags_beat_the_file_and_reach_every_behavior(check):
 
 def test_a_preset_applies_only_without_a_config_and_what_check_prints_is_a_config(cli, check):
     preset = cli("check", "--env", "CartPole-v1")
-    assert "preset" in preset.err and check(preset.out)["learner"]["epochs"] == 20
+    assert "preset" in preset.err and check(preset.out)["learner"]["epochs"] == 8
     assert check("env: CartPole-v1")["learner"]["epochs"] == 10
 
 

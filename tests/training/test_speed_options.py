@@ -1,6 +1,7 @@
 import shutil
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ import gambol
 from gambol.config.behavior import BehaviorConfig
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.learning import resident
+from gambol.learning.background import Background
 from gambol.learning.ppo import Ppo
+from gambol.storage.run_folder import find_checkpoint
 from gambol.training.hardware import choose_device
 
 from support.envs import Mimic
@@ -145,3 +148,20 @@ import gymnasium
 gymnasium.make("arena/Ball")
 """
     assert "algo: ppo" in finish(start(program=("-c", script)))
+
+
+def test_a_second_ctrl_c_during_a_threaded_update_still_saves_and_threading_can_then_be_turned_off(monkeypatch):
+    def interrupted(self):
+        if self._job:
+            monkeypatch.setattr(Background, "wait", usual)
+            raise KeyboardInterrupt
+
+    usual = Background.wait
+    monkeypatch.setattr(Background, "wait", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        gambol.train({}, settings=MIMIC | {"threaded": True}, run_id="run", stop_at=64)
+    gambol.train(run_id="run", resume=True, settings={"threaded": False}, stop_at=65)
+    assert (
+        find_checkpoint(Path("results/run"), 64)
+        and find_checkpoint(Path("results/run")).manifest["behaviors"]["Mimic"]["updates"] == 1
+    )

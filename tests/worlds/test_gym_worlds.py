@@ -6,6 +6,7 @@ import numpy as np
 import psutil
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers.vector import DictInfoToList
 
 from gambol.core.errors import InputError, WorldError
 from gambol.worlds.gym.checker import random_actions
@@ -118,6 +119,7 @@ def test_restarts_stop_at_the_budget():
         (partial(Steady, colour=1), {"workers": 1}, "colour"),
         (Steady, {"copies": 1, "workers": 2}, "2 workers for 1"),
         (partial(SyncVectorEnv, [Steady]), {"copies": 2}, "1 copies of its own"),
+        (lambda: DictInfoToList(SyncVectorEnv([Steady])), {}, "remove the DictInfoToList"),
     ],
 )
 def test_what_cannot_be_opened_is_explained(factory, options, message):

@@ -100,7 +100,10 @@ def _suggest_key(model: type[BaseModel], layer: Layer, path: KeyPath) -> str:
     if path[-2:-1] == ("learner",):
         algo = (layer.data["behaviors"][path[1]] if len(path) == 4 else layer.data).get("algo", "ppo")
         if owners := [name for name, each in ALGORITHMS.items() if path[-1] in each.family.model_fields]:
-            return f"It is a setting of {', '.join(owners)}, and the algorithm here is {algo}."
+            other = " For --demos, use --set cloning.demo_path=PATH or rewards.gail.demo_path." * (
+                path[-1] == "demo_path"
+            )
+            return f"It is a setting of {', '.join(owners)}, and the algorithm here is {algo}.{other}"
         if not any(known[-1] == path[-1] for known, _ in walk_settings(model)):
             return suggest(str(path[-1]), family_of(algo).model_fields)
     sections = [model]

@@ -4,8 +4,10 @@ import contextlib
 import logging
 import os
 import queue
+import sys
 import threading
 from multiprocessing import connection
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -33,7 +35,8 @@ def _serve(pipe: Any) -> None:
     """Once the parent has closed the pipe, or died, save and leave."""
     ignore_signals()
     logging.getLogger("gambol").addHandler(logging.NullHandler())  # Each run has its own log.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Simulators print, which would tear the table.
+    sys.stdout = Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115 (simulators print, which tears the table)
+    os.dup2(sys.stdout.fileno(), 1)
     jobs, leaving = queue.SimpleQueue[Job | None](), threading.Event()
 
     def listen() -> None:
@@ -51,7 +54,7 @@ def _serve(pipe: Any) -> None:
 
 class LocalRunner:
     def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+        self.capacity = min(capacity, 60) if os.name == "nt" else capacity  # It cannot wait on more pipes.
         self._processes: dict[Any, Any] = {}  # By pipe.
         self._busy: dict[Any, Job] = {}
 

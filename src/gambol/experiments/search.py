@@ -44,7 +44,7 @@ class Search:
     def __init__(self, home: Path, plan: State, runner: Runner) -> None:
         self._optuna = optuna = import_optuna()
         self._home, self._plan, self._runner = home, plan, runner
-        from sqlalchemy import URL  # Optuna's own dependency, which knows what to escape.
+        from sqlalchemy.engine import URL  # Optuna's own dependency, which knows what to escape.
 
         address = URL.create("sqlite", database=str((home / "study.db").resolve()))
         self._storage = optuna.storages.RDBStorage(address.render_as_string())

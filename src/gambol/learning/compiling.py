@@ -5,6 +5,7 @@ update is first recorded as a graph whose inputs are the few flat buffers that t
 """
 
 import logging
+import threading
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -16,6 +17,7 @@ from gambol.learning.optimizer import Optimizer
 
 log = logging.getLogger(__name__)
 
+_TRACING = threading.Lock()  # It patches torch for the whole process, and each threaded behaviour has a thread.
 _Step: TypeAlias = Callable[..., list[Tensor]]
 
 
@@ -117,7 +119,7 @@ class Compiler:
                     if (key := (tensors[0].shape, *options.values())) in steps:
                         return steps[key](*inputs)
                     self._announce()
-                    with warnings.catch_warnings(action="ignore"):
+                    with _TRACING, warnings.catch_warnings(action="ignore"):
                         steps[key] = _compile(
                             lambda first, *rest: function(first.unbind(), *rest, **options), inputs, optimizer
                         )

@@ -38,15 +38,19 @@ class _Mirror:
     def __init__(self, replay: Replay, column: str, device: torch.device) -> None:
         self._replay, self._column, self._device = replay, column, device
         self._rows, self._copied = torch.zeros(0), 0
+        self._allocate()  # At once, so that the next behaviour sees what room is left.
+
+    def _allocate(self) -> None:
+        shape = self._replay.column(self._column, np.arange(0)).shape[1:]
+        self._rows = torch.zeros(0)  # The old ones go first.
+        self._rows = torch.zeros(self._replay.capacity, *shape, dtype=torch.uint8, device=self._device)
 
     def __call__(self, serials: Array) -> Tensor:
-        replay = self._replay
+        if (replay := self._replay).capacity != len(self._rows):  # A resume may change it.
+            self._allocate()
         for start in range(max(self._copied, replay.total - replay.capacity), replay.total, _ROWS_AT_ONCE):
             new = np.arange(start, min(start + _ROWS_AT_ONCE, replay.total))
-            rows = torch.from_numpy(replay.column(self._column, new)).to(self._device)
-            if not len(self._rows):  # Only now, since a resume sets the capacity.
-                self._rows = rows.new_zeros(replay.capacity, *rows.shape[1:])
-            self._rows[self._places(new)] = rows
+            self._rows[self._places(new)] = torch.from_numpy(replay.column(self._column, new)).to(self._device)
         self._copied = replay.total
         return self._rows[self._places(serials)]
 

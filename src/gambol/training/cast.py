@@ -97,7 +97,7 @@ class Cast:
         return answers
 
     def students_of(self, teacher: str) -> list[Student]:
-        learners = (each.learner for each in self.trainees.values() if not each.finished)
+        learners = (each.learner for each in self.trainees.values() if not (each.finished or each.background))
         return [each for each in learners if isinstance(each, Student) and each.teacher == teacher]
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """What may and may not change when a run is resumed."""
 
 import logging
+from pathlib import Path
 
 from gambol.config.layers import dotted
 from gambol.config.resolve import differences
@@ -27,9 +28,13 @@ def review_changes(checkpoint: Checkpoint, config: Config) -> None:
             change = f"{dotted(path)}: {old} -> {new}"
             signal_rebuilt = path[0] == "rewards" and (len(path) == 2 or path[2] in _SHAPING_A_SIGNAL)
             if path[0] in ("algo", "network") or signal_rebuilt:
+                what = f"change the network, but behavior {name!r} has {change}"
+                if signal_rebuilt and len(path) == 2:
+                    what = f"add or remove a reward signal, as behavior {name!r} would with {dotted(path)}"
+                saved_config = Path(config.run.results_dir, config.run.id, "configuration.yaml").as_posix()
                 raise InputError(
-                    f"A resume cannot change the network, but behavior {name!r} has {change}. To keep the weights "
-                    f"that still fit, start a new run with --initialize-from {config.run.id}."
+                    f"A resume cannot {what}. To keep the weights that still fit, make the change in a new run: gambol "
+                    f'train "{saved_config}" --run-id NEW --initialize-from "{config.run.id}"'
                 )
             notes.append(f"{name}: {change}")
         old_rate, new_rate = (each.learner.rate(saved["steps"] / each.steps) for each in (was, now))

@@ -187,6 +187,8 @@ class Loop:
 
     def _save(self, *, suspect: bool = False) -> None:
         step, trainees = self.cast.steps, self.cast.trainees
+        for trainee in trainees.values():
+            trainee.settle()  # First, so that an interruption here does not pass for a save.
         self._saved_at = step
         sound = not suspect and all(each.guard.healthy and is_sound(each.policy) for each in trainees.values())
         if self._on_trial is None:

@@ -230,6 +230,7 @@ def _conclude(folder: RunFolder, loop: Loop, reason: str) -> Run:
     for name, model in run.models.items():
         log.info(f"The model for {name} is {model}")
     if not finished:
-        where = "" if config.run.results_dir == "results" else f' --results-dir "{config.run.results_dir}"'
+        home = Path(config.run.results_dir).as_posix()  # On Windows a last backslash would escape the quote.
+        where = "" if home == "results" else f' --results-dir "{home}"'
         log.info(f'To go on: gambol train --resume --run-id "{config.run.id}"{where}')
     return run

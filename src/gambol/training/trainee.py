@@ -53,15 +53,16 @@ class Trainee:
 
     @property
     def policy(self) -> Policy:
-        self._settle()
+        self.settle()
         return self._policy
 
     @property
     def learner(self) -> Learner:
-        self._settle()
+        self.settle()
         return self._learner
 
-    def _settle(self) -> None:
+    def settle(self) -> None:
+        """Wait for any update on its thread."""
         if self.background:
             self.background.wait()
 
@@ -104,9 +105,12 @@ class Trainee:
         if updates and self.cloner:
             self._cloning = True
             measured, self._cloning = measured | self.cloner.learn(self.steps), False
+        self._report(measured)
+
+    def _report(self, measured: dict[str, float]) -> None:
+        for name, value in measured.items():
+            self.metrics.add(name, [value])
         if measured:
-            for name, value in measured.items():
-                self.metrics.add(name, [value])
             self.guard.read(measured, self.steps)
 
     def act(self) -> Actions:
@@ -179,7 +183,10 @@ class Trainee:
         self._recall.restore(state.get("recall", {}))
         if self.cloner and state.get("cloner"):
             self.cloner.restore(state["cloner"])
-        if self.background and state.get("background"):
-            self.background.restore(state["background"])
         self.guard.restore(state.get("health", self.guard.state()))
+        if (background := state.get("background")) and self.background:
+            self.background.restore(background)
+        elif background:  # It is threaded no longer, and had yet to report its last update.
+            self.updates += background["learned"][0]
+            self._report(background["learned"][1])
         self._rng.bit_generator.state = state["rng"]

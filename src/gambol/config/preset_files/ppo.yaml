@@ -6,8 +6,8 @@ CartPole-v1:
   learner:
     buffer_size: 256
     batch_size: 256
-    epochs: 20
-    learning_rate: 1e-3
+    epochs: 8
+    learning_rate: 3e-3
     learning_rate_end: 0
     clip_range_end: 0
     gae_lambda: 0.8

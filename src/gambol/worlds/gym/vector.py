@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from gambol.core.errors import InputError
 from gambol.core.spaces import Codec, SpaceError
 from gambol.core.steps import SUCCESS, Actions, Rows, Steps, Tick
 from gambol.core.types import Array
@@ -14,6 +15,7 @@ from gambol.core.world import Goals
 from gambol.worlds.blame import blaming
 from gambol.worlds.gym.goals import goals_of, judge_goals
 from gambol.worlds.gym.group import info_mask, unpack_reset, unpack_step
+from gambol.worlds.gym.maker import wrapper_names
 from gambol.worlds.gym.world import named_extras
 
 
@@ -24,7 +26,11 @@ class VectorWorld:
         self._behavior, self._env, self._keys = behavior, env, keys
         self._codec = Codec(env.single_observation_space, env.single_action_space)
         self.specs = {behavior: self._codec.spec}
-        self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        if "DictInfoToList" in wrapper_names(env):
+            raise InputError("Gambol reads a VectorEnv's info as one dict, so remove the DictInfoToList wrapper.")
+        # In older Gymnasiums, `metadata` may be shared with another VectorEnv of another mode.
+        mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
+        self._mode = AutoresetMode(mode or AutoresetMode.NEXT_STEP)
         self._ids = np.arange(env.num_envs, dtype=np.int64)
         self._waiting = self._ids
         actions = self._codec.spec.actions

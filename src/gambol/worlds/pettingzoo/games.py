@@ -22,7 +22,7 @@ def is_pettingzoo(env: Any) -> bool:
 def registered(name: str) -> Callable[..., Any]:
     """What makes the environment with this id in PettingZoo's registry: its parallel form, if it has one."""
     package = import_extra("pettingzoo", "pettingzoo", name)
-    known = {kind: getattr(package, f"{kind}_registry", {}) for kind in ("parallel", "aec")}
+    known = {kind: getattr(package, f"{kind}_registry") for kind in ("parallel", "aec")}
     for kind, registry in known.items():
         if found := next((each for each in registry if each.replace("_v", "-v") == name.replace("_v", "-v")), None):
             return partial(package.make, kind, found)

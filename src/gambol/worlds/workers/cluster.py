@@ -49,7 +49,9 @@ def joined(address: str, *, upload: bool, leave_out: Sequence[str] = ()) -> Iter
         return
     options: dict[str, Any] = {"include_dashboard": False} if address == LOCAL else {}
     if upload and address != LOCAL:
-        excluded = [".git", ".venv", "__pycache__", *(f"/{Path(each).as_posix()}" for each in leave_out)]
+        here, folders = Path.cwd().resolve(), [Path(each).expanduser().resolve() for each in leave_out]
+        inside = (f"/{each.relative_to(here).as_posix()}" for each in folders if here in each.parents)
+        excluded = [".git", ".venv", "__pycache__", *inside]
         options["runtime_env"] = {"working_dir": str(Path.cwd()), "excludes": excluded}
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
