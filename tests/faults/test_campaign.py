@@ -71,7 +71,8 @@ def saved(run):
 
 def carry_on(cli, name, run):
     """As a user would: with --resume if there is anything to resume, and otherwise with the same command."""
-    output = cli("train", "--resume", "--run-id", run) if saved(run) else cli(*command(name, run))
+    begun = Path("results", run, "configuration.yaml").exists()
+    output = cli("train", "--resume", "--run-id", run) if begun else cli(*command(name, run))
     assert_same_run("results/whole", f"results/{run}")
     return output.out
 

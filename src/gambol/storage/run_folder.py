@@ -49,7 +49,8 @@ class RunFolder:
     def is_occupied(self) -> bool:
         """Whether it holds more than what a start that failed leaves behind."""
         leftovers = (self.config_file, self.logs) if (self.logs / "gambol.log").exists() else ()
-        return self.path.is_file() or any(entry not in leftovers for entry in self.path.glob("*"))
+        entries = (each for each in self.path.glob("*") if each not in leftovers and each.suffix != ".partial")
+        return self.path.is_file() or any(each.is_file() or any(each.iterdir()) for each in entries)
 
     def move_aside(self) -> Path:
         target = unused_path(self.path.with_name(f"{self.path.name}.old-{time.strftime('%Y%m%d-%H%M%S')}"))
