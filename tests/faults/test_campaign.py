@@ -105,7 +105,7 @@ def test_a_full_or_read_only_folder_is_named_and_loses_nothing(folder, cli, pyte
     cli(*command(name, "whole"))
     size = (find_checkpoint(Path("results/whole")).path / "training.safetensors").stat().st_size
     for attempt in range(4 if pytestconfig.getoption("campaign") else 1):
-        cli(*command(name, run := f"cut{attempt}"), "--stop-at", 200)
+        cli(*command(name, run := f"cut{attempt}"), "--stop-at", RUNS[name]["steps"] * 5 // 12)
         before, amount = (
             saved(run),
             int(size ** chance.uniform(0.5, 0.95)) if fault == "full" else chance.randrange(1, 60),
@@ -122,7 +122,7 @@ def test_a_damaged_file_is_named_and_passed_over(damage, cli):
     name, how = damage
     chance = random.Random(name + how)
     cli(*command(name, "whole"))
-    cli(*command(name, "sound"), "--stop-at", 300)
+    cli(*command(name, "sound"), "--stop-at", RUNS[name]["steps"] * 5 // 8)
     latest = find_checkpoint(Path("results/sound"))
     chunks = [f"replay/{each[:32]}.safetensors" for each in latest.manifest["chunks"]]
     for index, part in enumerate([*(f"{latest.step}/{each.name}" for each in sorted(latest.path.iterdir())), *chunks]):

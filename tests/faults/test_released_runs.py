@@ -33,12 +33,12 @@ def test_it_opens_acts_as_it_did_and_resumes(name, cli):
     (before,) = find_checkpoint(Path("results/run")).manifest["behaviors"].values()
     assert "Changed since" not in cli("train", "--resume", "--run-id", "run").out
     (after,) = find_checkpoint(Path("results/run")).manifest["behaviors"].values()
-    assert after["steps"] >= 480 and after["updates"] > before["updates"] > 0
+    assert after["steps"] >= RUNS[name]["steps"] and after["updates"] > before["updates"] > 0
 
 
 def release(name):
     prepare()
-    run = gambol.train({}, settings=RUNS[name], run_id="run", stop_at=340, quiet=True)
+    run = gambol.train({}, settings=RUNS[name], run_id="run", stop_at=RUNS[name]["steps"] * 17 // 24, quiet=True)
     policy, rng, latest = gambol.load(run), np.random.default_rng(0), find_checkpoint(run.path)
     seen = [(rng.random((3, *each.shape)) * 4).astype(each.dtype) for each in policy.view.spec.sensors]
     np.savez("expected.npz", *seen, outputs(policy, seen))

@@ -30,7 +30,7 @@ _MORE = {
         "rewards.rnd": {"network": {"hidden": [4]}},
     },
 }
-_MORE["bc"] |= {"learner.batch_size": 8}
+_MORE["bc"] |= {"learner.batch_size": 32, "steps": 24_000, "summary_every": 3000, "checkpoints.every": 4000}
 RUNS = {name: _BASE | settings for name, settings in (LEARNERS | _MORE).items()}
 
 # A server that has imported torch starts a run in a tenth of a second, where there is such a thing.
