@@ -1,15 +1,19 @@
 """Time to a solved task, beside SB3 with the Zoo's settings: `python benchmarks/solving.py [ROW...]`.
 
-The two take turns, on seeds 101 to 105. SB3 has the number of threads that it is faster with in `speed.py`. Run it on a
-quiet machine. The exit code is 1 if Gambol is not four times sooner.
+The two take turns. SB3 has the number of threads that it is faster with in `speed.py`, and as many seeds go at once as
+that leaves cores for. Run it on a quiet machine.
+The exit code is 1 if Gambol is not four times sooner.
 """
 
+import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 from peers import peer_python
 from speed import script
 
+SEEDS = range(101, 106)
 THREADS = {"cartpole": 1, "pendulum": 2, "lunarlander": 1}
 
 if __name__ == "__main__":
@@ -18,12 +22,18 @@ if __name__ == "__main__":
     ratios = []
     for row in sys.argv[1:] or THREADS:
         sides = {"gambol": sys.executable, "sb3": peer_python("sb3")}
-        rounds = [
-            [script(python, "solving.py", row, name, seed, THREADS[row])() for name, python in sides.items()]
-            for seed in range(101, 106)
-        ]
+        with ThreadPoolExecutor(max((os.cpu_count() or 1) // THREADS[row], 1)) as pool:
+            rounds = [
+                list(
+                    pool.map(
+                        lambda run: run(),
+                        [script(python, "solving.py", row, name, seed, THREADS[row]) for seed in SEEDS],
+                    )
+                )
+                for name, python in sides.items()
+            ]
         medians = []
-        for name, results in zip(sides, zip(*rounds, strict=True), strict=True):
+        for name, results in zip(sides, rounds, strict=True):
             seconds, steps = zip(*results, strict=True)
             medians.append(median(seconds))
             print(f"{row}, {name}: median {medians[-1]:.1f} s of {[round(each, 1) for each in seconds]}; steps {steps}")

@@ -71,7 +71,7 @@ def over_the_wire(config: str, targets: tuple[float, float | None], *fastest: st
 
 
 def unity_ppo(agents: int) -> list[Contender]:
-    scene = {"arena": "arena/Ball", "areas": agents, "settings": {}, "first": 30_000, "last": 90_000}
+    scene = {"arena": "arena/Ball", "areas": agents, "settings": {}, "first": 30_000, "last": 78_000}
     ceiling = timed_player(scene, sys.executable, HERE / "contenders" / "instant_server.py", agents)
     fastest = ("threaded=true", "policy_lag=12000", "compile=true")
     return [*over_the_wire("ppo/3DBall", (5.0, 8.0), *fastest, **scene), Contender("Ceiling", ceiling)]

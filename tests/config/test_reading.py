@@ -1,5 +1,6 @@
 import codecs
 import json
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -124,5 +125,5 @@ def test_a_preset_applies_only_without_a_config_and_what_check_prints_is_a_confi
 
 def test_every_preset_is_valid(cli):
     for algo, envs in json.loads(cli("list", "--json").out)["presets"].items():
-        for env in envs:
+        for env in (each for each in envs if "Panda" not in each or find_spec("panda_gym")):
             assert "Using the preset" in cli("check", "--env", env, "--algo", algo).err

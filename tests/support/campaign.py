@@ -32,6 +32,7 @@ _MORE = {
 }
 _MORE["bc"] |= {"learner.batch_size": 32, "steps": 24_000, "summary_every": 3000, "checkpoints.every": 4000}
 RUNS = {name: _BASE | settings for name, settings in (LEARNERS | _MORE).items()}
+RUNS["td3"] |= {"learner.train_every": 4}  # Its episodes are as long as these runs.
 
 # A server that has imported torch starts a run in a tenth of a second, where there is such a thing.
 _FORKS = "forkserver" in multiprocessing.get_all_start_methods()

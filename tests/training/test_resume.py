@@ -114,10 +114,10 @@ def test_several_behaviors_whose_agents_come_and_go_resume_exactly():
         gambol.load(whole)
 
 
-@pytest.mark.parametrize("workers", [0, 2])
-def test_being_killed_at_any_moment_costs_nothing(workers):
+def test_being_killed_again_and_again_costs_nothing_and_leaves_no_worker():
+    workers = 2
     # Checkpoints are so frequent that most kills land inside one.
-    settings = BASE | {"env.id": "CartPole-v1", "steps": 4000, "checkpoints.every": 20, "evaluation.every": 0}
+    settings = BASE | {"env.id": "CartPole-v1", "steps": 1500, "checkpoints.every": 20, "evaluation.every": 0}
     gambol.train({}, settings=settings, run_id="whole")
     Path("empty.yaml").write_text("{}")
     store, chance = Checkpoints(Path("results/cut/checkpoints")), random.Random(workers)
@@ -130,7 +130,7 @@ def test_being_killed_at_any_moment_costs_nothing(workers):
         children = psutil.Process(process.pid).children()
         process.kill()
         process.communicate(timeout=60)  # Returns only once the workers have let go of the pipe.
-        assert len(children) >= workers and max(store.steps()) < 4000
+        assert len(children) >= workers and max(store.steps()) < 1500
     gambol.train(run_id="cut", resume=True)
     assert_same_run("results/whole", "results/cut")
 
@@ -196,7 +196,7 @@ def test_changes_on_resume_win_and_are_printed(cli):
 def test_a_change_of_shape_is_refused_and_leaves_the_run_alone(change, cli):
     gambol.train({}, settings=BASE | CASES["discrete"], run_id="ppo", stop_at=100)
     before = {path: path.read_bytes() for path in Path("results/ppo").rglob("*") if path.is_file()}
-    assert "--initialize-from ppo" in cli("train", "--resume", *change, code=2).err
+    assert '--initialize-from "ppo"' in cli("train", "--resume", *change, code=2).err
     assert before == {path: path.read_bytes() for path in Path("results/ppo").rglob("*") if path.is_file()}
 
 

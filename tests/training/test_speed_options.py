@@ -102,6 +102,7 @@ def test_images_kept_on_the_device_give_the_same_bits(algo, monkeypatch, caplog)
         "seed": 0,
     }
     settings = {key: value for key, value in settings.items() if "bits" not in key and "hindsight" not in key}
+    caplog.set_level("INFO")
     gambol.train({}, settings=settings, run_id="host")
     monkeypatch.setattr(resident, "room_on", lambda _: 1 << 30)  # The CPU stands in for a GPU.
     gambol.train({}, settings=settings, run_id="device", stop_at=300)

@@ -137,4 +137,6 @@ def run_all(jobs: Sequence[Job], runner: Runner, watch: Watcher) -> dict[Path, O
         if not running:
             return outcomes
         for job, outcome in runner.wait(0.5):
+            if outcome.status == record.STOPPED:
+                raise KeyboardInterrupt  # The run heard it first.
             outcomes[job.path], running = outcome, running - 1

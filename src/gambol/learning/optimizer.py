@@ -53,6 +53,7 @@ class Optimizer:
         self._block = torch.zeros(3, size, device=device)
         self.weights, self._mean, self._square = self._block
         self.gradient, self._scratch = torch.zeros(2, size, device=device)
+        self._floor = torch.tensor(100 * _TINY, device=device)  # The root of zero takes ten times as long.
         self.buffers = [self.weights, self._mean, self._square, self._scratch]
         for name, parameter in parameters.items():
             parameter.data = self.view(self.weights, name).copy_(parameter.data)
@@ -99,7 +100,7 @@ class Optimizer:
         elif config.decay:
             gradient.add_(self.weights, alpha=config.decay)
         first, second = config.betas
-        self._square.lerp_(torch.mul(gradient, gradient, out=self._scratch), 1 - second)
+        self._square.lerp_(torch.addcmul(self._floor, gradient, gradient, out=self._scratch), 1 - second)
         direction = gradient if config.name == "rmsprop" else self._mean.lerp_(gradient, 1 - first)
         spread = torch.sqrt(self._square, out=self._scratch).add_(epsilon)
         if isinstance(rate, Tensor):

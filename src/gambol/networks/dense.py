@@ -31,7 +31,9 @@ class _Activation(NamedTuple):
 
     forward: Callable[[Tensor], Tensor]
     saving: Callable[[Tensor], tuple[Tensor, Tensor]]  # May overwrite its argument.
-    backward: Callable[[Tensor, Tensor], Tensor]  # From what was saved, and the output's gradient.
+    backward: Callable[
+        [Tensor, Tensor], Tensor
+    ]  # From what was saved, and the output's gradient. It may overwrite either.
     on_arrays: Callable[[Array], Array]
 
 
@@ -66,7 +68,7 @@ def _gelu_on_arrays(x: Array) -> Array:
 
 
 def _relu_backward(output: Tensor, gradient: Tensor) -> Tensor:
-    result: Tensor = torch.ops.aten.threshold_backward.default(gradient, output, 0)
+    result: Tensor = torch.ops.aten.threshold_backward.grad_input(gradient, output, 0, grad_input=gradient)
     return result
 
 
@@ -135,8 +137,11 @@ class Dense(nn.Module):
 
     def forward(self, x: Inputs) -> Tensor:
         assert isinstance(x, Tensor)
+        activate = (
+            torch.relu_ if self.activation == "relu" else self._activation.forward
+        )  # In place stays in the cache.
         for weight, bias in self.layers:
-            x = self._activation.forward(functional.linear(x, weight, bias))
+            x = activate(functional.linear(x, weight, bias))
         return x
 
     def on_arrays(self, x: Array) -> Array:

@@ -153,7 +153,7 @@ def opposition(
 ) -> dict[str, Player]:
     """`source` as the player of every behaviour. Where a run has no policy, the `performers` stay."""
     trained: Collection[str] = world.specs
-    if performers and is_run(source):
+    if performers and is_run(source) and Path(source).expanduser().exists():
         trained = find_checkpoint(Path(source).expanduser()).manifest["behaviors"]
     sources = {name: source if name in trained else performers.get(name, source) for name in world.specs}
     return {name: build_player(each, name, world, rng=rng) for name, each in sources.items()}
