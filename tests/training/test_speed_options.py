@@ -131,7 +131,6 @@ def test_auto_goes_by_the_work_and_says_why(shape, gpu, device, reason, monkeypa
     ("settings", "message"),
     [
         ({"policy_lag": 5}, "set threaded"),
-        ({"threaded": True, "policy_lag": 9999}, "at most learner.buffer_size"),
         ({"threaded": True, "algo": "ars"}, "does not apply"),
         ({"compile": True, "learner.target_kl": 0.1}, "does not apply"),
     ],

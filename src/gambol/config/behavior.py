@@ -73,8 +73,6 @@ class BehaviorConfig(Section):
             raise ValueError("a behavior with a `player` is not trained, so self_play does not apply. Set it to null")
         if self.policy_lag and not self.threaded:
             raise ValueError("policy_lag is for learning while collecting, so set threaded to true")
-        if isinstance(learner, PpoConfig) and (self.policy_lag or 0) > learner.buffer_size:
-            raise ValueError(f"policy_lag must be at most learner.buffer_size ({learner.buffer_size})")
         defaults = defaults_of(self.algo, network.sigma)
         for key, circumstance in idle_settings(self.algo, network, learner, self.rewards):
             *path, name = key.split(".")
