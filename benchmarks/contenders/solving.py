@@ -1,7 +1,8 @@
 """Prints the seconds and steps from a run's first step to a solved task: `solving.py TASK LIBRARY SEED [THREADS]`.
 
 Every so many steps the clock stops, and the policy plays deterministic episodes. It has solved the task when ten
-reach the mark on average, and a hundred others do too. If it never does, the time is infinite.
+reach the mark on average, and a hundred others do too. A run is ended after `LONGEST` seconds, and its
+steps are then given as 0, since it would have taken longer.
 """
 
 import sys
@@ -18,13 +19,14 @@ TASKS = {
     "pendulum": ("Pendulum-v1", -200, 256),
     "lunarlander": ("LunarLander-v3", 200, 16_384),
 }
+LONGEST = 200.0
 
 
 class Examiner:
     def __init__(self, task: str) -> None:
         self.name, self._mark, self.every = TASKS[task]
         self._envs = [gymnasium.make(self.name) for _ in range(110)]
-        self._spent, self._since, self.result = 0.0, time.perf_counter(), (float("inf"), 0)
+        self._spent, self._since, self.result = 0.0, time.perf_counter(), (LONGEST, 0)
 
     def start(self) -> None:
         self._since = time.perf_counter()
@@ -40,11 +42,12 @@ class Examiner:
         return total / len(seeds) >= self._mark
 
     def solved(self, act: Callable, steps: int) -> bool:
+        """Or out of time."""
         self._spent += time.perf_counter() - self._since
         if self._reaches(act, range(10)) and self._reaches(act, range(10, 110)):
             self.result = self._spent, steps
         self.start()
-        return bool(self.result[1])
+        return bool(self.result[1]) or self._spent > LONGEST
 
 
 def with_gambol(task: str, seed: int, examiner: Examiner) -> None:
