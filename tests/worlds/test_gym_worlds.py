@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 
@@ -12,6 +13,7 @@ from gambol.core.errors import InputError, WorldError
 from gambol.worlds.gym.checker import random_actions
 from gambol.worlds.gym.maker import EnvMaker
 from gambol.worlds.gym.opening import open_gym_world
+from gambol.worlds.workers import line
 from gambol.worlds.workers.crew import Staffing
 from gambol.worlds.workers.process import Processes
 
@@ -131,3 +133,17 @@ def test_copies_that_share_seeds_start_alike():
     world = open_gym_world("p", EnvMaker("counter", Counter), copies=4, shared_seeds=2)
     first, second, third, fourth = world.reset(0)["p"].deciding.observations[0][:, 0]
     assert first == second != third == fourth
+
+
+@pytest.mark.parametrize("token", [b"a" * 32, b"b" * 32])
+def test_a_direct_line_opens_only_to_its_token(token):
+    listener = line.listen("127.0.0.1")
+    address = listener.getsockname()
+    with ThreadPoolExecutor(1) as thread:
+        answering = thread.submit(line.accept, listener, b"a" * 32)
+        ours, theirs = line.dial(address, token), answering.result()
+    assert bool(ours) == bool(theirs) == (token == b"a" * 32)
+    if ours:
+        with ours, theirs:
+            ours.send_bytes(b"step")
+            assert theirs.recv_bytes() == b"step"

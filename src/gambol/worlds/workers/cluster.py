@@ -4,14 +4,17 @@ import contextlib
 import logging
 import os
 import pickle
+import secrets
 import socket
 from collections.abc import Iterator, Sequence
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from gambol.core.errors import GambolError, InputError
 from gambol.core.imports import import_extra
 from gambol.worlds.blame import EnvCrashed
+from gambol.worlds.workers import line
 from gambol.worlds.workers.crew import hung
 
 log = logging.getLogger(__name__)
@@ -94,6 +97,18 @@ class _Host:
         except GambolError as error:
             return pickle.dumps(error)
 
+    def listen(self) -> tuple[str, int]:
+        self._listener = line.listen(_ray().util.get_node_ip_address())
+        host, port, *_ = self._listener.getsockname()
+        return host, port
+
+    def serve(self, token: bytes) -> None:
+        """Take calls on a line of its own, until the trainer hangs up."""
+        if connection := line.accept(self._listener, token):
+            with contextlib.suppress(EOFError, OSError), connection:
+                while True:
+                    connection.send_bytes(self.call(connection.recv_bytes()))
+
     def close(self) -> None:
         served, self._served = self._served, None
         if served is not None:
@@ -103,29 +118,59 @@ class _Host:
 class RayWorker:
     def __init__(self, who: str, actor: Any, maker: bytes, arguments: tuple[Any, ...]) -> None:
         self._ray, self._who, self._actor, self._opening = _ray(), who, actor, (maker, arguments)
+        self._line: Connection | None = None
         self.start()
 
     def start(self) -> None:
+        self._hang_up()
         # Retried until Ray has the actor running, on whichever node.
         self._answer = self._actor.open.options(max_task_retries=-1).remote(*self._opening)
+        self._greeted = False
+
+    def _dial(self, timeout: float) -> None:
+        """If that fails, commands go through Ray."""
+        self._greeted, token = True, secrets.token_bytes(line.TOKEN_BYTES)
+        address = self._ray.get(self._actor.listen.remote(), timeout=timeout)
+        self._actor.serve.remote(token)
+        self._line = line.dial(address, token)
+
+    def _hang_up(self) -> None:
+        if self._line:
+            self._line.close()
+        self._line = None
 
     def send(self, *command: Any) -> None:
-        self._answer = self._actor.call.remote(pickle.dumps(command)) if command else self._actor.close.remote()
+        if not command:
+            self._hang_up()
+            self._answer = self._actor.close.remote()
+        elif self._line:
+            with contextlib.suppress(OSError):  # A lost worker is found out when its answer is due.
+                self._line.send_bytes(pickle.dumps(command))
+        else:
+            self._answer = self._actor.call.remote(pickle.dumps(command))
 
     def receive(self, timeout: float) -> Any:
         errors = self._ray.exceptions
         try:
-            answer = pickle.loads(self._ray.get(self._answer, timeout=timeout))
-        except errors.GetTimeoutError:
+            if self._line and not self._line.poll(timeout):
+                raise TimeoutError
+            answer = pickle.loads(
+                self._line.recv_bytes() if self._line else self._ray.get(self._answer, timeout=timeout)
+            )
+            if not (self._greeted or isinstance(answer, GambolError)):
+                self._dial(timeout)
+        except (TimeoutError, errors.GetTimeoutError):
             self._ray.kill(self._actor, no_restart=False)
             raise hung(self._who, timeout) from None
-        except errors.RayError as error:
-            raise EnvCrashed(f"{self._who} was lost: {str(error).strip().splitlines()[-1]}") from None
+        except (errors.RayError, EOFError, OSError) as error:
+            cause = (str(error).strip() or "its connection closed").splitlines()[-1]
+            raise EnvCrashed(f"{self._who} was lost: {cause}") from None
         if isinstance(answer, GambolError):
             raise answer
         return answer
 
     def stop(self, patience: float) -> None:
+        self._hang_up()
         self._ray.wait([self._answer], timeout=patience)
         self._ray.kill(self._actor)
 
