@@ -13,7 +13,15 @@ HOME = Path(os.environ.get("GAMBOL_PEERS", HERE / ".peers"))
 
 def _install_sb3(folder: Path) -> None:
     venv.create(folder, with_pip=True, symlinks=os.name != "nt")
-    _pip(folder, "torch==2.13.0", "stable-baselines3==2.9.2", "sb3-contrib==2.9.*", "sbx-rl==0.28.0")
+    _pip(
+        folder,
+        "torch==2.13.0",
+        "stable-baselines3==2.9.2",
+        "sb3-contrib==2.9.*",
+        "sbx-rl==0.28.0",
+        "box2d",
+        "pygame-ce",
+    )
 
 
 def _install_mlagents(folder: Path) -> None:
