@@ -63,7 +63,7 @@ class Cast:
             elif not spec.fits(saved := self.trainees[name].policy.spec):
                 raise InputError(
                     f"Behavior {name!r} was trained with {saved}, but now has {spec}. A resume cannot change "
-                    f"that. Start a new run with --initialize-from {self._config.run.id} to keep what fits."
+                    f'that. Start a new run with --initialize-from "{self._config.run.id}" to keep what fits.'
                 )
             self._met.add(name)
             self._introduce()
