@@ -1,5 +1,6 @@
 """Costs that must not grow: `python benchmarks/growth.py [ROW...]`. It exits with 1 on a miss."""
 
+import contextlib
 import subprocess
 import sys
 import tempfile
@@ -10,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 import psutil
-from peers import official_config, trainer_command
+from peers import HERE, official_config, trainer_command
 from speed import timed_player
 
 import gambol
@@ -79,7 +80,56 @@ def start() -> bool:
     return max(times) < 0.5
 
 
-ROWS = {"start": start, "agents": agents, "replay": replay, "memory": memory}
+_CAMERA = """
+import sys, gymnasium, numpy, gambol
+class Camera(gymnasium.Env):
+    observation_space = gymnasium.spaces.Box(0, 255, (84, 84, 3), numpy.uint8)
+    action_space = gymnasium.spaces.Discrete(2)
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return numpy.ones((84, 84, 3), numpy.uint8), {}
+    def step(self, action):
+        self.time += 1
+        return numpy.full((84, 84, 3), self.time, numpy.uint8), 0.0, self.time == 100, False, {}
+rows, folder = int(sys.argv[1]), sys.argv[2]
+settings = {"learner.buffer_size": rows, "learner.epochs": 1, "network.image_encoder": "simple", "threads": 1}
+run = {"env": Camera, "results_dir": folder, "run_id": "run", "quiet": True}
+gambol.train(**run, num_envs=16, steps=2 * rows + 16, stop_at=2 * rows - 32, settings=settings)
+gambol.train(**run, resume=True)
+"""
+
+
+def rollout() -> bool:
+    """PPO's peak with 84-pixel images, through two updates, and a stop and resume with its buffer full."""
+
+    def peak(rows: int) -> int:
+        with tempfile.TemporaryDirectory() as folder:
+            process, most = psutil.Popen([sys.executable, "-c", _CAMERA, str(rows), folder]), 0
+            while process.poll() is None:
+                with contextlib.suppress(psutil.Error):
+                    most = max(most, process.memory_info().rss)
+                time.sleep(0.005)
+        if process.returncode:
+            sys.exit("The run failed.")
+        return most
+
+    size = 32_768 * 84 * 84 * 3
+    ratio = (peak(32_768) - peak(128)) / size
+    print(f"Beyond a run with a tiny buffer, the peak is {ratio:.2f} times a buffer of {size / 1e6:.0f} MB")
+    return ratio < 2.5
+
+
+def guests() -> bool:
+    """A PettingZoo task whose agents never have the same name twice."""
+    sys.path.append(str(HERE.parent / "tests"))
+    config = {"env": "support.homemade:Guests", "steps": 120_000, "learner": {"epochs": 1}, "threads": 1}
+    costs = [100 * (later - earlier) for earlier, later in pairwise(laps(config, time.process_time))]
+    early, late = median(costs[:3]), median(costs[-3:])
+    print(f"A step costs {early:.0f} microseconds at first, and {late:.0f} after 30,000 agents")
+    return late < 1.2 * early
+
+
+ROWS = {"start": start, "rollout": rollout, "guests": guests, "agents": agents, "replay": replay, "memory": memory}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= ROWS.keys():

@@ -6,6 +6,7 @@ networks  the reference's own networks of every kind are saved as it saves them,
 demo      the real loader reads a recording that `gambol record` wrote
 takeover  runs of the real trainer are resumed by Gambol, whose policy must give the same actions
 teams     the same for a POCA self-play run on arena/Soccer, with its rating
+budget    one short file with `normalize` and curiosity: the decisions that each trainer gets, and what curiosity pays
 
 The exit code is 1 if a check fails.
 """
@@ -25,6 +26,7 @@ from peers import HERE, official_config, peer_python, trainer_command
 
 import gambol
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
+from gambol.experiments.histories import read_history
 from gambol.storage.export import open_session
 from gambol.storage.run_folder import find_checkpoint
 
@@ -162,6 +164,43 @@ def teams(folder: Path) -> bool:
     return ours == theirs != 1200 and agree == 1
 
 
+CURIOUS_CONFIG = """
+behaviors:
+  3DBall:
+    trainer_type: ppo
+    hyperparameters: {batch_size: 128, buffer_size: 2048}
+    network_settings: {normalize: true}
+    reward_signals:
+      extrinsic: {}
+      curiosity: {strength: 0.02, network_settings: {normalize: true}}
+    time_horizon: 1000
+    max_steps: 20000
+    summary_freq: 4000
+"""
+
+
+def budget(folder: Path) -> bool:
+    """Curiosity's reward is its forward loss times its strength, and both trainers log that loss."""
+    (folder / "curious.yaml").write_text(CURIOUS_CONFIG)
+    serve = [sys.executable, "-m", "gambol", "serve", "arena/Ball", "--areas=64", "--make-build", folder / "ball"]
+    subprocess.run(serve, check=True)
+    decisions, losses = {}, {}
+    for name in ("mlagents", "gambol"):
+        runs = [folder / "results" / f"{name}-{seed}" for seed in SEEDS]
+        for run, seed in zip(runs, SEEDS, strict=True):
+            flags = ["--env=ball", f"--seed={seed}", f"--run-id={run.name}", f"--base-port={PORT + seed % 100}"]
+            subprocess.run(
+                [*trainer_command(name), "curious.yaml", *flags], cwd=folder, check=True, capture_output=True
+            )
+        logs = [(run / "run_logs" / "Player-0.log").read_text() for run in runs]
+        decisions[name] = [int(log.split()[-2].replace(",", "")) for log in logs]
+        curves = (read_history(run, "Losses/Curiosity Forward Loss").curves["3DBall"] for run in runs)
+        losses[name] = [round(float(curve.values.mean()), 3) for curve in curves]
+        print(f"{name} got {decisions[name]} decisions, and its curiosity's forward loss was {losses[name]}.")
+    ratio = fmean(losses["gambol"]) / fmean(losses["mlagents"])
+    return fmean(decisions["gambol"]) > 0.98 * fmean(decisions["mlagents"]) and 2 / 3 < ratio < 3 / 2
+
+
 class Still:
     """A world that has a behaviour, and no agents yet."""
 
@@ -221,6 +260,7 @@ CHECKS = {
     "networks": networks,
     "takeover": takeover,
     "teams": teams,
+    "budget": budget,
     "learning": learning,
 }
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,9 +12,11 @@ from gambol.config.layers import Layer, setting_layer
 from gambol.config.resolve import Request, read_config
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
+from gambol.core.global_random import seeded_globals
 from gambol.experience.demonstrations import reading
 from gambol.experience.demonstrations.data import Demonstrations
 from gambol.networks.policy import Policy
+from gambol.storage.describe import is_model_of
 from gambol.storage.export import export_policy
 from gambol.storage.files import unused_path, write_for_user
 from gambol.storage.loading import load_policies
@@ -120,7 +123,7 @@ def load(
         behavior: needed where the run trained several.
         checkpoint: `"latest"`, `"best"` or a step.
         seed: for actions that are sampled.
-        trust: lets it import the encoder, and `evaluate` the wrappers, that the run's config names.
+        trust: lets it import the encoder, and `evaluate` the wrappers, that the checkpoint names.
     """
     found = find_checkpoint(path.path if isinstance(path, Run) else Path(path).expanduser(), checkpoint)
     policies = load_policies(found, behavior, seed, trust=trust)
@@ -142,7 +145,8 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
         raise InputError(f"evaluate takes a policy, not {policy!r:.60}. Get one with gambol.load(path).")
     if episodes < 1:
         raise InputError(f"episodes must be 1 or more, but is {episodes}.")
-    settings = _env_layer(env).data["env"] | {"action_repeat": policy.trained_in.get("action_repeat", 1)}
+    seeing = {key: value for key, value in policy.trained_in.items() if key in ("action_repeat", "pictures")}
+    settings = _env_layer(env).data["env"] | seeing
     named = isinstance(env, str | os.PathLike)
     if same := settings["id"] is not None and settings["id"] == policy.trained_in.get("id"):
         settings = {**policy.trained_in, "workers": 0}
@@ -153,16 +157,27 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
                 f"This policy was trained with the wrappers {foreign}. To let "
                 "Gambol import them, load it with trust=True; or give a function that makes the environment."
             )
-    environment = Environment(Config.model_validate({"env": settings}), None if named else env, policy.name)
-    with using_threads(1), contextlib.closing(environment.open(policy.parameters if same else {}, episodes)) as world:
+    settings["observations"] = policy.trained_in.get("observations", {})
+    config = Config.model_validate(
+        {"env": settings, "seed": seed, "network": {"entity_sensors": policy.config.entity_sensors}}
+    )
+    environment = Environment(config, None if named else env, policy.name)
+    with (
+        using_threads(1),
+        seeded_globals(seed),
+        contextlib.closing(environment.open(policy.parameters if same else {}, episodes)) as world,
+    ):
         players = players_of({policy.name: policy}, seed, deterministic=deterministic)
         results = evaluate_players(world, players, episodes=episodes, seed=seed)
     return results[policy.name]
 
 
 def export(policy: Policy, path: PathLike) -> Path:
-    """Write a policy as an ONNX file, after checking under onnxruntime that the file acts alike."""
-    return write_for_user(Path(path).expanduser(), export_policy(policy))
+    """Write a policy as an ONNX file, after checking under onnxruntime that the file acts alike.
+
+    It replaces a model that Gambol made of the same behaviour. Any other file is kept, as a `.bak`.
+    """
+    return write_for_user(Path(path).expanduser(), export_policy(policy), partial(is_model_of, policy.name))
 
 
 def read_demonstrations(path: PathLike) -> Demonstrations:
@@ -171,6 +186,6 @@ def read_demonstrations(path: PathLike) -> Demonstrations:
 
 
 def write_demonstrations(demonstrations: Demonstrations, path: PathLike) -> Path:
-    """As Unity's `.demo` or as `.npz`, by the path's ending."""
+    """As Unity's `.demo` or as `.npz`, by the path's ending. A file that was there is kept, as a `.bak`."""
     target = Path(path).expanduser()
     return write_for_user(target, reading.encode(demonstrations, target))

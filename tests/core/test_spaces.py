@@ -63,7 +63,7 @@ def test_a_mask_by_key_follows_the_order_of_the_space():
 
 @pytest.mark.parametrize(
     ("observation", "action", "message"),
-    [(spaces.Text(5), box(1), "not supported"), (box(1), spaces.Box(0, 4, (2,), int), "MultiDiscrete")],
+    [(spaces.Text(5), box(1), "not supported"), (box(1), spaces.Dict({b"raw": box(1)}), "cannot be saved")],
 )
 def test_unusable_spaces_are_refused(observation, action, message):
     with pytest.raises(InputError, match=message):

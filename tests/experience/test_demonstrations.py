@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import zipfile
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from gambol.training.recording import record
 from gambol.wire.messages import DemoHeader
 from gambol.worlds.arenas import make_arena
 
+from support import proto
 from support.crowd import SPEC, Crowd
 from support.runs import QUICK, SAMPLES, needs_samples
 
@@ -30,7 +32,7 @@ def recorded(world, episodes=3):
     return record(world, players, None, episodes, 0)
 
 
-GRID = recorded(make_arena("arena/GridWorld", 2, {"pixels": 5}))
+GRID = recorded(make_arena("arena/GridWorld", 3, {"pixels": 5}))
 DEMO = write_demo(GRID)
 
 
@@ -241,3 +243,22 @@ def test_plain_arrays_merge_with_each_other_and_are_never_given_a_scale(cli):
 @needs_samples
 def test_a_recording_with_an_empty_sensor_is_cloned():
     assert gambol.train(algo="bc", demos=SAMPLES / "demos" / "testdcvis.demo", steps=1).models
+
+
+def test_inspect_describes_a_recording_with_a_choice_out_of_range_and_says_where(cli):
+    chosen = GRID.actions.discrete.copy()
+    chosen[0, 0] = 9  # Record 1 holds the answer to record 0.
+    Path("odd.demo").write_bytes(write_demo(replace(GRID, actions=GRID.actions._replace(discrete=chosen))))
+    report = json.loads(cli("inspect", "odd.demo", "--json").out)
+    assert report["episodes"] == 3 and "9 in branch 0 of record 1" in report["warnings"][0]
+    assert "record 1" in cli("train", "--algo=bc", "--demos=odd.demo", code=2).err
+
+
+@pytest.mark.parametrize("observations", [{1: np.float32([0.5, 1]).tobytes()}, {13: [proto.sensor([0.5, 1])]}])
+def test_a_recording_from_an_old_package_is_told_so(observations, cli):
+    def framed(fields):
+        return proto.varint(len(data := proto.message(fields))) + data
+
+    brain, agent = {1: 2, 2: 1, 3: [3], 7: "Old"}, observations | {4: np.float32([1]).tobytes(), 7: 0.1, 10: 4}
+    Path("old.demo").write_bytes(framed({1: 1, 2: "x", 3: 2}).ljust(33, b"\0") + framed(brain) + 2 * framed(agent))
+    assert "0.11 or earlier" in cli("inspect", "old.demo", code=2).err

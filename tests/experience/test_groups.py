@@ -41,7 +41,7 @@ def test_group_mates_are_those_of_a_plain_replay_however_the_batches_fall(horizo
             mates[latest[agent]] = sorted(latest[each] for each in group), len(earned)
         if rollout.ready >= 15:
             with rollout.taking() as batch:
-                serials, company = batch.observations[0][:, 0], batch.groups.company
+                serials, company = batch.observations[0][:][:, 0], batch.groups.company
                 for row, agent, reward in zip(batch.source, batch.ids, batch.groups.reward, strict=True):
                     members = company.members[company.moments[row]]
                     assert serials[row] not in found

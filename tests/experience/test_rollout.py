@@ -11,7 +11,7 @@ from support.crowd import SPEC, Crowd
 
 def take(rollout):
     with rollout.taking() as batch:
-        return batch
+        return batch._replace(observations=[each[:] for each in batch.observations])
 
 
 def gather(seed, agents, horizon, buffer):
@@ -59,7 +59,7 @@ def test_no_transition_is_lost_doubled_or_given_to_the_wrong_agent(seed, agents,
 @given(*crowds)
 def test_segments_end_exactly_where_the_chain_breaks_or_at_the_horizon(seed, agents, horizon, buffer):
     for batch in gather(seed, agents, horizon, buffer)[0]:
-        serials = batch.observations[0][:, 0]
+        serials = batch.observations[0][:][:, 0]
         chained = np.append(serials[batch.source + 1][:-1] == serials[batch.source][1:], False)
         at_horizon = (batch.ages + 1) % horizon == 0 if horizon else False
         assert batch.last.tolist() == (~chained | at_horizon).tolist()

@@ -118,3 +118,23 @@ def test_sweeps_of_one_name_stay_apart_and_each_task_keeps_its_units(cli):
         write_run(f"{sweep}/{task}", level, task=task, sweep="sweep", sweep_id=sweep)
     assert [len(each["runs"]) for each in compared(cli)["groups"]] == [2, 1]
     assert "950 [950, 950]" in cli("compare", "results/a").out
+
+
+def test_runs_with_the_same_settings_are_pooled_only_if_their_names_differ_by_a_seed(cli):
+    names = ["base-1", "base-2", "base_seed3", "new_reward-1", "new_reward-2", "v1", "v2", "a/seed-1", "b/seed-1"]
+    for seed, name in enumerate(names):
+        write_run(name, seed)
+    write_run("try1", 50)
+    write_run("try2", 50)  # The same seed again, so something else changed.
+    sizes = {group["label"].split(" (")[0]: len(group["runs"]) for group in compared(cli)["groups"]}
+    assert sizes == {"base": 3, "new_reward": 2, "v1": 1, "v2": 1, "seed-1": 1, "try1": 1, "try2": 1}
+    assert len(compared(cli)["groups"]) == 8
+
+
+def test_a_run_that_was_taken_over_keeps_its_earlier_history(cli):
+    write_run("old", 100)  # At steps 10 to 100, its return is the step.
+    with SummaryWriter("results/old/Task") as writer:
+        writer.add_scalar("Environment/Cumulative Reward", -1000, 5)
+        writer.add_scalar("Environment/Cumulative Reward", 7777, 10)  # Past the checkpoint that was taken over.
+    (group,) = compared(cli)["groups"]
+    assert group["scores"]["area"]["Task"] == [pytest.approx((5 * -1000 + 5 * 10 + 10 * sum(range(20, 101, 10))) / 100)]

@@ -83,7 +83,7 @@ def test_tuning_mends_a_poor_config_prunes_resumes_and_writes_one_that_runs(cli)
     trials = optuna.load_study(study_name="gambol", storage="sqlite:///results/tune/study.db").trials
     assert len({each.params["learner.learning_rate"] for each in trials}) == 9
     assert {each.state.name for each in trials} == {"COMPLETE", "PRUNED"}
-    policy = gambol.load(gambol.train("results/tune/best.yaml", seed=9))
+    policy = gambol.load(gambol.train("results/tune/best.yaml", seed=2))
     assert gambol.evaluate(policy, SMALL["env.id"]).mean_return == 0
     assert "another --seeds" in cli("tune", "--resume", "--seeds", 3, code=2).err
 

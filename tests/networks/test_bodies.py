@@ -269,7 +269,7 @@ def test_padded_sequences_give_what_each_agent_computed_step_by_step(horizon):
             if ppo._rollout.ready >= 40:
                 with ppo._rollout.taking() as batch:
                     data = ppo.prepare(batch)
-                    expected = torch.tensor([values[serial] for serial in batch.observations[0][batch.source, 0]])
+                    expected = torch.tensor([values[serial] for serial in batch.observations[0][batch.source][:, 0]])
                     torch.testing.assert_close(data.values[:, 0], expected)
                     for minibatch, inputs in ppo._sensed(data, batch):
                         terms = ppo.differentiate(minibatch, inputs, 0.2, 0, masked=False)

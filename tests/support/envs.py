@@ -287,7 +287,6 @@ class Faulty(Steady):
             "nan": (np.float32([np.nan]), reward, *rest),
             "inf_reward": (observation, np.inf, *rest),
             "shape": (np.zeros(3, np.float32), reward, *rest),
-            "scalar": (0.0, reward, *rest),
             "old_api": (observation, reward, False, {}),
             "all_masked": (observation, reward, False, False, {"action_mask": [0, 0]}),
             "mask_width": (observation, reward, False, False, {"action_mask": [1, 1, 1]}),

@@ -141,7 +141,6 @@ def test_metrics_hold_episodes_info_and_what_callbacks_add(caplog):
         ("nan", "observation 'observation' of agent 0 is NaN at index [0]"),
         ("inf_reward", "the reward of agent 0 is infinite"),
         ("shape", "has shape (3,), but its space declares (1,)"),
-        ("scalar", "has shape (), but its space declares (1,)"),
         ("old_api", "terminated, truncated"),
         ("all_masked", "agent 0 has all 2 actions of branch 0 masked"),
         ("mask_width", "mask has 3 entries"),

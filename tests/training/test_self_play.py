@@ -144,14 +144,14 @@ def test_a_game_has_one_result_whoever_earns_it_and_even_before_the_first_move()
         ids, rewards = np.array(ids, np.int64), np.array(rewards or [0] * len(ids), np.float32)
         return Rows(ids, (), rewards, ids < 0, group=np.full(len(ids), group))
 
-    referee = Referee(cut_at=2)
+    referee = Referee(3, cut_at=2)
     referee.observe({"a": Steps(rows([]), rows([1])), "b": Steps(rows([]), rows([1]))})
     referee.observe({"a": Steps(rows([1], [0]), rows([])), "b": Steps(rows([1], [1]), rows([]))})
     referee.observe({"a": Steps(rows([1], [-1]), rows([2], group=0))})
     referee.observe({"a": Steps(rows([]), rows([3], group=0), lost=np.array([2]))})
     for _ in range(2):
         referee.observe({"a": Steps(rows([]), rows([3], group=0))})
-    assert referee.results(9).tolist() == [1, 0, 0.5] and referee.cut_short(9) == 1
+    assert referee.results().tolist() == [1, 0, 0.5] and referee.cut_short() == 1
 
 
 def test_a_side_with_a_stand_in_is_no_seat_and_is_replaced_by_the_opponent(cli):

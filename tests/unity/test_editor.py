@@ -121,7 +121,8 @@ def test_leaving_play_mode_saves_a_pause_never_times_out_and_play_goes_on(train)
 
     output = train(script, "--timeout-wait", 2).out
     assert "may be paused" in output and "left Play mode" in output and "Saved and exported at step 72" in output
-    assert {row["Environment/Cumulative Reward"] for row in metrics(RUN)} == {5} and find_checkpoint(RUN).step == 200
+    assert {row["Environment/Cumulative Reward"] for row in metrics(RUN)} == {5}
+    assert find_checkpoint(RUN).step == 200 + 2 * 3 + 2 * 3  # The segments that were open at each break do not count.
 
 
 def test_lessons_advance_reset_and_survive_a_resume(train):
@@ -141,11 +142,11 @@ def test_lessons_advance_reset_and_survive_a_resume(train):
 
     train(script, "--stop-at", 100, config=config)
     train(script, "--resume", config=config)
-    # Four episodes have ended by tick 10, and 62 steps is the first count past 30% of 200.
+    # Four episodes have ended by tick 10, and those that end on tick 35 are the first to bring the count past 30% of 200.
     assert heard == [
         constant("size", 1),
         (10, False, constant("size", 2)),
-        (31, True, constant("size", 3)),
+        (35, True, constant("size", 3)),
         constant("size", 3),
     ]
     assert [row["Environment/Lesson Number/size"] for row in metrics(RUN)] == [1, 2, 2, 2]
@@ -281,3 +282,33 @@ def test_a_resume_against_the_wrong_scene_leaves_the_saved_config_alone(train):
     before = (RUN / "configuration.yaml").read_text()
     train(lambda port: Player(port).connect().play(key="Other?team=0"), "--resume", "--steps", 999, code=2)
     assert (RUN / "configuration.yaml").read_text() == before
+
+
+def test_a_resume_that_the_game_refuses_leaves_the_record_as_it_was(train):
+    def changed(port):
+        Player(port).connect().send(
+            proto.step({"Count?team=0": [record(0, sensor([0, 0]))]}, [brain("Count?team=0", 1, [2])])
+        )
+
+    train(plays)
+    before = (RUN / "run_logs" / "record.json").read_text()
+    assert "cannot change" in train(changed, "--resume", code=2).err
+    assert (RUN / "run_logs" / "record.json").read_text() == before and json.loads(before)["status"] == "finished"
+
+
+@pytest.mark.parametrize("trainer", ["ppo", "sac"])
+def test_steps_count_when_their_segment_closes_so_max_steps_buys_as_much_as_in_ml_agents(trainer, train):
+    ticks = []
+
+    def script(port):
+        Player(port).connect().play(agents=3, length=1000, each_tick=lambda tick, reply: ticks.append(tick))
+
+    config = CONFIG.replace("ppo", trainer).replace("200", "100\n    time_horizon: 25")
+    train(script, config=config)
+    # Three segments close at tick 25, which makes 75 steps, and three more at tick 50.
+    assert len(ticks) == 50 and find_checkpoint(RUN).step == 3 * 50
+
+
+def test_a_branch_of_size_zero_is_named_in_unitys_terms(train):
+    error = train(lambda port: Player(port).connect().play(actions=(1, [3, 0])), code=2).err
+    assert "branch of size 0" in error and "Behavior Parameters" in error and "port" not in error

@@ -107,7 +107,8 @@ def test_resume_carries_everything_over_and_loses_nothing(saved, cli):
     np.testing.assert_array_equal(learner["optimizer"]["square"]["critic.head.weight0"], head**2)
 
     cli("train", "--run-id", "old", "--resume")
-    assert metrics(RUN)[-1].items() >= {"step": 5303, "Environment/Lesson Number/gravity": 1}.items()
+    assert metrics(RUN)[-1].items() >= {"Environment/Lesson Number/gravity": 1}.items()
+    assert find_checkpoint(RUN).manifest["behaviors"]["3DBall"]["counted"] >= 5300
     after = contents()
     assert all(data in (after.get(path), after.get("mlagents-backup" / path)) for path, data in before.items())
     assert after[Path("3DBall/3DBall-99.onnx")] == b"3DBall/3DBall-99.onnx"

@@ -13,6 +13,7 @@ from gambol.core.errors import InputError, WorldError
 from gambol.worlds.gym.checker import random_actions
 from gambol.worlds.gym.maker import EnvMaker
 from gambol.worlds.gym.opening import open_gym_world
+from gambol.worlds.gym.settings import GymSettings
 from gambol.worlds.workers import line
 from gambol.worlds.workers.crew import Staffing
 from gambol.worlds.workers.process import Processes
@@ -22,7 +23,15 @@ from support.envs import Counter, Everything, Faulty, Masked, Steady
 
 def opened(factory, workers=0, timeout=60, max_restarts=10, **options):
     staffing = Staffing(Processes(), workers, timeout, max_restarts) if workers else None
-    return closing(open_gym_world("b", EnvMaker("test", factory), staffing=staffing, **options))
+    return closing(
+        open_gym_world(
+            "b",
+            EnvMaker("test", factory),
+            GymSettings(info_keys=options.pop("info_keys", ())),
+            staffing=staffing,
+            **options,
+        )
+    )
 
 
 def play(world, ticks):
@@ -130,7 +139,7 @@ def test_what_cannot_be_opened_is_explained(factory, options, message):
 
 
 def test_copies_that_share_seeds_start_alike():
-    world = open_gym_world("p", EnvMaker("counter", Counter), copies=4, shared_seeds=2)
+    world = open_gym_world("p", EnvMaker("counter", Counter), GymSettings(shared_seeds=2), copies=4)
     first, second, third, fourth = world.reset(0)["p"].deciding.observations[0][:, 0]
     assert first == second != third == fourth
 

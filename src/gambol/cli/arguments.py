@@ -1,6 +1,7 @@
 """Every command's arguments. argparse, because `mlagents-learn` users rely on its prefix matching."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -16,7 +17,21 @@ class _Parser(argparse.ArgumentParser):
         if extra:
             match = nearest(extra[0].partition("=")[0], flags) if extra[0].startswith("-") else None
             self.error(f"unknown argument {extra[0]}." + (f" Did you mean {match}?" if match else ""))
+        self._report_abbreviations(sys.argv[1:] if args is None else args, flags)
         return parsed, extra
+
+    def _report_abbreviations(self, words: Sequence[str], flags: list[str]) -> None:
+        for word in words:
+            given = word.partition("=")[0]
+            if word == "--" or (self._subparsers and not word.startswith("-")):  # The rest is not this parser's.
+                return
+            matches = [given] if given in flags else [flag for flag in flags if flag.startswith(given)]
+            if not given.startswith("--") or len(matches) != 1:
+                continue
+            if matches != [given]:
+                print(f"[WARNING] {given} is taken for {matches[0]}.", file=sys.stderr)
+            if matches == ["--env-args"]:
+                return
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message}\n`{self.prog} --help` lists what it takes.\n")

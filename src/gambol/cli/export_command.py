@@ -1,26 +1,37 @@
 """`gambol export`."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
-from gambol.api import export
 from gambol.cli.printing import messages_to_stderr
 from gambol.core.errors import InputError
-from gambol.storage.loading import load_policies
+from gambol.storage.export import export_policy
+from gambol.storage.files import write_for_user
 from gambol.storage.run_folder import RunFolder, find_checkpoint
+from gambol.training.trust import load_trusted
 
 
 def run(arguments: argparse.Namespace) -> None:
     path = Path(arguments.run).expanduser()
     with messages_to_stderr():
         checkpoint = find_checkpoint(path, arguments.checkpoint)
-    policies = load_policies(checkpoint, arguments.behavior, trust=True)
+        policies = load_trusted(checkpoint, arguments.behavior)
     if arguments.out and len(policies) > 1:
         raise InputError(f"--out names one file, but the run has the behaviors {list(policies)}. Add --behavior NAME.")
     if not arguments.out and path == checkpoint.path:
         raise InputError(f"{path} is a single checkpoint. Say where its model should go, with --out FILE.")
+    folder = RunFolder(path)
+    folder.name_files(checkpoint.manifest["behaviors"])
     # Only the newest model goes by the plain name.
     step = None if arguments.checkpoint == "latest" else checkpoint.step
     for name, policy in policies.items():
-        target = export(policy, arguments.out or RunFolder(path).model(name, step))
+        target = Path(arguments.out).expanduser() if arguments.out else folder.model(name, step)
+        with messages_to_stderr():
+            write_for_user(target, export_policy(policy), partial(_can_export_again, folder, name, target))
         print(f"Exported {name} at step {checkpoint.step:,} to {target}")
+
+
+def _can_export_again(folder: RunFolder, behavior: str, target: Path, model: bytes) -> bool:
+    is_numbered = target.parent == folder.behavior_folder(behavior)  # It would vouch for itself.
+    return not is_numbered and folder.can_export_again(behavior, model)

@@ -16,7 +16,8 @@ from gambol.core.errors import InputError
 from gambol.core.seeds import generator
 from gambol.core.types import State
 from gambol.core.world import World
-from gambol.experience.demonstrations.reading import names_demonstrations, read
+from gambol.experience.demonstrations.data import stray_choice
+from gambol.experience.demonstrations.reading import joined, names_demonstrations, read_parts
 from gambol.storage.checkpoints import MANIFEST
 from gambol.storage.describe import describe_checkpoint, describe_model, describe_run
 from gambol.storage.run_folder import RunFolder, find_checkpoint
@@ -70,7 +71,8 @@ def _describe(name: str) -> State:
 
 
 def _describe_recording(name: str) -> State:
-    data = read(name)
+    parts = read_parts(name, allow_stray_choices=True)
+    data = joined(name, parts)
     returns, actions = data.returns[data.finished] if data.finished.any() else data.returns, data.spec.actions
     taken = zip(data.actions.discrete.T, actions.branches, strict=True)
     return {
@@ -86,7 +88,10 @@ def _describe_recording(name: str) -> State:
             {"name": each.name, "shape": list(each.shape), "kind": each.kind} for each in data.spec.sensors
         ],
         "actions": {"continuous": actions.continuous, "branches": list(actions.branches)},
-        "choices_taken": [np.bincount(each, minlength=size).tolist() for each, size in taken],
+        "choices_taken": [
+            np.bincount(each[(each >= 0) & (each < size)], minlength=size).tolist() for each, size in taken
+        ],
+        "warnings": [*filter(None, map(stray_choice, parts))],
     }
 
 

@@ -1,10 +1,11 @@
 """The `gambol` command: choosing the subcommand, and turning failures into messages and exit codes."""
 
+import contextlib
 import importlib
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from gambol.cli.arguments import build_parser
 from gambol.core.errors import GambolError
@@ -19,7 +20,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     try:
         # Each command imports only what it needs, so that the quick ones stay quick.
-        code: int | None = importlib.import_module(f"gambol.cli.{arguments.command}_command").run(arguments)
+        with contextlib.ExitStack() as stack:
+            if getattr(arguments, "json", False):
+                stack.enter_context(_reserved_stdout(until_exit=argv is None))
+            code: int | None = importlib.import_module(f"gambol.cli.{arguments.command}_command").run(arguments)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
@@ -33,6 +37,27 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"error: {_describe(error)}", file=sys.stderr)
         return error.exit_code if isinstance(error, GambolError) else 1
     return code or 0
+
+
+@contextlib.contextmanager
+def _reserved_stdout(*, until_exit: bool) -> Iterator[None]:
+    """Leave `sys.stdout` as the only way to standard output. Native code and child processes get standard error.
+
+    C flushes its own buffer when the process exits, and so a real command keeps it that way `until_exit`.
+    """
+    original = sys.stdout
+    original.flush()
+    with open(os.dup(1), "w", encoding="utf-8") as reserved:  # noqa: PTH123 (a descriptor)
+        os.dup2(2, 1)
+        if original is sys.__stdout__:
+            sys.stdout = reserved
+        try:
+            yield
+        finally:
+            sys.stdout = original
+            if not until_exit:
+                original.flush()
+                os.dup2(reserved.fileno(), 1)
 
 
 def _describe(error: Exception) -> str:

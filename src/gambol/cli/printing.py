@@ -7,12 +7,12 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from gambol.training.output import logging_to
+from gambol.training.output import console_output
 
 
 def print_data(data: Any, *, as_json: bool) -> None:
     if as_json:
-        print(json.dumps(data, indent=2))
+        print(json.dumps(json.loads(json.dumps(data), parse_constant=lambda _: None), indent=2))  # JSON has no NaN.
     else:
         from gambol.config.yaml_reader import dump_yaml
 
@@ -22,5 +22,5 @@ def print_data(data: Any, *, as_json: bool) -> None:
 @contextlib.contextmanager
 def messages_to_stderr() -> Iterator[None]:
     """Ours, and whatever an environment prints, so that standard output holds only the result."""
-    with logging_to(logging.StreamHandler(sys.stderr)), contextlib.redirect_stdout(sys.stderr):
+    with console_output(logging.StreamHandler(sys.stderr)), contextlib.redirect_stdout(sys.stderr):
         yield

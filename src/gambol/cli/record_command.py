@@ -5,11 +5,11 @@ import contextlib
 import tempfile
 from pathlib import Path
 
-from gambol.api import write_demonstrations
 from gambol.cli.eval_command import read_trial
 from gambol.cli.printing import messages_to_stderr
 from gambol.core.errors import InputError
-from gambol.experience.demonstrations.reading import require_format
+from gambol.experience.demonstrations.reading import encode, require_format
+from gambol.storage.files import write_for_user
 from gambol.training.environments import Environment
 from gambol.training.hardware import using_threads
 from gambol.training.keyboard import KeyboardPlayer
@@ -44,6 +44,6 @@ def run(arguments: argparse.Namespace) -> None:
                 assert isinstance(person, KeyboardPlayer)
                 stack.callback(person.close)
         recording = record(world, players, arguments.behavior, arguments.episodes, trial.seed)
-    write_demonstrations(recording, path)
+    write_for_user(path, encode(recording, path), replaceable=lambda _: arguments.force)
     steps, mean = len(recording.rewards), recording.returns.mean()
     print(f"Wrote {len(recording)} episodes ({steps:,} steps, mean return {mean:.2f}) to {path}")

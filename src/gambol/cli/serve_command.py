@@ -11,7 +11,7 @@ from pathlib import Path
 from gambol.config.layers import assignment_layer
 from gambol.core.errors import InputError
 from gambol.core.world import World
-from gambol.training.output import logging_to
+from gambol.training.output import console_output
 from gambol.worlds.arenas import make_arena
 from gambol.worlds.unity.player import play_for_trainer
 
@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
         return make_arena(arguments.arena, areas_asked if areas_asked > 1 else arguments.areas, settings)
 
     file = arguments.log_file
-    with logging_to(logging.FileHandler(file, "w", "utf-8") if file else logging.StreamHandler(sys.stdout)):
+    with console_output(logging.FileHandler(file, "w", "utf-8") if file else logging.StreamHandler(sys.stdout)):
         log.info(f"Playing {arguments.arena} for the trainer on port {arguments.port}.")
         decisions = play_for_trainer(open_world, arguments.port, patience=arguments.wait, rename=arguments.behavior)
         log.info(f"The trainer has left, after {decisions:,} decisions.")

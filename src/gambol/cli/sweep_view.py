@@ -16,7 +16,7 @@ from rich.text import Text
 
 from gambol.experiments.jobs import WAITING, Job, Outcome, latest_metrics
 from gambol.storage.record import DIVERGED, FAILED, FINISHED, RUNNING
-from gambol.training.output import logging_to
+from gambol.training.output import console_output
 from gambol.training.summaries import GROUP_RETURN, RETURN
 
 _STYLES = {RUNNING: "bold", FINISHED: "green", FAILED: "red", DIVERGED: "red", WAITING: "dim"}
@@ -82,7 +82,7 @@ def watching() -> Iterator[SweepView]:
     """Being told to terminate is then the same as Ctrl-C: every run saves."""
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with logging_to(view := SweepView()):
+        with console_output(view := SweepView()):
             yield view
     finally:
         signal.signal(signal.SIGTERM, before)

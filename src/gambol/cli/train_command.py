@@ -7,7 +7,7 @@ import sys
 from gambol.cli.live_view import LiveView
 from gambol.cli.request import read_request
 from gambol.training.configuring import configure
-from gambol.training.output import logging_to
+from gambol.training.output import console_output
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -20,5 +20,5 @@ def run(arguments: argparse.Namespace) -> None:
 
     view = LiveView() if sys.stdout.isatty() and not asked.inference else None
     options = Options(arguments.stop_at, on_status=view.show if view else None)
-    with logging_to(view or logging.StreamHandler(sys.stdout), logging.DEBUG if arguments.debug else logging.INFO):
+    with console_output(view or logging.StreamHandler(sys.stdout), logging.DEBUG if arguments.debug else logging.INFO):
         run_training(request, options)

@@ -22,6 +22,11 @@ class BehaviorConfig(Section):
         )
     )
     steps: Count = setting(500_000, "Length of training and of its schedules, in agent decisions.")
+    count_steps_every: Count | None = setting(
+        None,
+        "An agent's decisions count towards `steps` only once it has made this many more or its episode ends, as with "
+        "ML-Agents' `time_horizon`. `null` counts each at once.",
+    )
     summary_every: Count = setting(10_000, "Steps between rows of metrics.")
     deterministic: bool = setting(False, "Act with the mean or the likeliest choice, in training too.")
     threaded: bool = setting(False, "Learn on a thread while the agents play on, so that the game does not freeze.")

@@ -15,6 +15,11 @@ class Section(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
     )
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """Before 2.14, pydantic cannot dump a section whose class has only ever been unpickled in this process."""
+        type(self).model_rebuild()
+        super().__setstate__(state)
+
 
 def setting(default: Any, description: str) -> Any:
     """The descriptions make up the configuration reference."""

@@ -86,6 +86,7 @@ def stack(layers: list[Layer]) -> Layer:
     result = Layer()
     for layer in layers:
         data, origins = _expand_shorthand(layer)
+        data = _steps_as_decisions(data)
         shared = {key: value for key, value in data.items() if key in BehaviorConfig.model_fields}
         named = data.get("behaviors") or {}
         result.data = {key: value for key, value in result.data.items() if key not in layer.replaces}
@@ -112,6 +113,17 @@ def stack(layers: list[Layer]) -> Layer:
             if path[0] != "behaviors" or path[2:] not in replaced
         } | origins
     return result
+
+
+def _steps_as_decisions(settings: Any) -> Any:
+    """Whoever gives `steps` means decisions, unless they say how to count too, as an ML-Agents file does."""
+    if not isinstance(settings, dict):
+        return settings
+    if "steps" in settings:
+        settings = {"count_steps_every": None} | settings
+    if isinstance(named := settings.get("behaviors"), dict):
+        settings = settings | {"behaviors": {name: _steps_as_decisions(each) for name, each in named.items()}}
+    return settings
 
 
 def _expand_shorthand(layer: Layer) -> tuple[dict[str, Any], dict[KeyPath, Origin]]:

@@ -25,6 +25,9 @@ class NetworkConfig(Section):
     normalize: bool = setting(False, "Standardise vector observations by their running mean and spread.")
     normalize_limit: Positive = setting(10.0, "Clip standardised observations to this many deviations.")
     normalize_floor: Positive = setting(1e-6, "The smallest spread to divide by, so that jitter is not magnified.")
+    normalize_prior: bool = setting(
+        False, "Start the statistics as ML-Agents does, so that a value which has hardly varied yet is not magnified."
+    )
     sigma: Literal["fixed", "state", "gsde", "none"] = setting(
         "fixed",
         "Spread of continuous actions: one learned vector, computed from the observation, state-dependent noise "

@@ -1,5 +1,6 @@
 """A config file as a tree in which every value knows where it was written."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -64,10 +65,11 @@ class Node(NamedTuple):
         return str(self.value)
 
     def whole(self, least: int = -(2**62), most: int = 2**62) -> int:
-        """As in ML-Agents, a fraction is cut off."""
+        """As in ML-Agents, a fraction is cut off. A number such as 1e20 stands for never, and becomes 2**62."""
         value = parse_scalar(self.value) if isinstance(self.value, str) else self.value
-        if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) <= 2**62:
+        if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < math.inf:
             raise self.fail(f"must be a whole number, but is {self.plain()!r}")
+        value = min(value, 2**62)
         if not least <= value <= most:
             raise self.fail(f"must be {f'at least {least}' if value < least else f'at most {most}'}, but is {value}")
         return int(value)

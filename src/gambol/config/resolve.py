@@ -9,7 +9,7 @@ from gambol.config.layers import Layer, Origin, document_layer, dotted, flatten,
 from gambol.config.mlagents.dialect import is_mlagents, translate
 from gambol.config.schema import Config, RunConfig
 from gambol.config.validation import validate
-from gambol.config.yaml_reader import KeyPath, read_yaml
+from gambol.config.yaml_reader import KeyPath, read_yaml, require_no_repeats
 from gambol.config.zoo.dialect import is_zoo, translate_zoo
 
 
@@ -34,20 +34,34 @@ def read_config(
 
     `overrides` pick the entry of a Zoo file. `sections` names files that hold parts of an ML-Agents one.
     """
+    repeats: list[str] = []
+
+    def read(path: Path) -> Layer:
+        document = read_yaml(path, repeats=True)
+        repeats.extend(document.repeats)
+        return document_layer(document, path)
+
     if isinstance(source, Mapping):
         file = Layer(dict(source), {path: Origin("config", dotted(path)) for path, _ in flatten(source)})
     else:
-        file = document_layer(read_yaml(source), source)
+        file = read(source)
     for key, path in (sections or {}).items():
-        part = document_layer(read_yaml(path), path)
+        part = read(path)
         file.data[key] = part.data
         file.origins |= {(key, *inner): origin for inner, origin in part.origins.items()}
     if not file.data.keys() & Config.model_fields.keys() and is_zoo(file.data):
         given = stack(list(overrides))
         flags = validate(Config, Layer({"env": given.data.get("env")}, given.origins)).env
         name, algo = source.name if isinstance(source, Path) else "The config", Request([], overrides).stated("algo")
-        return translate_zoo(file, name, flags.id or flags.factory, algo and str(algo), flags.num_envs)
-    return translate(file) if is_mlagents(file.data) else [file]
+        layers = translate_zoo(file, name, flags.id or flags.factory, algo and str(algo), flags.num_envs)
+    elif is_mlagents(file.data):
+        layers = translate(file)
+    else:
+        require_no_repeats(repeats)
+        return [file]
+    # The programs that these files were written for take the last without a word.
+    layers[0].warnings[:0] = [f"{repeat}. The last one counts." for repeat in repeats]
+    return layers
 
 
 @dataclass(frozen=True)

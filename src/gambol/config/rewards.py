@@ -22,6 +22,8 @@ class ExtrinsicConfig(SignalConfig):
 class SignalNetworkConfig(Section):
     hidden: Layers = setting((128, 128), "Widths of the signal's own hidden layers.")
     normalize: bool = setting(False, "Standardise the vector observations that it sees.")
+    normalize_prior: bool = setting(False, "Start those statistics as ML-Agents does.")
+    normalize_frozen: bool = setting(False, "Never update them, so that observations are only clipped to 5.")
     image_encoder: ImageEncoder = setting("auto", "For its images and grids.")
     goal_conditioning: Literal["none", "hyper"] = setting("none", "For its goal sensors.")
 

@@ -45,6 +45,17 @@ class EnvConfig(Section):
         1,
         "Gymnasium copies in groups of this many get the same seeds in training, so that ARS compares like with like.",
     )
+    seeding: Literal["once", "every_episode"] = setting(
+        "once", "When a Gymnasium or PettingZoo task's `reset` is given a seed."
+    )
+    pictures: Literal["auto", "uint8"] = setting(
+        "auto",
+        "Which observations are pictures: any that looks like one or like a board, or only `uint8` with three axes.",
+    )
+    observations: dict[str, Literal["vector", "image", "channels_first", "channels_last", "mask"]] = setting(
+        {},
+        "What to take an observation for, by its name: `vector`, `image`, `channels_first`, `channels_last` or `mask`.",
+    )
     action_repeat: Count = setting(1, "Times that each action is applied. The agent is paid the sum of the rewards.")
     info_keys: tuple[str, ...] = setting((), "Numeric `info` entries to log.")
     timeout: Positive | None = setting(
@@ -105,7 +116,9 @@ class Config(BehaviorConfig):
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = setting(
         "auto", "`auto`, `cpu`, `cuda`, `cuda:N` or `mps`. `auto` uses CUDA only for large updates."
     )
-    threads: Copies | None = setting(None, "CPU threads for the networks. `null` goes by their size.")
+    threads: Copies | None = setting(
+        None, "CPU threads for the networks. `null` is `OMP_NUM_THREADS`, or else goes by their size."
+    )
     callbacks: tuple[str, ...] = setting((), "`module:Class` names of callbacks to create.")
     tags: tuple[Annotated[str, Field(min_length=1, max_length=64)], ...] = setting(
         (), "Labels for `gambol compare --tag`, and for Weights & Biases."

@@ -6,7 +6,7 @@ and means that a tag can never construct an object.
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -31,9 +31,10 @@ _KNOWN_TAGS = _PLAIN_TAGS | {None, "!", *(f"tag:yaml.org,2002:{name}" for name i
 class Document(NamedTuple):
     data: Any
     lines: dict[KeyPath, int]
+    repeats: Sequence[str] = ()  # Where a key was given again, with the later value taken.
 
 
-def read_yaml(path: Path) -> Document:
+def read_yaml(path: Path, *, repeats: bool = False) -> Document:
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
@@ -49,7 +50,7 @@ def read_yaml(path: Path) -> Document:
         raise InputError(f"Cannot read the config {path}: {error.strerror}. Give a YAML file.") from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of 1 MiB for a config. Is it the right file?")
-    return parse_yaml(_decode(raw), str(path))
+    return parse_yaml(_decode(raw), str(path), repeats=repeats)
 
 
 def _decode(raw: bytes) -> str:
@@ -69,9 +70,10 @@ def _decode(raw: bytes) -> str:
     return re.sub("(?m)^[ \xa0]+|(?<=:)\xa0", lambda match: " " * len(match[0]), text)
 
 
-def parse_yaml(text: str, source: str) -> Document:
+def parse_yaml(text: str, source: str, *, repeats: bool = False) -> Document:
+    """Without `repeats`, a key that is given twice is an error."""
     try:
-        return _Builder(text, source).document()
+        document = _Builder(text, source).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         tab = "\t" in "".join(text.splitlines()[line : line + 1])
@@ -79,6 +81,14 @@ def parse_yaml(text: str, source: str) -> Document:
         raise InputError(f"{source}, line {line + 1}: not valid YAML ({error.problem}). {cure}") from None
     except (yaml.YAMLError, UnicodeError):
         raise InputError(f"{source} is not a text file. Save the config as plain text, in UTF-8.") from None
+    if not repeats:
+        require_no_repeats(document.repeats)
+    return document
+
+
+def require_no_repeats(repeats: Sequence[str]) -> None:
+    if repeats:
+        raise InputError(f"{repeats[0]}. Keep one of them.")
 
 
 def dump_yaml(data: Any) -> str:
@@ -113,6 +123,7 @@ class _Builder:
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # The value, its size and its depth.
         self._deepest = 0
         self._lines: dict[KeyPath, int] = {}
+        self._repeats: list[str] = []
 
     def document(self) -> Document:
         data = None
@@ -124,7 +135,7 @@ class _Builder:
                 if data is not None:
                     raise self._error(event, "a second document starts here. Remove the '---' or split the file")
                 data = value
-        return Document(data, self._lines)
+        return Document(data, self._lines, self._repeats)
 
     def _error(self, event: Any, problem: str) -> InputError:
         return InputError(f"{self._source}, line {event.start_mark.line + 1}: {problem}.")
@@ -172,7 +183,8 @@ class _Builder:
             key = event.value
             if key in own:
                 first = self._lines[(*path, key)]
-                raise self._error(event, f"duplicate key {key!r}, first given on line {first}. Keep one of them")
+                place = f"{self._source}, line {event.start_mark.line + 1}"
+                self._repeats.append(f"{place}: duplicate key {key!r}, first given on line {first}")
             self._lines[(*path, key)] = event.start_mark.line + 1
             value = self._value(next(self._events), (*path, key))
             if key != "<<":

@@ -9,10 +9,30 @@ from gambol.core.errors import InputError
 from gambol.core.types import Array, State
 
 
+def is_plain_key(key: Any) -> bool:
+    """Whether a Dict's key comes back from JSON as an equal one."""
+    if isinstance(key, tuple):
+        return all(map(is_plain_key, key))
+    return isinstance(key, str | int | float | np.integer | np.floating | np.bool_ | None)
+
+
+def describe_key(key: Any) -> Any:
+    """A tuple becomes a list, which no key can be. What JSON cannot hold becomes text."""
+    if not is_plain_key(key):
+        return str(key)
+    if isinstance(key, tuple):
+        return [describe_key(part) for part in key]
+    return key.item() if isinstance(key, np.generic) else key
+
+
+def _build_key(description: Any) -> Any:
+    return tuple(map(_build_key, description)) if isinstance(description, list) else description
+
+
 def describe_space(space: spaces.Space[Any]) -> State:
     if isinstance(space, spaces.Dict):
         # A list of pairs, because the order of the keys is the order of the sensors.
-        return {"type": "Dict", "items": [[key, describe_space(part)] for key, part in space.spaces.items()]}
+        return {"type": "Dict", "items": [[describe_key(key), describe_space(part)] for key, part in space.items()]}
     if isinstance(space, spaces.Tuple):
         return {"type": "Tuple", "items": [describe_space(part) for part in space.spaces]}
     common = {"shape": [int(size) for size in space.shape or ()], "dtype": str(space.dtype)}
@@ -33,7 +53,7 @@ def describe_space(space: spaces.Space[Any]) -> State:
 def build_space(description: State) -> spaces.Space[Any]:
     match description["type"]:
         case "Dict":
-            return spaces.Dict([(key, build_space(part)) for key, part in description["items"]])
+            return spaces.Dict([(_build_key(key), build_space(part)) for key, part in description["items"]])
         case "Tuple":
             return spaces.Tuple([build_space(part) for part in description["items"]])
         case "Box":

@@ -3,28 +3,22 @@
 Worlds and loaded policies share this one translation, which is why they act alike.
 """
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from gambol.core.errors import InputError
-from gambol.core.space_format import build_space, describe_space
+from gambol.core.sensors import MASK_KEY, Interpretation, KeyPath, Sensor, Space, SpaceError, categories, follow
+from gambol.core.space_format import build_space, describe_space, is_plain_key
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 
-Space: TypeAlias = spaces.Space[Any]
-KeyPath: TypeAlias = tuple[str | int, ...]
+__all__ = ["MASK_KEY", "Codec", "Interpretation", "Space", "SpaceError", "leaves", "reinterpret", "row_of"]
 
-
-MASK_KEY = "action_mask"  # PettingZoo puts the mask in the observation, under this key.
-
-
-class SpaceError(InputError):
-    """A value does not fit the space that was declared for it."""
+_MASK_KEYS = (MASK_KEY, f"{MASK_KEY}s")
 
 
 def leaves(space: Space, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Space]]:
@@ -39,104 +33,38 @@ def leaves(space: Space, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Space]]:
         yield path, space
 
 
-def _categories(space: Space) -> tuple[Array, Array]:
-    """The number of choices and the first choice for each entry of a discrete space."""
-    if isinstance(space, spaces.Discrete):
-        return np.array([space.n]), np.array([space.start])
-    if isinstance(space, spaces.MultiDiscrete):
-        return space.nvec.ravel().astype(np.int64), space.start.ravel().astype(np.int64)
-    size = math.prod(space.shape or ())
-    return np.full(size, 2), np.zeros(size, np.int64)
-
-
-def _follow(value: Any, path: KeyPath) -> Any:
-    try:
-        for key in path:
-            value = value[key]
-    except (KeyError, IndexError, TypeError):
-        raise SpaceError(f"there is no entry {'.'.join(map(str, path))!r}, which the space declares") from None
-    return value
-
-
-class Sensor:
-    """One plain observation space, and how it becomes a vector or an image."""
-
-    def __init__(self, path: KeyPath, space: Space, known: SensorSpec | None = None) -> None:
-        """A space that was made from a `known` sensor has that sensor's layout already."""
-        self.path, self.space = path, space
-        self.shape = tuple(int(size) for size in space.shape or ())
-        self.one_hot = isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
-        image = (
-            isinstance(space, spaces.Box)
-            and space.dtype == np.uint8
-            and len(self.shape) == 3
-            and bool((space.high == 255).all())
-        )
-        # Channels are the shortest axis of any real picture.
-        self.channels_last = image and not known and self.shape[2] < self.shape[0]
-        name = ".".join(map(str, path)) or "observation"
-        if known:
-            self.spec = known
-        elif image:
-            order = (2, 0, 1) if self.channels_last else (0, 1, 2)
-            self.spec = SensorSpec(name, tuple(self.shape[axis] for axis in order), "image")
-        elif self.one_hot:
-            self._sizes, self._starts = _categories(space)
-            self._offsets = np.cumsum(self._sizes) - self._sizes
-            self.spec = SensorSpec(name, (int(self._sizes.sum()),))
-        else:
-            self.spec = SensorSpec(name, (math.prod(self.shape),))
-
-    def pick(self, observation: Any, batch: tuple[int, ...] | None = ()) -> Array:
-        """This sensor's part of an observation. Its shape must be `batch` plus the declared one."""
-        part = _follow(observation, self.path) if self.path else observation
-        try:
-            values = np.asarray(part)
-        except ValueError:
-            values = np.empty(0, object)
-        if values.dtype.kind not in "biuf":
-            raise SpaceError(
-                f"observation {self.spec.name!r} is a {type(part).__name__}, not an array of numbers. "
-                "(Gymnasium's reset returns a pair: write `observation, info = env.reset()`)"
-            )
-        if batch is not None and values.shape != batch + self.shape:
-            raise SpaceError(
-                f"observation {self.spec.name!r} has shape {values.shape}, but its space declares {batch + self.shape}"
-            )
-        return values
-
-    def encode(self, values: Array) -> Array:
-        """From [B, *space.shape] to a new array [B, *spec.shape]."""
-        if self.spec.kind == "image":
-            return np.array(values.transpose(0, 3, 1, 2) if self.channels_last else values, np.uint8, order="C")
-        if not self.one_hot:
-            return values.reshape(len(values), *self.spec.shape).astype(np.float32)
-        index = values.reshape(len(values), len(self._sizes)) - self._starts
-        valid = (index >= 0) & (index < self._sizes)
-        if not valid.all():
-            bad = values[valid.all(axis=1).argmin()]
-            raise SpaceError(f"observation {self.spec.name!r} is {bad}, which is outside {self.space}")
-        encoded = np.zeros((len(values), self.spec.size), np.float32)
-        np.put_along_axis(encoded, index.astype(np.int64) + self._offsets, 1.0, axis=1)
-        return encoded
-
-    def describe(self) -> State:
-        """How to fill this sensor's ONNX input."""
-        form = "one_hot" if self.one_hot else "flat" if self.spec.kind == "vector" else self.spec.kind
-        layout = {"source_layout": "HWC" if self.channels_last else "CHW"} if form == "image" else {}
-        return {"key": list(self.path), "form": form, "shape": list(self.spec.shape), **layout}
+def _bounds(space: spaces.Box) -> tuple[list[float], list[float]]:
+    """A wide integer type's own limits stand for no bound."""
+    low, high = space.low.ravel().astype(np.float64), space.high.ravel().astype(np.float64)
+    if space.low.dtype.kind in "iu" and space.low.itemsize >= 4:
+        limits = np.iinfo(space.low.dtype.name)
+        low[(low == limits.min) & (low < 0)] = -np.inf
+        high[high == float(limits.max)] = np.inf
+    return low.tolist(), high.tolist()
 
 
 class Codec:
-    """The translation for one pair of spaces."""
+    """The translation for one pair of spaces.
 
-    def __init__(self, observation_space: Space, action_space: Space, known: Sequence[SensorSpec] = ()) -> None:
-        described = {"observation": describe_space(observation_space), "action": describe_space(action_space)}
+    Attributes:
+        whole: [n] bool, the continuous actions that the environment takes as whole numbers.
+        mask_sensors: the indexes of the sensors that together hold the action mask, if some do.
+    """
+
+    def __init__(
+        self,
+        observation_space: Space,
+        action_space: Space,
+        interpretation: Interpretation = Interpretation(),  # noqa: B008 (immutable)
+        known: Sequence[SensorSpec] = (),
+    ) -> None:
+        described: State = {"observation": describe_space(observation_space), "action": describe_space(action_space)}
         self.observation_space, self.action_space = observation_space, action_space
         self.sensors = [
-            Sensor(path, space, known[index] if known else None)
+            Sensor(path, space, interpretation, known[index] if known else None)
             for index, (path, space) in enumerate(leaves(observation_space))
         ]
+        whole: list[bool] = []
         low: list[float] = []
         high: list[float] = []
         branches: list[int] = []
@@ -144,25 +72,73 @@ class Codec:
         self._columns: dict[KeyPath, slice] = {}
         for path, space in leaves(action_space):
             if not isinstance(space, spaces.Box):
-                sizes, firsts = _categories(space)
+                sizes, firsts = categories(space)
                 self._columns[path] = slice(len(branches), len(branches) + len(sizes))
                 branches += sizes.tolist()
                 starts += firsts.tolist()
-            elif np.issubdtype(space.dtype, np.floating):
-                self._columns[path] = slice(len(low), len(low) + space.low.size)
-                low += space.low.ravel().tolist()
-                high += space.high.ravel().tolist()
             else:
-                raise InputError(f"The action space {space} holds whole numbers. Declare it as MultiDiscrete.")
-        self.starts = np.array(starts, np.int64)
+                self._columns[path] = slice(len(low), len(low) + space.low.size)
+                lows, highs = _bounds(space)
+                low += lows
+                high += highs
+                whole += [space.low.dtype.kind != "f"] * len(lows)
+            if odd := [key for key in path if not is_plain_key(key)]:
+                raise InputError(f"The action space has the key {odd[0]!r}, which cannot be saved. Use text instead.")
+        self.starts, self.whole = np.array(starts, np.int64), np.array(whole, bool)
         actions = ActionSpec(tuple(low), tuple(high), tuple(branches))
+        self.mask_sensors = self._find_mask(actions, interpretation.kinds)
+        # What was decided is kept, so that a saved policy does not depend on the rule.
+        described["kinds"] = {each.spec.name: each.layout or "vector" for each in self.sensors}
+        described["kinds"] |= {self.sensors[index].spec.name: "mask" for index in self.mask_sensors}
         self.spec = BehaviorSpec(tuple(sensor.spec for sensor in self.sensors), actions, described)
+
+    def _find_mask(self, actions: ActionSpec, kinds: Mapping[str, str]) -> list[int]:
+        named = [index for index, each in enumerate(self.sensors) if kinds.get(each.spec.name) == "mask"]
+        found = named or [index for index in self.mask_candidates() if self.sensors[index].spec.name not in kinds]
+        # A mask with a part for each of the action's keys is read in the action's order.
+        order = {path[-1]: place for place, (path, _) in enumerate(leaves(self.action_space)) if path}
+        if len(found) > 1:
+            found.sort(key=lambda index: order.get(self.sensors[index].path[-1], 0))
+        sizes = [_mask_size(self.sensors[index]) for index in found]
+        if actions.choices and all(sizes) and sum(sizes) == actions.choices:
+            return found
+        if named:
+            raise InputError(
+                f"env.observations says that {self.sensors[named[0]].spec.name!r} is a mask, but it does not have a 0 "
+                f"or 1 for each of the {actions.choices} choices of {self.action_space}."
+            )
+        return []
+
+    def mask_candidates(self) -> list[int]:
+        """The sensors that are named as a mask is."""
+        return [index for index, each in enumerate(self.sensors) if any(key in _MASK_KEYS for key in each.path)]
+
+    def observed_mask(self, observations: Sequence[Array], given: Array | None = None) -> Array | None:
+        """[B, choices] bool: what both the mask in these encoded observations and the `given` one allow."""
+        if not self.mask_sensors:
+            return given
+        parts = [
+            observations[index][:, 1::2] if self.sensors[index].one_hot else observations[index]
+            for index in self.mask_sensors
+        ]
+        allowed: Array = np.concatenate(parts, axis=1) != 0
+        return allowed if given is None else allowed & given
+
+    def final_mask(self, observations: Sequence[Array]) -> Array | None:
+        """The same at the end of an episode, where a mask that allows nothing is no fault, and allows everything."""
+        allowed = self.observed_mask(observations)
+        if allowed is not None:
+            for choices in self.spec.actions.branch_slices:
+                allowed[:, choices] |= ~allowed[:, choices].any(axis=1, keepdims=True)
+        return allowed
 
     @staticmethod
     def of(spec: BehaviorSpec) -> "Codec":
         """The spec's own spaces or, where it has none, the plainest spaces that stand for it."""
         if spec.spaces is not None:
-            return Codec(build_space(spec.spaces["observation"]), build_space(spec.spaces["action"]))
+            # A spec with no `kinds` is from when only the uint8 rule existed.
+            interpretation = Interpretation("uint8", spec.spaces.get("kinds", {}))
+            return Codec(build_space(spec.spaces["observation"]), build_space(spec.spaces["action"]), interpretation)
         sensors: list[Space] = [
             spaces.Box(0, 255, sensor.shape, np.uint8)
             if sensor.kind == "image"
@@ -177,7 +153,7 @@ class Codec:
             actions.append(spaces.Discrete(branches[0]) if single else spaces.MultiDiscrete(list(branches)))
         named = spaces.Dict([(f"obs_{index}", sensor) for index, sensor in enumerate(sensors)])
         action = actions[0] if len(actions) == 1 else spaces.Tuple(actions)
-        return Codec(sensors[0] if len(sensors) == 1 else named, action, spec.sensors)
+        return Codec(sensors[0] if len(sensors) == 1 else named, action, known=spec.sensors)
 
     def decode(self, actions: Actions) -> Any:
         """A batch of actions in the action space's own structure, as a VectorEnv takes them."""
@@ -189,7 +165,10 @@ class Codec:
         if isinstance(space, spaces.Tuple):
             return tuple(self._decode(part, (*path, i), continuous, discrete) for i, part in enumerate(space))
         source = continuous if isinstance(space, spaces.Box) else discrete
-        values = source[:, self._columns[path]].reshape(len(source), *(space.shape or ())).astype(space.dtype)
+        values = source[:, self._columns[path]].reshape(len(source), *(space.shape or ()))
+        if isinstance(space, spaces.Box) and space.low.dtype.kind != "f":
+            values = np.floor(values + np.float32(0.5)).clip(space.low, space.high)  # As the ONNX file rounds.
+        values = values.astype(space.dtype)
         if isinstance(space, spaces.Box) and space.dtype != np.float32:
             return values.clip(space.low, space.high)  # A bound may lie between two float32 values.
         return values
@@ -200,7 +179,7 @@ class Codec:
         discrete = np.zeros((count, len(self.starts)), np.int64)
         for path, space in leaves(self.action_space):
             target = (continuous if isinstance(space, spaces.Box) else discrete)[:, self._columns[path]]
-            values = np.asarray(_follow(batch, path))
+            values = np.asarray(follow(batch, path))
             if values.size != target.size:
                 raise SpaceError(f"an action of shape {values.shape} does not fit {count} of {space}")
             target[:] = values.reshape(target.shape)
@@ -215,7 +194,7 @@ class Codec:
         """[*batch, choices] bool, from a flat mask or from one part for each branch or key."""
         if isinstance(mask, Mapping):
             discrete = (path for path, space in leaves(self.action_space) if not isinstance(space, spaces.Box))
-            mask = tuple(_follow(mask, path) for path in discrete)
+            mask = tuple(follow(mask, path) for path in discrete)
         flat = _flatten_mask(mask, batch)
         if flat.shape != (*batch, self.spec.actions.choices):
             raise SpaceError(
@@ -225,10 +204,47 @@ class Codec:
         return flat
 
 
+def _mask_size(sensor: Sensor) -> int:
+    """The number of choices that a sensor could allow or forbid."""
+    if sensor.spec.kind != "vector":
+        return 0
+    if not sensor.one_hot:
+        return sensor.spec.size
+    sizes, starts = categories(sensor.space)
+    return len(sizes) if (sizes == 2).all() and not starts.any() else 0
+
+
+def reinterpret(source: BehaviorSpec, target: BehaviorSpec) -> Callable[[Sequence[Array]], tuple[Array, ...]] | None:
+    """A function from one's observations to the other's, if both stand for the same spaces. One may have no spaces
+    of its own, if it holds flat what the other holds as pictures.
+    """
+    if target.spaces is None or len(source.sensors) != len(target.sensors):
+        return None
+    pairs = list(zip(Codec.of(source).sensors, Codec.of(target).sensors, strict=True))
+    for own, other in pairs:
+        flattened = own.spec.kind == "vector" and own.spec.size == other.spec.size
+        same_space = source.spaces is not None and (own.shape, own.spec.size) == (other.shape, other.spec.size)
+        if not (flattened or same_space or own.spec.shape == other.spec.shape):
+            return None
+
+    def convert(observations: Sequence[Array]) -> tuple[Array, ...]:
+        return tuple(
+            values if own.spec.shape == other.spec.shape else other.from_cells(own.to_cells(values))
+            for (own, other), values in zip(pairs, observations, strict=True)
+        )
+
+    return convert
+
+
 def _flatten_mask(mask: Any, batch: tuple[int, ...]) -> Array:
     if isinstance(mask, tuple) or (isinstance(mask, list) and not batch and mask and not np.isscalar(mask[0])):
-        return np.concatenate([_flatten_mask(part, batch) for part in mask if part is not None], axis=-1)
-    values = np.asarray(mask, bool)
+        parts = [_flatten_mask(part, batch) for part in mask if part is not None]
+        return np.concatenate([np.zeros((*batch, 0), bool), *parts], axis=-1)
+    try:
+        values = np.asarray(mask)
+        values = values.astype(np.float64) != 0 if values.dtype != bool else values
+    except (ValueError, TypeError):
+        raise SpaceError(f"the action mask is {mask!r:.60}, and not an array of 0 and 1") from None
     if values.shape[: len(batch)] != batch:
         raise SpaceError(f"the action mask has shape {values.shape}, but there are {batch[0]} observations")
     return values.reshape(*batch, -1)

@@ -29,6 +29,7 @@ class Rows:
         group: [B] int64, where 0 or None means no group.
         group_reward: [B] float32. None means zero.
         extras: named [B] floats, NaN where an agent reported none.
+        goal_info: [B, size] float32, what the task needs to know of this step to judge it for another goal.
     """
 
     ids: Array
@@ -40,6 +41,7 @@ class Rows:
     group: Array | None = None
     group_reward: Array | None = None
     extras: dict[str, Array] = field(default_factory=dict)
+    goal_info: Array | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -90,7 +92,7 @@ class Rows:
         return {name: column for name in _NEUTRAL if (column := getattr(self, name)) is not None}
 
 
-_NEUTRAL = {"truncated": False, "mask": True, "team": 0, "group": 0, "group_reward": 0.0}
+_NEUTRAL = {"truncated": False, "mask": True, "team": 0, "group": 0, "group_reward": 0.0, "goal_info": np.nan}
 
 
 def _join_columns(parts: Sequence[Rows], columns: list[dict[str, Array]], *, optional: bool) -> dict[str, Array]:

@@ -58,12 +58,14 @@ class Goals(NamedTuple):
         desired: that of the sensor that shows its goal.
         judge: from [B, n] achieved and [B, n] desired goals to the [B] rewards, and [B] bool: the goal is reached.
         reaching_ends: reaching the goal is known to end an episode. If not, real episodes show whether it does.
+        info_size: the width of each row's `goal_info`. Unless it is 0, `judge` takes the steps' as a third argument.
     """
 
     achieved: int
     desired: int
-    judge: Callable[[Array, Array], tuple[Array, Array]]
+    judge: Callable[..., tuple[Array, Array]]
     reaching_ends: bool = False
+    info_size: int = 0
 
 
 @runtime_checkable

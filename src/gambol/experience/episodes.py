@@ -88,6 +88,15 @@ class Tracked(NamedTuple):
         return Turn(self.deciding, self.ages, self.slots)
 
 
+def closed_steps(tick: Tracked, horizon: int) -> int:
+    """The steps in the segments that this tick closes: each after `horizon` steps, or at the end of its episode."""
+    full = tick.ages if horizon == 1 else tick.ages[tick.ages % horizon == 0]
+    count = horizon * int(np.count_nonzero(full))
+    if tick.ended:
+        count += int(((tick.ended.lengths - 1) % horizon + 1).sum())
+    return count
+
+
 _RECORD = np.dtype(
     [("age", "i8"), ("return", "f8"), ("group_return", "f8"), ("serial", "i8"), ("slot", "i8"), ("group", "i8")]
 )
@@ -109,6 +118,10 @@ class EpisodeTracker:
     @property
     def ages(self) -> Array:
         return self._records["age"]
+
+    @property
+    def slots(self) -> Array:
+        return self._records["slot"]
 
     def observe(self, steps: Steps) -> Tracked:
         lost_slots = NO_IDS

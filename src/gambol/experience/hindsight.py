@@ -128,24 +128,28 @@ class Hindsight:
         if self._reaching_ends and len(serials):
             # With a goal that was met before the step, the episode would have been over. Where the agent seldom
             # moves anything that is nearly every goal, and they would crowd out the few that teach.
-            open_goal = ~self.goals.judge(replay.column(self._achieved, replay.column("previous", serials)), goals)[1]
+            before = replay.column(self._achieved, replay.column("previous", serials))
+            open_goal = ~self._judge(before, goals, serials)[1]
             return serials[open_goal], goals[open_goal]
         return serials, goals
+
+    def _judge(self, achieved: Array, desired: Array, serials: Array) -> tuple[Array, Array]:
+        if not self.goals.info_size:
+            return self.goals.judge(achieved, desired)
+        return self.goals.judge(achieved, desired, self._replay.column("goal_info", serials))
 
     def _rejudge(self, path: Array, goals: Array, rewards: Array, terminated: Array) -> tuple[Array, Array]:
         """[B, N] rewards and ends along `path`, had the goals been these [B, n]."""
         rows = path.ravel()
         achieved = self._replay.column(self._achieved, rows)
         real_goals = self._replay.column(self._desired, self._replay.column("previous", rows))
-        judged = self.goals.judge(
-            np.concatenate([achieved, achieved]), np.concatenate([real_goals, np.repeat(goals, path.shape[1], 0)])
-        )
+        both_goals = np.concatenate([real_goals, np.repeat(goals, path.shape[1], 0)])
+        judged = self._judge(np.concatenate([achieved, achieved]), both_goals, np.tile(rows, 2))
         (real_rewards, new_rewards), (really_reached, reached) = (each.reshape(2, *path.shape) for each in judged)
         if np.count_nonzero(np.abs(real_rewards - rewards) > 1e-3 * (1 + np.abs(rewards))) > rewards.size / 2:
             self._warn(
                 "The rewards that agents received differ from the task's compute_reward, so relabelled steps are "
-                "paid by another rule than real ones. Move any reward shaping into compute_reward, which "
-                "gets an empty info."
+                "paid by another rule than real ones. Move any reward shaping into compute_reward."
             )
         self._ended |= bool((really_reached & terminated).any())
         self._went_on |= bool((really_reached & ~terminated).any())

@@ -84,11 +84,16 @@ class Replay:
         mirrors: by column, functions that give its rows from a copy elsewhere.
     """
 
-    def __init__(self, spec: BehaviorSpec, size: int, frames: Sequence[int] = ()) -> None:
-        """`frames` says how many observations are stacked in each of the first sensors. Only the newest is stored."""
+    def __init__(self, spec: BehaviorSpec, size: int, frames: Sequence[int] = (), goal_info: int = 0) -> None:
+        """`frames` says how many observations are stacked in each of the first sensors. Only the newest is stored.
+
+        `goal_info` is the width of that column, where the task has one.
+        """
         self._frames, self._depths = frames, [each.shape[0] for each in unstacked(spec, frames).sensors]
         spec = unstacked(spec, frames)
         self._blank, self._size = _blank_row(spec), size
+        if goal_info:
+            self._blank["goal_info"] = np.zeros(goal_info, np.float32)
         self._sensors = [f"observation{index}" for index in range(len(spec.sensors))]
         self.mirrors: dict[str, Callable[[Array], Any]] = {}
         self._latest = PerAgent(np.int64(NONE))
@@ -135,6 +140,8 @@ class Replay:
         columns["age"][places], columns["ending"][places] = ages, ending
         columns["reward"][places] = rows.reward if rows.group_reward is None else rows.reward + rows.group_reward
         columns["mask"][places] = True if rows.mask is None else rows.mask
+        if "goal_info" in columns:
+            columns["goal_info"][places] = np.nan if rows.goal_info is None else rows.goal_info
         for name, pending in self._pending.items():
             columns[name][places] = pending[slots]
         for name, depth, values in zip(self._sensors, self._depths, rows.observations, strict=True):
@@ -252,7 +259,8 @@ class Replay:
             except DamagedError as error:
                 log.warning(f"{error}. The replay goes on without those {self._block:,} of its {len(self):,} rows.")
                 rows = {"previous": NONE, "age": -1}
-            for name, values in rows.items():
-                self._rows(block)[name][:] = values
+            for name, column in self._rows(block).items():
+                fits = name in rows and np.shape(rows[name])[1:] in (column.shape[1:], ())
+                column[:] = rows[name] if fits else np.nan if name == "goal_info" else 0
         self._chunks.pop(self.total // self._block, None)
         self._has_holes = bool((self._columns["age"] < 0).any())

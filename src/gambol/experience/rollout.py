@@ -14,9 +14,9 @@ import numpy as np
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Rows
 from gambol.core.types import Array, State
-from gambol.experience.episodes import Tracked
+from gambol.experience.episodes import Tracked, closed_steps
 from gambol.experience.groups import Company, Timeline
-from gambol.experience.table import Table
+from gambol.experience.table import Selection, Table
 
 _DECIDED, _TERMINATED, _TRUNCATED = 0, 1, 2
 # A spent row has been learned from, and stays only as a group-mate of rows that have not.
@@ -41,7 +41,7 @@ class Batch(NamedTuple):
     """T transitions over R rows. Each agent's transitions are adjacent and in order of time.
 
     Attributes:
-        observations: one [R, *shape] array for each sensor.
+        observations: [R, *shape] for each sensor. They are valid only while the batch is being taken.
         source: [T] the row that each action was chosen from. It led to row `source + 1`.
         ids: [T] the agent.
         ages: [T] decisions taken earlier in the episode.
@@ -56,7 +56,7 @@ class Batch(NamedTuple):
         groups: from a rollout that follows them. Some rows are then only there as somebody's group-mates.
     """
 
-    observations: tuple[Array, ...]
+    observations: tuple[Selection, ...]
     source: Array
     ids: Array
     ages: Array
@@ -79,8 +79,15 @@ class Rollout:
     """
 
     def __init__(
-        self, spec: BehaviorSpec, blank_decision: Mapping[str, Array], horizon: int | None, *, grouped: bool = False
+        self,
+        spec: BehaviorSpec,
+        blank_decision: Mapping[str, Array],
+        horizon: int | None,
+        *,
+        grouped: bool = False,
+        size: int = 0,
     ) -> None:
+        """`size` is the number of transitions that an update will take."""
         self.ready = self._tick = 0
         self._grouped = grouped
         self._horizon = horizon
@@ -99,21 +106,19 @@ class Rollout:
                 **dict(zip(self._sensors, blanks, strict=True)),
                 **blank_decision,
                 **(_FOR_GROUPS if grouped else {}),
-            }
+            },
+            expected=2 * size,
         )
 
     def observe(self, tick: Tracked) -> None:
         if len(tick.lost):
             self.cut(tick.lost)
-        horizon = self._horizon or 1
         self._tick += self._grouped
         if ended := tick.ended:
             self._append(ended.rows, ended.lengths, kind=np.where(ended.rows.terminated, _TERMINATED, _TRUNCATED))
-            self.ready += int(((ended.lengths - 1) % horizon + 1).sum())
         self._awaiting = len(tick.deciding)
         self._append(tick.deciding, tick.ages)
-        closing = tick.ages if horizon == 1 else tick.ages[tick.ages % horizon == 0]
-        self.ready += horizon * int(np.count_nonzero(closing))
+        self.ready += closed_steps(tick, self._horizon or 1)
 
     def record(self, decisions: Mapping[str, Array]) -> None:
         """Note what was decided for the deciding rows that were observed last."""
@@ -149,7 +154,8 @@ class Rollout:
             leads &= ~self._table["spent"][order]
             needed[:] = True
 
-        rows = self._table.take(order[needed])
+        taken = order[needed]
+        rows = {name: self._table[name][taken] for name in self._table.names if name not in self._sensors}
         source = np.flatnonzero(leads[needed])
         outcome = source + 1
         last = ~leads[needed][outcome]
@@ -162,7 +168,7 @@ class Rollout:
             groups = Groups(timeline.company(), decisions, timeline.pooled(rows["reward"], source))
             kept = stays | timeline.witnesses(stays)
         yield Batch(
-            observations=tuple(rows[name] for name in self._sensors),
+            observations=tuple(Selection(self._table[name], taken) for name in self._sensors),
             source=source,
             ids=rows["id"][source],
             ages=rows["age"][source],

@@ -7,17 +7,38 @@ import numpy as np
 from gambol.core.types import Array, State
 
 
+class Selection:
+    """Some rows of a column, which are copied only as they are asked for. It can be indexed as an array can."""
+
+    def __init__(self, column: Array, rows: Array) -> None:
+        self._column, self._rows = column, rows
+        self.dtype, self.nbytes = column.dtype, len(rows) * column[:1].nbytes
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: Array | slice) -> Array:
+        return self._column.take(self._rows[index], 0)
+
+
 class Table:
     """Rows are appended into spare capacity, so a tick costs a few slice copies and no allocation."""
 
-    def __init__(self, blank_row: Mapping[str, Array]) -> None:
-        """`blank_row` gives each column's shape and type, and its value where `append` names none."""
-        self._blank = dict(blank_row)
+    def __init__(self, blank_row: Mapping[str, Array], expected: int = 0) -> None:
+        """`blank_row` gives each column's shape and type, and its value where `append` names none.
+
+        Growing takes two copies of every row, so it goes early to the number of rows that is `expected`.
+        """
+        self._blank, self._expected = dict(blank_row), expected
         self._columns = {name: np.zeros((0, *blank.shape), blank.dtype) for name, blank in blank_row.items()}
         self._size = self._capacity = 0
 
     def __len__(self) -> int:
         return self._size
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._columns)
 
     def __getitem__(self, name: str) -> Array:
         """A view of one column."""
@@ -25,7 +46,8 @@ class Table:
 
     def append(self, count: int, values: Mapping[str, Array]) -> None:
         if self._size + count > self._capacity:
-            self._grow(max(self._size + count, self._capacity * 3 // 2, 256))
+            capacity = max(self._size + count, self._capacity * 3 // 2, 256)
+            self._grow(max(capacity, self._expected) if 8 * capacity > self._expected else capacity)
         self._size += count
         self.fill_last(count, values)
 
@@ -33,9 +55,6 @@ class Table:
         rows = slice(self._size - count, self._size)
         for name, value in values.items():
             self._columns[name][rows] = value
-
-    def take(self, index: Array) -> dict[str, Array]:
-        return {name: column[index] for name, column in self._columns.items()}
 
     def keep(self, index: Array) -> None:
         """Keep only these rows, in this order."""
@@ -46,7 +65,9 @@ class Table:
 
     def _grow(self, capacity: int) -> None:
         for name, blank in self._blank.items():
-            larger = np.full((capacity, *blank.shape), blank)
+            larger = np.zeros((capacity, *blank.shape), blank.dtype)  # Which takes no memory until it is written.
+            if blank.any():
+                larger[:] = blank
             larger[: self._size] = self[name]
             self._columns[name] = larger
         self._capacity = capacity

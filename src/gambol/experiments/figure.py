@@ -13,6 +13,7 @@ from gambol.experiments.histories import Curve
 from gambol.experiments.statistics import interquartile_mean
 from gambol.storage.record import DIVERGED, FAILED
 
+MAKER = "gambol compare"  # In each file, so that a later report knows what it may replace.
 MOST_TASKS = 12
 _POINTS = 150  # Of a curve.
 # Okabe and Ito's, which readers with colour blindness can tell apart, and two more.
@@ -117,7 +118,7 @@ def draw(comparison: Comparison) -> Drawing:
                 axes.set_xlabel(label)
                 axes.xaxis.set_major_formatter(matplotlib.ticker.EngFormatter(sep="") if not along else "{x:,g}")
             pair[0].set(title=_short(task), ylabel=_short(comparison.metric.rpartition("/")[2]))
-        figure.savefig(png := io.BytesIO(), format="png", dpi=110)
+        figure.savefig(png := io.BytesIO(), format="png", dpi=110, metadata={"Software": MAKER})
         figure.set_layout_engine("none")  # It is laid out now.
         figure.savefig(
             svg := io.StringIO(), format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])

@@ -1,7 +1,6 @@
 """Which runs are seeds of the same thing, and on which tasks."""
 
 import json
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -29,15 +28,34 @@ def differing(settings: Sequence[State]) -> list[str]:
     return [key for key in keys if len({json.dumps(each[key]) for each in settings if key in each}) > 1]
 
 
+def _stem(run: History) -> str:
+    """A run's name, less its task and what tells one seed from another. A version such as `v2` stays."""
+    name = run.path.resolve().name
+    for task in filter(None, [run.env.rpartition("/")[2], *run.curves]):
+        name = re.sub(rf"(?<![^\W_]){re.escape(task)}(?![^\W_])", "", name, flags=re.IGNORECASE)
+    name = re.sub(r"(?i)(?<![a-z])(seed|s)[-_= ]?\d+", "", name)
+    if not re.search(r"(?i)(?<![a-z])v[\d.]+$", name):
+        name = re.sub(r"\d+$", "", name)
+    return name.strip("-_ .")
+
+
 def _identity(run: History) -> tuple[str, ...]:
-    """A sweep says what it varied. Otherwise runs are alike if their settings are, or else their names."""
+    """A sweep says what it varied. Other runs are alike if their settings, folders and names are.
+
+    Names count because the settings do not show a change to the game.
+    """
     if "sweep" in run.record:
         variant = {key: value for key, value in run.record.get("variant", {}).items() if key != "env.id"}
         label = run.record.get("label") or ", ".join(f"{key}={told(value)}" for key, value in variant.items())
         return "sweep", run.record["sweep"], label, str(run.record.get("sweep_id"))
-    if run.settings:
-        return "settings", run.trainer, json.dumps(run.settings, sort_keys=True)
-    return "name", run.trainer, re.sub(r"[-_]?\d+$", "", run.path.resolve().name), str(run.path.parent)
+    return "name", run.trainer, _stem(run), str(run.path.resolve().parent), json.dumps(run.settings, sort_keys=True)
+
+
+def _apart(runs: list[History]) -> list[list[History]]:
+    """Runs that repeat a seed on one task are no sample of anything, so their numbers meant something else."""
+    seeds = [(run.env, run.seed) for run in runs if run.seed is not None]
+    is_sample = "sweep" in runs[0].record or len(set(seeds)) == len(seeds)
+    return [runs] if is_sample else [[run] for run in runs]
 
 
 def _label(identity: tuple[str, ...], runs: list[History], everyone: Sequence[History]) -> str:
@@ -45,12 +63,14 @@ def _label(identity: tuple[str, ...], runs: list[History], everyone: Sequence[Hi
     if kind == "sweep":
         alone = all(each.record.get("sweep") == source for each in everyone)
         return (name if alone else f"{source}: {name}") if name else source
-    if kind == "settings":
-        keys = differing([each.settings for each in everyone if each.trainer == source])
-        name = os.path.commonprefix([each.path.resolve().name for each in runs])  # noqa: RUF071 (of names, not paths)
-        name = (name.rstrip("-_ 0123456789") if len(runs) > 1 else name) or runs[0].path.resolve().parent.name
-        if 0 < len(keys) <= _MOST_IN_A_LABEL:
-            name = ", ".join(f"{key}={told(runs[0].settings.get(key))}" for key in keys)
+    name = name or runs[0].path.resolve().parent.name
+    if len(runs) == 1 and runs[0].settings:
+        name = runs[0].path.resolve().name
+    peers = [each for each in everyone if each.trainer == source]
+    keys = differing([each.settings for each in peers])
+    alike = [each for each in peers if each.settings == runs[0].settings]
+    if 0 < len(keys) <= _MOST_IN_A_LABEL and len(alike) == len(runs):
+        name = ", ".join(f"{key}={told(runs[0].settings.get(key))}" for key in keys)
     return name if source == GAMBOL else f"{source} {name}"
 
 
@@ -84,7 +104,7 @@ def group_runs(runs: Sequence[History]) -> dict[str, list[Seed]]:
     ):
         alike[_identity(run)].append(run)
     groups: dict[str, list[Seed]] = {}
-    for identity, members in alike.items():
+    for identity, members in ((identity, part) for identity, each in alike.items() for part in _apart(each)):
         label = _label(identity, members, runs)
         if label in groups:
             label = f"{label} ({members[0].path})"

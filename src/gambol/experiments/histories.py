@@ -70,6 +70,7 @@ class History:
     metrics: set[str]
     settings: State = field(default_factory=dict)
     record: State = field(default_factory=dict)
+    seed: int | None = None
 
     @property
     def status(self) -> str:
@@ -104,6 +105,9 @@ def read_history(path: Path, metric: str | None) -> History:
     record, folder = read_record(path), RunFolder(path)
     if record or folder.metrics_file.is_file():
         trainer, rows = GAMBOL, _our_rows(folder.metrics_file)
+        for name, earlier in _mlagents_rows(path).items():  # From before it was taken over.
+            spent = earlier[-1]["seconds"]
+            rows[name] = earlier + [row | {"seconds": row["seconds"] + spent} for row in rows[name]]
     elif any(path.glob(_EVENTS)):
         events = _event_rows(path)
         trainer = (
@@ -111,14 +115,12 @@ def read_history(path: Path, metric: str | None) -> History:
         )
         rows = {"" if trainer == SB3 else path.resolve().name: events}
     else:
-        trainer, rows = (
-            MLAGENTS,
-            {each.name: _event_rows(each) for each in sorted({file.parent for file in path.glob(f"*/{_EVENTS}")})},
-        )
+        trainer = MLAGENTS
+        rows = {each.name: _event_rows(each) for each in sorted({file.parent for file in path.glob(f"*/{_EVENTS}")})}
     config = record.get("config") or {}
     if not config and folder.config_file.is_file():
         with contextlib.suppress(InputError):
-            config = read_yaml(folder.config_file).data
+            config = read_yaml(folder.config_file, repeats=True).data
     settings = {dotted(key): value for key, value in flatten(config if isinstance(config, dict) else {})}
     return History(
         path,
@@ -127,6 +129,7 @@ def read_history(path: Path, metric: str | None) -> History:
         {key for each in rows.values() for row in each for key in row} - {"behavior", "step", "seconds"},
         {key: value for key, value in settings.items() if not key.startswith(_INCIDENTAL)},
         record,
+        next((seed for key in ("seed", "env_settings.seed") if (seed := settings.get(key)) not in (None, -1)), None),
     )
 
 
@@ -150,6 +153,11 @@ def _our_rows(file: Path) -> _Rows:
     return rows
 
 
+def _mlagents_rows(run: Path) -> _Rows:
+    folders = sorted({file.parent for file in run.glob(f"*/{_EVENTS}") if file.suffix != ".gambol"})
+    return {each.name: rows for each in folders if (rows := _event_rows(each, with_ours=False))}
+
+
 def _records(file: Path) -> Iterator[bytes]:
     """Each is a length, its checksum, the data and its checksum."""
     data, start = file.read_bytes(), 0
@@ -158,13 +166,13 @@ def _records(file: Path) -> Iterator[bytes]:
         start = end + 4
 
 
-def _event_rows(folder: Path) -> list[State]:
+def _event_rows(folder: Path, *, with_ours: bool = True) -> list[State]:
     """The time between two files is a pause in training, and does not count."""
     from google.protobuf.message import DecodeError
     from tensorboard.compat.proto.event_pb2 import Event
 
     rows: list[State] = []
-    for file in sorted(folder.glob(_EVENTS)):
+    for file in sorted(each for each in folder.glob(_EVENTS) if with_ours or each.suffix != ".gambol"):
         earlier, began = rows[-1]["seconds"] if rows else 0.0, None
         try:
             for event in map(Event.FromString, _records(file)):

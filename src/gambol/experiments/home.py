@@ -10,6 +10,7 @@ from pathlib import Path
 from gambol.config.layers import Layer, stack
 from gambol.config.resolve import Request
 from gambol.config.schema import Config
+from gambol.config.stored import as_stored, with_format_1_defaults
 from gambol.core.errors import InputError
 from gambol.core.types import State
 from gambol.experiments.jobs import Runner
@@ -21,7 +22,7 @@ from gambol.training.remote import cluster_for
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Home:
@@ -45,6 +46,7 @@ class Home:
         if self.saved:  # What this command leaves out is as the first one had it.
             file, flags = ([Layer(each)] if each else [] for each in self.saved["request"])
             request = Request(request.file or file, [*flags, *request.overrides])
+            request = as_stored(request, (self.saved.get("variants") or [self.saved])[0]["config"])
         self.request = request
 
     def _particulars(self) -> State:
@@ -62,6 +64,8 @@ class Home:
             raise InputError(f"{self._file} is damaged. Restore it, or start again with --force.") from None
         if newer:
             raise InputError(f"{self._file} is from a later version of Gambol, so upgrade.")
+        for holder in plan.get("variants") or [plan]:
+            holder["config"] = with_format_1_defaults(holder["config"])
         return plan
 
     @contextlib.contextmanager

@@ -14,7 +14,6 @@ from gambol.config.schema import Config
 from gambol.core.errors import DivergedError, GambolError, InputError, suggest
 from gambol.core.types import State
 from gambol.storage import record
-from gambol.storage.files import discard
 from gambol.storage.run_folder import RunFolder
 from gambol.training.environments import Environment
 
@@ -99,16 +98,22 @@ def carry_out(job: Job, pause: Callable[[], bool]) -> Outcome:
     from gambol.training.session import Options, run_training  # The parent has no need of torch.
     from gambol.training.trial import final_scores
 
+    folder = RunFolder(job.path)
+    resume = bool(folder.checkpoints.steps())
+    if not resume and folder.results():  # Its record is left alone too.
+        return Outcome(
+            record.FAILED, None, "It has results but no checkpoint. Put its checkpoints back, or move it away."
+        )
     try:
-        if not (resume := bool(RunFolder(job.path).checkpoints.steps())):
-            discard(job.path)
+        if not resume and folder.is_occupied():
+            folder.move_aside()
         request = Request([Layer(job.config.to_data())], [setting_layer("run.resume", resume, "")])
         try:
             run = run_training(request, Options(job.stop_at, pause=pause))
         finally:
             record.update_record(job.path, **job.notes)
         if run.finished or (job.stop_at is not None and run.steps >= job.stop_at):
-            facts = RunFolder(job.path).checkpoints.latest().manifest["behaviors"].values()
+            facts = folder.checkpoints.latest().manifest["behaviors"].values()
             scores, untrained = final_scores(job.path, job.episodes), not all(each["updates"] for each in facts)
             record.update_record(job.path, scores=scores, episodes=job.episodes, untrained=untrained)
     except (KeyboardInterrupt, SystemExit):

@@ -7,7 +7,7 @@ from pathlib import Path
 from gambol.core.errors import InputError
 from gambol.experiments import tables
 from gambol.experiments.comparison import Comparison
-from gambol.experiments.figure import MOST_TASKS, Drawing, draw, require_matplotlib
+from gambol.experiments.figure import MAKER, MOST_TASKS, Drawing, draw, require_matplotlib
 from gambol.storage.files import write_for_user
 
 _PAGE = """<!doctype html>
@@ -15,6 +15,7 @@ _PAGE = """<!doctype html>
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="generator" content="{maker}">
 <title>{title}</title>
 <style>
 body {{ font: 15px/1.5 system-ui, sans-serif; color: #1d2433; background: #fff;
@@ -66,7 +67,7 @@ def page(comparison: Comparison, drawing: Drawing) -> str:
     )
     tasks = comparison.tasks
     title = f"Runs on {', '.join(tasks)}" if 0 < len(tasks) <= 3 else f"Runs on {len(tasks)} tasks"
-    return _PAGE.format(title=escape(title), body="\n".join(parts))
+    return _PAGE.format(maker=MAKER, title=escape(title), body="\n".join(parts))
 
 
 def check_report(path: Path) -> None:
@@ -75,8 +76,12 @@ def check_report(path: Path) -> None:
     require_matplotlib()
 
 
+def _is_report(data: bytes) -> bool:
+    return MAKER.encode() in data[:1000]
+
+
 def write_report(comparison: Comparison, path: Path) -> list[Path]:
     drawing, written = draw(comparison), []
     if path.suffix.lower() == ".html":
-        written.append(write_for_user(path, page(comparison, drawing).encode(errors="replace")))
-    return [*written, write_for_user(path.with_suffix(".png"), drawing.png)]
+        written.append(write_for_user(path, page(comparison, drawing).encode(errors="replace"), _is_report))
+    return [*written, write_for_user(path.with_suffix(".png"), drawing.png, _is_report)]

@@ -4,6 +4,7 @@ A run travels as its files. It trains for a spell on whichever node Ray picks, c
 node costs one spell, which Ray retries, and since a resume is exact the result is the same.
 """
 
+import contextlib
 import hashlib
 import logging
 import tempfile
@@ -58,7 +59,7 @@ class RayRunner:
     def __init__(self, ray: Any, capacity: int | None, cores: int) -> None:
         self._ray, self._limit, self._cores = ray, capacity, cores
         self._task = ray.remote(max_retries=_RETRIES, scheduling_strategy="SPREAD")(_spell)
-        self._out: dict[Any, tuple[Job, float]] = {}
+        self._out: dict[Any, tuple[Job, float, list[str]]] = {}
         self.capacity = self._room()
 
     def _room(self) -> int:
@@ -67,18 +68,19 @@ class RayRunner:
     def start(self, job: Job, seconds: float = _FIRST_SPELL) -> None:
         largest = max((node["Resources"].get("CPU", 0) for node in self._ray.nodes() if node["Alive"]), default=0)
         task = self._task.options(num_cpus=min(cores_for(job.config), max(largest, 1)))
-        self._out[task.remote(job, _files(job.path), seconds)] = job, seconds
+        files = _files(job.path)
+        self._out[task.remote(job, files, seconds)] = job, seconds, list(files)
 
     def wait(self, seconds: float) -> list[tuple[Job, Outcome]]:
         self.capacity, ended = self._room(), []
         for answer in self._ray.wait(list(self._out), timeout=seconds)[0]:
-            job, spell = self._out.pop(answer)
+            job, spell, sent = self._out.pop(answer)
             try:
                 outcome, changed, names = self._ray.get(answer)
             except self._ray.exceptions.RayError as error:
                 ended.append((job, failed(job, f"Ray could not carry it out: {error}")))
                 continue
-            self._bring_home(job.path, changed, {job.path / name for name in names})
+            self._bring_home(job.path, changed, gone={*sent} - {*names})
             if outcome.status == record.STOPPED and outcome.score is None:
                 self.start(job, min(2 * spell, _LONGEST_SPELL))
             else:
@@ -86,11 +88,13 @@ class RayRunner:
         return ended
 
     @staticmethod
-    def _bring_home(folder: Path, changed: _Files, wanted: set[Path]) -> None:
+    def _bring_home(folder: Path, changed: _Files, gone: set[str]) -> None:
+        """Only what the run itself removed is removed, since the user may have put files there meanwhile."""
         _write(folder, changed)
-        wanted |= {parent for path in wanted for parent in path.parents}
-        for path in sorted(set(folder.rglob("*")) - wanted):
-            discard(path)
+        for name in gone:
+            discard(folder / name)
+            with contextlib.suppress(OSError):
+                (folder / name).parent.rmdir()  # If it is empty now.
 
     def close(self) -> None:
         for answer in self._out:

@@ -16,7 +16,7 @@ from gambol.experiments.jobs import Job, placed
 from gambol.experiments.search import Search, import_optuna
 from gambol.experiments.spaces import default_space, read_space, with_settings
 from gambol.experiments.sweep import MOST_RUNS, Watcher, run_all
-from gambol.storage.files import replace_file
+from gambol.storage.files import write_for_user
 from gambol.training.configuring import configure, review
 
 log = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ def tune(request: Request, space: Path | None, counts: State, jobs: int | None, 
     if not ranks:
         raise GambolError(f"Every finalist failed. `gambol compare {home.path / 'finals'}` says why.")
     winner, file = max(ranks, key=ranks.__getitem__), home.path / "best.yaml"
-    replace_file(
+    write_for_user(
         file, dump_yaml(without_place(with_settings(plan["config"], finalists[winner])) | {"seed": None}).encode()
     )
     return Tuned(winner, [home.path / "finals" / name for name in finalists], file)

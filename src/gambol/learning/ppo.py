@@ -31,6 +31,8 @@ from gambol.networks.inputs import Inputs
 from gambol.networks.policy import Decision, Policy
 from gambol.networks.weights import load_weights, weights_of
 
+_FLOATS_AT_ONCE = 1 << 22
+
 
 class Terms(NamedTuple):
     """What one minibatch measured. Averaging waits until the update ends, so a device never stalls."""
@@ -57,7 +59,9 @@ class Ppo:
         self._gammas = np.array([signal.gamma for signal in signals.values()])
         self._rng = generator(seed, policy.name, "minibatches")
         grouped, rng = isinstance(config, PocaConfig), generator(seed, policy.name, "critic")
-        self._rollout = Rollout(policy.view.spec, policy.blank_record(), config.time_horizon, grouped=grouped)
+        self._rollout = Rollout(
+            policy.view.spec, policy.blank_record(), config.time_horizon, grouped=grouped, size=config.buffer_size
+        )
         self.valuer: Valuer = (
             GroupValuer(policy, config, len(signals), rng)
             if isinstance(config, PocaConfig)
@@ -65,6 +69,9 @@ class Ppo:
         )
         self.critic = self.valuer.critic.to(policy.device)
         self._plain = policy.plain and not grouped  # No autograd, and every input fits in one tensor.
+        # Small observations become floats once for all epochs. Others would take many times the buffer's memory.
+        floats = config.buffer_size * sum(sensor.size for sensor in policy.view.sensors)
+        self._converts_once = self._plain and floats <= _FLOATS_AT_ONCE
         parameters = [*policy.actor.named_parameters("actor"), *self.critic.named_parameters("critic")]
         self.optimizer = Optimizer(dict(parameters), config.optimizer, policy.name)
         self._compiled = compiler and compiler.step(self._step, self.optimizer, possible=self._plain)
@@ -121,7 +128,7 @@ class Ppo:
         data = self.prepare(batch)
         masked = not batch.mask.all()
         measured = []
-        for minibatch, inputs in self._minibatches(data) if self._plain else self._sensed(data, batch):
+        for minibatch, inputs in self._minibatches(data, batch) if self._plain else self._sensed(data, batch):
             if self._compiled:
                 scalars = (clip_range, entropy_weight, *self.optimizer.plan(rate))
                 measured.append(Terms._make([*self._compiled(scalars, *minibatch, masked=masked), None]))
@@ -196,7 +203,7 @@ class Ppo:
         log_prob = score(policy.spec.actions, heads, decided["samples"], decided["chosen"], mask).log_prob
         rows = batch.source
         return Samples(
-            tensor(policy.flat([each[rows] for each in batch.observations]) if self._plain else rows),
+            tensor(policy.flat([each[rows] for each in batch.observations]) if self._converts_once else rows),
             decided["samples"],
             decided["chosen"],
             mask,
@@ -206,7 +213,7 @@ class Ppo:
             tensor(values),
         )
 
-    def _minibatches(self, data: Samples) -> Iterator[tuple[Samples, tuple[Inputs, Inputs]]]:
+    def _minibatches(self, data: Samples, batch: Batch) -> Iterator[tuple[Samples, tuple[Inputs, Inputs]]]:
         """Whole minibatches only: a small remainder would make a noisy step."""
         total = len(data.inputs)
         size = min(self._config.batch_size or total, total)
@@ -216,6 +223,10 @@ class Ppo:
             if self._config.normalize_advantages == "batch":
                 shuffled = shuffled._replace(advantages=standardized(shuffled.advantages, 1))
             for minibatch in map(Samples, *(column.unbind() for column in shuffled)):
+                if not self._converts_once:
+                    rows = minibatch.inputs.numpy(force=True)
+                    inputs = self._policy.flat([each[rows] for each in batch.observations])
+                    minibatch = minibatch._replace(inputs=self._policy.tensor(inputs))
                 yield minibatch, (minibatch.inputs, minibatch.inputs)
 
     def _sensed(self, data: Samples, batch: Batch) -> Iterator[tuple[Samples, tuple[Inputs, Any]]]:

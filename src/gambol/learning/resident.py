@@ -13,6 +13,7 @@ from torch import Tensor
 
 from gambol.core.types import Array
 from gambol.experience.replay import Replay
+from gambol.experience.table import Selection
 from gambol.networks.policy import Policy
 
 log = logging.getLogger(__name__)
@@ -25,11 +26,11 @@ def room_on(device: torch.device) -> int:
     return torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else 0
 
 
-def resident(observations: Sequence[Array], device: torch.device) -> Sequence[Any]:
+def resident(observations: Sequence[Selection], device: torch.device) -> Sequence[Any]:
     """A rollout's observations, with its images on the device if they fit."""
     if sum(each.nbytes for each in observations if each.dtype == np.uint8) >= room_on(device):
         return observations
-    return [torch.from_numpy(each).to(device) if each.dtype == np.uint8 else each for each in observations]
+    return [torch.from_numpy(each[:]).to(device) if each.dtype == np.uint8 else each for each in observations]
 
 
 class _Mirror:

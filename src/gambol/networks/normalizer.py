@@ -8,18 +8,19 @@ from gambol.core.types import Array, State
 class Moments:
     """The exact mean and spread of everything seen, merged batch by batch (Chan et al. 1979).
 
-    There is no prior, so the first batch is described accurately. Deviations are summed about the mean, in
-    float64, so features far from zero lose nothing.
+    A `prior` is ML-Agents': one observation of 0 to start with, and a sum of squared deviations of 1.
+
+    Deviations are summed about the mean, in float64, so features far from zero lose nothing.
 
     Attributes:
         shift: [F] float32 mean.
         spread: [F] float32 standard deviation, at least `floor`; 1 before any data.
     """
 
-    def __init__(self, size: int, floor: float = 1e-6) -> None:
-        self.count, self._floor = 0, floor
+    def __init__(self, size: int, floor: float = 1e-6, *, prior: bool = False) -> None:
+        self.count, self._floor = int(prior), floor
         self._mean: Array = np.zeros(size)
-        self._squares: Array = np.zeros(size)
+        self._squares: Array = np.full(size, float(prior))
         self._refresh()
 
     def update(self, values: Array) -> None:

@@ -103,7 +103,7 @@ class Policy:
 
         Args:
             observation: as the environment returns it.
-            mask: True for each allowed discrete choice. By default, the observation's own `action_mask` if it has one.
+            mask: True for each allowed discrete choice. An `action_mask` in the observation applies too.
             deterministic: False samples as in training.
             agent: whose memory to use: any hashable name, or a list of them for a batch. By default, the row's number.
         """
@@ -183,7 +183,8 @@ class Policy:
             for sensor, values in zip(self.spec.sensors, observations, strict=True):
                 if not np.isfinite(values).all():
                     raise SpaceError(f"observation {sensor.name!r} holds NaN or infinity")
-            allowed = None if mask is None else self.codec.encode_mask(mask, batch).reshape(count, -1)
+            given = None if mask is None else self.codec.encode_mask(mask, batch).reshape(count, -1)
+            allowed = self.codec.observed_mask(observations, given)
             if allowed is not None and (stuck := find_stuck(self.spec.actions, allowed)):
                 raise SpaceError(f"the mask allows nothing in branch {stuck[1]}; True means allowed")
         except SpaceError as error:

@@ -22,7 +22,7 @@ class Senses:
         """Only the first `own` sensors are the world's, and may be normalised. `plain` is a `Dense` body."""
         self._sensors, self._config, self._device, self._plain = sensors, config, device, plain
         self.normalizers = {
-            index: Moments(sensor.size, config.normalize_floor)
+            index: Moments(sensor.size, config.normalize_floor, prior=config.normalize_prior)
             for index, sensor in enumerate(sensors[:own])
             if config.normalize and sensor.kind == "vector"
         }

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from gambol.core.errors import DamagedError, InputError
 from gambol.core.types import Chunk, State
-from gambol.storage.chunks import ChunkStore, digest_of
+from gambol.storage.chunks import ChunkStore, digest_of, digest_of_file
 from gambol.storage.files import discard, move, patiently, sync_folder, unused_path, write_synced
-from gambol.storage.trees import pack, unpack
+from gambol.storage.migrations import FORMAT, migrate
+from gambol.storage.trees import read_tree, write_tree
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
 MANIFEST = "manifest.json"
 
 
@@ -25,7 +25,7 @@ def _seal(manifest: State) -> str:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A checkpoint whose files have all matched their checksums."""
+    """A checkpoint whose files have all matched their checksums. It reads as the current format, whichever it has."""
 
     path: Path
     manifest: State
@@ -43,20 +43,21 @@ class Checkpoint:
                 )
             for part, expected in manifest["parts"].items():
                 file = path / f"{part}.safetensors"
-                if digest_of(patiently(file.read_bytes)) != expected:
+                if digest_of_file(file) != expected:
                     raise DamagedError(f"{file} does not match its checksum")
         except FileNotFoundError as error:
             raise DamagedError(f"{error.filename} is missing") from None
         except (json.JSONDecodeError, UnicodeDecodeError):
             raise DamagedError(f"{path / MANIFEST} is cut short or garbled") from None
-        return Checkpoint(path, manifest)
+        return Checkpoint(path, migrate("manifest", manifest, manifest["format"]))
 
     @property
     def step(self) -> int:
         return int(self.manifest["step"])
 
     def read(self, part: str) -> State:
-        return unpack(patiently((self.path / f"{part}.safetensors").read_bytes), ChunkStore(self.path.parent).find)
+        state = patiently(lambda: read_tree(self.path / f"{part}.safetensors", ChunkStore(self.path.parent).find))
+        return migrate(part, state, self.manifest["format"])
 
 
 class Checkpoints:
@@ -89,9 +90,8 @@ class Checkpoints:
         try:
             digests = {}
             for part, state in parts.items():
-                data = pack(state, store)
-                write_synced(aside / f"{part}.safetensors", data)
-                digests[part] = digest_of(data)
+                write_tree(file := aside / f"{part}.safetensors", state, store)
+                digests[part] = digest_of_file(file)
             manifest = {"format": FORMAT, "step": step, **facts, "parts": digests, "chunks": chunks}
             sync_folder(self._chunks.path)
             write_synced(aside / MANIFEST, json.dumps({**manifest, "sha256": _seal(manifest)}, indent=1).encode())

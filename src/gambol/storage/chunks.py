@@ -15,6 +15,11 @@ def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def digest_of_file(path: Path) -> str:
+    with patiently(lambda: path.open("rb")) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 class ChunkStore:
     def __init__(self, checkpoints: Path) -> None:
         self.path = checkpoints / "replay"
@@ -46,5 +51,5 @@ class ChunkStore:
 
     def keep_only(self, digests: Collection[str]) -> None:
         wanted = set(map(self._file, digests))
-        for file in set(self.path.glob("*")) - wanted:
+        for file in {*self.path.glob("*.safetensors"), *self.path.glob(".*.partial")} - wanted:
             discard(file)

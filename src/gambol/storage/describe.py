@@ -43,6 +43,7 @@ def describe_checkpoint(checkpoint: Checkpoint) -> State:
 
 def describe_run(folder: RunFolder) -> State:
     latest = describe_checkpoint(folder.checkpoints.latest())
+    folder.name_files(latest["behaviors"])
     whole = []
     for step in folder.checkpoints.steps():
         with contextlib.suppress(DamagedError):
@@ -84,3 +85,12 @@ def _tensor(value: onnx.ValueInfoProto) -> State:
     tensor = value.type.tensor_type
     shape = [axis.dim_param or axis.dim_value for axis in tensor.shape.dim]
     return {"type": onnx.TensorProto.DataType.Name(tensor.elem_type).lower(), "shape": shape}
+
+
+def is_model_of(behavior: str, data: bytes) -> bool:
+    """Whether this is an ONNX file that Gambol made of that behaviour."""
+    try:
+        properties = {entry.key: entry.value for entry in onnx.load_from_string(data).metadata_props}
+        return bool(json.loads(properties["gambol"])["behavior"] == behavior)
+    except (DecodeError, KeyError, ValueError):
+        return False

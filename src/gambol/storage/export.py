@@ -1,5 +1,8 @@
 """Exporting a policy, and proving under onnxruntime that the file acts as the policy does."""
 
+import math
+from typing import cast
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -29,11 +32,10 @@ def export_policy(policy: Policy) -> bytes:
         problems = [] if policy.config.encoder else unity_problems(model, policy.spec)
         mismatch = find_mismatch(policy, data) or "; ".join(problems)
     except Exception as error:
-        cure = (
-            "Check that torch can export your encoder: write x.shape[0], for example, and not len(x)"
-            if policy.config.encoder
-            else "Try reinstalling onnx and onnxruntime"
-        )
+        if policy.config.encoder:
+            cure = "Check that torch can export your encoder: write x.shape[0], for example, and not len(x)"
+        else:
+            cure = "`gambol doctor` checks the install. If it finds nothing, please report this"
         raise ExportError(f"Exporting {policy.name!r} to ONNX failed with {error!r}. {cure}.") from error
     if mismatch:
         raise ExportError(f"The ONNX model of {policy.name!r} was not written, because {mismatch}. Please report this.")
@@ -59,6 +61,8 @@ def find_mismatch(policy: Policy, data: bytes) -> str | None:
         feed |= {"action_masks": mask.astype(np.float32)} if mask.size else {}
         feed |= {"recurrent_in": carried} if size else {}
         outputs = dict(zip(names, session.run(None, feed), strict=True))
+        if policy.codec.mask_sensors:
+            mask = cast(Array, policy.codec.observed_mask(observations, mask))
         seen = recall.see(observations, slots, np.full(_PROBES, age))
         decision = policy.decide(seen, mask, None)
         if problem := _compare(policy, decision, mask, outputs):
@@ -81,7 +85,7 @@ def _compare(policy: Policy, decision: Decision, mask: Array, outputs: dict[str,
     if actions.continuous:
         gap = np.abs(outputs["deterministic_continuous_actions"] - decision.actions.continuous)
         size = policy.scale.scale * (1 + np.abs(decision.record["mean"])) + np.abs(policy.scale.offset) * _TOLERANCE
-        if not (gap <= _TOLERANCE * size).all():
+        if not (gap <= _TOLERANCE * size + 0.5 * policy.codec.whole).all():
             return f"its continuous actions differ from the policy's by up to {gap.max():.3g}"
     for branch, choices in enumerate(actions.branch_slices):
         logits = np.where(mask, decision.record["logits"], -np.inf)[:, choices]
@@ -112,4 +116,13 @@ def _probes(policy: Policy, rng: np.random.Generator) -> tuple[list[Array], Arra
     mask = rng.random((_PROBES, policy.spec.actions.choices)) < 0.7
     for choices in policy.spec.actions.branch_slices:
         mask[np.arange(_PROBES), rng.integers(choices.start, choices.stop, _PROBES)] = True
+    # A mask among the observations is made the stricter of the two, so that the model must obey it.
+    start = 0
+    for index in policy.codec.mask_sensors:
+        holder = policy.codec.sensors[index]
+        width = math.prod(holder.shape)
+        observations[index] = holder.encode(mask[:, start : start + width].astype(np.int64))
+        start += width
+    if policy.codec.mask_sensors:
+        mask |= rng.random(mask.shape) < 0.5
     return observations, mask

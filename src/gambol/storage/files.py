@@ -1,6 +1,7 @@
 """Writing files so that a crash, or a program that holds them open, loses nothing."""
 
 import contextlib
+import logging
 import os
 import shutil
 import time
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from gambol.core.errors import GambolError, InputError
+
+log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 _WAITS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.5, 2.0)
@@ -81,9 +84,14 @@ def unwritable(path: Path, error: OSError) -> GambolError:
     )
 
 
-def write_for_user(target: Path, data: bytes) -> Path:
-    """To a place that the user named."""
+def write_for_user(target: Path, data: bytes, replaceable: Callable[[bytes], bool] = lambda _: False) -> Path:
+    """To a place that the user named. What was there is kept as a `.bak`, unless it is `replaceable`."""
     try:
+        old = patiently(target.read_bytes) if target.is_file() else b""
+        if old and old != data and not replaceable(old):
+            backup = unused_path(target.with_name(f"{target.name}.bak"))
+            replace_file(backup, old)
+            log.warning(f"{target} existed, and is kept as {backup.name}.")
         replace_file(target, data)
     except OSError as error:
         raise InputError(

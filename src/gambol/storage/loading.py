@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from gambol.core.errors import InputError, suggest
 from gambol.core.samplers import samplers_from
+from gambol.core.specs import BehaviorSpec
 from gambol.core.types import State
 from gambol.networks.policy import Policy
 from gambol.storage.checkpoints import Checkpoint
@@ -42,6 +43,7 @@ class Inheritance(NamedTuple):
     settings: State
     steps: int
     optimizer: State | None = None
+    spec: BehaviorSpec | None = None
 
 
 def read_inheritances(checkpoint: Checkpoint) -> dict[str, Inheritance]:
@@ -53,6 +55,7 @@ def read_inheritances(checkpoint: Checkpoint) -> dict[str, Inheritance]:
             policy["normalizers"],
             policy["network"],
             training[name]["steps"],
+            spec=BehaviorSpec.from_state(policy["spec"]),
         )
         for name, policy in checkpoint.read("policies").items()
     }

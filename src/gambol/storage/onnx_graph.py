@@ -23,6 +23,8 @@ def build_model(policy: Policy) -> onnx.ModelProto:
     graph, view, actions = GraphBuilder(), policy.view, policy.spec.actions
     observations = [graph.input(f"obs_{index}", sensor.shape) for index, sensor in enumerate(policy.spec.sensors)]
     masks = graph.input("action_masks", [actions.choices]) if actions.branches else ""
+    if policy.codec.mask_sensors:
+        masks = graph.op("Mul", masks, _observed_mask(graph, policy, observations))
     size = sum(each.size for each in view.carried.values())
     carried = _unpack(graph, view, graph.reshape(graph.input("recurrent_in", [1, size]), size)) if size else {}
     parts = _seen(graph, policy, observations, carried)
@@ -45,8 +47,21 @@ def build_model(policy: Policy) -> onnx.ModelProto:
 
 def _metadata(policy: Policy) -> dict[str, object]:
     inputs = {f"obs_{index}": sensor.describe() for index, sensor in enumerate(policy.codec.sensors)}
+    for index in policy.codec.mask_sensors:
+        inputs[f"obs_{index}"]["is_mask"] = True
     environment = {key: policy.trained_in.get(key) for key in ("id", "kwargs", "wrappers", "action_repeat")}
     return {"behavior": policy.name, "inputs": inputs, "spaces": policy.spec.spaces, "env": environment}
+
+
+def _observed_mask(graph: GraphBuilder, policy: Policy, observations: list[str]) -> str:
+    parts = []
+    for index in policy.codec.mask_sensors:
+        values, sensor = observations[index], policy.codec.sensors[index]
+        if sensor.one_hot:
+            seconds = torch.eye(sensor.spec.size)[1::2]
+            values = linear(graph, values, seconds, torch.zeros(len(seconds)))
+        parts.append(graph.op("Sub", graph.constant([1]), graph.below(graph.op("Abs", values), 1e-30)))
+    return graph.concat(parts)
 
 
 def _unpack(graph: GraphBuilder, view: View, packed: str) -> dict[str, str]:
@@ -110,6 +125,16 @@ def _scaled(graph: GraphBuilder, policy: Policy, samples: str) -> str:
     return graph.op("Min", graph.op("Max", values, graph.constant(scale.low)), graph.constant(scale.high))
 
 
+def _rounded(graph: GraphBuilder, policy: Policy, actions: str) -> str:
+    """With the actions that are whole numbers made so. Opset 9 has no Round."""
+    whole = policy.codec.whole
+    if not whole.any():
+        return actions
+    nearest = graph.op("Floor", graph.scalar("Add", actions, 0.5))
+    parts = (graph.op("Mul", nearest, graph.constant(whole)), graph.op("Mul", actions, graph.constant(~whole)))
+    return graph.op("Add", *parts)
+
+
 def _continuous(
     graph: GraphBuilder,
     policy: Policy,
@@ -125,10 +150,10 @@ def _continuous(
     if actor.sigma != "none":
         noise = graph.op("Mul", graph.op("RandomNormalLike", mean), _spread(graph, actor, features, std_layer))
         sample = graph.op("Add", mean, noise)
-    graph.output("continuous_actions", _scaled(graph, policy, sample), [BATCH, size])
+    graph.output("continuous_actions", _rounded(graph, policy, _scaled(graph, policy, sample)), [BATCH, size])
     graph.constant_output("continuous_action_output_shape", [size])
     deterministic = _scaled(graph, policy, mean)
-    graph.output("deterministic_continuous_actions", deterministic, [BATCH, size])
+    graph.output("deterministic_continuous_actions", _rounded(graph, policy, deterministic), [BATCH, size])
     return deterministic
 
 

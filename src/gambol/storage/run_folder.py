@@ -1,16 +1,17 @@
 """A run's folder, laid out as ML-Agents does, plus `checkpoints/` and `metrics.jsonl`."""
 
 import contextlib
+import re
 import time
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
-
-import filelock
 
 from gambol.config.fields import file_name
 from gambol.core.errors import InputError, nearest
 from gambol.storage.checkpoints import MANIFEST, Checkpoint, Checkpoints
-from gambol.storage.files import move, unused_path
+from gambol.storage.files import discard, move, patiently, replace_file, unused_path
+from gambol.storage.locks import locked, require_no_training_inside
 
 
 class RunFolder:
@@ -20,6 +21,7 @@ class RunFolder:
         self.metrics_file = path / "metrics.jsonl"
         self.logs = path / "run_logs"
         self.checkpoints = Checkpoints(path / "checkpoints")
+        self._stems: dict[str, str] = {}
 
     @staticmethod
     def existing(path: Path) -> "RunFolder":
@@ -36,15 +38,45 @@ class RunFolder:
         hint = f"Did you mean {runs[match]}?" if match else "A run is the folder <results-dir>/<run-id>."
         raise InputError(f"There is no run at {path}. {hint}")
 
+    def file_stem(self, behavior: str) -> str:
+        """What a behaviour's files are called. One that would share another's on some system gets a number.
+
+        So the result depends on the order of asking, which is that of a checkpoint's `behaviors`.
+        """
+        if behavior not in self._stems:
+            taken = {entry for stem in self._stems.values() for entry in self._entries(stem)}
+            stem, number = file_name(behavior), 1
+            while self._entries(stem) & taken:
+                number += 1
+                stem = f"{file_name(behavior)}-{number}"
+            self._stems[behavior] = stem
+        return self._stems[behavior]
+
+    def name_files(self, behaviors: Iterable[str]) -> None:
+        for behavior in behaviors:
+            self.file_stem(behavior)
+
+    def _entries(self, stem: str) -> set[str]:
+        """Its folder and its model, as a file system that ignores case and the form of accents sees them."""
+        names = (self._folder_name(stem), f"{stem}.onnx")
+        return {unicodedata.normalize("NFC", name).casefold() for name in names}
+
+    def _folder_name(self, stem: str) -> str:
+        ours = (self.config_file, self.metrics_file, self.logs, self.checkpoints.path)
+        return f"_{stem}" if stem.lower() in {path.name for path in ours} else stem
+
     def behavior_folder(self, behavior: str) -> Path:
-        name = file_name(behavior)
-        taken = (self.config_file, self.metrics_file, self.logs, self.checkpoints.path)
-        return self.path / (f"_{name}" if name.lower() in {path.name for path in taken} else name)
+        return self.path / self._folder_name(self.file_stem(behavior))
 
     def model(self, behavior: str, step: int | None = None) -> Path:
         """The newest ONNX file, or the one of a step."""
-        name = file_name(behavior)
-        return self.path / f"{name}.onnx" if step is None else self.behavior_folder(behavior) / f"{name}-{step}.onnx"
+        stem = self.file_stem(behavior)
+        return self.path / f"{stem}.onnx" if step is None else self.behavior_folder(behavior) / f"{stem}-{step}.onnx"
+
+    def can_export_again(self, behavior: str, model: bytes) -> bool:
+        """Whether this is the model of one of the run's checkpoints."""
+        numbered = (self.model(behavior, step) for step in self.checkpoints.steps())
+        return any(file.is_file() and patiently(file.read_bytes) == model for file in numbered)
 
     def is_occupied(self) -> bool:
         """Whether it holds more than what a start that failed leaves behind."""
@@ -52,28 +84,58 @@ class RunFolder:
         entries = (each for each in self.path.glob("*") if each not in leftovers and each.suffix != ".partial")
         return self.path.is_file() or any(each.is_file() or any(each.iterdir()) for each in entries)
 
+    def results(self) -> list[Path]:
+        """The models and metrics that only training could make again. Step 0's are not among them."""
+        untrained = list(self.path.glob("*/*-0.onnx"))
+        patterns = ("*.onnx", "*/*.onnx", "*.nn", "*/*.pt", self.metrics_file.name)
+        files = (file for pattern in patterns for file in sorted(self.path.glob(pattern)))
+        return [file for file in files if not _is_among(file, untrained)]
+
+    def require_nothing_to_lose(self) -> None:
+        """Before a run that has no checkpoint is started afresh."""
+        if results := self.results():
+            raise InputError(
+                f"{self.path} has {results[0].name} but no checkpoint, so it cannot be resumed: it would start from "
+                "nothing, and overwrite what is there. Nothing was changed. Put its checkpoints folder back (for an "
+                "ML-Agents run, each checkpoint.pt). To start again, use --force without --resume, or another --run-id."
+            )
+
+    def keep_later_results(self, checkpoint: Checkpoint) -> Path | None:
+        """Copy the models and metrics to a new folder, if some are from checkpoints that are gone or damaged."""
+        orphans = [file for name in checkpoint.manifest["behaviors"] for file in self._later_models(name, checkpoint)]
+        if not orphans:
+            return None
+        backup = unused_path(self.path / f"before-resume-{time.strftime('%Y%m%d-%H%M%S')}")
+        for file in [*orphans, *self.path.glob(self.metrics_file.name)]:
+            replace_file(backup / f"{file.name}.bak", patiently(file.read_bytes))
+        for file in orphans:
+            discard(file)
+        return backup
+
+    def _later_models(self, behavior: str, checkpoint: Checkpoint) -> list[Path]:
+        numbered = re.compile(rf"{re.escape(self.file_stem(behavior))}-(\d+)\.onnx")
+        earlier, later = list[Path](), list[Path]()
+        for file in sorted(self.behavior_folder(behavior).glob("*.onnx")):
+            if match := numbered.fullmatch(file.name):
+                (later if int(match[1]) > checkpoint.step else earlier).append(file)
+        newest = self.model(behavior)
+        if newest.is_file() and not _is_among(newest, earlier):
+            later.append(newest)
+        return later
+
     def move_aside(self) -> Path:
+        require_no_training_inside(self.path)
         target = unused_path(self.path.with_name(f"{self.path.name}.old-{time.strftime('%Y%m%d-%H%M%S')}"))
         move(self.path, target)
         return target
 
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system drops the lock when its process dies. It lies beside the folder, which may be moved."""
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            lock = filelock.FileLock(self.path.with_name(f".{self.path.name}.lock"))
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise InputError(f"Another process is training {self.path}. Stop it, or use another --run-id.") from None
-        except OSError as error:
-            raise InputError(
-                f"Cannot write to {self.path.parent}: {error.strerror}. Use another --results-dir."
-            ) from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self) -> contextlib.AbstractContextManager[None]:
+        return locked(self.path)
+
+
+def _is_among(file: Path, others: Iterable[Path]) -> bool:
+    """By its contents."""
+    return any(patiently(file.read_bytes) == patiently(other.read_bytes) for other in others)
 
 
 def find_checkpoint(path: Path, which: str | int = "latest") -> Checkpoint:

@@ -1,19 +1,23 @@
 """A state tree as one safetensors file: arrays as tensors, and the rest as JSON in its header."""
 
+import errno
 import json
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
 from gambol.core.types import Array, Chunk, State
+from gambol.storage.files import patiently
 
 _ARRAY, _CHUNK = "__array__", "__chunk__"
 
 
-def pack(state: State, store: Callable[[Chunk], str] | None = None) -> bytes:
-    """`store` keeps each chunk elsewhere, and returns its digest."""
+def _split(state: State, store: Callable[[Chunk], str] | None) -> tuple[dict[str, Array], dict[str, str]]:
+    """The arrays, and the rest as the file's metadata."""
     arrays: dict[str, Array] = {}
 
     def strip(value: Any, path: str) -> Any:
@@ -30,7 +34,25 @@ def pack(state: State, store: Callable[[Chunk], str] | None = None) -> bytes:
         return value.item() if isinstance(value, np.generic) else value
 
     tree = json.dumps(strip(state, ""))
-    return safetensors.numpy.save(arrays, metadata={"tree": tree})
+    return arrays, {"tree": tree}
+
+
+def pack(state: State) -> bytes:
+    return safetensors.numpy.save(*_split(state, None))
+
+
+def write_tree(path: Path, state: State, store: Callable[[Chunk], str]) -> None:
+    """With no copy in memory, since it may hold a rollout of images. `store` keeps a chunk, and returns its digest."""
+    arrays, metadata = _split(state, store)
+    with patiently(lambda: path.open("wb")):  # For the system's own error, if the folder cannot be written.
+        mode = path.stat().st_mode
+    try:
+        safetensors.numpy.save_file(arrays, path, metadata)
+    except safetensors.SafetensorError as error:
+        raise OSError(errno.EIO, str(error)) from error
+    path.chmod(mode)  # Some versions make it private.
+    with patiently(lambda: path.open("ab")) as file:
+        os.fsync(file.fileno())
 
 
 def find_unstorable(value: Any) -> str | None:
@@ -44,14 +66,22 @@ def find_unstorable(value: Any) -> str | None:
     return None if numeric or isinstance(value, str | int | float | None) else f"a {type(value).__name__}"
 
 
-def unpack(data: bytes, find: Callable[[str], Chunk] | None = None) -> State:
-    arrays = safetensors.numpy.load(data)
-    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-
+def _join(tree: str, arrays: Mapping[str, Array], find: Callable[[str], Chunk] | None) -> State:
     def fill(node: dict[str, Any]) -> Any:
         if find and node.keys() == {_CHUNK}:
             return find(node[_CHUNK])
         return np.require(arrays[node[_ARRAY]], requirements="W") if node.keys() == {_ARRAY} else node
 
-    state: State = json.loads(header["__metadata__"]["tree"], object_hook=fill)
+    state: State = json.loads(tree, object_hook=fill)
     return state
+
+
+def unpack(data: bytes) -> State:
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    return _join(header["__metadata__"]["tree"], safetensors.numpy.load(data), None)
+
+
+def read_tree(path: Path, find: Callable[[str], Chunk]) -> State:
+    with safetensors.safe_open(path, "numpy") as file:
+        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
+        return _join(file.metadata()["tree"], arrays, find)

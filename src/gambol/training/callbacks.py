@@ -42,7 +42,7 @@ class Progress:
 
     def log(self, name: str, value: float) -> None:
         """Add a metric. Each summary shows the mean of the values logged since the one before."""
-        self._log(name, float(value))
+        self._log(str(name), float(value))
 
     def stop(self, reason: str = "a callback asked to stop") -> None:
         """Save and end the run after this tick."""

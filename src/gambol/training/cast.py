@@ -19,7 +19,7 @@ from gambol.training.keyboard import KeyboardPlayer
 from gambol.training.learners import build_background, build_cloner, build_learner
 from gambol.training.performer import Performer
 from gambol.training.players import build_player
-from gambol.training.readiness import require_supported
+from gambol.training.readiness import report_observations, require_supported
 from gambol.training.self_play.layer import SelfPlay
 from gambol.training.trainee import Trainee
 from gambol.training.transfer import Donor
@@ -65,6 +65,8 @@ class Cast:
                     f"Behavior {name!r} was trained with {saved}, but now has {spec}. A resume cannot change "
                     f'that. Start a new run with --initialize-from "{self._config.run.id}" to keep what fits.'
                 )
+            if name in self.trainees:
+                report_observations(self.trainees[name].policy, self._config.env.observations)
             self._met.add(name)
             self._introduce()
 
@@ -142,7 +144,8 @@ class Cast:
         }
 
     def restore(self, training: State, policies: State, world: World) -> None:
-        state, self._saved_performers = training["behaviors"], dict(training.get("performers", {}))
+        """It takes the behaviours out of `training`, so that their buffers are not held twice."""
+        state, self._saved_performers = training.pop("behaviors"), dict(training.get("performers", {}))
         for name, policy in policies.items():
             trainee = self._create(name, BehaviorSpec.from_state(policy["spec"]), self._config.behavior(name), world)
             trainee.policy.restore(policy)

@@ -34,10 +34,13 @@ def review_changes(checkpoint: Checkpoint, config: Config) -> None:
                 saved_config = Path(config.run.results_dir, config.run.id, "configuration.yaml").as_posix()
                 raise InputError(
                     f"A resume cannot {what}. To keep the weights that still fit, make the change in a new run: gambol "
-                    f'train "{saved_config}" --run-id NEW --initialize-from "{config.run.id}"'
+                    f'train "{saved_config}" --run-id NEW --initialize-from "{config.run.id}"\n'
+                    "To go on as it was, resume with no config."
                 )
             notes.append(f"{name}: {change}")
-        old_rate, new_rate = (each.learner.rate(saved["steps"] / each.steps) for each in (was, now))
+        old_rate, new_rate = (
+            each.learner.rate(saved.get("counted", saved["steps"]) / each.steps) for each in (was, now)
+        )
         if old_rate != new_rate:
             notes.append(f"{name}: the learning rate jumps from {old_rate:.3g} to {new_rate:.3g}")
     if notes:

@@ -1,17 +1,19 @@
 """Choosing what a request is laid over, and checking the result against its kind of environment."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
-from gambol.config.layers import Layer
+from gambol.config.layers import Layer, setting_layer, stack
 from gambol.config.mlagents.dialect import translate
 from gambol.config.presets import find_preset
 from gambol.config.resolve import Request, Resolved, read_config
-from gambol.config.schema import Config
+from gambol.config.schema import Config, RunConfig
+from gambol.config.stored import as_stored
 from gambol.config.unity import UnityConfig
 from gambol.config.validation import validate
 from gambol.config.zoo.archive import archive_layer
-from gambol.core.errors import InputError
+from gambol.core.errors import GambolError, InputError
 from gambol.worlds.arenas import make_arena
 from gambol.worlds.names import EDITOR, is_arena, is_unity
 
@@ -23,8 +25,11 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
     name, algo = request.stated("env", "id"), str(request.stated("algo") or "ppo")
     if not request.stated("algo") and not find_preset(str(name), "ppo") and find_preset(str(name), "poca"):
         algo = "poca"
+    if not saved:
+        request = _seeing_as_donor(request)
     if saved:
-        resolved = request.resolve(_remembered(request, saved))
+        layers = _remembered(request, saved)
+        resolved = as_stored(request, stack(layers).data).resolve(layers)
     elif (donor := request.run().initialize_from) and donor.lower().endswith(".zip"):
         resolved = request.resolve(_archived(request, Path(donor).expanduser()))
     elif request.file or request.stated("env", "factory"):
@@ -41,13 +46,39 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
     return resolved
 
 
+def _seeing_as_donor(request: Request) -> Request:
+    """Weights from another run fit only if observations are taken for what they were there."""
+    run = request.run()
+    if not run.initialize_from:
+        return request
+    from gambol.storage.run_folder import find_checkpoint  # It needs NumPy, which `check` does not.
+
+    try:
+        env = find_checkpoint(donor_path(run)).manifest["config"]["env"]
+    except GambolError:  # It is another trainer's, or the error comes later.
+        return request
+    unstated = [key for key in ("pictures", "observations") if env.get(key) and not request.stated("env", key)]
+    if "observations" in unstated and env["id"] != request.stated("env", "id"):
+        unstated.remove("observations")
+    layers = [setting_layer(f"env.{key}", env[key], "--initialize-from") for key in unstated]
+    return replace(request, overrides=[*layers, *request.overrides])
+
+
+def donor_path(run: RunConfig) -> Path:
+    """Where `initialize_from` leads: to a run beside this one, or else to a path."""
+    name = str(run.initialize_from)
+    sibling, path = Path(run.results_dir).expanduser() / name, Path(name).expanduser()
+    is_path = path.exists() or Path(f"{path}.zip").exists()
+    return path if is_path and not sibling.exists() else sibling
+
+
 def _archived(request: Request, path: Path) -> list[Layer]:
     """An SB3 model's own settings, or only its layers if another algorithm is to train them."""
     layer = archive_layer(path)
     if request.stated("algo") not in (None, layer.data["algo"]):
         network = validate(Config, layer).network
         layer.data = {"network": {"hidden": network.hidden, "activation": network.activation}}
-    return [layer]
+    return [Layer({"env": {"pictures": "uint8"}}), layer]  # SB3's own rule, which the weights were trained under.
 
 
 def _remembered(request: Request, saved: Path) -> list[Layer]:
@@ -87,7 +118,7 @@ def review(resolved: Resolved) -> None:
 
 def _review_unity(resolved: Resolved) -> None:
     config: Config = resolved.config
-    for key in ("workers", "kwargs", "wrappers", "info_keys", "agents"):
+    for key in ("workers", "kwargs", "wrappers", "info_keys", "agents", "observations"):
         if getattr(config.env, key):
             raise InputError(
                 f"{resolved.place_of('env', key)}env.{key} is for Python environments, not Unity. Remove it, or "

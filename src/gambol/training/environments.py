@@ -17,12 +17,14 @@ from gambol.config.schema import Config
 from gambol.core.errors import InputError, suggest
 from gambol.core.imports import create
 from gambol.core.samplers import Sampler
+from gambol.core.sensors import Interpretation
 from gambol.core.world import Parameterized, World
 from gambol.worlds.arenas import make_arena
 from gambol.worlds.arenas.arena import Arena
 from gambol.worlds.arenas.kit.task import Task
 from gambol.worlds.gym.maker import EnvMaker, locate
 from gambol.worlds.gym.opening import open_gym_world
+from gambol.worlds.gym.settings import GymSettings
 from gambol.worlds.gym.world import GymWorld
 from gambol.worlds.names import EDITOR, is_arena, is_unity
 from gambol.worlds.pettingzoo.games import is_pettingzoo
@@ -151,6 +153,7 @@ class Environment:
                 )
             if self.config.env.agents and (self.is_arena or not isinstance(world, PettingZooWorld | ShardedWorld)):
                 raise InputError(f"env.agents is for PettingZoo environments, and {self.label} is not one. Remove it.")
+            self._review_observations(world)
             if isinstance(world, Arena | GymWorld):
                 self._review_lessons(world)
             if isinstance(world, Parameterized):
@@ -165,6 +168,14 @@ class Environment:
             raise
         times = self.config.env.action_repeat
         return Repeating(world, times) if times > 1 else world
+
+    def _review_observations(self, world: World) -> None:
+        named = self.config.env.observations
+        if named and self.is_arena and not self.config.env.wrappers:
+            raise InputError(f"{self.label} is an arena, which says what its sensors are. Remove env.observations.")
+        known = {sensor.name for spec in world.specs.values() for sensor in spec.sensors}
+        if known and (unknown := sorted(named.keys() - known)):
+            raise InputError(f"env.observations names {unknown[0]!r}, and there is none. {suggest(unknown[0], known)}")
 
     def _review_lessons(self, world: Arena | GymWorld) -> None:
         """These worlds know their behaviours and parameters from the start, so no lesson need fail later."""
@@ -221,12 +232,23 @@ class Environment:
         return open_gym_world(
             behavior,
             self.maker(),
+            self._gym_settings(evaluating=bool(episodes)),
             copies=config.num_envs,
             staffing=self._staffing(config.workers),
-            shared_seeds=1 if episodes else config.shared_seeds,
-            info_keys=[*config.info_keys, *self._awaited_statistics()],
             roles={pattern: Role(role.behavior, role.team) for pattern, role in config.agents.items()},
             rivals=self.config.has_self_play or self.for_matches or bool(episodes and self.config.evaluation.opponents),
+        )
+
+    def _gym_settings(self, *, evaluating: bool) -> GymSettings:
+        env, behaviors = self.config.env, [self.config, *self.config.behaviors.values()]
+        entity_lists = {name: "vector" for each in behaviors for name in each.network.entity_sensors}
+        return GymSettings(
+            Interpretation(env.pictures, entity_lists | env.observations),
+            seed=self.config.seed or 0,
+            seed_every_episode=env.seeding == "every_episode",
+            shared_seeds=1 if evaluating else env.shared_seeds,
+            info_keys=[*env.info_keys, *self._awaited_statistics()],
+            hindsight=not evaluating and any(getattr(each.learner, "hindsight", None) for each in behaviors),
         )
 
     def _open_arena(self, make: Callable[[int | None], Arena], episodes: int | None) -> World:

@@ -13,6 +13,7 @@ from gambol.core.steps import SUCCESS, Steps
 from gambol.core.types import Array, State
 from gambol.core.world import World
 from gambol.experience.episodes import EpisodeTracker, Tracked, Turn
+from gambol.experience.shares import EqualShares
 from gambol.networks.policy import Policy
 from gambol.training.players import Player, PolicyPlayer
 
@@ -69,46 +70,50 @@ class Evaluation:
 
 
 class _Scorer:
-    """Counts the first episodes to begin. Counting the first to end would favour short ones."""
-
     def __init__(self, name: str, player: Player, wanted: int, cut_at: int | None, *, games: bool) -> None:
-        self.name, self.player, self._wanted, self._cut_at, self._games = name, player, wanted, cut_at, games
+        self.name, self.player, self._cut_at, self._games = name, player, cut_at, games
         self._tracker = EpisodeTracker()
-        self._results: dict[int, tuple[float, ...]] = {}
-        self.done = self._shares = False
+        self._episodes = EqualShares[tuple[float, ...]](wanted)
+        self.done = self._has_group_rewards = False
+        self._scores: list[tuple[float, ...]] = []
         self.cuts = 0
 
     def observe(self, steps: Steps) -> Turn:
         check_steps(self.name, self.player.spec, steps)
-        self._shares |= steps.ended.group_reward is not None or steps.deciding.group_reward is not None
-        tick = self._tracker.observe(steps)
-        self._score(tick)
+        self._has_group_rewards |= steps.ended.group_reward is not None or steps.deciding.group_reward is not None
+        self._episodes.tick()
+        tick = self._track(steps)
         if self._cut_at and (endless := tick.ages >= self._cut_at).any():
             # Score them as they stand. Their agents' next rows then begin new episodes.
             rows = steps.deciding.select(endless)
             rows.reward, rows.group_reward, self.cuts = np.zeros_like(rows.reward), None, self.cuts + 1
-            self._score(self._tracker.observe(Steps(rows, rows.select(slice(0)))))
+            self._track(Steps(rows, rows.select(slice(0))))
         return tick.turn
 
-    def _score(self, tick: Tracked) -> None:
+    def _track(self, steps: Steps) -> Tracked:
+        for agent in np.intersect1d(steps.lost, self._tracker.ids).tolist() if len(steps.lost) else ():
+            self._episodes.end(agent, None)
+        tick = self._tracker.observe(steps)
         if ended := tick.ended:
             unknown = np.full(len(ended.rows), np.nan)
-            shared = ended.group_returns if self._shares else unknown
+            shared = ended.group_returns if self._has_group_rewards else unknown
             success = ended.rows.extras.get(SUCCESS, unknown)
-            scores = np.column_stack([ended.returns, ended.lengths, success, shared, ended.whole])
-            counted = ended.closing if self._games else slice(None)
-            self._results.update(zip(ended.serials[counted].tolist(), map(tuple, scores[counted]), strict=True))
-        if (ended or len(tick.lost)) and len(self._results) >= self._wanted:
-            cutoff = sorted(self._results)[self._wanted - 1]
-            self.done = not (self._tracker.serials < cutoff).any()
+            scores = np.column_stack([ended.returns, ended.lengths, success, shared, ended.whole]).tolist()
+            counted = ended.closing if self._games else np.ones(len(scores), bool)
+            for agent, score, counts in zip(ended.rows.ids.tolist(), scores, counted, strict=True):
+                self._episodes.end(agent, tuple(score) if counts else None)
+        self._episodes.begin(tick.deciding.ids[tick.ages == 0].tolist())
+        if not self.done and (ended or len(tick.lost)) and self._episodes.done:
+            self.done, self._scores = True, self._episodes.results()  # Other behaviours may keep the world going.
         if not self.done and tick.ages.max(initial=0) >= LONGEST_EPISODE:
             raise WorldError(
                 f"An evaluation episode of {self.name!r} has not ended after {LONGEST_EPISODE:,} steps. Give the "
                 "environment a time limit, such as the TimeLimit wrapper."
             )
+        return tick
 
     def scores(self) -> Array:
-        return np.array([self._results[key] for key in sorted(self._results)[: self._wanted]], _SCORE)
+        return np.array(self._episodes.results(fill=True) if self._games else self._scores, _SCORE)
 
 
 def players_of(policies: Mapping[str, Policy], seed: int = 0, *, deterministic: bool = True) -> dict[str, Player]:

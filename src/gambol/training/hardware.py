@@ -58,7 +58,19 @@ def choose_device(asked: str, name: str, spec: BehaviorSpec, settings: BehaviorC
 
 def choose_threads(config: Config) -> int:
     work = max(map(_work, config.behaviors.values() or [config]))
-    return config.threads or (1 if work < _WORTH_THREADS else min(os.cpu_count() or 1, 4))
+    usual = 1 if work < _WORTH_THREADS else min(os.cpu_count() or 1, 4)
+    return config.threads or _threads_in_environment() or usual
+
+
+def _threads_in_environment() -> int | None:
+    """OpenMP's variable may list a number for each level of nesting."""
+    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):
+        text = os.environ.get(name, "").partition(",")[0].strip()
+        if text.isdecimal() and int(text) > 0:
+            return int(text)
+        if text:
+            log.warning(f"{name} is {os.environ[name]!r}, which is not a number of threads, so it is not used.")
+    return None
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ from gambol.training.cast import Cast
 from gambol.training.interrupts import Interrupts
 from gambol.training.output import SUMMARY_LOGGER
 from gambol.training.status import Stopwatch, summary_line
+from gambol.training.summaries import SPEED
 
 log = logging.getLogger(SUMMARY_LOGGER)
 
@@ -42,7 +43,7 @@ def _play(world: World, cast: Cast, seed: int, interrupts: Interrupts, stop_at: 
             if crossed(before, trainee.steps, trainee.config.summary_every):
                 clock.charge("acting")
                 summary = trainee.metrics.take(name, trainee.steps)
-                summary.scalars["Speed/Steps per Second"] = clock.speed(cast.steps)
+                summary.scalars[SPEED] = clock.speed(cast.steps)
                 log.info(summary_line(summary, clock.elapsed, "Not Training"))
         tick = world.step({name: each for name, each in actions.items() if len(each.continuous)} | cast.answers())
         cast.meet(world)

@@ -55,6 +55,7 @@ class Judge:
         self._score = self.best = None
         for trainee in trainees.values():
             trainee.metrics.recent.clear()
+            trainee.metrics.by_slot.clear()
 
     def is_due(self, step: int, *, final: bool) -> bool:
         return crossed(self._judged_at, step, self._every) or (final and step > self._judged_at)
@@ -63,7 +64,7 @@ class Judge:
         """Take a score, and return any evaluation metrics. If it gives up, it stays due."""
         results: dict[str, dict[str, float]] = {}
         if not self._evaluates:
-            self._score = _training_return(trainees, at_least=1)
+            self._score = _training_return(trainees, settled=False)
         else:
             try:
                 if not (results := self._evaluate(trainees, give_up)):
@@ -106,7 +107,7 @@ class Judge:
     def target_reached(self, trainees: Mapping[str, Trainee]) -> str | None:
         if (target := self._config.target_return) is None or not self._curriculum.finished:
             return None
-        score = self._score if self._evaluates else _training_return(trainees, at_least=self._config.episodes)
+        score = self._score if self._evaluates else _training_return(trainees, settled=True)
         if score is None or score < target:
             return None
         return f"the {self._measure} return of {score:.4g} reached the target of {target:g}"
@@ -131,8 +132,7 @@ class Judge:
             world.close()
 
 
-def _training_return(trainees: Mapping[str, Trainee], at_least: int) -> float | None:
-    windows = [trainee.metrics.recent for trainee in trainees.values()]
-    if not windows or any(len(window) < at_least for window in windows):
-        return None
-    return fmean(fmean(window) for window in windows)
+def _training_return(trainees: Mapping[str, Trainee], *, settled: bool) -> float | None:
+    scores = [trainee.training_return(settled=settled) for trainee in trainees.values()]
+    known = [score for score in scores if score is not None]
+    return fmean(known) if known and len(known) == len(scores) else None

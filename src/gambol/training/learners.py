@@ -10,7 +10,7 @@ from gambol.config.behavior import BehaviorConfig
 from gambol.config.learners import ActorCriticConfig, ArsConfig, BcConfig, DqnConfig, OffPolicyConfig, PpoConfig
 from gambol.config.rewards import RewardsConfig
 from gambol.core.errors import InputError
-from gambol.core.world import GoalDirected, World
+from gambol.core.world import GoalDirected, Goals, World
 from gambol.experience.demonstrations import reading
 from gambol.experience.demonstrations.data import Demonstrations
 from gambol.experience.hindsight import INDEX_BYTES, Hindsight
@@ -95,21 +95,26 @@ def build_learner(policy: Policy, settings: BehaviorConfig, world: World, seed: 
     seeds = demonstrations_for(policy, config.demo_path) if config.demo_path else None
     # At worst every step ends an episode, and takes two rows.
     rows = min(config.buffer_size, 2 * settings.steps + (len(seeds.masks) if seeds else 0))
-    replay = _replay(policy, rows, INDEX_BYTES * bool(config.hindsight))
+    goals = _goals(policy, world) if config.hindsight else None
+    replay = _replay(policy, rows, goals)
     if seeds:
         seed_replay(replay, seeds)
         policy.update_normalizers(seeds.observations)
     if not config.save_replay_buffer:
         log.warning(f"Behavior {policy.name!r} has save_replay_buffer off, so a resume must gather a new replay.")
     hindsight = None
-    if relabel := config.hindsight:
-        if not isinstance(world, GoalDirected):
-            raise InputError(
-                f"Behavior {policy.name!r} has learner.hindsight, which needs a task that can judge other goals: "
-                "a Gymnasium task with compute_reward, or arena/BitFlip. Remove it."
-            )
-        hindsight = Hindsight(replay, world.goals(), relabel.strategy, relabel.goals, online=relabel.online)
+    if goals and (relabel := config.hindsight):
+        hindsight = Hindsight(replay, goals, relabel.strategy, relabel.goals, online=relabel.online)
     return OffPolicy(policy, config, method, signals, replay, hindsight, seed)
+
+
+def _goals(policy: Policy, world: World) -> Goals:
+    if not isinstance(world, GoalDirected):
+        raise InputError(
+            f"Behavior {policy.name!r} has learner.hindsight, which needs a task that can judge other goals: "
+            "a Gymnasium task with compute_reward, or arena/BitFlip. Remove it."
+        )
+    return world.goals()
 
 
 def free_memory() -> int:
@@ -120,8 +125,9 @@ def free_memory() -> int:
     return free
 
 
-def _replay(policy: Policy, rows: int, more_bytes: int = 0) -> Replay:
-    each = row_bytes(unstacked(policy.view.spec, policy.view.frames)) + more_bytes
+def _replay(policy: Policy, rows: int, goals: Goals | None = None) -> Replay:
+    info_size = goals.info_size if goals else 0
+    each = row_bytes(unstacked(policy.view.spec, policy.view.frames)) + (INDEX_BYTES + 4 * info_size if goals else 0)
     needed, free = rows * each, free_memory()
     if needed > 0.9 * free:
         raise InputError(
@@ -130,4 +136,4 @@ def _replay(policy: Policy, rows: int, more_bytes: int = 0) -> Replay:
         )
     if needed > _WORTH_SAYING:
         log.info(f"The replay of {policy.name} will take up to {needed / 1e9:,.1f} GB of memory, and of disk.")
-    return Replay(policy.view.spec, rows, policy.view.frames)
+    return Replay(policy.view.spec, rows, policy.view.frames, info_size)

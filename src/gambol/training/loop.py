@@ -36,7 +36,7 @@ class Phase(enum.StrEnum):
 
 
 def _completion(trainees: Iterable[Trainee]) -> str:
-    early = any(each.steps < each.config.steps for each in trainees)
+    early = any(each.progress < 1 for each in trainees)
     return "the held-out loss stopped falling" if early else "all steps are done"
 
 
@@ -53,6 +53,7 @@ class Loop:
     interrupts: Interrupts
     stop_at: int | None = None
     pause: Callable[[], bool] = lambda: False
+    on_accepted: Callable[[], None] = lambda: None
 
     def __post_init__(self) -> None:
         self._phase = Phase.STEPPING
@@ -76,6 +77,7 @@ class Loop:
                 self.config.run.resume or checkpoint
             ):  # Only now that the world has accepted it, in case it was a mistake.
                 self.saver.write_config()
+            self.on_accepted()
             self.reporter.clock = Stopwatch(self.cast.steps, checkpoint.manifest["seconds"] if checkpoint else 0.0)
             while not (reason := self._at_boundary()):
                 self._tick()
@@ -143,7 +145,7 @@ class Loop:
             trainee.learn()
         if self._on_trial is not None and all(each.guard.reassured or each.retired for each in trainees.values()):
             self.last_good, self._on_trial = self._on_trial, None
-        met = self.curriculum.advance({name: each.steps / each.config.steps for name, each in trainees.items()})
+        met = self.curriculum.advance({name: each.progress for name, each in trainees.items()})
         self._phase = Phase.CHANGING
         team_changed = self.cast.self_play.advance()
         self._phase = Phase.STEPPING if team_changed else Phase.BOUNDARY

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +25,11 @@ _LONGEST_SEARCH, _LONG_ENOUGH = 2000, 100  # Ticks.
 class Versus:
     """A world as one team sees it. The other teams are part of the world."""
 
-    def __init__(self, world: World, team: int, opponents: Mapping[str, Player], cut_at: int | None = None) -> None:
+    def __init__(
+        self, world: World, team: int, opponents: Mapping[str, Player], games: int = 1, cut_at: int | None = None
+    ) -> None:
         self._world, self._team, self._opponents = world, team, opponents
-        self.home, self.away = Referee(cut_at), Referee(cut_at)
+        self.home, self.away = Referee(games, cut_at), Referee(games, cut_at)
         self._waited = 0
         self._trackers: dict[str, EpisodeTracker] = {}
         self._at_home: set[str] = set()
@@ -67,8 +68,8 @@ class Versus:
             raise WorldError(f"Team {self._team} has had no turn in {LONGEST_EPISODE:,} steps. Give the game a limit.")
         return ours
 
-    def has_played(self, games: int) -> bool:
-        return self.home.decided >= games
+    def has_played(self) -> bool:
+        return self.home.done
 
     def close(self) -> None:
         self._world.close()
@@ -142,7 +143,7 @@ def play_match(
     scores: dict[str, list[Array]] = {}
     each_seat, cut_short, theirs = math.ceil(games / len(teams)), 0, list[float]()
     for team in teams:
-        versus = Versus(world, team, sides[1], cut_at)
+        versus = Versus(world, team, sides[1], each_seat, cut_at)
         played = score_episodes(
             versus,
             sides[0],
@@ -150,12 +151,12 @@ def play_match(
             seed=derive_seed(seed, "seat", team),
             cut_at=cut_at,
             give_up=give_up,
-            until=partial(versus.has_played, each_seat),
+            until=versus.has_played,
         )
-        if not versus.has_played(each_seat):
+        if not versus.has_played():
             return None
-        seats[team], cut_short = Record.of(versus.home.results(each_seat)), cut_short + versus.home.cut_short(each_seat)
-        theirs += versus.away.results(each_seat).tolist()
+        seats[team], cut_short = Record.of(versus.home.results()), cut_short + versus.home.cut_short()
+        theirs += versus.away.results().tolist()
         for name, each in played.items():
             scores.setdefault(name, []).append(each)
     match = Match(seats, {name: Evaluation.of(np.concatenate(each)) for name, each in scores.items()})

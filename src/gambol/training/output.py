@@ -41,8 +41,30 @@ def logging_to(handler: logging.Handler, level: int = logging.INFO) -> Iterator[
         handler.close()
 
 
+@contextlib.contextmanager
+def console_output(handler: logging.Handler, level: int = logging.INFO) -> Iterator[None]:
+    """Only through this handler, even if an environment's module sets up `logging` when it is imported."""
+    before, _ROOT.propagate = _ROOT.propagate, False
+    try:
+        with logging_to(handler, level):
+            yield
+    finally:
+        _ROOT.propagate = before
+
+
+class _ProgramOrConsole(logging.StreamHandler):  # type: ignore[type-arg]
+    """Hands each line to the program's own handlers if it has any by then, and otherwise prints it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if logging.root.handlers:
+            logging.root.callHandlers(record)
+        else:
+            super().emit(record)
+
+
 def plain_output(*, quiet: bool) -> contextlib.AbstractContextManager[None]:
-    """Print lines, unless the program has set up logging for itself."""
-    if _ROOT.hasHandlers():
+    """For a call from Python. A program that has given Gambol's own logger a handler is left to it."""
+    if _ROOT.handlers or not _ROOT.propagate:
         return contextlib.nullcontext()
-    return logging_to(logging.StreamHandler(sys.stderr), logging.WARNING if quiet else logging.INFO)
+    level = logging.WARNING if quiet else min(logging.INFO, _ROOT.getEffectiveLevel())
+    return console_output(_ProgramOrConsole(sys.stderr), level)

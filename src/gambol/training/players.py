@@ -12,7 +12,7 @@ import numpy as np
 from gambol.core.errors import InputError, nearest
 from gambol.core.imports import import_object
 from gambol.core.seeds import generator
-from gambol.core.spaces import Codec, row_of
+from gambol.core.spaces import Codec, Interpretation, reinterpret, row_of
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions
 from gambol.core.world import World
@@ -21,9 +21,9 @@ from gambol.learning.off_policy import random_actions
 from gambol.networks.distributions import ActionScale
 from gambol.networks.policy import Policy
 from gambol.networks.recall import Recall
-from gambol.storage.loading import load_policies
 from gambol.storage.run_folder import find_checkpoint
 from gambol.training.keyboard import KeyboardPlayer
+from gambol.training.trust import load_trusted
 from gambol.worlds.arenas.arena import Arena
 from gambol.worlds.arenas.kit.task import Task
 
@@ -38,14 +38,23 @@ class Player(Protocol):
 
 
 class PolicyPlayer:
-    """With a memory of its own, so it disturbs nothing else that uses the policy. It samples if given `rng`."""
+    """With a memory of its own, so it disturbs nothing else that uses the policy. It samples if given `rng`.
 
-    def __init__(self, policy: Policy, rng: np.random.Generator | None = None) -> None:
-        self.name, self.spec = policy.name, policy.spec
+    `spec` is the world's, where that takes the same spaces for other sensors than the policy did.
+    """
+
+    def __init__(
+        self, policy: Policy, rng: np.random.Generator | None = None, spec: BehaviorSpec | None = None
+    ) -> None:
+        self.name, self.spec, self._convert = policy.name, policy.spec, None
+        if spec and spec.spaces and spec.actions == policy.spec.actions and not spec.fits(policy.spec):
+            self._convert = reinterpret(spec, policy.spec)
+            self.spec = spec if self._convert else policy.spec
         self._policy, self._rng, self.recall = policy, rng, Recall(policy.view)
 
     def act(self, turn: Turn) -> Actions:
-        seen = self.recall.see(turn.rows.observations, turn.slots, turn.ages)
+        observations = self._convert(turn.rows.observations) if self._convert else turn.rows.observations
+        seen = self.recall.see(observations, turn.slots, turn.ages)
         decision = self._policy.decide(seen, turn.rows.mask, self._rng)
         self.recall.remember(turn.slots, seen, decision.actions, decision.memory)
         return decision.actions
@@ -70,19 +79,22 @@ class ScriptedPlayer:
 
 
 class FunctionPlayer:
-    """A user's function from one observation, as the sensors have it, to one action. It may take a `mask` too."""
+    """A user's function from one observation, flat but for `uint8` images, to one action. It may take a `mask` too."""
 
     def __init__(self, name: str, spec: BehaviorSpec, reference: str) -> None:
         self.name, self.spec, self._reference = name, spec, reference
         self._function, self._codec = import_object(reference), Codec.of(replace(spec, spaces=None))
-        if spec.spaces:
-            self._codec = Codec(self._codec.observation_space, Codec.of(spec).action_space, spec.sensors)
+        self._convert = None
+        if spec.spaces:  # What it gets does not depend on what the learner takes for a picture.
+            own = Codec.of(spec)
+            self._codec = Codec(own.observation_space, own.action_space, Interpretation("uint8"))
+            self._convert = reinterpret(spec, self._codec.spec)
         self._takes_mask = False
         with contextlib.suppress(TypeError, ValueError):
             self._takes_mask = "mask" in inspect.signature(self._function).parameters
 
     def act(self, turn: Turn) -> Actions:
-        seen = turn.rows.observations
+        seen = self._convert(turn.rows.observations) if self._convert else turn.rows.observations
         batch = seen[0] if len(seen) == 1 else {f"obs_{index}": each for index, each in enumerate(seen)}
         masks = np.ones((len(turn.rows), self.spec.actions.choices), bool) if turn.rows.mask is None else turn.rows.mask
         try:
@@ -132,11 +144,11 @@ def build_player(
         return FunctionPlayer(name, spec, source)
     if not Path(source).expanduser().exists() and (meant := nearest(source, _BUILT_IN, 0.75)):
         raise InputError(f"There is no run at {source}. Did you mean {meant!r}?")
-    policies = load_policies(find_checkpoint(Path(source).expanduser()), trust=True)
+    policies = load_trusted(find_checkpoint(Path(source).expanduser()))
     policy = policies.get(name) or next(iter(policies.values()))
-    if not policy.spec.fits(spec) or (name not in policies and len(policies) > 1):
+    player = PolicyPlayer(policy, rng, spec)
+    if not player.spec.fits(spec) or (name not in policies and len(policies) > 1):
         raise InputError(f"The run {source} has no policy for behavior {name!r}, which has {spec}.")
-    player = PolicyPlayer(policy, rng)
     player.name = name
     return player
 

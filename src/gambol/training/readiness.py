@@ -1,11 +1,16 @@
 """Holding a behaviour's settings against its sensors and actions, which are known only once it appears."""
 
 import logging
+from collections.abc import Collection
 
 from gambol.config.behavior import BehaviorConfig
 from gambol.config.learners import ActorCriticConfig, DqnConfig
 from gambol.core.errors import InputError
 from gambol.core.specs import ActionSpec, BehaviorSpec
+from gambol.networks.body import Trunk
+from gambol.networks.encoders import OwnEncoder
+from gambol.networks.images import design_for
+from gambol.networks.policy import Policy
 
 log = logging.getLogger(__name__)
 
@@ -48,5 +53,30 @@ def require_supported(name: str, spec: BehaviorSpec, settings: BehaviorConfig) -
             network.goal_sensors or any(each.goal for each in spec.sensors)
         ):
             log.warning(f"Behavior {name!r} has no goal to be conditioned on. Name one in network.goal_sensors.")
+        more = " env.observations can say that an observation is one." if spec.spaces else ""
         if network.image_encoder not in ("auto", "flatten") and all(len(each.shape) < 3 for each in spec.sensors):
-            log.warning(f"Behavior {name!r} has no image, so network.image_encoder does not apply.")
+            log.warning(f"Behavior {name!r} has no image, so network.image_encoder does not apply." + more)
+
+
+def report_observations(policy: Policy, chosen: Collection[str]) -> None:
+    """Say what each observation was taken for. `chosen` are those that the user has decided."""
+    codec, lines = policy.codec, []
+    body = policy.actor.body
+    encoder = body.encoder if isinstance(body, Trunk) else None
+    for index, (sensor, seen) in enumerate(zip(codec.sensors, policy.view.sensors, strict=False)):
+        text = "the action mask" if index in codec.mask_sensors else str(sensor)
+        if seen.kind == "entities":
+            text = f"a list of {seen.shape[0]} entities"
+        if len(seen.shape) == 3 and not isinstance(encoder, OwnEncoder):
+            design = design_for(seen, policy.config.image_encoder)
+            text += ", flattened" if design == "flatten" else f", through {design}"
+        elif sensor.spec.kind == "vector" and len(sensor.shape) > 1 and seen.kind == "vector":
+            text += f", flattened from {list(sensor.shape)}"
+        lines.append(f"{sensor.spec.name or index} as {text}")
+    log.info(f"{policy.name} takes {'; '.join(lines)}.")
+    unused = [codec.sensors[index] for index in codec.mask_candidates() if index not in codec.mask_sensors]
+    if policy.spec.actions.choices and unused and unused[0].spec.name not in chosen:
+        log.warning(
+            f"Observation {unused[0].spec.name!r} is not used as a mask: it needs a 0 or 1 for each of the "
+            f"{policy.spec.actions.choices} choices of {codec.action_space}."
+        )

@@ -1,11 +1,13 @@
 """The result of each game that one side plays."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from gambol.core.steps import Rows, Tick
 from gambol.core.types import Array
+from gambol.experience.shares import EqualShares
 
 _Agent = tuple[str, int]
 
@@ -14,8 +16,11 @@ _Agent = tuple[str, int]
 class _Game:
     members: set[_Agent] = field(default_factory=set)
     moves: int = 0
-    result: float | None = None
-    cut_short: bool = False
+
+
+class _Outcome(NamedTuple):
+    result: float
+    cut_short: bool
 
 
 class Referee:
@@ -25,20 +30,22 @@ class Referee:
     short, or reaches `cut_at` moves, is a draw.
     """
 
-    def __init__(self, cut_at: int | None = None) -> None:
+    def __init__(self, games: int, cut_at: int | None = None) -> None:
         self._cut_at = cut_at
-        self._games: list[_Game] = []  # In the order in which they began.
+        self._outcomes = EqualShares[_Outcome](games)
         self._open: dict[int | _Agent, _Game] = {}
         self._keys: dict[_Agent, int | _Agent] = {}
-        self.decided = 0  # How many, from the first on, have their results.
+        self.done = False  # Each copy has played its share of the games.
+        self._has_news = False
 
     def _enter(self, name: str, rows: Rows) -> list[tuple[_Agent, int | _Agent]]:
         groups, entered = [0] * len(rows) if rows.group is None else rows.group.tolist(), []
         for number, group in zip(rows.ids.tolist(), groups, strict=True):
             key = self._keys.setdefault((name, number), group or (name, number))
-            if key not in self._open:
-                self._games.append(self._open.setdefault(key, _Game()))
             entered.append(((name, number), key))
+        begun = [key for key in dict.fromkeys(key for _, key in entered) if key not in self._open]
+        self._open |= {key: _Game() for key in begun}
+        self._outcomes.begin([*begun])
         return entered
 
     def _leave(self, agent: _Agent) -> None:
@@ -46,6 +53,7 @@ class Referee:
             game.members.discard(agent)
 
     def observe(self, tick: Tick) -> None:
+        self._outcomes.tick()
         last: dict[int | _Agent, list[tuple[float, bool]]] = {}
         for name, (ended, _, lost) in tick.items():
             rewards = ended.reward if ended.group_reward is None else ended.reward + ended.group_reward
@@ -56,11 +64,12 @@ class Referee:
                 self._leave((name, number))
         for key, game in list(self._open.items()):
             if not game.members and key not in last:  # It vanished with its simulator.
-                self._games = [each for each in self._games if each is not game]
+                self._outcomes.end(key, None)
                 del self._open[key]
             elif not game.members:
                 rewards, terminated = np.array(last[key]).T
-                self._close(self._open.pop(key), float(rewards.sum()), cut_short=not terminated.any())
+                del self._open[key]
+                self._close(key, float(rewards.sum()), cut_short=not terminated.any())
         moving = set()
         for name, steps in tick.items():
             for agent, key in self._enter(name, steps.deciding):
@@ -69,19 +78,20 @@ class Referee:
         for key in moving:
             (game := self._open[key]).moves += 1
             if self._cut_at and game.moves > self._cut_at:
-                self._close(game, 0.0, cut_short=True)
-                self._open[key] = _Game(game.members)
-                self._games.append(self._open[key])
-        while self.decided < len(self._games) and self._games[self.decided].result is not None:
-            self.decided += 1
+                self._close(key, 0.0, cut_short=True)
+                self._outcomes.begin([key])
+                game.moves = 0
+        if self._has_news:
+            self.done, self._has_news = self._outcomes.done, False
 
-    @staticmethod
-    def _close(game: _Game, reward: float, *, cut_short: bool) -> None:
-        game.result, game.cut_short = 0.5 if cut_short else 0.5 + 0.5 * float(np.sign(reward)), cut_short
+    def _close(self, key: int | _Agent, reward: float, *, cut_short: bool) -> None:
+        result = 0.5 if cut_short else 0.5 + 0.5 * float(np.sign(reward))
+        self._outcomes.end(key, _Outcome(result, cut_short))
+        self._has_news = True
 
-    def results(self, count: int) -> Array:
-        """[count] at most, of the first games to begin. Counting the first to end would favour short ones."""
-        return np.array([game.result for game in self._games[: min(count, self.decided)]])
+    def results(self) -> Array:
+        """[games] at most."""
+        return np.array([each.result for each in self._outcomes.results()])
 
-    def cut_short(self, count: int) -> int:
-        return sum(game.cut_short for game in self._games[:count])
+    def cut_short(self) -> int:
+        return sum(each.cut_short for each in self._outcomes.results())

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from types import MappingProxyType
 
 from gambol.config.yaml_reader import dump_yaml
@@ -14,7 +14,7 @@ from gambol.training.callbacks import Callback, Progress, each_episode
 from gambol.training.output import SUMMARY_LOGGER
 from gambol.training.sinks import Sinks
 from gambol.training.status import BehaviorStatus, Status, Stopwatch, summary_line
-from gambol.training.summaries import RATING, Summary
+from gambol.training.summaries import RATING, SPEED, Summary
 from gambol.training.trainee import Trainee
 
 _STATUS_INTERVAL = 0.25
@@ -68,7 +68,7 @@ class Reporter:
         summary.scalars.update({f"Environment/Lesson Number/{name}": lesson for name, lesson in lessons.items()})
         if trainee.rating is not None:
             summary.scalars[RATING] = trainee.rating
-        summary.scalars["Speed/Steps per Second"] = self.clock.speed(total_steps)
+        summary.scalars[SPEED] = self.clock.speed(total_steps)
         summary.scalars.update(
             {f"Speed/{part.capitalize()} Share": share for part, share in self.clock.shares().items()}
         )
@@ -91,18 +91,16 @@ class Reporter:
                 }
         summaries.info(summary_line(summary, self.clock.elapsed))
 
-    def show(self, trainees: Iterable[Trainee], stop_at: int | None, *, force: bool = False) -> None:
+    def show(self, trainees: Collection[Trainee], stop_at: int | None, *, force: bool = False) -> None:
         if self._on_status is None or (self.clock.now - self._shown_at < _STATUS_INTERVAL and not force):
             return
         self._shown_at = self.clock.now
+        steps = sum(each.steps for each in trainees)
         behaviors = [
-            BehaviorStatus(each.name, each.steps, each.config.steps, each.metrics.recent_return, each.rating)
+            BehaviorStatus(each.name, each.counted, each.config.steps, each.metrics.recent_return, each.rating)
             for each in trainees
         ]
-        steps, left = (
-            sum(each.steps for each in behaviors),
-            sum(max(each.limit - each.steps, 0) for each in behaviors),
-        )
+        left = sum(max(each.limit - each.steps, 0) for each in behaviors)
         left = left if stop_at is None else min(left, max(stop_at - steps, 0))
         speed = self.clock.speed(steps)
         self._on_status(Status(behaviors, speed, left / speed if speed else None, self.clock.shares()))

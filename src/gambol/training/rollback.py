@@ -7,9 +7,9 @@ from gambol.config.schema import Config
 from gambol.core.errors import DivergedError
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import discard
-from gambol.storage.loading import load_policies
 from gambol.storage.run_folder import RunFolder
 from gambol.training.saver import Saver
+from gambol.training.trust import load_trusted
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ def roll_back(folder: RunFolder, config: Config, step: int, error: DivergedError
     later = [each for each in folder.checkpoints.steps() if each > step]
     folder.checkpoints.set_aside_after(step, "diverged")
     checkpoint = folder.checkpoints.latest()
-    policies = load_policies(checkpoint, trust=True)
+    policies = load_trusted(checkpoint)
     for name in policies:
         for each in later:
             discard(folder.model(name, each))
@@ -27,7 +27,8 @@ def roll_back(folder: RunFolder, config: Config, step: int, error: DivergedError
     if not config.health.rollbacks:
         raise DivergedError(
             f"{error}\nThe run and its model are back at the last good checkpoint, step {checkpoint.step:,}. "
-            "Go on from there with --resume and the new settings. With health.rollbacks, a run does that by itself."
+            "--resume goes on from there, with any new `learner` settings. With health.rollbacks, a run "
+            "does that by itself."
         ) from None
     # The changes go into the config, so that they are on record and outlast a stop.
     data = config.to_data()

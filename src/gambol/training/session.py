@@ -14,11 +14,12 @@ from gambol.config.learners import OffPolicyConfig
 from gambol.config.resolve import Request
 from gambol.config.schema import Config
 from gambol.core.errors import DivergedError, InputError
+from gambol.core.global_random import seeded_globals
 from gambol.core.world import Parameterized
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import patiently
+from gambol.storage.locks import require_no_training_inside
 from gambol.storage.mlagents_run import back_up, read_status, require_no_fork, torch_files
-from gambol.storage.record import FINISHED, STOPPED
 from gambol.storage.run_folder import RunFolder
 from gambol.training.callbacks import Callback, build_callbacks
 from gambol.training.cast import Cast
@@ -34,7 +35,7 @@ from gambol.training.judge import Judge
 from gambol.training.loop import Loop
 from gambol.training.offline import is_offline, open_for_training
 from gambol.training.output import LogFile, logging_to
-from gambol.training.recordkeeping import on_record
+from gambol.training.recordkeeping import RunRecord
 from gambol.training.remote import cluster_for
 from gambol.training.reporter import Reporter
 from gambol.training.rollback import roll_back
@@ -84,6 +85,8 @@ def run_training(request: Request, options: Options) -> Run:
     path = Path(place.results_dir).expanduser() / place.id
     folder = RunFolder.existing(path) if place.resume else RunFolder(path)
     taking_over = place.resume and not folder.checkpoints.steps() and bool(torch_files(path))
+    if place.resume and not taking_over and not folder.checkpoints.steps():
+        folder.require_nothing_to_lose()
     # ML-Agents remembers nothing of a run's settings, so a config given to it is the whole config.
     remembers = place.resume and folder.config_file.exists() and not (taking_over and request.file)
     resolved = configure(request, folder.config_file if remembers else None)
@@ -97,8 +100,11 @@ def run_training(request: Request, options: Options) -> Run:
                 f"There is a run at {path} already. Go on with --resume, move it aside with --force, or choose "
                 "another --run-id."
             )
+        if place.force and not (place.resume or place.inference):
+            require_no_training_inside(path)
         checkpoint = folder.checkpoints.latest() if place.resume and folder.checkpoints.steps() else None
         if checkpoint:
+            folder.name_files(checkpoint.manifest["behaviors"])
             require_no_fork(path)
         return _run(folder, resolved.config, options, checkpoint, taking_over=taking_over)
 
@@ -122,6 +128,7 @@ def _run(
     reporter = Reporter(Sinks(folder), build_callbacks(config.callbacks, options.callbacks), options.on_status)
     with contextlib.ExitStack() as stack:
         stack.enter_context(using_threads(threads))
+        stack.enter_context(seeded_globals(seed))
         if config.run.ray:
             if not (config.env.workers or environment.is_unity):
                 raise InputError("--ray puts the simulators on a cluster, so say how many processes with --workers.")
@@ -151,21 +158,35 @@ def _run(
         _prepare_folder(folder, config, checkpoint, taking_over=taking_over)
         if not config.run.resume:
             saver.write_config()
-        reporter.rewind(checkpoint.manifest["metric_files"] if checkpoint else {})
+        if checkpoint:
+            reporter.rewind(checkpoint.manifest["metric_files"])
         log_file = patiently(lambda: LogFile(folder.logs / "gambol.log", encoding="utf-8"))
         stack.enter_context(logging_to(log_file))
         start = f"Resuming {folder.path} at step {checkpoint.step:,}" if checkpoint else f"Training {folder.path}"
         log.info(f"{start} {setting}")
         judge = stack.enter_context(contextlib.closing(Judge(config, environment, curriculum, seed)))
+        record = stack.enter_context(RunRecord(folder, config, reporter.sinks))
+        if not checkpoint:
+            record.begin()
         loop = Loop(
-            config, seed, world, cast, curriculum, judge, reporter, saver, interrupts, options.stop_at, options.pause
+            config,
+            seed,
+            world,
+            cast,
+            curriculum,
+            judge,
+            reporter,
+            saver,
+            interrupts,
+            options.stop_at,
+            options.pause,
+            on_accepted=record.begin,
         )
-        ending = stack.enter_context(on_record(folder, config, reporter.sinks))
         with interrupts.deferred():
             while True:
                 try:
                     run = _conclude(folder, loop, loop.run(checkpoint, training))
-                    ending["status"] = FINISHED if run.finished else STOPPED
+                    record.finished = run.finished
                     return run
                 except DivergedError as error:
                     checkpoint, config = roll_back(folder, loop.config, loop.last_good, error)
@@ -194,6 +215,10 @@ def _prepare_folder(folder: RunFolder, config: Config, checkpoint: Checkpoint | 
     if taking_over:
         log.info(f"This is an ML-Agents run. What Gambol might overwrite is copied to {back_up(folder.path)}.")
     elif checkpoint:
+        if backup := folder.keep_later_results(checkpoint):
+            log.warning(
+                f"The run had models that checkpoint {checkpoint.step} did not make. They are kept in {backup}."
+            )
         folder.checkpoints.set_aside_after(checkpoint.step)
     elif not config.run.resume and folder.is_occupied():
         log.info(f"Moved the old run to {folder.move_aside()}.")

@@ -18,6 +18,7 @@ import numpy as np
 from tensorboard.compat.proto import event_pb2, summary_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from gambol.config.fields import file_name
 from gambol.storage.files import discard, patiently, unwritable
 from gambol.storage.run_folder import RunFolder
 from gambol.training.summaries import Summary
@@ -75,7 +76,8 @@ class Sinks:
 
     def write(self, summary: Summary, seconds: float) -> None:
         scalars = {name: value for name, value in summary.scalars.items() if math.isfinite(value)}
-        row = {"behavior": summary.behavior, "step": summary.step, "seconds": round(seconds, 3), **scalars}
+        own = {"behavior": summary.behavior, "step": summary.step, "seconds": round(seconds, 3)}
+        row = own | {f"Statistic/{name}" if name in own else name: value for name, value in scalars.items()}
         self._append(self._folder.metrics_file, json.dumps(row).encode() + b"\n")
         if self.tracker:
             self.tracker.write(row)
@@ -90,6 +92,8 @@ class Sinks:
         """Open a behaviour's curves at `step`, and show its settings."""
         folder = self._folder.behavior_folder(behavior)
         folder.mkdir(exist_ok=True)
+        if (stem := self._folder.file_stem(behavior)) != file_name(behavior):
+            log.warning(f"The files of behavior {behavior!r} would have another's name, so they are called {stem}.")
         # TensorBoard reads a folder's files in order of name.
         self._event_files[behavior] = folder / f"events.out.tfevents.{time.time():.6f}.gambol"
         self._write_event(behavior, 0, file_version="brain.Event:2")

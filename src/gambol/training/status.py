@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from gambol.training.summaries import EVALUATION_RETURN, GROUP_RETURN, RATING, RETURN, WIN_RATE, Summary
+from gambol.training.summaries import EVALUATION_RETURN, GROUP_RETURN, RATING, RETURN, SPEED, WIN_RATE, Summary
 
 PARTS = ("simulator", "acting", "learning", "other")
 
@@ -54,7 +54,7 @@ def summary_line(summary: Summary, seconds: float, activity: str = "Training") -
     """In the form of ML-Agents' console line, which users' scripts read."""
     scalars = summary.scalars
     start = f"{summary.behavior}. Step: {summary.step}. Time Elapsed: {seconds:.3f} s."
-    if EVALUATION_RETURN in scalars:
+    if SPEED not in scalars:  # An evaluation's.
         wins = [
             f" Wins against {key.removeprefix(WIN_RATE)}: {rate:.0%}."
             for key, rate in scalars.items()
@@ -63,7 +63,7 @@ def summary_line(summary: Summary, seconds: float, activity: str = "Training") -
         return f"{start} Evaluation Return: {scalars[EVALUATION_RETURN]:.3f}.{''.join(wins)}"
     if GROUP_RETURN in scalars and RETURN in scalars:
         result = f"Mean Reward: {scalars[RETURN]:.3f}. Mean Group Reward: {scalars[GROUP_RETURN]:.3f}."
-    elif RETURN in scalars:
+    elif {RETURN, f"{RETURN} Std"} <= scalars.keys():
         result = f"Mean Reward: {scalars[RETURN]:.3f}. Std of Reward: {scalars[f'{RETURN} Std']:.3f}."
     elif "Losses/Cloning Loss" in scalars:
         result = " ".join(
@@ -74,4 +74,4 @@ def summary_line(summary: Summary, seconds: float, activity: str = "Training") -
     else:
         result = "No episode was completed since last summary."
     rating = f" ELO: {scalars[RATING]:.3f}." if RATING in scalars else ""
-    return f"{start} {result} {activity}.{rating} {scalars['Speed/Steps per Second']:,.0f} steps/s."
+    return f"{start} {result} {activity}.{rating} {scalars[SPEED]:,.0f} steps/s."

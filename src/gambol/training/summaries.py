@@ -12,8 +12,10 @@ from gambol.core.steps import SUCCESS
 from gambol.core.types import Array, State
 from gambol.core.world import Statistic
 from gambol.experience.episodes import Tracked
+from gambol.training.recent_returns import RecentReturns
 
 RETURN, GROUP_RETURN = "Environment/Cumulative Reward", "Environment/Group Cumulative Reward"
+SPEED = "Speed/Steps per Second"
 RATING, EVALUATION_RETURN, WIN_RATE = "Self-play/ELO", "Evaluation/Return", "Evaluation/Win Rate/"
 
 
@@ -36,6 +38,7 @@ class Gatherer:
     def __init__(self, window: int, strength: float = 1.0) -> None:
         self._strength = strength
         self.recent: deque[float] = deque(maxlen=window)
+        self.by_slot = RecentReturns(window)
         self.longest = 0
         self.seen: set[str] = set()
         self._totals: dict[str, list[float]] = {}  # The sum and the count.
@@ -77,6 +80,7 @@ class Gatherer:
         if GROUP_RETURN in self.seen:
             self._samples.setdefault(GROUP_RETURN, []).extend(ended.group_returns[ended.closing].tolist())
         self.recent += (ended.returns + ended.group_returns)[ended.whole].tolist()
+        self.by_slot.add(ended)
         self.longest = max(self.longest, int(ended.lengths.max()))
         self.add("Environment/Episode Length", ended.lengths)
         self._add_extras(ended.rows.extras)
@@ -103,6 +107,7 @@ class Gatherer:
     def state(self) -> State:
         return {
             "recent": np.array(self.recent),
+            "by_slot": self.by_slot.state(),
             "longest": self.longest,
             "seen": sorted(self.seen),
             "totals": self._totals,
@@ -111,5 +116,7 @@ class Gatherer:
 
     def restore(self, state: State) -> None:
         self.recent += state["recent"].tolist()
+        if "by_slot" in state:
+            self.by_slot.restore(state["by_slot"])
         self.longest, self.seen, self._totals = state["longest"], set(state["seen"]), state["totals"]
         self._samples = {name: samples.tolist() for name, samples in state["samples"].items()}

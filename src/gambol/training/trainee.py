@@ -8,11 +8,12 @@ import numpy as np
 
 from gambol.config.behavior import BehaviorConfig
 from gambol.core.checks import check_steps
+from gambol.core.errors import DivergedError
 from gambol.core.seeds import generator
 from gambol.core.steps import NO_IDS, Actions, Rows, Steps
 from gambol.core.teams import teams_in
 from gambol.core.types import State
-from gambol.experience.episodes import Episodes, EpisodeTracker, Tracked, Turn
+from gambol.experience.episodes import Episodes, EpisodeTracker, Tracked, Turn, closed_steps
 from gambol.learning.background import Background
 from gambol.learning.bc import Offline
 from gambol.learning.cloning import Cloner
@@ -20,7 +21,7 @@ from gambol.learning.learner import Learner
 from gambol.learning.seeing import as_seen
 from gambol.networks.policy import Decision, Policy
 from gambol.networks.recall import Recall
-from gambol.training.health import Guard, require_finite
+from gambol.training.health import Guard, require_finite, unscaled_observation
 from gambol.training.summaries import Gatherer
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,8 @@ class Trainee:
     """Past its limit it goes on acting for the sake of other behaviours, but neither counts nor learns.
 
     Attributes:
+        steps: the decisions that its agents have made.
+        counted: those that count towards its limit and schedules, which `count_steps_every` holds back.
         waiting: the agents that the world needs actions for.
         rating: its Elo, in self-play.
         background: where it learns, if threaded. Asking for `policy` or `learner` waits for the update in hand.
@@ -41,7 +44,7 @@ class Trainee:
         self.name, self._policy, self._learner, self.config, self.guard = policy.name, policy, learner, config, guard
         self.metrics = Gatherer(window, config.rewards.extrinsic.strength if config.rewards.extrinsic else 0.0)
         self.waiting = self._nobody = Turn(Rows.empty(policy.spec), NO_IDS, NO_IDS)
-        self.steps = self.updates = 0
+        self.steps = self.counted = self.updates = 0
         self.cloner: Cloner | None = None
         self.background: Background | None = None
         self.rating: float | None = None
@@ -74,7 +77,11 @@ class Trainee:
 
     @property
     def finished(self) -> bool:
-        return self.steps >= self.config.steps or (self._offline is not None and self._offline.stopped)
+        return self.counted >= self.config.steps or (self._offline is not None and self._offline.stopped)
+
+    @property
+    def progress(self) -> float:
+        return self.counted / self.config.steps
 
     @property
     def midway(self) -> bool:
@@ -94,24 +101,39 @@ class Trainee:
         if self.retired:
             return None
         self._tell(self._learner.observe, tick)
+        if horizon := self.config.count_steps_every:
+            self.counted += closed_steps(tick, horizon)
         self.metrics.observe(tick)
         return tick.ended
 
+    def training_return(self, *, settled: bool) -> float | None:
+        return self.metrics.by_slot.mean(self._episodes.slots, settled=settled)
+
     def learn(self) -> None:
-        updates, measured = (self.background or self._learner).learn(self.steps / self.config.steps)
+        try:
+            updates, measured = (self.background or self._learner).learn(self.progress)
+        except DivergedError as error:
+            if cause := self._unscaled_observation():
+                raise DivergedError(
+                    f"Behavior {self.name!r}: an update came out as NaN or infinite. {cause}"
+                ) from error
+            raise
         self.updates += updates
         if self._offline:
-            self.steps = self._offline.steps
+            self.steps = self.counted = self._offline.steps
         if updates and self.cloner:
             self._cloning = True
-            measured, self._cloning = measured | self.cloner.learn(self.steps), False
+            measured, self._cloning = measured | self.cloner.learn(self.counted), False
         self._report(measured)
 
     def _report(self, measured: dict[str, float]) -> None:
         for name, value in measured.items():
             self.metrics.add(name, [value])
         if measured:
-            self.guard.read(measured, self.steps)
+            self.guard.read(measured, self.steps, self._unscaled_observation)
+
+    def _unscaled_observation(self) -> str | None:
+        return unscaled_observation(self._policy, self.waiting.rows.observations)
 
     def act(self) -> Actions:
         turn, self.waiting = self.waiting, self._nobody
@@ -121,8 +143,10 @@ class Trainee:
         if self.retired:
             return self._decide(turn)
         self._tell(self._policy.update_normalizers, turn.rows.observations)
-        decision = (self.background or self._learner).act(turn, self.steps / self.config.steps, self._sampler)
+        decision = (self.background or self._learner).act(turn, self.progress, self._sampler)
         self.steps += len(turn.rows)
+        if not self.config.count_steps_every:
+            self.counted = self.steps
         return self._carry_out(turn, decision)
 
     def play(self, steps: Steps) -> Actions:
@@ -153,12 +177,15 @@ class Trainee:
 
     def facts(self) -> State:
         """For a checkpoint's manifest."""
-        return {"steps": self.steps, "updates": self.updates} | ({} if self.rating is None else {"rating": self.rating})
+        facts: State = {"steps": self.steps, "updates": self.updates}
+        facts |= {"counted": self.counted} if self.config.count_steps_every else {}
+        return facts | ({} if self.rating is None else {"rating": self.rating})
 
     def state(self) -> State:
         """Everything but the policy, which is kept apart so that loading it is cheap."""
         return {
             "steps": self.steps,
+            "counted": self.counted,
             "updates": self.updates,
             "retired": self.retired,
             "rating": self.rating,
@@ -175,6 +202,7 @@ class Trainee:
 
     def restore(self, state: State) -> None:
         self.steps, self.updates, self.retired = state["steps"], state["updates"], state["retired"]
+        self.counted = state.get("counted", state["steps"])
         self.rating = state.get("rating")
         self._learner.restore(state["learner"])
         self.metrics.restore(state["metrics"])

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
+from gambol.core.spaces import reinterpret
 from gambol.core.types import State
 from gambol.storage.loading import Inheritance, read_inheritances
 from gambol.storage.mlagents_run import read_status, read_torch_file, torch_files
 from gambol.storage.run_folder import RunFolder, find_checkpoint
 from gambol.storage.sb3_archive import read_archive
+from gambol.training.configuring import donor_path
 from gambol.training.trainee import Trainee
 
 log = logging.getLogger(__name__)
@@ -34,13 +36,8 @@ class Donor:
         self._takeovers = torch_files(folder.path) if config.run.resume else {}
         self._source: Path | None = None
         self._offers: dict[str, Inheritance] = {}
-        if (name := config.run.initialize_from) is not None:
-            sibling = Path(config.run.results_dir).expanduser() / name
-            self._source = (
-                path
-                if ((path := Path(name).expanduser()).exists() or Path(f"{path}.zip").exists()) and not sibling.exists()
-                else sibling
-            )
+        if config.run.initialize_from is not None:
+            self._source = donor_path(config.run)
             if not config.run.resume:  # At once, since `--force` may be about to move it.
                 self._offers = _read(self._source)
 
@@ -86,7 +83,7 @@ def _take_over(trainee: Trainee, offer: Inheritance, run_id: str) -> None:
             f"{offer.label} does not fit behavior {trainee.name!r} as configured: {'; '.join(skipped)}. Use the config "
             f"that it was trained with, or start a new run with --initialize-from {run_id}."
         )
-    trainee.steps = offer.steps
+    trainee.steps = trainee.counted = offer.steps
     optimizer = "with its optimiser" if offer.optimizer else "with a fresh optimiser"
     log.info(f"{trainee.name} goes on from step {offer.steps:,} of {offer.label}, {optimizer}.")
 
@@ -119,6 +116,17 @@ def _inherit(trainee: Trainee, offer: Inheritance) -> tuple[int, list[str]]:
     trainee.policy.restore(policy)
     trainee.learner.restore(learner)
     trainee.learner.inherited()
+    spec = trainee.policy.spec
+    if (
+        offer.spec
+        and offer.spec.actions == spec.actions
+        and not offer.spec.fits(spec)
+        and reinterpret(offer.spec, spec)
+    ):
+        log.warning(
+            f"Those weights had {offer.spec}, so they act differently here. Give this run that one's env.pictures and "
+            "env.observations."
+        )
     for key in ("activation", "action_range", "squash", "mean_limit", "normalize_limit"):
         if offer.settings.get(key, policy["network"][key]) != policy["network"][key]:
             log.warning(f"Those weights had network.{key} {offer.settings[key]}, so they act differently here.")

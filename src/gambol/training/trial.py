@@ -14,7 +14,6 @@ from gambol.core.seeds import generator
 from gambol.core.types import State
 from gambol.core.world import World
 from gambol.networks.policy import Policy
-from gambol.storage.loading import load_policies
 from gambol.storage.run_folder import find_checkpoint
 from gambol.training.curriculum import Curriculum
 from gambol.training.environments import Environment
@@ -23,9 +22,12 @@ from gambol.training.examination import examine
 from gambol.training.hardware import using_threads
 from gambol.training.players import Player, RandomPlayer, ScriptedPlayer, opposition, stand_ins
 from gambol.training.summaries import EVALUATION_RETURN
+from gambol.training.trust import load_trusted, require_shown_environment
 from gambol.worlds.arenas.arena import Arena
 from gambol.worlds.names import is_arena
 
+# These stay when a policy plays in another environment. Arguments belong to the old one.
+_SHAPING_WHAT_IS_SEEN = ("wrappers", "action_repeat", "agents", "pictures", "observations")
 _LONGEST_SCORED = 20_000  # Steps of an episode.
 
 
@@ -54,17 +56,18 @@ class Trial:
             return Trial(config, curriculum.values(), seed, random=random)
         checkpoint = find_checkpoint(path, which)
         saved = checkpoint.manifest["config"]
+        typed = list(overrides)
         if env not in (None, saved["env"]["id"]):
-            # These shape what the policy sees, so they stay. Arguments belong to the old environment.
-            kept = {key: value for key, value in saved["env"].items() if key in ("wrappers", "action_repeat", "agents")}
+            kept = {key: value for key, value in saved["env"].items() if key in _SHAPING_WHAT_IS_SEEN}
             saved = {**saved, "env": {"id": env, **kept}}
         config = Request([Layer(saved)], overrides).resolve([]).config
+        if env:
+            typed.append(Layer({"env": {"id": env}}))
+        require_shown_environment(checkpoint, config, typed)
         curriculum = Curriculum(config.parameters, seed)
         if config.parameters:
             curriculum.restore(checkpoint.read("training")["curriculum"])
-        return Trial(
-            config, curriculum.values(), seed, load_policies(checkpoint, trust=True), checkpoint.step, random=random
-        )
+        return Trial(config, curriculum.values(), seed, load_trusted(checkpoint), checkpoint.step, random=random)
 
     def for_pictures(self) -> "Trial":
         """With one copy of the environment, which renders."""

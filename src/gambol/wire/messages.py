@@ -58,6 +58,10 @@ class Malformed(WorldError):
     """Bytes that break the protocol, or pass one of its limits."""
 
 
+class Misconfigured(Malformed):
+    """A well-formed message from a scene that is set up wrongly. It says its own cure."""
+
+
 def _build_pool() -> descriptor_pool.DescriptorPool:
     kinds = descriptor_pb2.FieldDescriptorProto
     file = descriptor_pb2.FileDescriptorProto(name="gambol/wire.proto", package="gambol.wire", syntax="proto3")

@@ -9,7 +9,7 @@ import numpy as np
 from gambol.core.specs import ActionSpec, BehaviorSpec
 from gambol.core.steps import Actions, Rows, Steps
 from gambol.core.types import Array
-from gambol.wire.messages import Malformed, Record
+from gambol.wire.messages import Malformed, Misconfigured, Record
 from gambol.wire.observations import Dialect, SensorDecoder, packed_floats
 from gambol.wire.png import encode_png
 
@@ -36,6 +36,12 @@ def read_action_spec(brain: Any) -> ActionSpec:
     if not continuous and not branches:  # Only the deprecated fields are filled.
         sizes = tuple(brain.old_action_sizes)
         continuous, branches = (sum(sizes[:1]), ()) if brain.old_is_continuous else (0, sizes)
+    if 0 in branches:
+        raise Misconfigured(
+            f"Behavior {split_key(brain.key)[0]!r} has a discrete branch of size 0 (branch {branches.index(0)} of "
+            f"{list(branches[:24])}), which leaves no choice. In Unity, under Behavior Parameters > Actions, give it "
+            "a size, or lower Discrete Branches"
+        )
     if continuous < 0 or min(branches, default=1) < 1 or continuous + sum(branches) > MAX_ACTIONS:
         raise Malformed(
             f"behavior {brain.key!r} declares {continuous} continuous actions and branches {list(branches[:24])}; "

@@ -111,6 +111,8 @@ def translate_behavior(settings: Node, out: Writer) -> None:
     for theirs, ours, default in (("max_steps", "steps", 500_000), ("summary_freq", "summary_every", 50_000)):
         node = settings.get(theirs, default)
         out.put(ours, node.like(node.whole()))
+    horizon = settings.get("time_horizon", 64)
+    out.put("count_steps_every", horizon.like(horizon.whole(1)))
     out.put("threaded", settings.get("threaded", False))
     out.put("init_path", settings.get("init_path"))
     _learner(algo, settings, out.under("learner"))
@@ -153,6 +155,7 @@ def _body(network: Node, out: Writer, width: int = 128) -> None:
     layers = max(network.get("num_layers", 2).whole(0, 64), 1)
     out.put("hidden", units.like([units.like(units.whole(1, 16_384))] * layers))
     out.put("normalize", network.get("normalize", False))
+    out.put("normalize_prior", network.like(True))
     out.put("image_encoder", network.get("vis_encode_type", "simple"))
     out.put("goal_conditioning", network.get("goal_conditioning_type", "hyper"))
 
@@ -188,3 +191,5 @@ def _rewards(signals: Node, rewards: Writer) -> None:
         if name != "extrinsic":  # Its network settings are written out by ML-Agents, and never read.
             width = 128 if "network_settings" in signal.entries else signal.get("encoding_size", 128).whole(1)
             _body(signal.get("network_settings"), out.under("network"), width)
+        if name == "curiosity":  # ML-Agents never shows its normaliser an observation.
+            out.put("network.normalize_frozen", signal.like(True))

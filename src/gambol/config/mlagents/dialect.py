@@ -2,12 +2,15 @@
 
 from typing import Any
 
+from gambol.config.fields import Section
 from gambol.config.layers import Layer
 from gambol.config.mlagents.behavior import BEHAVIOR_KEYS, inherit, translate_behavior
 from gambol.config.mlagents.legacy import is_flat, upgrade
 from gambol.config.mlagents.parameters import translate_parameters
 from gambol.config.nodes import Node, Writer
+from gambol.config.rewards import CloningConfig, GailConfig, IntrinsicConfig
 from gambol.config.schema import Config
+from gambol.config.self_play import SelfPlayConfig
 
 _ENGINE = (
     "width",
@@ -43,6 +46,8 @@ _SECTIONS = {
     },
     "torch_settings": {"device": "device"},
 }
+_SECTION_KINDS: dict[str, type[Section]] = {"self_play": SelfPlayConfig, "cloning": CloningConfig}
+_SIGNAL_KINDS: dict[str, type[Section]] = {"curiosity": IntrinsicConfig, "rnd": IntrinsicConfig, "gail": GailConfig}
 _DEPRECATED = ("load_model", "train_model")
 _TOP_KEYS = (*_SECTIONS, "behaviors", "default_settings", "environment_parameters", "debug", "gambol")
 _SIGNS = {*_TOP_KEYS, "curriculum", "parameter_randomization"} - Config.model_fields.keys()
@@ -79,11 +84,23 @@ def translate(file: Layer) -> list[Layer]:
     for name, settings in listed.items():
         out.layer.put(("behaviors", name), {}, settings.origin)
         translate_behavior(settings, out.under("behaviors", name))
+        if unlisted:
+            _stand_alone(out.layer.data["behaviors"][name], out.layer.data)
     _checkpoints([*listed.values()] or [others or root.like({})], out)
     translate_parameters(root.get("environment_parameters"), out.under("parameters"))
     _run_settings(root, out)
     own = {path[1:]: origin for path, origin in file.origins.items() if path[:1] == ("gambol",) and path[1:]}
     return [out.layer, Layer(root.get("gambol").like(root.get("gambol").entries).plain(), own)]
+
+
+def _stand_alone(behavior: dict[str, Any], top: dict[str, Any]) -> None:
+    """In a flat file, what a behaviour's section leaves out is at its default, and not as `default` has it."""
+    sections = [(behavior[key], top[key], kind) for key, kind in _SECTION_KINDS.items()]
+    sections += [(behavior["rewards"][key], top["rewards"][key], kind) for key, kind in _SIGNAL_KINDS.items()]
+    for own, inherited, kind in sections:
+        if own is not None and inherited:
+            for key in inherited.keys() - own.keys():
+                own[key] = None if kind.model_fields[key].is_required() else kind.model_fields[key].default
 
 
 def _run_settings(root: Node, out: Writer) -> None:

@@ -14,9 +14,23 @@ _KEPT = (
     "behavioral_cloning",
     "threaded",
     "init_path",
+    "keep_checkpoints",
 )
+_CURIOSITY = {"curiosity_strength": "strength", "curiosity_enc_size": "encoding_size"}
+_CLONERS = ("imitation", "online_bc", "offline_bc")
+_CLONING = ("brain_to_imitate", "batches_per_epoch", "demo_path")
+# Each was a setting in its day, and has no counterpart here.
+_RETIRED = {
+    "summary_path": "metrics go to the run's folder",
+    "model_path": "models go to the run's folder",
+    "output_path": "everything goes to the run's folder",
+    "reward_signal_num_update": "the signals' pace is reward_signal_steps_per_update",
+    "graph_scope": "each behavior has a model of its own",
+}
+_PACE = ("train_interval", "num_update")
 _FLAT = (
     *("trainer", "use_recurrent", "gamma", *_NETWORK, *_MEMORY, *_KEPT),
+    *("use_curiosity", *_CURIOSITY, "pretraining", *_CLONING, *_RETIRED, *_PACE),
     *(key for keys in HYPERPARAMETERS.values() for key in keys),
 )
 
@@ -32,8 +46,11 @@ def upgrade(root: Node, out: Writer) -> Node:
     if "behaviors" not in top and any(is_flat(node.value) for key, node in top.items() if key != "gambol"):
         flat = {name: top.pop(name) for name in list(top) if name != "gambol"}
         default = flat.pop("default", None)
+        # Each of a behaviour's keys took the place of the default's whole, even a section such as reward_signals.
+        inherited = default.entries if default else {}
+        own = {name: _own_keys(name, flat | ({"default": default} if default else {})) for name in flat}
         top["behaviors"] = root.like(
-            {name: _sectioned(node.like(node.entries).over(default or node), out) for name, node in flat.items()}
+            {name: _sectioned(node.like(inherited | own[name]), out) for name, node in flat.items()}
         )
         if default:
             # Only for behaviours that are not listed: each listed one has had it laid under it already.
@@ -51,9 +68,24 @@ def upgrade(root: Node, out: Writer) -> Node:
     return root.like(top)
 
 
+def _own_keys(name: str, sections: dict[str, Node]) -> dict[str, Node]:
+    """A behaviour may give another's name in place of its settings."""
+    node = sections[name]
+    for _ in sections:
+        if not isinstance(node.value, str):
+            return node.entries | (node.value or {})
+        node = sections[node.choice(*sections)]
+    raise node.fail("leads round in a circle of names")
+
+
 def _sectioned(flat: Node, out: Writer) -> Node:
     out.allow(flat, _FLAT, lenient=True)
     trainer = flat.get("trainer", "ppo")
+    if trainer.value in _CLONERS:
+        raise trainer.fail(
+            f"is {trainer.value}, a trainer that ML-Agents dropped in 0.13. Here that is --algo bc, with --demos for a "
+            "recording or learner.teacher for live play. Or use ppo, with a behavioral_cloning section"
+        )
 
     def picked(keys: tuple[str, ...]) -> dict[str, Node]:
         return {key: node for key, node in flat.entries.items() if key in keys}
@@ -66,10 +98,54 @@ def _sectioned(flat: Node, out: Writer) -> Node:
         "hyperparameters": flat.like(picked(HYPERPARAMETERS[trainer.choice(*HYPERPARAMETERS)])),
         "network_settings": flat.like(network),
     }
-    if gamma := flat.entries.get("gamma"):  # From before there were reward signals.
-        older = flat.like({"extrinsic": flat.like({"gamma": gamma})})
-        sections["reward_signals"] = sections.get("reward_signals", older).over(older)
+    if signals := _reward_signals(flat, out):
+        sections["reward_signals"] = signals
+    if "pretraining" in flat.entries:  # Its name until 0.12.
+        sections.setdefault("behavioral_cloning", flat.entries["pretraining"])
+    if trainer.value == "sac":
+        _sac_pace(flat, sections["hyperparameters"], out)
+    for key, node in picked((*_RETIRED, *_CLONING)).items():
+        out.warn(node, f"is not used: {_RETIRED.get(key, 'it was for the cloning trainers')}.")
     return flat.like(sections)
+
+
+def _reward_signals(flat: Node, out: Writer) -> Node | None:
+    """Until 0.8 there were only `gamma` and the curiosity keys. A section of signals, where there is one, wins."""
+    gamma = {"gamma": flat.entries["gamma"]} if "gamma" in flat.entries else {}
+    given = flat.entries.get("reward_signals")
+    signals = dict(given.entries | given.value) if given else {"extrinsic": flat.like({})}
+    if "extrinsic" in signals:
+        signals["extrinsic"] = signals["extrinsic"].like(gamma | signals["extrinsic"].entries)
+    if flat.get("use_curiosity", False).flag():
+        renamed = {ours: flat.entries[theirs] for theirs, ours in _CURIOSITY.items() if theirs in flat.entries}
+        signals.setdefault(
+            "curiosity", flat.get("use_curiosity").like({"strength": flat.like(0.01), **gamma, **renamed})
+        )
+    if "use_curiosity" in flat.entries or "pretraining" in flat.entries:
+        key = "use_curiosity" if "use_curiosity" in flat.entries else "pretraining"
+        out.warn(
+            flat.entries[key],
+            "is from before ML-Agents 0.14, whose steps were those of the whole scene. Now each agent's count, so "
+            "multiply max_steps by the number of agents.",
+        )
+    for name, signal in signals.items():
+        if "num_epoch" in signal.entries or "samples_per_update" in signal.entries:
+            out.warn(signal, "has num_epoch or samples_per_update, which are not used: it learns as the policy does.")
+            kept = {key: node for key, node in signal.entries.items() if key not in ("num_epoch", "samples_per_update")}
+            signals[name] = signal.like(kept)
+    return (given or flat).like(signals)
+
+
+def _sac_pace(flat: Node, hyperparameters: Node, out: Writer) -> None:
+    """Until 0.15, SAC made `num_update` updates in every `train_interval` steps of the whole scene."""
+    if flat.entries.keys() & set(_PACE) and "steps_per_update" not in flat.entries:
+        interval, updates = (flat.get(key, 1) for key in _PACE)
+        hyperparameters.value["steps_per_update"] = interval.like(interval.whole(1) / updates.whole(1))
+        out.warn(
+            interval,
+            "and num_update become steps_per_update. That counts each agent's steps, so for the old pace multiply "
+            "train_interval by the number of agents.",
+        )
 
 
 def _sampler(old: Node) -> Node:

@@ -76,6 +76,7 @@ def _hindsight(entry: Entry) -> None:
         for section in (entry, entry.part(parse_section(entry.take("replay_buffer_kwargs")))):
             section.copy(goal_selection_strategy="learner.hindsight.strategy", n_sampled_goal="learner.hindsight.goals")
             section.copy(online_sampling="learner.hindsight.online")
+            section.take("copy_info_dict")  # What compute_reward reads of it is always kept.
             section.take("max_episode_length")  # The replay needs no telling.
 
 

@@ -14,11 +14,11 @@ import numpy as np
 from gymnasium import spaces
 
 from gambol.core.errors import InputError
-from gambol.core.spaces import Sensor
+from gambol.core.sensors import Interpretation, Sensor
 from gambol.core.specs import ActionSpec, BehaviorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
-from gambol.experience.demonstrations.data import Demonstrations, checked, require_small
+from gambol.experience.demonstrations.data import Demonstrations, require_small
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ def read_arrays(path: Path) -> Demonstrations:
             )
         if "obs_0" not in arrays or not arrays.keys() & {"actions", "continuous_actions", "discrete_actions"}:
             raise InputError(f"{path} has the arrays {sorted(arrays)[:20]}, and needs `observations` and `actions`.")
-        return checked(_assemble(path, arrays))
+        return _assemble(path, arrays)
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
@@ -117,7 +117,11 @@ def _assemble(path: Path, arrays: dict[str, Array]) -> Demonstrations:
             raise ValueError("they differ from the sensors that it declares")
     else:
         sensors = [
-            Sensor((), spaces.Box(0, 255, each.shape[1:], np.uint8 if each.dtype == np.uint8 else np.float32))
+            Sensor(
+                (),
+                spaces.Box(0, 255, each.shape[1:], np.uint8 if each.dtype == np.uint8 else np.float32),
+                Interpretation("uint8"),  # The bounds are made up, so nothing may be scaled by them.
+            )
             for each in seen
         ]
         seen, after = (

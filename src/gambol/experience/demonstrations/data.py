@@ -8,6 +8,7 @@ from itertools import zip_longest
 import numpy as np
 
 from gambol.core.errors import InputError
+from gambol.core.spaces import Codec, reinterpret
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, Rows, Steps
 from gambol.core.types import Array, State
@@ -31,6 +32,7 @@ class Demonstrations:
         finished: [E] bool, the task or a time limit did. The others were under way when the recording stopped.
         declared: the source said what actions there are. Plain arrays do not.
         records: how many a `.demo` file had.
+        action_records: [T] the record of that file that holds each action.
     """
 
     name: str
@@ -45,6 +47,7 @@ class Demonstrations:
     finished: Array
     declared: bool = True
     records: int = 0
+    action_records: Array | None = None
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -88,6 +91,7 @@ class Demonstrations:
             masks=self.masks[rows],
             actions=Actions(*(each[steps] for each in self.actions)),
             rewards=self.rewards[steps],
+            action_records=None,
             **{name: getattr(self, name)[kept] for name in ("lengths", "terminated", "finished")},
         )
 
@@ -121,6 +125,7 @@ class Demonstrations:
             self,
             spec=spec,
             declared=model.declared,
+            action_records=None,
             observations=tuple(map(np.concatenate, zip(*(part.observations for part in parts), strict=True))),
             actions=Actions(*map(np.concatenate, zip(*(part.actions for part in parts), strict=True))),
             **columns,
@@ -147,8 +152,9 @@ class Demonstrations:
         mine, theirs = self.spec, spec
         if len(mine.sensors) != len(theirs.sensors):
             raise InputError(f"{self.label} has {mine}, but {whose} has {theirs}. Record it again in the same scene.")
+        convert = reinterpret(mine, theirs)
         for index, (own, other) in enumerate(zip(mine.sensors, theirs.sensors, strict=True)):
-            if own.shape != other.shape:
+            if own.shape != other.shape and not convert:
                 raise InputError(
                     f"In {self.label}, sensor {index} ({own.name or other.name!r}) has the shape {list(own.shape)}, "
                     f"but in {whose} it has {list(other.shape)}. Record it again with the same sensors."
@@ -173,9 +179,12 @@ class Demonstrations:
             if self.masks.shape[1] == theirs.actions.choices
             else np.ones((len(self.masks), theirs.actions.choices), bool)
         )
+        observations = convert(self.observations) if convert else self.observations
         observations = tuple(
-            _as_type(each, sensor.dtype) for each, sensor in zip(self.observations, theirs.sensors, strict=True)
+            _as_type(each, sensor.dtype) for each, sensor in zip(observations, theirs.sensors, strict=True)
         )
+        if theirs.spaces and (observed := Codec.of(theirs).final_mask(observations)) is not None:
+            masks = masks & observed
         return replace(
             self,
             spec=spec,
@@ -206,18 +215,29 @@ def _as_type(values: Array, dtype: np.dtype) -> Array:
     return (values * 255).round().clip(0, 255).astype(dtype) if dtype == np.uint8 else values / np.float32(255)
 
 
-def checked(demonstrations: Demonstrations) -> Demonstrations:
+def stray_choice(data: Demonstrations) -> str | None:
+    """Where it first holds a choice that its branch lacks, as a Heuristic can make."""
+    discrete = data.actions.discrete
+    outside = np.argwhere((discrete < 0) | (discrete >= np.array(data.spec.actions.branches)))
+    if not len(outside):
+        return None
+    step, branch = outside[0].tolist()
+    place = f"step {step}" if data.action_records is None else f"record {data.action_records[step]}"
+    return (
+        f"{data.label} holds a choice that is outside its {data.spec.actions}: {discrete[step, branch]} in branch "
+        f"{branch} of {place}, counting from 0 ({len(outside):,} in all). It cannot be learned from. Record it again."
+    )
+
+
+def checked(data: Demonstrations, *, allow_stray_choices: bool = False) -> Demonstrations:
     """Refuse what could not be learned from."""
-    label, actions = demonstrations.label, demonstrations.actions
-    if not len(demonstrations.rewards):
-        raise InputError(f"{label} is empty: it holds no whole step. Record it again, for longer.")
-    if not all(
-        np.isfinite(each).all() for each in (*demonstrations.observations, actions.continuous, demonstrations.rewards)
-    ):
-        raise InputError(f"{label} holds NaN or infinity. Fix the environment, and record it again.")
-    if ((actions.discrete < 0) | (actions.discrete >= np.array(demonstrations.spec.actions.branches))).any():
-        raise InputError(f"{label} holds a choice that is outside its {demonstrations.spec.actions}. Record it again.")
-    return demonstrations
+    if not len(data.rewards):
+        raise InputError(f"{data.label} is empty: it holds no whole step. Record it again, for longer.")
+    if not all(np.isfinite(each).all() for each in (*data.observations, data.actions.continuous, data.rewards)):
+        raise InputError(f"{data.label} holds NaN or infinity. Fix the environment, and record it again.")
+    if not allow_stray_choices and (problem := stray_choice(data)):
+        raise InputError(problem)
+    return data
 
 
 def require_small(label: str, size: int, what: str) -> None:

@@ -11,12 +11,14 @@ from itertools import chain, islice
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from gambol.core.errors import InputError
 from gambol.core.specs import ActionSpec, BehaviorSpec
 from gambol.core.steps import Actions, Rows
 from gambol.core.types import Array
-from gambol.experience.demonstrations.data import Demonstrations, checked, require_small
+from gambol.experience.demonstrations.data import Demonstrations, require_small
 from gambol.wire.messages import Brain, DemoHeader, DemoRecord, Malformed, Message, parse
 from gambol.wire.observations import Dialect, SensorDecoder
 from gambol.wire.records import MAX_SENSORS, describe_brain, read_action_spec, split_key, write_records
@@ -61,6 +63,18 @@ def _framed(message: Any) -> bytes:
     return bytes([*prefix, size]) + bytes(data)
 
 
+def _is_before_pairs(messages: Iterator[bytes]) -> bool:
+    """A record is now a pair, with fields 1 and 2. It was once the agent's fields alone, which had no sensors."""
+    with suppress(Malformed):
+        fields: Any = UnknownFieldSet(parse(Empty, record := next(messages)))
+        numbers = {field.field_number for field in fields}
+        if numbers - {1, 2}:
+            return bool(max(numbers) <= 13)
+        agent = parse(DemoRecord, record).agent
+        return not agent.observations and len(UnknownFieldSet(agent)) > 0
+    return False
+
+
 def read_demo(file: BinaryIO, label: str) -> Demonstrations:
     """It is read twice: to count the records, and then to decode them into arrays of that size."""
     if not (start := file.read(2)):
@@ -75,6 +89,12 @@ def read_demo(file: BinaryIO, label: str) -> Demonstrations:
         if header.version not in (0, 1) or header.steps < 0 or not brain.key:
             raise foreign
         count = 0
+        if _is_before_pairs(_messages(file, first)):
+            raise InputError(
+                f"{label} was recorded by ML-Agents 0.11 or earlier, whose format no later version reads. Record it "
+                "again with the package that the game has now."
+            )
+        messages = _messages(file, first)
         if header.steps > MAX_RECORDS:
             raise Malformed(f"it declares {header.steps:,} records, over the limit of {MAX_RECORDS:,}")
         # The count is written last, so an interrupted recording says 0 and ends anywhere.
@@ -87,7 +107,7 @@ def read_demo(file: BinaryIO, label: str) -> Demonstrations:
             raise InputError(f"{label} is empty: it holds no records. In Unity, tick Record, and let the agent play.")
         if not header.steps:
             log.warning(f"{label} was not closed properly. {count:,} records were recovered.")
-        return checked(_assemble(label, brain, _decode(label, _messages(file, first), count, read_action_spec(brain))))
+        return _assemble(label, brain, _decode(label, _messages(file, first), count, read_action_spec(brain)))
     except _CutOff:
         where = "in its header" if count < 0 else f"after {count:,} of its {header.steps:,} records"
         raise InputError(f"{label} is cut off {where}. Copy it again.") from None
@@ -172,6 +192,7 @@ def _assemble(label: str, brain: Any, table: _Table) -> Demonstrations:
         (done & ~table.interrupted)[ends],
         done[ends],
         records=len(done),
+        action_records=np.flatnonzero(answers),
     )
 
 

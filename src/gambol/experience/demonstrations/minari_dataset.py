@@ -10,7 +10,7 @@ from gambol.core.errors import InputError
 from gambol.core.imports import import_extra
 from gambol.core.spaces import Codec
 from gambol.core.steps import Actions
-from gambol.experience.demonstrations.data import Demonstrations, checked, require_small
+from gambol.experience.demonstrations.data import Demonstrations, require_small
 
 PREFIX = "minari:"
 
@@ -31,7 +31,7 @@ def read_minari(name: str) -> Demonstrations:
         # Without them, Minari would make the environment that the dataset names.
         if not {"observation_space", "action_space"} <= json.loads((folder / "metadata.json").read_bytes()).keys():
             raise InputError(f"{name} does not record its spaces. Save it again with a current Minari.")
-        return checked(_assemble(name, minari.MinariDataset(folder)))
+        return _assemble(name, minari.MinariDataset(folder))
     except InputError:
         raise
     except Exception as error:  # Each of its storage formats raises its own kinds.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gambol.core.errors import InputError, nearest
 from gambol.experience.demonstrations.arrays_file import read_arrays, write_arrays
-from gambol.experience.demonstrations.data import Demonstrations, require_small
+from gambol.experience.demonstrations.data import Demonstrations, checked, require_small
 from gambol.experience.demonstrations.demo_file import read_demo, write_demo
 from gambol.experience.demonstrations.minari_dataset import PREFIX, data_folder, read_minari
 
@@ -21,16 +21,26 @@ def names_demonstrations(name: str) -> bool:
     return name.startswith(PREFIX) or path.suffix.lower() in SUFFIXES or bool(data_folder(path) or files_in(path))
 
 
-def read(name: str) -> Demonstrations:
-    """A file, the files directly in a folder, or a Minari dataset."""
+def read_parts(name: str, *, allow_stray_choices: bool = False) -> list[Demonstrations]:
+    """Of a file, each file directly in a folder, or a Minari dataset."""
     path = Path(name).expanduser()
     if name.startswith(PREFIX) or data_folder(path):
-        return read_minari(name if name.startswith(PREFIX) else str(path))
-    if not path.is_dir():
-        return _read_file(path)
-    if not (parts := [_read_file(file) for file in files_in(path)]):
+        parts = [read_minari(name if name.startswith(PREFIX) else str(path))]
+    else:
+        parts = [_read_file(file) for file in (files_in(path) if path.is_dir() else [path])]
+    if not parts:
         raise InputError(f"The folder {path} holds no .demo or .npz file.")
-    return replace(parts[0].merge(*parts[1:]), label=str(path), records=sum(part.records for part in parts))
+    return [checked(part, allow_stray_choices=allow_stray_choices) for part in parts]
+
+
+def joined(name: str, parts: list[Demonstrations]) -> Demonstrations:
+    if len(parts) == 1:
+        return parts[0]
+    return replace(parts[0].merge(*parts[1:]), label=name, records=sum(part.records for part in parts))
+
+
+def read(name: str) -> Demonstrations:
+    return joined(name, read_parts(name))
 
 
 def _read_file(path: Path) -> Demonstrations:

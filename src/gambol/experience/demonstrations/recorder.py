@@ -9,10 +9,11 @@ from gambol.core.types import Array
 from gambol.experience.demonstrations.data import Demonstrations
 from gambol.experience.episodes import Tracked
 from gambol.experience.rollout import Rollout
+from gambol.experience.shares import EqualShares
 
 
 class Recorder:
-    """Keeps the first episodes to begin. Keeping the first to end would favour short ones."""
+    """Keeps an equal share of the episodes from each copy or agent."""
 
     def __init__(self, name: str, spec: BehaviorSpec, episodes: int) -> None:
         self._name, self._spec, self._wanted = name, spec, episodes
@@ -21,23 +22,41 @@ class Recorder:
             "discrete": np.zeros(len(spec.actions.branches), np.int64),
         }
         self._rollout, self._kept = Rollout(spec, blank, None), PerAgent(False)
+        self._shares, self._open = EqualShares[bool](episodes), set[int]()
         self._begun = self.ended = 0
 
     def add(self, tick: Tracked, actions: Actions | None) -> None:
         """A tick, with the answer to its deciding rows if there has been one."""
+        self._shares.tick()
+        for agent in self._open.intersection(tick.lost.tolist()):
+            self._end(agent, counts=False)
         ended = tick.ended
         if ended:
             kept = self._kept[ended.slots]
+            for agent, counts in zip(ended.rows.ids.tolist(), kept.tolist(), strict=True):
+                self._end(agent, counts=counts)
             ended = ended._replace(rows=ended.rows.select(kept), lengths=ended.lengths[kept])
             self.ended += len(ended.rows)
-        self._wanted += int(self._kept[tick.lost_slots].sum())  # Others take their places.
-        fresh = tick.slots[tick.ages == 0]
-        self._kept[fresh] = self._begun + np.arange(len(fresh)) < self._wanted
-        self._begun = min(self._begun + len(fresh), self._wanted)
+        self._begun -= int(self._kept[tick.lost_slots].sum())  # Others take their places.
+        if (fresh := tick.ages == 0).any():
+            self._begin(tick.deciding.ids[fresh].tolist(), tick.slots[fresh])
         kept = self._kept[tick.slots]
         self._rollout.observe(tick._replace(ended=ended, deciding=tick.deciding.select(kept), ages=tick.ages[kept]))
         if actions is not None:
             self._rollout.record({name: values[kept] for name, values in actions._asdict().items()})
+
+    def _begin(self, agents: list[int], slots: Array) -> None:
+        self._open.update(agents)
+        self._shares.begin([*agents])
+        needed = self._shares.needed()
+        kept = np.array([agent in needed for agent in agents])
+        kept &= np.cumsum(kept) <= self._wanted - self._begun
+        self._kept[slots] = kept
+        self._begun += int(kept.sum())
+
+    def _end(self, agent: int, *, counts: bool) -> None:
+        self._open.remove(agent)
+        self._shares.end(agent, counts or None)
 
     def finish(self) -> Demonstrations:
         with self._rollout.taking() as batch:
@@ -47,7 +66,7 @@ class Recorder:
                 self._name,
                 "the recording",
                 self._spec,
-                batch.observations,
+                tuple(each[:] for each in batch.observations),
                 masks,
                 Actions(**batch.decisions),
                 batch.reward + batch.group_reward,

@@ -49,8 +49,11 @@ class Model:
             )
         self._seen = [index for index, each in enumerate(names) if each in config.sensors or not config.sensors]
         self._sensors = [*(policy.view.sensors[index] for index in self._seen), *more]
+        network = dict(config.network)
+        self._frozen = network.pop("normalize_frozen")
+        floor = 1e-6 if config.network.normalize_prior else 0.01  # A prior does the floor's work.
         self._network = NetworkConfig(
-            activation="swish", init="normal", normalize_limit=5, normalize_floor=0.01, **dict(config.network)
+            activation="swish", init="normal", normalize_limit=5, normalize_floor=floor, **network
         )
         self.body, self.width = self.new_body()
         self._senses = Senses(
@@ -75,7 +78,8 @@ class Model:
 
     def measure(self, observations: Sequence[Array]) -> None:
         """Let the normalisers see these."""
-        self._senses.update([observations[index] for index in self._seen])
+        if not self._frozen:
+            self._senses.update([observations[index] for index in self._seen])
 
     def over(self, moves: Moves, rate: Callable[[Moves], Tensor]) -> Array:
         """[B], a part at a time."""

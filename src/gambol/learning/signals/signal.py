@@ -1,9 +1,11 @@
 """What a learner asks of a reward signal."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
+from gambol.experience.table import Selection
 
 
 class Moves(NamedTuple):
@@ -16,8 +18,8 @@ class Moves(NamedTuple):
         rewards: [B] the world's.
     """
 
-    before: tuple[Array, ...]
-    after: tuple[Array, ...]
+    before: Sequence[Array | Selection]
+    after: Sequence[Array | Selection]
     rows: Array
     next_rows: Array
     actions: Actions

@@ -22,12 +22,13 @@ class Buffers:
         ending: [N] RUNNING, TERMINATED or TRUNCATED.
         mask: [N, choices] bool.
         extras: [N, keys] the `info` entries of the step, NaN where absent.
+        goal_info: [N, size] those that hindsight needs.
         continuous, discrete: the actions, as in `Actions`.
         seeds: [N] the seed for each environment's next reset.
         orders, reports: those that the trainer writes, and those that the environments do.
     """
 
-    def __init__(self, codec: Codec, count: int, keys: Sequence[str], memory: Any = None) -> None:
+    def __init__(self, codec: Codec, count: int, keys: Sequence[str], goal_info: int = 0, memory: Any = None) -> None:
         self.size = 0
         self._count, self._memory = count, memory
         actions = codec.spec.actions
@@ -38,11 +39,20 @@ class Buffers:
         self.ending = self._array((), np.int8)
         self.mask = self._array((actions.choices,), bool)
         self.extras = self._array((len(keys),), np.float64)
+        self.goal_info = self._array((goal_info,), np.float32)
         self.continuous = self._array((actions.continuous,), np.float32)
         self.discrete = self._array((len(actions.branches),), np.int64)
         self.seeds = self._array((), np.int64)
         self.orders = [self.continuous, self.discrete, self.seeds]
-        self.reports = [*self.observations, *self.final, self.reward, self.ending, self.mask, self.extras]
+        self.reports = [
+            *self.observations,
+            *self.final,
+            self.reward,
+            self.ending,
+            self.mask,
+            self.extras,
+            self.goal_info,
+        ]
 
     @staticmethod
     def pack(arrays: Sequence[Array], rows: range) -> bytes:

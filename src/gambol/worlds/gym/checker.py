@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from gambol.core.checks import check_steps
-from gambol.core.errors import WorldError
+from gambol.core.errors import GambolError
 from gambol.core.spaces import Codec
 from gambol.core.specs import ActionSpec
 from gambol.core.steps import Actions, Rows
@@ -47,7 +47,7 @@ class _Watcher(gymnasium.Wrapper[Any, Any, Any, Any]):
         return self._watch(self.env.step(action))
 
     def _watch(self, result: Any) -> Any:
-        for sensor in self._codec.sensors if isinstance(result, tuple) else ():
+        for sensor in self._codec.sensors if isinstance(result, tuple) and len(result) in (2, 5) else ():
             values, space, name = sensor.pick(result[0]), sensor.space, sensor.spec.name
             if not isinstance(space, spaces.Box):
                 continue
@@ -75,10 +75,11 @@ def check_env(maker: EnvMaker) -> State:
     with contextlib.closing(open_gym_world("env", EnvMaker(maker.name, watched))) as world:
         codec = Codec.of(world.specs["env"])
         report: State = {"observation_space": str(codec.observation_space), "action_space": str(codec.action_space)}
+        report["observations"] = {sensor.spec.name: str(sensor) for sensor in codec.sensors}
         warnings: list[str] = []
         try:
             report |= _play(world, warnings)
-        except WorldError as error:
+        except GambolError as error:
             findings["fatal"] = str(error)
     return {**report, "problems": list(findings.values()), "warnings": warnings}
 
@@ -106,7 +107,7 @@ def _play(world: World, warnings: list[str]) -> State:
     if saved is not None and not exact:
         warnings.append(
             "The same seed and actions gave different observations, so runs will not repeat or resume exactly. "
-            "Call super().reset(seed=seed), and draw only from self.np_random."
+            "Call super().reset(seed=seed), and draw from self.np_random, numpy.random or random."
         )
     if not episodes:
         warnings.append(f"No episode ended in {decisions} steps. If none ever does, add the TimeLimit wrapper.")

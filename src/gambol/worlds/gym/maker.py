@@ -1,6 +1,7 @@
 """Building a user's environment from an id or a callable, with its arguments and wrappers."""
 
 import logging
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,7 +12,10 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_i
 from gymnasium.vector import VectorEnv
 
 from gambol.core.errors import GambolError, InputError, nearest
+from gambol.core.global_random import GlobalRandom
 from gambol.core.imports import import_module, import_object
+from gambol.core.seeds import derive_seed
+from gambol.worlds.gym.group import PORTING
 from gambol.worlds.gym.wrappers import WRAPPERS, MaskVelocity
 from gambol.worlds.pettingzoo.games import is_pettingzoo, registered
 
@@ -53,6 +57,8 @@ def locate(name: str) -> EnvSpec | Factory:
                 import_module(package)
     if spec := find_spec(target):
         return spec
+    if module and "gym" in sys.modules:
+        raise InputError(f"{module} registers nothing named {target!r} with Gymnasium. If it uses gym: {PORTING}")
     match = nearest(target, gymnasium.registry)
     hint = f"Did you mean {match!r}?" if match else "`gambol list` shows the arenas."
     raise InputError(
@@ -75,6 +81,13 @@ class EnvMaker:
     wrappers: Sequence[tuple[str, Mapping[str, Any]]] = ()
 
     def __call__(self) -> AnyEnv:
+        return self.make(0, 0)
+
+    def make(self, seed: int, copy: int) -> AnyEnv:
+        """With the global generators seeded, for a task that draws from them as it is made."""
+        return GlobalRandom().start(derive_seed(seed, "making", copy), self._make)
+
+    def _make(self) -> AnyEnv:
         stage = f"Creating {self.name}" + (f" with {dict(self.kwargs)}" if self.kwargs else "")
         try:
             if isinstance(self.source, EnvSpec):
@@ -82,6 +95,8 @@ class EnvMaker:
                 env: Any = gymnasium.make(self.source, **{"disable_env_checker": True, **self.kwargs})
             else:
                 env = self.source(**self.kwargs)
+            if any(kind.__module__.partition(".")[0] == "gym" for kind in type(env).__mro__):
+                raise InputError(f"{self.name} is written for gym, which Gymnasium has replaced. {PORTING}")
             if not (isinstance(env, gymnasium.Env | VectorEnv) or is_pettingzoo(env)):
                 raise InputError(
                     f"{self.name} gave a {type(env).__name__}. It must return a gymnasium.Env or a VectorEnv, or "
@@ -99,6 +114,8 @@ class EnvMaker:
             cure = f"Install Gambol's {extra} extra." if extra else "Install it."
             raise InputError(f"{stage} needs a package that is missing ({error}). {cure}") from error
         except Exception as error:
+            if "must inherit from the gymnasium.Env" in str(error) or "migration guide" in str(error):
+                raise InputError(f"{self.name} is not a Gymnasium environment. If it is gym's: {PORTING}") from error
             raise InputError(f"{stage} failed with {error!r}. Check its arguments; --debug shows where.") from error
         made: AnyEnv = env
         return made

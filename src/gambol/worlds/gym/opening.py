@@ -8,14 +8,15 @@ from typing import Any
 from gymnasium.vector import VectorEnv
 
 from gambol.core.errors import InputError
+from gambol.core.seeds import derive_seed
 from gambol.core.spaces import Codec
-from gambol.core.steps import SUCCESS
 from gambol.core.world import World
 from gambol.worlds.blame import blaming
 from gambol.worlds.gym.buffers import Buffers
 from gambol.worlds.gym.group import EnvGroup
 from gambol.worlds.gym.maker import EnvMaker, warn_of_hidden_state, wrapper_names
-from gambol.worlds.gym.pool import Pool, probe
+from gambol.worlds.gym.pool import Pool, describe, probe
+from gambol.worlds.gym.settings import GymSettings
 from gambol.worlds.gym.vector import VectorWorld
 from gambol.worlds.gym.world import GymWorld
 from gambol.worlds.pettingzoo.games import is_pettingzoo
@@ -28,24 +29,32 @@ from gambol.worlds.workers.shards import ShardedWorld
 def open_gym_world(
     behavior: str,
     maker: EnvMaker,
+    settings: GymSettings = GymSettings(),  # noqa: B008 (immutable)
     *,
     copies: int | None = None,
     staffing: Staffing | None = None,
-    shared_seeds: int = 1,
-    info_keys: Sequence[str] = (),
     roles: Mapping[str, Role] | None = None,
     rivals: bool = False,
 ) -> World:
     """`roles` and `rivals` are for PettingZoo's, whose agents name their own behaviours."""
-    keys = list(dict.fromkeys([SUCCESS, *info_keys]))
     if staffing:
-        parts = shares(count := copies or staffing.workers, staffing.workers)
-        if codec := probe(maker, staffing):
-            return GymWorld(behavior, codec, keys, Pool(maker, codec, count, keys, staffing), shared_seeds)
-        opener = partial(open_gym_world, behavior, maker, info_keys=info_keys, roles=roles, rivals=rivals)
-        return ShardedWorld(maker.name, [partial(opener, copies=len(part)) for part in parts], staffing)
+        count = copies or staffing.workers
+        parts = shares(count, staffing.workers)
+        if description := probe(maker, settings, staffing):
+            warn_of_hidden_state(description.wrappers)
+            codec = Codec.of(description.spec)
+            pool = Pool(maker, codec, count, settings, description.goal_info, staffing)
+            return GymWorld(behavior, codec, settings, pool)
+        opener = partial(open_gym_world, behavior, maker, roles=roles, rivals=rivals)
+        seeded = [settings._replace(seed=derive_seed(settings.seed, "shard", part.start)) for part in parts]
+        openers = [partial(opener, own, copies=len(part)) for own, part in zip(seeded, parts, strict=True)]
+        return ShardedWorld(maker.name, openers, staffing)
     with contextlib.ExitStack() as on_failure:
-        first = on_failure.enter_context(contextlib.closing(maker()))
+
+        def make(copy: int) -> Any:
+            return on_failure.enter_context(contextlib.closing(maker.make(settings.seed, copy)))
+
+        first = make(0)
         warn_of_hidden_state(wrapper_names(first))
         world: World
         if isinstance(first, VectorEnv):
@@ -54,10 +63,9 @@ def open_gym_world(
                     f"{maker.name} is a VectorEnv with {first.num_envs} copies of its own, but env.num_envs is "
                     f"{copies}. Leave num_envs out, and size the VectorEnv where it is made."
                 )
-            world = VectorWorld(behavior, first, keys)
+            world = VectorWorld(behavior, first, settings)
         else:
-            envs: list[Any] = [first]
-            envs += [on_failure.enter_context(contextlib.closing(maker())) for _ in range((copies or 1) - 1)]
+            envs = [first, *map(make, range(1, copies or 1))]
             if len({id(env.unwrapped) for env in envs}) < len(envs):
                 raise InputError(
                     f"{maker.name} is one environment object, but {copies} copies are needed. Give a function "
@@ -65,10 +73,16 @@ def open_gym_world(
                 )
             if is_pettingzoo(first):
                 with blaming(lambda: maker.name):
-                    world = PettingZooWorld(envs, Roster(first, roles or {}, rivals=rivals), keys)
+                    roster = Roster(first, roles or {}, settings.interpretation, rivals=rivals)
+                    world = PettingZooWorld(envs, roster, settings)
             else:
-                codec = Codec(first.observation_space, first.action_space)
-                group = EnvGroup(envs, 0, codec, keys, Buffers(codec, len(envs), keys))
-                world = GymWorld(behavior, codec, keys, group, shared_seeds)
+                world = _in_process(behavior, envs, settings)
         on_failure.pop_all()
     return world
+
+
+def _in_process(behavior: str, envs: Sequence[Any], settings: GymSettings) -> GymWorld:
+    goal_info = describe(envs[0], settings).goal_info
+    codec = Codec(envs[0].observation_space, envs[0].action_space, settings.interpretation)
+    buffers = Buffers(codec, len(envs), settings.keys, goal_info.size)
+    return GymWorld(behavior, codec, settings, EnvGroup(envs, 0, codec, settings, goal_info, buffers))

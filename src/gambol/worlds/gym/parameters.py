@@ -26,6 +26,8 @@ def _is_number(value: Any) -> bool:
 
 def apply_parameters(env: Any, samplers: Mapping[str, Sampler], seed: int) -> None:
     """The values depend only on the samplers and the episode's seed, so replaying an episode draws them again."""
+    if not samplers:
+        return
     values = {name: float(each.draw(generator(seed, name, each.seed), 1)[0]) for name, each in samplers.items()}
     if env.has_wrapper_attr("set_parameters"):
         env.get_wrapper_attr("set_parameters")(values)

@@ -1,30 +1,37 @@
 """A user's own VectorEnv, in any autoreset mode, as a world with one behaviour."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from gambol.core.errors import InputError
+from gambol.core.global_random import GlobalRandom
 from gambol.core.spaces import Codec, SpaceError
-from gambol.core.steps import SUCCESS, Actions, Rows, Steps, Tick
+from gambol.core.steps import Actions, Rows, Steps, Tick
 from gambol.core.types import Array
 from gambol.core.world import Goals
 from gambol.worlds.blame import blaming
-from gambol.worlds.gym.goals import goals_of, judge_goals
-from gambol.worlds.gym.group import info_mask, unpack_reset, unpack_step
+from gambol.worlds.gym.goals import GoalInfo, GoalJudge, find_goal_info, goals_of
+from gambol.worlds.gym.group import unpack_reset, unpack_step
+from gambol.worlds.gym.infos import InfoReader, as_numbers, mask_key, spelling
 from gambol.worlds.gym.maker import wrapper_names
+from gambol.worlds.gym.settings import GymSettings
 from gambol.worlds.gym.world import named_extras
 
 
 class VectorWorld:
     """It resets its copies itself, with seeds that we do not choose, so it cannot be restored."""
 
-    def __init__(self, behavior: str, env: VectorEnv, keys: Sequence[str]) -> None:
-        self._behavior, self._env, self._keys = behavior, env, keys
-        self._codec = Codec(env.single_observation_space, env.single_action_space)
+    def __init__(self, behavior: str, env: VectorEnv, settings: GymSettings) -> None:
+        self._behavior, self._env, self._keys = behavior, env, settings.keys
+        self._codec = Codec(env.single_observation_space, env.single_action_space, settings.interpretation)
+        self._infos, self._globals = InfoReader(settings.info_keys), GlobalRandom()
+        self._first = getattr(env.unwrapped, "envs", [env.unwrapped])[0]
+        self._goal_info = (
+            find_goal_info(self._first) if settings.hindsight and self._first is not env.unwrapped else GoalInfo()
+        )
         self.specs = {behavior: self._codec.spec}
         if "DictInfoToList" in wrapper_names(env):
             raise InputError("Gambol reads a VectorEnv's info as one dict, so remove the DictInfoToList wrapper.")
@@ -53,10 +60,10 @@ class VectorWorld:
 
     def reset(self, seed: int) -> Tick:
         with blaming(lambda: "The VectorEnv"):
-            observation, info = unpack_reset(self._env.reset(seed=seed))
+            observation, info = unpack_reset(self._globals.start(seed, lambda: self._env.reset(seed=seed)))
             self._waiting = self._ids
             deciding = Rows(self._ids, self._encode(observation), np.zeros(len(self._ids), np.float32))
-            deciding.mask = self._mask(info)
+            deciding.mask = self._codec.observed_mask(deciding.observations, self._mask(info))
         return {self._behavior: Steps(Rows.empty(self._codec.spec), deciding)}
 
     def step(self, actions: Mapping[str, Actions]) -> Tick:
@@ -68,29 +75,38 @@ class VectorWorld:
 
     def _advance(self) -> Steps:
         observation, reward, terminated, truncated, info = unpack_step(
-            self._env.step(self._codec.decode(self._actions))
+            self._globals.step(self._env.step, self._codec.decode(self._actions))
         )
         reward, terminated = np.array(reward, np.float32), np.asarray(terminated, bool)
         if reward.shape != self._ids.shape:
             raise SpaceError(f"the rewards have shape {reward.shape}, but there are {len(self._ids)} copies")
         done = terminated | np.asarray(truncated, bool)
         observations, extras = self._encode(observation), self._extras(info)
-        ended = Rows(self._ids, observations, reward, truncated=~terminated, extras=extras).select(done)
+        goal_info = self._goal_rows(info)
+        ended = Rows(self._ids, observations, reward, ~terminated, extras=extras, goal_info=goal_info).select(done)
         if len(ended) and self._mode is AutoresetMode.SAME_STEP:
             ended.observations = self._encode_final(info, ended.ids)
-            ended.extras = {key: values[done] for key, values in self._extras(info.get("final_info", {})).items()}
+            final_info = info.get("final_info", {})
+            ended.extras = {key: values[done] for key, values in self._extras(final_info).items()}
+            if (goal_rows := self._goal_rows(final_info)) is not None:
+                ended.goal_info = goal_rows[done]
+        ended.mask = self._codec.final_mask(ended.observations)
         mask = self._mask(info)
         if len(ended) and self._mode is AutoresetMode.DISABLED:
-            observation, info = unpack_reset(self._env.reset(options={"reset_mask": done.copy()}))
+            observation, info = unpack_reset(self._globals.step(self._reset_some, done.copy()))
             observations = self._encode(observation)
             if (fresh := self._mask(info)) is not None or mask is not None:
                 mask = np.where(done[:, None], True if fresh is None else fresh, True if mask is None else mask)
         extras = {key: np.where(done, np.nan, values) for key, values in extras.items()}
-        deciding = Rows(self._ids, observations, reward * ~done, mask=mask, extras=extras)
+        mask = self._codec.observed_mask(observations, mask)
+        deciding = Rows(self._ids, observations, reward * ~done, mask=mask, extras=extras, goal_info=goal_info)
         if self._mode is AutoresetMode.NEXT_STEP:
             deciding = deciding.select(~done)  # They sit out the tick on which they reset.
-        self._waiting = deciding.ids
+        self._waiting, self._infos.has_stepped = deciding.ids, True
         return Steps(ended, deciding)
+
+    def _reset_some(self, done: Array) -> Any:
+        return self._env.reset(options={"reset_mask": done})
 
     def _encode(self, observation: Any) -> tuple[Array, ...]:
         return tuple(sensor.encode(sensor.pick(observation, self._ids.shape)) for sensor in self._codec.sensors)
@@ -103,30 +119,54 @@ class VectorWorld:
             return tuple(part[envs] for part in self._encode(final))
         return tuple(s.encode(np.stack([s.pick(final[env]) for env in envs])) for s in self._codec.sensors)
 
+    def _info_of(self, info: dict[str, Any], copy: int, keys: Iterable[str]) -> dict[str, Any]:
+        """One copy's entries. A VectorEnv says which copies gave one under the same key with the prefix `_`."""
+        own = {}
+        for key in info.keys() & set(keys):
+            values, given = info[key], info.get(f"_{key}")
+            if given is None or given[copy]:
+                is_batched = (isinstance(values, list | tuple) or np.ndim(values) > 0) and len(values) == len(self._ids)
+                own[key] = values[copy] if is_batched else values
+        return own
+
+    def _goal_rows(self, info: dict[str, Any]) -> Array | None:
+        if not (shapes := self._goal_info.shapes):
+            return None
+        return np.stack([self._goal_info.pack(self._info_of(info, copy, shapes)) for copy in self._ids.tolist()])
+
     def _extras(self, info: dict[str, Any]) -> dict[str, Array]:
         values = np.full((len(self._ids), len(self._keys)), np.nan)
         for column, key in enumerate(self._keys):
-            name = "success" if key == SUCCESS and key not in info else key
-            if name in info:
-                values[:, column] = np.where(info.get(f"_{name}", True), info[name], np.nan)
+            if (name := spelling(info, key)) not in info:
+                continue
+            numbers = as_numbers(info[name])
+            if numbers is not None and numbers.shape == self._ids.shape:
+                values[:, column] = np.where(info.get(f"_{name}", True), numbers, np.nan)
+            else:
+                values[:, column] = [
+                    self._infos.number(self._info_of(info, copy, [name]), key) for copy in self._ids.tolist()
+                ]
         return named_extras(self._keys, values)
 
     def _mask(self, info: dict[str, Any]) -> Array | None:
         if self._masks:
             return self._codec.encode_mask(self._masks(), self._ids.shape).copy()
-        if not self._codec.spec.actions.choices or (given := info_mask(info)) is None:
+        if not self._codec.spec.actions.choices or (key := mask_key(info)) is None:
             return None
-        present = np.ones(len(self._ids), bool) if info_mask(info, "_") is None else info_mask(info, "_")
+        given, present = info[key], info.get(f"_{key}", np.ones(len(self._ids), bool))
         mask = np.ones((len(self._ids), self._codec.spec.actions.choices), bool)
-        if isinstance(given, np.ndarray) and given.dtype == object:
-            mask[present] = [self._codec.encode_mask(each) for each in given[present]]
-        else:
-            mask[present] = self._codec.encode_mask(given, self._ids.shape)[present]
+        try:
+            if isinstance(given, np.ndarray) and given.dtype == object:
+                mask[present] = [self._codec.encode_mask(each) for each in given[present]]
+            else:
+                mask[present] = self._codec.encode_mask(given, self._ids.shape)[present]
+        except SpaceError as error:
+            self._infos.pass_over_mask(key, error)
+            return None
         return mask
 
     def goals(self) -> Goals:
-        core: Any = self._env.unwrapped
-        return goals_of(self._codec, partial(judge_goals, core.envs[0] if hasattr(core, "envs") else core))
+        return goals_of(self._codec, GoalJudge(self._first, self._goal_info), self._goal_info.size)
 
     def close(self) -> None:
         self._env.close()

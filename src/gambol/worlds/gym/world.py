@@ -1,7 +1,7 @@
 """Copies of one Gymnasium environment, as a world with one behaviour."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -15,6 +15,9 @@ from gambol.core.world import Goals
 from gambol.worlds.blame import misfit
 from gambol.worlds.gym.buffers import TRUNCATED, Buffers
 from gambol.worlds.gym.goals import goals_of
+from gambol.worlds.gym.group import Replay
+from gambol.worlds.gym.settings import GymSettings
+from gambol.worlds.seeding import replay_attempts
 
 MAX_REPLAY = 100_000  # Steps. The actions of a longer episode are not kept, so it cannot be restored.
 
@@ -23,19 +26,21 @@ class Runner(Protocol):
     """Whatever steps the environments: an EnvGroup, or a pool of them."""
 
     buffers: Buffers
+    origins: dict[int, State | None]
 
     def reset(self) -> None: ...
 
     def step(self) -> list[int]:
         """Returns the environments that had to be replaced, and so stand at the start of an episode."""
 
-    def replay(self, history: Actions, lengths: Array, samplers: Sequence[Mapping[str, Sampler]]) -> bool: ...
+    def replay(self, replay: Replay) -> bool: ...
 
     def set_parameters(self, samplers: Mapping[str, Sampler]) -> None: ...
 
     def picture(self) -> tuple[Array, float]: ...
 
-    def judge(self, achieved: Array, desired: Array) -> tuple[Array, Array]: ...
+    @property
+    def judge(self) -> Callable[..., tuple[Array, Array]]: ...
 
     def close(self) -> None: ...
 
@@ -49,12 +54,12 @@ def named_extras(keys: Sequence[str], values: Array) -> dict[str, Array]:
 
 
 class GymWorld:
-    """Every reset has its own seed, so replaying an episode's actions restores its environment."""
+    """It knows how each episode's generators began, so replaying the episode's actions restores its environment."""
 
-    def __init__(self, behavior: str, codec: Codec, keys: Sequence[str], runner: Runner, shared_seeds: int = 1) -> None:
-        self._group = shared_seeds
+    def __init__(self, behavior: str, codec: Codec, settings: GymSettings, runner: Runner) -> None:
+        self._group = settings.shared_seeds
         self.specs = {behavior: codec.spec}
-        self._behavior, self._codec, self._keys, self._runner = behavior, codec, keys, runner
+        self._behavior, self._codec, self._keys, self._runner = behavior, codec, settings.keys, runner
         self._buffers = runner.buffers
         self._ids = np.arange(len(self._buffers.reward), dtype=np.int64)
         self._nobody = Rows.empty(codec.spec)
@@ -100,7 +105,9 @@ class GymWorld:
                 reward[over],
                 truncated=buffers.ending[over] == TRUNCATED,
                 extras={key: values[over] for key, values in extras.items()},
+                goal_info=buffers.goal_info[over] if buffers.goal_info.size else None,
             )
+            ended.mask = self._codec.final_mask(ended.observations)
         if len(over) or replaced:
             fresh = np.concatenate([over, lost])
             self._begin(fresh)
@@ -130,10 +137,14 @@ class GymWorld:
 
     def _deciding(self, reward: Array, extras: dict[str, Array]) -> Rows:
         mask = None if self._buffers.mask.all() else self._buffers.mask.copy()
-        return Rows(self._ids, self._encode(self._buffers.observations), reward, mask=mask, extras=extras)
+        observations = self._encode(self._buffers.observations)
+        rows = Rows(self._ids, observations, reward, mask=self._codec.observed_mask(observations, mask), extras=extras)
+        if self._buffers.goal_info.size:
+            rows.goal_info = np.where(self._lengths[:, None] > 0, self._buffers.goal_info, np.nan)
+        return rows
 
     def goals(self) -> Goals:
-        return goals_of(self._codec, self._runner.judge)
+        return goals_of(self._codec, self._runner.judge, self._buffers.goal_info.shape[1])
 
     def state(self) -> State:
         blank = Actions(self._buffers.continuous, self._buffers.discrete)
@@ -144,6 +155,7 @@ class GymWorld:
             "lengths": self._lengths.copy(),
             "history": history,
             "samplers": self._began_under,
+            "origins": [self._runner.origins[env] for env in self._ids.tolist()],
             "expected": [part.copy() for part in (*self._buffers.observations, self._buffers.mask)],
         }
 
@@ -157,12 +169,19 @@ class GymWorld:
             return False
         self._seed, self._episodes[:], self._lengths[:] = state["seed"], state["episodes"], state["lengths"]
         self._history = deque(map(Actions, *history), maxlen=MAX_REPLAY)
-        self._plan_seeds(self._ids, ahead=0)
         self._began_under = [samplers_from(each) for each in state.get("samplers", self._began_under)]
-        if not self._runner.replay(history, self._lengths, self._began_under):
+        origins = state.get("origins", [None] * len(self._ids))
+        return any(
+            self._replay(Replay(history, self._lengths, self._began_under, origins, seconds), state["expected"])
+            for seconds in replay_attempts(origins)
+        )
+
+    def _replay(self, replay: Replay, expected: Sequence[Array]) -> bool:
+        self._plan_seeds(self._ids, ahead=0)
+        if not self._runner.replay(replay):
             return False
         self._plan_seeds(self._ids, ahead=1)
-        return all(map(np.array_equal, state["expected"], (*self._buffers.observations, self._buffers.mask)))
+        return all(map(np.array_equal, expected, (*self._buffers.observations, self._buffers.mask)))
 
     def close(self) -> None:
         self._runner.close()

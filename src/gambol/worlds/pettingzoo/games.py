@@ -42,7 +42,7 @@ class ParallelGame:
     def __init__(self, env: Any) -> None:
         self.env = env
 
-    def reset(self, seed: int) -> list[Report]:
+    def reset(self, seed: int | None) -> list[Report]:
         observations, infos = unpack(self.env.reset(seed=seed), "reset", ("observations", "infos"))
         return self._reports(list(self.env.agents), observations, {}, {}, {}, infos)
 
@@ -72,7 +72,7 @@ class TurnBasedGame:
     def __init__(self, env: Any) -> None:
         self.env = env
 
-    def reset(self, seed: int) -> list[Report]:
+    def reset(self, seed: int | None) -> list[Report]:
         self.env.reset(seed=seed)
         return self._reports()
 

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from gymnasium import spaces
 
 from gambol.core.errors import InputError, suggest
-from gambol.core.spaces import MASK_KEY, Codec
+from gambol.core.spaces import MASK_KEY, Codec, Interpretation
 from gambol.core.specs import BehaviorSpec
+from gambol.core.types import State
 
 
 class Role(NamedTuple):
@@ -28,26 +29,28 @@ class Member(NamedTuple):
 
 
 class Roster:
-    """Agents that an environment does not list beforehand are taken on as they appear.
+    """Agents that an environment does not list beforehand are *guests*, which are taken on as they appear.
 
     With `rivals`, the agents of an environment that has only one behaviour play against each other.
+
+    Attributes:
+        listed: the other agents, by name.
     """
 
-    def __init__(self, env: Any, roles: Mapping[str, Role], *, rivals: bool) -> None:
-        self._roles = roles
+    def __init__(self, env: Any, roles: Mapping[str, Role], interpretation: Interpretation, *, rivals: bool) -> None:
+        self._roles, self._interpretation = roles, interpretation
         self.specs: dict[str, BehaviorSpec] = {}
-        self._members: dict[str, Member] = {}
-        self._numbers: dict[str, int] = {}
+        self._behaviors: list[str] = []  # In order of appearance, which decides their teams.
         self._codecs: dict[str, Codec] = {}
-        listed = list(getattr(env, "possible_agents", ()))
+        self._spaces: dict[str, tuple[Any, Any]] = {}
+        agents = list(getattr(env, "possible_agents", ()))
         for pattern in roles:
-            if listed and not any(fnmatchcase(str(agent), pattern) for agent in listed):
+            if agents and not any(fnmatchcase(str(agent), pattern) for agent in agents):
                 raise InputError(
-                    f"env.agents has {pattern!r}, which is no agent's name. {suggest(pattern, map(str, listed))}"
+                    f"env.agents has {pattern!r}, which is no agent's name. {suggest(pattern, map(str, agents))}"
                 )
-        self._each_alone = rivals and len({self._behavior(str(agent)) for agent in listed}) == 1
-        for agent in listed:
-            self.member(env, agent)
+        self._each_alone = rivals and len({self._behavior(str(agent)) for agent in agents}) == 1
+        self.listed = {str(agent): self.member(env, agent, number) for number, agent in enumerate(agents)}
 
     def _role(self, name: str) -> Role:
         return next((role for pattern, role in self._roles.items() if fnmatchcase(name, pattern)), Role())
@@ -55,38 +58,69 @@ class Roster:
     def _behavior(self, name: str) -> str:
         return self._role(name).behavior or re.sub(r"[_\- ]?\d+$", "", name) or "agent"
 
-    def member(self, env: Any, agent: Any) -> Member:
-        if (name := str(agent)) not in self._members:
-            behavior, team = self._behavior(name), self._role(name).team
-            codec = self._codec(behavior, name, env.observation_space(agent), env.action_space(agent))
-            number = self._numbers.setdefault(name, len(self._numbers))
-            if team is None:
-                taken = {role.team for role in self._roles.values()}
-                place = number if self._each_alone else self._behaviors().index(behavior)
-                team = next(islice((each for each in count() if each not in taken), place, None))
-            self._members[name] = Member(number, behavior, team, codec)
-        return self._members[name]
+    def member(self, env: Any, agent: Any, number: int) -> Member:
+        name = str(agent)
+        behavior, team = self._behavior(name), self._role(name).team
+        codec = self._codec(behavior, name, env.observation_space(agent), env.action_space(agent))
+        if behavior not in self._behaviors:
+            self._behaviors.append(behavior)
+        if team is None:
+            taken = {role.team for role in self._roles.values()}
+            place = number if self._each_alone else self._behaviors.index(behavior)
+            team = next(islice((each for each in count() if each not in taken), place, None))
+        return Member(number, behavior, team, codec)
 
-    def _behaviors(self) -> list[str]:
-        return list(dict.fromkeys(map(self._behavior, self._numbers)))
+    def state(self) -> State:
+        return {"listed": list(self.listed), "behaviors": list(self._behaviors)}
 
-    def state(self) -> list[str]:
-        return list(self._numbers)
-
-    def restore(self, names: list[str]) -> bool:
+    def restore(self, state: State) -> bool:
         """False if the environment now lists other agents."""
-        if names[: len(self._numbers)] != list(self._numbers):
+        if state["listed"][: len(self.listed)] != list(self.listed):
             return False
-        self._numbers = {name: number for number, name in enumerate(names)}
+        self._behaviors = state["behaviors"] or list(dict.fromkeys(map(self._behavior, state["listed"])))
         return True
 
     def _codec(self, behavior: str, name: str, observations: Any, actions: Any) -> Codec:
+        if self._spaces.get(behavior) == (observations, actions):
+            return self._codecs[behavior]
+        self._spaces.setdefault(behavior, (observations, actions))
         if isinstance(observations, spaces.Dict) and MASK_KEY in observations.spaces:
             observations = spaces.Dict([(key, part) for key, part in observations.items() if key != MASK_KEY])
-        codec = Codec(observations, actions)
+        codec = Codec(observations, actions, self._interpretation)
         if not self.specs.setdefault(behavior, codec.spec).fits(codec.spec):
             raise InputError(
                 f"Agent {name!r} has {codec.spec}, but others of behavior {behavior!r} have {self.specs[behavior]}. "
                 f"Give it a behavior of its own, with --set env.agents.{name}.behavior={name}."
             )
         return self._codecs.setdefault(behavior, codec)
+
+
+class Guests:
+    """One copy's agents that were not listed. One that leaves frees its number, so nothing grows with the episodes."""
+
+    def __init__(self, roster: Roster, env: Any) -> None:
+        self._roster, self._env = roster, env
+        self._present: dict[str, Member] = {}
+
+    def member(self, agent: Any) -> Member:
+        name = str(agent)
+        if member := self._roster.listed.get(name) or self._present.get(name):
+            return member
+        taken = {each.number for each in self._present.values()}
+        number = next(each for each in count(len(self._roster.listed)) if each not in taken)
+        self._present[name] = self._roster.member(self._env, agent, number)
+        return self._present[name]
+
+    def leave(self, agent: Any) -> None:
+        self._present.pop(str(agent), None)
+
+    def clear(self) -> None:
+        self._present.clear()
+
+    def state(self) -> dict[str, int]:
+        return {name: member.number for name, member in self._present.items()}
+
+    def restore(self, numbers: Mapping[str, int]) -> None:
+        """After a replay has brought them back."""
+        for name in self._present.keys() & numbers.keys():
+            self._present[name] = self._present[name]._replace(number=numbers[name])

@@ -1,8 +1,10 @@
 """Copies of a PettingZoo environment, as a world."""
 
+import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,11 +15,14 @@ from gambol.core.spaces import MASK_KEY, Codec, SpaceError, row_of
 from gambol.core.steps import Actions, Rows, Steps, Tick
 from gambol.core.types import Array, State
 from gambol.worlds.blame import blaming
-from gambol.worlds.gym.group import as_number, info_mask, info_value, picture_of
+from gambol.worlds.gym.group import picture_of
+from gambol.worlds.gym.infos import InfoReader, as_number
 from gambol.worlds.gym.parameters import apply_parameters, check_parameters
+from gambol.worlds.gym.settings import GymSettings
 from gambol.worlds.gym.world import MAX_REPLAY, named_extras
 from gambol.worlds.pettingzoo.games import Attributes, ParallelGame, Report, TurnBasedGame, game_of
-from gambol.worlds.pettingzoo.roster import Member, Roster
+from gambol.worlds.pettingzoo.roster import Guests, Member, Roster
+from gambol.worlds.seeding import Seeder, replay_attempts
 
 _IDS_PER_COPY = 10**6  # Agent 2 of copy 3 is 3000002.
 
@@ -40,6 +45,8 @@ class _Copy:
     """`moves` holds the numbers in each action since the reset, which is what a resume replays."""
 
     game: ParallelGame | TurnBasedGame
+    seeder: Seeder
+    guests: Guests
     episode: int = 0
     samplers: Mapping[str, Sampler] = field(default_factory=dict)
     moves: list[Array] = field(default_factory=list)
@@ -49,8 +56,14 @@ class _Copy:
 class PettingZooWorld:
     """The agents of one team in one copy are a group. `info["group_reward"]` is what their group earned."""
 
-    def __init__(self, envs: Sequence[Any], roster: Roster, keys: Sequence[str]) -> None:
-        self._copies, self._roster, self._keys = [_Copy(game_of(env)) for env in envs], roster, keys
+    def __init__(self, envs: Sequence[Any], roster: Roster, settings: GymSettings) -> None:
+        self._roster, self._keys, self._infos = roster, settings.keys, InfoReader(settings.info_keys)
+        self._copies = [
+            _Copy(
+                game, Seeder(game.env, game.reset, every_episode=settings.seed_every_episode), Guests(roster, game.env)
+            )
+            for game in map(game_of, envs)
+        ]
         self.specs = roster.specs
         self._seed = self._current = 0
         self._samplers: dict[str, Sampler] = {}
@@ -71,7 +84,7 @@ class PettingZooWorld:
         with blaming(self._who):
             for self._current, copy in enumerate(self._copies):  # noqa: B020 (an attribute, for the blame)
                 copy.episode = 0
-                self._begin(copy, self._samplers)
+                self._begin(copy, self._samplers, copy.seeder.first_reset)
             return self._tick([])
 
     def step(self, actions: Mapping[str, Actions]) -> Tick:
@@ -82,14 +95,14 @@ class PettingZooWorld:
                 ended += self._play(copy, [next(flat[row.member.behavior]) for row in copy.waiting])
                 if not copy.waiting:
                     copy.episode += 1
-                    self._begin(copy, self._samplers)
+                    self._begin(copy, self._samplers, copy.seeder.next_reset)
+            self._infos.has_stepped |= bool(ended)  # In a game of turns, some agents come late.
             return self._tick(ended)
 
-    def _begin(self, copy: _Copy, samplers: Mapping[str, Sampler]) -> None:
+    def _begin(self, copy: _Copy, samplers: Mapping[str, Sampler], reset: Callable[..., list[Report]]) -> None:
         seed, copy.samplers, copy.moves = derive_seed(self._seed, self._current, copy.episode), samplers, []
-        if samplers:
-            apply_parameters(Attributes(copy.game.env), samplers, seed)
-        self._take(copy, copy.game.reset(seed))
+        copy.guests.clear()
+        self._take(copy, reset(seed, prepare=partial(apply_parameters, Attributes(copy.game.env), samplers, seed)))
         if not copy.waiting:
             raise SpaceError("reset must leave at least one agent in env.agents")
 
@@ -97,13 +110,13 @@ class PettingZooWorld:
         if len(copy.moves) <= MAX_REPLAY:
             copy.moves += moves
         actions = {row.agent: _decoded(row.member.codec, move) for row, move in zip(copy.waiting, moves, strict=True)}
-        return self._take(copy, copy.game.step(actions))
+        return self._take(copy, copy.seeder.step(copy.game.step, actions))
 
     def _take(self, copy: _Copy, reports: list[Report]) -> list[_Row]:
         """Note who waits, and return those who have finished."""
         earlier, ended, copy.waiting = {row.agent: row for row in copy.waiting}, list[_Row](), []
         for agent, observation, reward, terminated, truncated, info in reports:
-            member, over = self._roster.member(copy.game.env, agent), terminated or truncated
+            member, over = copy.guests.member(agent), terminated or truncated
             if observation is None and over:
                 parts = (
                     earlier[agent].parts
@@ -112,15 +125,24 @@ class PettingZooWorld:
                 )
             else:
                 parts = [np.array(sensor.pick(observation)) for sensor in member.codec.sensors]
-            mask = observation.get(MASK_KEY) if isinstance(observation, Mapping) else None
-            mask = info_mask(info) if mask is None else mask
-            if mask is not None:
-                mask = None if over or not member.codec.spec.actions.choices else member.codec.encode_mask(mask).copy()
-            numbers = [as_number(reward, "a reward"), *(_reported(info, key) for key in ("group_reward", *self._keys))]
+            mask = None if over else self._mask(member.codec, observation, info)
+            numbers = [
+                as_number(reward, "a reward"),
+                *(self._infos.number(info, key) for key in ("group_reward", *self._keys)),
+            ]
             (ended if over else copy.waiting).append(
                 _Row(self._current, agent, member, parts, mask, numbers, terminated)
             )
+        for row in ended:
+            copy.guests.leave(row.agent)
         return ended
+
+    def _mask(self, codec: Codec, observation: Any, info: Any) -> Array | None:
+        if not codec.spec.actions.choices:
+            return None
+        given = observation.get(MASK_KEY) if isinstance(observation, Mapping) else None
+        mask = self._infos.mask(info, codec) if given is None else codec.encode_mask(given)
+        return None if mask is None else mask.copy()
 
     def _tick(self, ended: list[_Row]) -> Tick:
         sorted_rows: defaultdict[str, tuple[list[_Row], list[_Row]]] = defaultdict(lambda: ([], []))
@@ -153,6 +175,8 @@ class PettingZooWorld:
         elif any(row.mask is not None for row in rows):
             everything = np.ones(codec.spec.actions.choices, bool)
             result.mask = np.array([everything if row.mask is None else row.mask for row in rows])
+        if not ending:
+            result.mask = codec.observed_mask(result.observations, result.mask)
         return result
 
     def _seen(self) -> list[Array]:
@@ -160,7 +184,13 @@ class PettingZooWorld:
 
     def state(self) -> State:
         copies = [
-            {"episode": each.episode, "samplers": each.samplers, "moves": np.concatenate([np.zeros(0), *each.moves])}
+            {
+                "episode": each.episode,
+                "samplers": each.samplers,
+                "moves": np.concatenate([np.zeros(0), *each.moves]),
+                "origin": each.seeder.origin,
+                "guests": each.guests.state(),
+            }
             for each in self._copies
         ]
         expected = np.concatenate([part.ravel() for part in self._seen()])
@@ -170,16 +200,23 @@ class PettingZooWorld:
         if len(state.get("copies", ())) != len(self._copies) or not self._roster.restore(state["roster"]):
             return False
         self._seed = state["seed"]
+        attempts = replay_attempts(each["origin"] for each in state["copies"])
+        return any(self._replay(state, seconds) for seconds in attempts)
+
+    def _replay(self, state: State, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds if seconds else 0.0
         with blaming(self._who):
             for self._current, (copy, saved) in enumerate(zip(self._copies, state["copies"], strict=True)):  # noqa: B020
                 copy.episode, numbers = saved["episode"], saved["moves"]
-                self._begin(copy, samplers_from(saved["samplers"]))
+                reset = partial(copy.seeder.reset_again, origin=saved["origin"], deadline=deadline)
+                self._begin(copy, samplers_from(saved["samplers"]), reset)
                 while len(numbers):
                     sizes = [_width(row.member.codec) for row in copy.waiting]
                     if not 0 < sum(sizes) <= len(numbers):
                         return False
                     *moves, numbers = np.split(numbers, np.cumsum(sizes))
                     self._play(copy, moves)
+                copy.guests.restore(saved["guests"])
         seen = self._seen()
         return bool(seen) and np.array_equal(state["expected"], np.concatenate([part.ravel() for part in seen]))
 
@@ -196,7 +233,3 @@ def _width(codec: Codec) -> int:
 def _decoded(codec: Codec, move: Array) -> Any:
     count = codec.spec.actions.continuous
     return row_of(codec.decode(Actions(move[None, :count], move[None, count:].astype(np.int64))), 0)
-
-
-def _reported(info: dict[str, Any], key: str) -> float:
-    return np.nan if (value := info_value(info, key)) is None else as_number(value, f"info[{key!r}]")

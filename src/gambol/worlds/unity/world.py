@@ -15,7 +15,7 @@ from gambol.core.samplers import Sampler
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, Rows, Steps, Tick
 from gambol.core.world import News
-from gambol.wire.messages import Malformed
+from gambol.wire.messages import Malformed, Misconfigured
 from gambol.wire.side_channels import engine_frames, parameter_frames
 from gambol.worlds.unity.channels import SideChannel
 from gambol.worlds.unity.conversation import Incompatible
@@ -166,6 +166,8 @@ class UnityWorld:
             return
         except Incompatible as error:
             raise WorldError(link.describe(str(error))) from None
+        except Misconfigured as error:
+            raise InputError(f"{error}.") from None
         except Malformed as error:
             cure = "Check the sensor or channel, and that nothing but the game uses this port."
             raise WorldError(link.describe(f"sent a malformed message: {error}. {cure}")) from None

@@ -16,6 +16,7 @@ from gambol.core.imports import import_extra
 from gambol.worlds.blame import EnvCrashed
 from gambol.worlds.workers import line
 from gambol.worlds.workers.crew import hung
+from gambol.worlds.workers.packing import unpacked
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +82,7 @@ class _Host:
     def open(self, maker: bytes, arguments: tuple[Any, ...]) -> bytes:
         try:
             self.close()
-            self._served = pickle.loads(maker)(*arguments)
+            self._served = unpacked(maker)(*arguments)
             return pickle.dumps(self._served.greeting())
         except GambolError as error:
             return pickle.dumps(error)

@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import cloudpickle
-
 from gambol.core.errors import InputError, WorldError
 from gambol.worlds.blame import EnvCrashed
 from gambol.worlds.workers.restarts import RestartBudget
@@ -52,17 +50,6 @@ class Staffing:
     workers: int
     timeout: float = 60.0
     max_restarts: int | None = 10
-
-
-def packed(name: str, maker: Callable[..., Any]) -> bytes:
-    """It goes to our own workers, and never into a file."""
-    try:
-        return bytes(cloudpickle.dumps(maker))
-    except Exception as error:
-        raise InputError(
-            f"{name} cannot be sent to worker processes ({error}). Build the environment inside a "
-            "plain function, or set env.workers to 0."
-        ) from error
 
 
 def shares(count: int, workers: int) -> list[range]:

@@ -3,7 +3,6 @@
 import contextlib
 import multiprocessing
 import os
-import pickle
 import signal
 import threading
 from multiprocessing.connection import Connection
@@ -12,6 +11,7 @@ from typing import Any
 from gambol.core.errors import GambolError, InputError
 from gambol.worlds.blame import EnvCrashed
 from gambol.worlds.workers.crew import SLOWEST_CLOSE, hung
+from gambol.worlds.workers.packing import unpacked
 
 SPAWN = multiprocessing.get_context("spawn")
 _NAME = "gambol-worker"
@@ -42,7 +42,7 @@ def _work(pipe: Connection, maker: bytes, *arguments: Any) -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with contextlib.ExitStack() as stack, contextlib.suppress(EOFError, ConnectionError):
         try:
-            served = stack.enter_context(contextlib.closing(pickle.loads(maker)(*arguments)))  # From our own parent.
+            served = stack.enter_context(contextlib.closing(unpacked(maker)(*arguments)))
             pipe.send(served.greeting())
             while command := pipe.recv():
                 pipe.send(getattr(served, command[0])(*command[1:]))

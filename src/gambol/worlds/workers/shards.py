@@ -15,7 +15,8 @@ from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import IDS_PER_WORKER, Actions, Rows, Steps, Tick
 from gambol.core.types import State
 from gambol.core.world import GoalDirected, Goals, News, Parameterized, Reporting, Restorable, Statistic, World
-from gambol.worlds.workers.crew import Command, Crew, Staffing, packed
+from gambol.worlds.workers.crew import Command, Crew, Staffing
+from gambol.worlds.workers.packing import packed
 
 _Answer = tuple[Tick, dict[str, BehaviorSpec], list[Statistic]]
 

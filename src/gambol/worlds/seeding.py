@@ -1,0 +1,167 @@
+"""Seeding one copy of an environment, so that its runs repeat and its current episode can be played again."""
+
+import random
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from types import FunctionType, MethodType, ModuleType
+from typing import Any, TypeAlias
+
+import gymnasium
+import numpy as np
+
+from gambol.core.global_random import GlobalRandom
+from gambol.core.seeds import derive_seed
+from gambol.core.types import State
+
+_Path: TypeAlias = tuple[Any, ...]  # Names of attributes, and keys or indexes.
+
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+_LONGEST_CATCH_UP = 10.0  # Seconds.
+_MOST_OBJECTS, _MOST_ITEMS = 400, 64  # That the search for generators looks at, in all and in one container.
+
+
+def _members(value: Any) -> Any:
+    return value if isinstance(value, dict | list | tuple) else vars(value)
+
+
+def _children(value: Any) -> Iterator[tuple[Any, Any]]:
+    members = _members(value)
+    if members is value and len(members) > _MOST_ITEMS:
+        return iter(())
+    return iter(members.items()) if isinstance(members, dict) else enumerate(members)
+
+
+def _may_hold_generators(value: Any) -> bool:
+    if isinstance(value, type | ModuleType | FunctionType | MethodType):
+        return False
+    return isinstance(value, dict | list | tuple) or bool(type(value).__dictoffset__)
+
+
+def find_generators(env: Any) -> dict[str, _Path]:
+    """The way to each generator that an environment, its wrappers or its parts hold, nearest first."""
+    found: dict[str, _Path] = {}
+    seen, queue = {id(env)}, deque[tuple[_Path, Any]]([((), env)])
+    if env.unwrapped is not env:  # First, so that the wrappers do not use up the search.
+        seen.add(id(env.unwrapped))
+        queue.appendleft((("unwrapped",), env.unwrapped))
+    for _ in range(_MOST_OBJECTS):
+        if not queue:
+            break
+        path, holder = queue.popleft()
+        for key, value in _children(holder):
+            if id(value) in seen:
+                continue
+            if isinstance(value, _GENERATORS) and not isinstance(value, random.SystemRandom):
+                found[".".join(map(str, (*path, key)))] = (*path, key)
+            elif _may_hold_generators(value):
+                seen.add(id(value))
+                queue.append(((*path, key), value))
+    return found
+
+
+def _generator_at(env: Any, path: _Path) -> Any:
+    """None if the task has since put something else there."""
+    value, rest = (env.unwrapped, path[1:]) if path[0] == "unwrapped" else (env, path)
+    try:
+        for key in rest:
+            value = _members(value)[key]
+    except (LookupError, TypeError):
+        return None
+    return value if isinstance(value, _GENERATORS) else None
+
+
+def _get_state(generator: Any) -> Any:
+    if isinstance(generator, random.Random):
+        return generator.getstate()
+    if isinstance(generator, np.random.RandomState):
+        return generator.get_state(legacy=False)
+    return generator.bit_generator.state
+
+
+def _set_state(generator: Any, state: Any) -> None:
+    if isinstance(generator, random.Random):
+        generator.setstate((state[0], tuple(state[1]), state[2]))
+    elif isinstance(generator, np.random.RandomState):
+        generator.set_state(state)
+    else:
+        generator.bit_generator.state = state
+
+
+def replay_attempts(origins: Iterable[State | None]) -> tuple[float, ...]:
+    """For each try at a replay, the seconds that it may spend on repeating earlier resets. Few tasks need that."""
+    has_earlier = any(origin and origin["resets"] > 1 for origin in origins)
+    return (0.0, _LONGEST_CATCH_UP) if has_earlier else (0.0,)
+
+
+class Seeder:
+    """Every episode has a seed, which its global generators start from. `reset` itself gets only the first, as
+    Gymnasium asks, unless `every_episode` is set.
+
+    Attributes:
+        origin: what a replay needs besides the episode's seed, or None if `reset` was given that. It holds the `seed`
+            that `reset` last got, the number of `resets` since, and the states of the task's `generators` just before.
+    """
+
+    def __init__(self, env: Any, reset: Callable[[int | None], Any], *, every_episode: bool) -> None:
+        self._env, self._reset, self._every_episode = env, reset, every_episode
+        self._globals = GlobalRandom()
+        self.step = self._globals.step
+        self.origin: State | None = None
+        self._seed = self._resets = 0
+        self._paths: dict[str, _Path] = {}
+
+    def first_reset(self, seed: int, prepare: Callable[[], None]) -> Any:
+        """`prepare` is called just before the task's `reset`. Returns what that does."""
+
+        def reset() -> Any:
+            prepare()
+            self._seed_spaces(seed)
+            return self._reset(seed)
+
+        self.origin, self._seed, self._resets = None, seed, 0
+        return self._globals.start(seed, reset)
+
+    def _seed_spaces(self, seed: int) -> None:
+        """For a task that samples its own spaces, or uses `np_random` without passing its seed on."""
+        if isinstance(task := self._env.unwrapped, gymnasium.Env):
+            task.np_random  # noqa: B018 (made on first use)
+            for name in ("observation_space", "action_space"):
+                if isinstance(space := getattr(task, name, None), gymnasium.Space):
+                    space.seed(derive_seed(seed, name))
+
+    def next_reset(self, seed: int, prepare: Callable[[], None]) -> Any:
+        if self._every_episode:
+            return self.first_reset(seed, prepare)
+        return self._unseeded_reset(seed, prepare)
+
+    def _unseeded_reset(self, seed: int, prepare: Callable[[], None]) -> Any:
+        def reset() -> Any:
+            prepare()
+            return self._reset(None)
+
+        if not self._resets:
+            self._paths = find_generators(self._env)
+        self._resets += 1
+        generators = {name: _generator_at(self._env, path) for name, path in self._paths.items()}
+        states = {name: _get_state(each) for name, each in generators.items() if each is not None}
+        self.origin = {"seed": self._seed, "resets": self._resets, "generators": states}
+        return self._globals.start(seed, reset)
+
+    def reset_again(self, seed: int, prepare: Callable[[], None], origin: State | None, deadline: float) -> Any:
+        """Go back to the start of the episode that had this seed and origin.
+
+        A task may also count its resets, as one that walks through a data set does. Until the `deadline`, which is by
+        `time.monotonic`, the resets in between are repeated for it.
+        """
+        if origin is None:
+            return self.first_reset(seed, prepare)
+        self.first_reset(origin["seed"], prepare)
+        for _ in range(origin["resets"] - 1):
+            if time.monotonic() > deadline:
+                break
+            self._globals.start(seed, lambda: self._reset(None))
+        self._paths, self._resets = find_generators(self._env), origin["resets"] - 1
+        for name in self._paths.keys() & origin["generators"].keys():
+            _set_state(_generator_at(self._env, self._paths[name]), origin["generators"][name])
+        return self._unseeded_reset(seed, prepare)
