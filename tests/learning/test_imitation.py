@@ -8,7 +8,7 @@ import pytest
 
 import gambol
 from gambol.config.network import NetworkConfig
-from gambol.config.rewards import IntrinsicConfig
+from gambol.config.rewards import CuriosityConfig, IntrinsicConfig
 from gambol.core.specs import BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.learning.signals.novelty import Curiosity, Rnd
@@ -47,7 +47,7 @@ class Push(Mimic):
 
 @pytest.mark.parametrize("kind", [Curiosity, Rnd])
 def test_what_has_been_seen_stops_paying_and_what_is_new_does_not(kind):
-    signal = kind(Policy("p", SPEC, NetworkConfig()), IntrinsicConfig(learning_rate=0.003, **SMALL), seed=0)
+    signal = kind(Policy("p", SPEC, NetworkConfig()), CuriosityConfig(learning_rate=0.003, **SMALL), seed=0)
     rng, rows = np.random.default_rng(0), np.arange(32)
 
     def moves(centre):

@@ -4,7 +4,18 @@ from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
-from gambol.config.fields import Count, Fraction, Layers, Natural, NonNegative, Number, Section, Switch, setting
+from gambol.config.fields import (
+    Count,
+    Fraction,
+    Layers,
+    Natural,
+    NonNegative,
+    Number,
+    Positive,
+    Section,
+    Switch,
+    setting,
+)
 from gambol.config.network import ImageEncoder
 
 DEMO_PATH = "A `.demo` or `.npz` file, a folder of them, or a Minari dataset."
@@ -38,6 +49,10 @@ class IntrinsicConfig(LearnedConfig):
     normalize: bool = setting(False, "Divide rewards by their recent mean, so that they do not fade as it learns.")
 
 
+class CuriosityConfig(IntrinsicConfig):
+    action_scale: Positive = setting(1.0, "Multiplies the continuous actions that it sees, which lie within 1.")
+
+
 class GailConfig(LearnedConfig):
     demo_path: str = setting(..., DEMO_PATH)
     learning_rate: NonNegative = setting(3e-4, "For the discriminator. It is constant.")
@@ -51,7 +66,7 @@ class GailConfig(LearnedConfig):
 
 class RewardsConfig(Section):
     extrinsic: Annotated[ExtrinsicConfig | None, Switch] = ExtrinsicConfig()
-    curiosity: Annotated[IntrinsicConfig | None, Switch] = None
+    curiosity: Annotated[CuriosityConfig | None, Switch] = None
     rnd: Annotated[IntrinsicConfig | None, Switch] = None
     gail: GailConfig | None = None
 

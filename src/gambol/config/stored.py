@@ -10,13 +10,14 @@ from gambol.config.resolve import Request
 
 # Settings of `env` that format 1 lacks, with what it did. Elsewhere a new setting's default is what it did.
 _FORMAT_1_ENV = {"seeding": "every_episode", "pictures": "uint8"}
-# A behaviour's settings that an ML-Agents file cannot state, and implies now but did not in format 1.
-_IMPLIED = (
-    ("count_steps_every",),
-    ("network", "normalize_prior"),
-    *(("rewards", name, "network", "normalize_prior") for name in ("curiosity", "rnd", "gail")),
-    ("rewards", "curiosity", "network", "normalize_frozen"),
-)
+# A behaviour's settings that an ML-Agents file cannot state and now implies, with what format 1 did.
+_IMPLIED: dict[tuple[str, ...], object] = {
+    ("count_steps_every",): None,
+    ("network", "normalize_prior"): False,
+    **{("rewards", name, "network", "normalize_prior"): False for name in ("curiosity", "rnd", "gail")},
+    ("rewards", "curiosity", "network", "normalize_frozen"): False,
+    ("rewards", "curiosity", "action_scale"): 1.0,
+}
 
 
 def with_format_1_defaults(config: dict[str, Any]) -> dict[str, Any]:
@@ -38,8 +39,8 @@ def _without_implied(layer: Layer, stored: dict[str, Any]) -> Layer:
     for name, settings in _section(data, ["behaviors"]).items():
         pairs.append((settings, _section(stored, ["behaviors", name]) or stored))
     for settings, had in pairs:
-        for *path, key in _IMPLIED:
-            if not _section(had, path).get(key):
+        for (*path, key), old in _IMPLIED.items():
+            if _section(had, path).get(key, old) == old:
                 _section(settings, path).pop(key, None)
     return replace(layer, data=data)
 

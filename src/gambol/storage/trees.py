@@ -16,24 +16,25 @@ from gambol.storage.files import patiently
 _ARRAY, _CHUNK = "__array__", "__chunk__"
 
 
+def _strip(value: Any, path: str, arrays: dict[str, Array], store: Callable[[Chunk], str] | None) -> Any:
+    """The tree with names in place of its arrays, which go into `arrays`."""
+    if isinstance(value, np.ndarray):
+        name = path if path not in arrays else f"{path}#{len(arrays)}"
+        arrays[name] = np.require(value, requirements="C")
+        return {_ARRAY: name}
+    if isinstance(value, Chunk) and store:
+        return {_CHUNK: store(value)}
+    if isinstance(value, dict):
+        return {key: _strip(item, f"{path}/{key}".lstrip("/"), arrays, store) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strip(item, f"{path}/{index}", arrays, store) for index, item in enumerate(value)]
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def _split(state: State, store: Callable[[Chunk], str] | None) -> tuple[dict[str, Array], dict[str, str]]:
     """The arrays, and the rest as the file's metadata."""
     arrays: dict[str, Array] = {}
-
-    def strip(value: Any, path: str) -> Any:
-        if isinstance(value, np.ndarray):
-            name = path if path not in arrays else f"{path}#{len(arrays)}"
-            arrays[name] = np.require(value, requirements="C")
-            return {_ARRAY: name}
-        if isinstance(value, Chunk) and store:
-            return {_CHUNK: store(value)}
-        if isinstance(value, dict):
-            return {key: strip(item, f"{path}/{key}".lstrip("/")) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [strip(item, f"{path}/{index}") for index, item in enumerate(value)]
-        return value.item() if isinstance(value, np.generic) else value
-
-    tree = json.dumps(strip(state, ""))
+    tree = json.dumps(_strip(state, "", arrays, store))
     return arrays, {"tree": tree}
 
 

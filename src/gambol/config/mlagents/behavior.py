@@ -117,7 +117,7 @@ def translate_behavior(settings: Node, out: Writer) -> None:
     out.put("init_path", settings.get("init_path"))
     _learner(algo, settings, out.under("learner"))
     _network(algo, settings, out)
-    _rewards(_signals(settings), out.under("rewards"))
+    _rewards(algo, _signals(settings), out.under("rewards"))
     for theirs, ours, keys in (("behavioral_cloning", "cloning", _CLONING), ("self_play", "self_play", _SELF_PLAY)):
         section = settings.get(theirs)
         out.put(ours, section.like(None if section.value is None else {}))
@@ -160,9 +160,13 @@ def _body(network: Node, out: Writer, width: int = 128) -> None:
     out.put("goal_conditioning", network.get("goal_conditioning_type", "hyper"))
 
 
+def _action_range(algo: str) -> float:
+    return 1.0 if algo == "sac" else 3.0
+
+
 def _network(algo: str, settings: Node, behavior: Writer) -> None:
     network, out = settings.get("network_settings"), behavior.under("network")
-    _fill(_NETWORK_DEFAULTS | {"action_range": 1.0 if algo == "sac" else 3.0}, network, out)
+    _fill(_NETWORK_DEFAULTS | {"action_range": _action_range(algo)}, network, out)
     _body(network, out)
     out.put("shared_critic", settings.get("hyperparameters").get("shared_critic", False))
     behavior.copy(network, _same("deterministic"))
@@ -176,7 +180,7 @@ def _network(algo: str, settings: Node, behavior: Writer) -> None:
     )
 
 
-def _rewards(signals: Node, rewards: Writer) -> None:
+def _rewards(algo: str, signals: Node, rewards: Writer) -> None:
     rewards.allow(signals, _SIGNALS)
     for name, keys in _SIGNALS.items():
         if (signal := (signals.value or {}).get(name)) is None:
@@ -191,5 +195,6 @@ def _rewards(signals: Node, rewards: Writer) -> None:
         if name != "extrinsic":  # Its network settings are written out by ML-Agents, and never read.
             width = 128 if "network_settings" in signal.entries else signal.get("encoding_size", 128).whole(1)
             _body(signal.get("network_settings"), out.under("network"), width)
-        if name == "curiosity":  # ML-Agents never shows its normaliser an observation.
+        if name == "curiosity":  # ML-Agents shows it unscaled samples, and never updates its normaliser.
+            out.put("action_scale", signal.like(_action_range(algo)))
             out.put("network.normalize_frozen", signal.like(True))

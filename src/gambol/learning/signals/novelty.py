@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gambol.config.rewards import IntrinsicConfig
+from gambol.config.rewards import CuriosityConfig, IntrinsicConfig
 from gambol.core.types import Array, State
 from gambol.learning.examples import flat_actions
 from gambol.learning.optimizer import with_autograd
@@ -38,8 +38,9 @@ class _Level:
 class Curiosity:
     """Pays for the error in predicting the next encoding, of encodings that are trained to reveal the action."""
 
-    def __init__(self, policy: Policy, config: IntrinsicConfig, seed: int) -> None:
+    def __init__(self, policy: Policy, config: CuriosityConfig, seed: int) -> None:
         self.gamma, self.endless = config.gamma, True
+        self._action_scale = config.action_scale
         self._policy, self._level = policy, _Level(config)
         self._model = model = Model("curiosity", policy, config, seed)
         actions = policy.spec.actions.continuous + policy.spec.actions.choices
@@ -54,7 +55,8 @@ class Curiosity:
         before, after = (
             model.body.forward(model.inputs(each)) for each in (moves.observations(), moves.next_observations())
         )
-        return before, after, self._policy.tensor(flat_actions(moves.actions, self._policy.spec.actions))
+        actions = moves.actions._replace(continuous=moves.actions.continuous * self._action_scale)
+        return before, after, self._policy.tensor(flat_actions(actions, self._policy.spec.actions))
 
     def _surprise(self, before: Tensor, after: Tensor, actions: Tensor) -> Tensor:
         error: Tensor = self._forward(torch.cat([before, actions], 1)) - after
