@@ -261,3 +261,10 @@ def test_truncating_on_success_waits_for_a_streak():
     env.reset(seed=0)
     env.unwrapped.goal = env.unwrapped.place
     assert [env.step(np.zeros(2))[1:4] for _ in range(2)] == [(1, False, False), (1, False, True)]
+
+
+@pytest.mark.parametrize(("algo", "hidden"), [("dqn", []), ("qrdqn", []), ("td3", [256, 256]), ("ppo", [])])
+def test_the_layers_after_a_cnn_are_sb3s(algo, hidden, cli):
+    Path("zoo.yml").write_text("CartPole-v1: {policy: CnnPolicy, n_timesteps: 1000}")
+    shown = json.loads(cli("check", "zoo.yml", "--algo", algo, "--env", "CartPole-v1", "--json").out)
+    assert shown["network"]["hidden"] == hidden

@@ -127,3 +127,18 @@ class Guests(ParallelEnv):
                 self.join()
         self.agents = list(self.ages)
         return seen | self.look(), {agent: float(action) for agent, action in actions.items()}, leaving, {}, {}
+
+
+class LateDrawing(gymnasium.Env):
+    """It draws from `random` only towards the end of a long episode."""
+
+    observation_space, action_space = Plain.observation_space, Plain.action_space
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return np.zeros(self.observation_space.shape, np.float32), {}
+
+    def step(self, action):
+        self.time += 1
+        reward = random.random() if self.time > 250 else 0.0
+        return np.zeros(self.observation_space.shape, np.float32), reward, self.time == 290, False, {}

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+import gambol
+
 from support.runs import QUICK, flags
 
 RUN = Path("results/ppo")
@@ -47,3 +49,9 @@ def test_an_encoder_is_refused_in_an_export_an_opponent_and_without_the_file(cli
 def test_what_the_user_types_is_trusted(cli):
     train_and_disguise(cli, "env")
     cli("eval", RUN, "--env=hidden:Task", "--episodes=1")
+
+
+def test_eval_says_when_the_config_names_another_task_than_it_plays(cli):
+    file = gambol.train(env="CartPole-v1", stop_at=0).path / "configuration.yaml"
+    file.write_text(file.read_text().replace("CartPole-v1", "Acrobot-v1"))
+    assert "This plays CartPole-v1" in cli("eval", file.parent, "--episodes", 1).err

@@ -259,3 +259,20 @@ def test_huge_observations_are_named_as_the_cause(cli):
     with pytest.raises(gambol.GambolError, match=r"'observation' reaches [\d,]+, .* network.normalize") as raised:
         gambol.train(env=lambda: env(), steps=400, seed=1, settings=settings)
     assert "learning_rate" not in str(raised.value)
+
+
+def test_a_board_whose_bounds_have_changed_is_refused_rather_than_scaled_otherwise():
+    small, large = (showing(spaces.Box(0, high, (6, 6), np.int64)) for high in (4, 400))
+    run = untrained(small)
+    with pytest.raises(gambol.InputError, match=r"up to 4;.*up to 400"):
+        gambol.evaluate(gambol.load(run), large, episodes=1)
+    with pytest.raises(gambol.InputError, match=r"up to 4;.*up to 400"):
+        gambol.train(env=large, run_id=run.path.name, resume=True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "normalize", "advice"), [((8, 6, 7), False, "to channels_first or"), ((50, 40), True, "to vector")]
+)
+def test_a_guess_that_may_be_wrong_names_the_setting_that_overrules_it(shape, normalize, advice, capsys, caplog):
+    untrained(showing(spaces.Box(0, 1, shape, np.float32)), **{"network.normalize": normalize})
+    assert f"env.observations.observation {advice}" in caplog.text + capsys.readouterr().err

@@ -87,3 +87,9 @@ gymnasium.register("Mine-v0", entry_point=lambda: Plain(3))
 print(gambol.train(env=lambda: gymnasium.make("Mine-v0"), steps=20, workers=1).steps, "steps")
 """
     assert "20 steps" in finish(start(program=("-c", script)))
+
+
+def test_a_task_that_draws_only_late_in_an_episode_resumes_exactly():
+    env = "support.homemade:LateDrawing"
+    train(env, "cut", settings=QUICK, stop_at=800)
+    assert_same_run(train(env, "whole", settings=QUICK), gambol.train(run_id="cut", resume=True).path)

@@ -20,7 +20,8 @@ Result = TypeVar("Result")
 _numpy: Any = np.random  # Its stubs lack some of what is used here.
 
 # Swapping `random` takes about as long as a light task's step, so it is kept up only for a task that draws from it.
-_STEPS_WATCHED = 200
+# A copy is watched for that through its first episode, for at least and at most these steps.
+_FEWEST_WATCHED, _MOST_WATCHED = 200, 5000
 
 
 def _torch_generator() -> Any:
@@ -99,7 +100,7 @@ class GlobalRandom:
         self._own: dict[str, Any] = {}
         self._outside: dict[str, Any] = {}
         self._drawn_from: set[str] = set()
-        self._watching = _STEPS_WATCHED
+        self._watching, self._watched_steps, self._episode_has_ended = True, 0, False
 
     def start(self, seed: int, function: Callable[[], Result]) -> Result:
         """Call what makes or resets the environment, with the generators seeded."""
@@ -107,6 +108,7 @@ class GlobalRandom:
         if self._outside:  # A task that draws very seldom was not caught at it in its first steps.
             self._drawn_from |= _changed(self._outside, outside)
         self._outside = outside
+        self._episode_has_ended = self._watched_steps > 0
         _numpy.set_bit_generator(self._bit_generator)
         try:
             seed_globals(seed)
@@ -129,7 +131,8 @@ class GlobalRandom:
             _numpy.set_bit_generator(numpy_outside)
 
     def _watched(self, function: Callable[[Any], Result], action: Any) -> Result:
-        self._watching -= 1
+        self._watched_steps += 1
+        self._watching = self._watched_steps < (_FEWEST_WATCHED if self._episode_has_ended else _MOST_WATCHED)
         outside, before = _get_states(), self._own
         _set_states(before)
         try:

@@ -118,7 +118,8 @@ class Sensor:
             return SensorSpec(name_of(self.path), shape, "image")
         if not self.one_hot:
             self._divisors = pictures.plane_divisors(self.space, layout)
-        return SensorSpec(name_of(self.path), shape, "grid")
+        divisors = tuple(self._divisors.ravel().tolist()) if self._divisors.max() > 1 else ()
+        return SensorSpec(name_of(self.path), shape, "grid", divisors=divisors)
 
     def pick(self, observation: Any, batch: tuple[int, ...] | None = ()) -> Array:
         """This sensor's part of an observation. Its shape must be `batch` plus the declared one, but for axes of 1."""

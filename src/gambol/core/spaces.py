@@ -228,10 +228,13 @@ def reinterpret(source: BehaviorSpec, target: BehaviorSpec) -> Callable[[Sequenc
             return None
 
     def convert(observations: Sequence[Array]) -> tuple[Array, ...]:
-        return tuple(
-            values if own.spec.shape == other.spec.shape else other.from_cells(own.to_cells(values))
-            for (own, other), values in zip(pairs, observations, strict=True)
-        )
+        converted = []
+        for (own, other), values in zip(pairs, observations, strict=True):
+            rescaled = source.spaces is not None and own.spec.divisors != other.spec.divisors
+            if rescaled or own.spec.shape != other.spec.shape:
+                values = other.from_cells(own.to_cells(values))
+            converted.append(values)
+        return tuple(converted)
 
     return convert
 

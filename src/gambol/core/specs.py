@@ -13,12 +13,26 @@ from gambol.core.types import State
 
 @dataclass(frozen=True)
 class SensorSpec:
-    """One observation: a vector [n], entities [rows, n], or a uint8 image or float grid [channels, height, width]."""
+    """One observation: a vector [n], entities [rows, n], or a uint8 image or float grid [channels, height, width].
+
+    `divisors` is what each of a grid's channels has been divided by, unless all are 1.
+    """
 
     name: str
     shape: tuple[int, ...]
     kind: Literal["vector", "entities", "image", "grid"] = "vector"
     goal: bool = False
+    divisors: tuple[float, ...] = ()
+
+    def __str__(self) -> str:
+        if self.divisors:
+            return f"{list(self.shape)} with values up to {max(self.divisors):g}"
+        return str(list(self.shape))
+
+    @staticmethod
+    def from_state(state: State) -> "SensorSpec":
+        sequences: State = {"shape": tuple(state["shape"]), "divisors": tuple(state.get("divisors", ()))}
+        return SensorSpec(**state | sequences)
 
     @property
     def size(self) -> int:
@@ -77,10 +91,14 @@ class BehaviorSpec:
     def fits(self, other: "BehaviorSpec") -> bool:
         """Whether a policy for one can drive the other."""
         mine, theirs = ([(s.shape, s.kind) for s in spec.sensors] for spec in (self, other))
-        return mine == theirs and self.actions == other.actions
+        if mine != theirs or self.actions != other.actions:
+            return False
+        if self.spaces is None or other.spaces is None:  # A recording does not say how it was scaled.
+            return True
+        return [s.divisors for s in self.sensors] == [s.divisors for s in other.sensors]
 
     def __str__(self) -> str:
-        sensors = ", ".join(str(list(sensor.shape)) for sensor in self.sensors)
+        sensors = ", ".join(map(str, self.sensors))
         text = f"observations {sensors}; actions {self.actions}"
         if self.actions != ActionSpec.unit(self.actions.continuous, self.actions.branches):
             text += f" within [{min(self.actions.low):g}, {max(self.actions.high):g}]"
@@ -92,7 +110,7 @@ class BehaviorSpec:
     @staticmethod
     def from_state(state: State) -> "BehaviorSpec":
         return BehaviorSpec(
-            tuple(SensorSpec(**{**sensor, "shape": tuple(sensor["shape"])}) for sensor in state["sensors"]),
+            tuple(map(SensorSpec.from_state, state["sensors"])),
             ActionSpec(**{key: tuple(values) for key, values in state["actions"].items()}),
             state["spaces"],
         )

@@ -42,7 +42,8 @@ def _world_1(world: State | None) -> State | None:
 
 
 def _training_1(training: State) -> State:
-    return training | {"world": _world_1(training["world"])}
+    behaviors = {name: each | {"counted": each["steps"]} for name, each in training["behaviors"].items()}
+    return training | {"behaviors": behaviors, "world": _world_1(training["world"])}
 
 
 MIGRATIONS = (Migration(_manifest_1, _unchanged, _training_1),)  # The first is from format 1.

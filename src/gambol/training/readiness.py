@@ -15,6 +15,7 @@ from gambol.networks.policy import Policy
 log = logging.getLogger(__name__)
 
 
+_MOST_COLOURS = 4
 _FOR_CONTINUOUS = ("action_noise", "target_noise", "output_penalty", "target_entropy")
 
 
@@ -74,9 +75,27 @@ def report_observations(policy: Policy, chosen: Collection[str]) -> None:
             text += f", flattened from {list(sensor.shape)}"
         lines.append(f"{sensor.spec.name or index} as {text}")
     log.info(f"{policy.name} takes {'; '.join(lines)}.")
+    _warn_of_guesses(policy, chosen)
     unused = [codec.sensors[index] for index in codec.mask_candidates() if index not in codec.mask_sensors]
     if policy.spec.actions.choices and unused and unused[0].spec.name not in chosen:
         log.warning(
             f"Observation {unused[0].spec.name!r} is not used as a mask: it needs a 0 or 1 for each of the "
             f"{policy.spec.actions.choices} choices of {codec.action_space}."
         )
+
+
+def _warn_of_guesses(policy: Policy, chosen: Collection[str]) -> None:
+    for sensor in policy.codec.sensors:
+        name = sensor.spec.name
+        if sensor.layout is None or name in chosen:
+            continue
+        if policy.config.normalize and sensor.spec.kind == "grid":
+            log.warning(
+                f"network.normalize does not reach {name!r}, which was taken for a grid. If it is not one, set "
+                f"env.observations.{name} to vector."
+            )
+        if len(sensor.shape) == 3 and len(set(sensor.shape)) == 3 and min(sensor.shape) > _MOST_COLOURS:
+            log.warning(
+                f"The shape {list(sensor.shape)} of {name!r} does not say where its channels are, so they were taken "
+                f"for {sensor.layout}. Set env.observations.{name} to channels_first or channels_last."
+            )

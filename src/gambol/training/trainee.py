@@ -202,7 +202,7 @@ class Trainee:
 
     def restore(self, state: State) -> None:
         self.steps, self.updates, self.retired = state["steps"], state["updates"], state["retired"]
-        self.counted = int(state.get("counted", state["steps"]))
+        self.counted = state["counted"]
         self.rating = state.get("rating")
         self._learner.restore(state["learner"])
         self.metrics.restore(state["metrics"])

@@ -4,6 +4,7 @@ Commands take their settings from a checkpoint, which nobody reads. So they refu
 """
 
 import json
+import logging
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from gambol.storage.loading import load_policies
 from gambol.storage.run_folder import RunFolder
 from gambol.worlds.gym.wrappers import WRAPPERS
 from gambol.worlds.names import EDITOR, is_unity
+
+log = logging.getLogger(__name__)
 
 _Code = set[str]  # Each entry is a setting and its value, as a message shows them.
 
@@ -71,17 +74,20 @@ def _require_shown(checkpoint: Checkpoint, needed: _Code, shown: Collection[str]
     hidden = sorted(needed.difference(shown))
     if hidden:
         file = _config_file(checkpoint) or "its manifest"
+        lack = "is missing" if isinstance(file, Path) and not file.exists() else "does not"
         raise InputError(
-            f"The checkpoint {checkpoint.path} names {hidden[0]}, and {file} does not. Nothing was imported or "
+            f"The checkpoint {checkpoint.path} names {hidden[0]}, and {file} {lack}. Nothing was imported or "
             f"started. If you trust it, {cure}."
         )
 
 
 def require_shown_environment(checkpoint: Checkpoint, config: Config, overrides: Sequence[Layer]) -> None:
     """`config` is the checkpoint's, with the `overrides` that the user typed."""
-    if needed := _environment_code(config):
-        shown = _environment_code(_shown(checkpoint, overrides))
-        _require_shown(checkpoint, needed, shown, "give it with --env or --set, or make that file agree")
+    shown = _shown(checkpoint, overrides)
+    cure = "give it with --env or --set, or make that file agree"
+    _require_shown(checkpoint, _environment_code(config), _environment_code(shown), cure)
+    if shown.env.id not in (None, config.env.id):
+        log.warning(f"This plays {config.env.id}, as the checkpoint did. To play {shown.env.id}, give it with --env.")
 
 
 def load_trusted(checkpoint: Checkpoint, behavior: str | None = None, seed: int = 0) -> dict[str, Policy]:

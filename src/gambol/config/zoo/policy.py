@@ -16,7 +16,7 @@ def translate_policy(algo: str, entry: Entry) -> None:
     recurrent = [kind.replace("Policy", "LstmPolicy") for kind in kinds if algo == "ppo"]
     kind = entry.take("policy", "MlpPolicy").choice(*kinds, *recurrent)
     if family is not ArsConfig:
-        _extractor(kind, entry, options, on_policy=family is PpoConfig)
+        _extractor(algo, kind, entry, options)
     if family is ArsConfig:
         _search_policy(entry, options, linear=kind == "LinearPolicy")
     else:
@@ -36,18 +36,19 @@ def translate_policy(algo: str, entry: Entry) -> None:
         entry.out.put("network.activation", node.like(_ACTIVATIONS[node.choice(*_ACTIVATIONS)]))
 
 
-def _extractor(kind: str, entry: Entry, options: Entry, *, on_policy: bool) -> None:
+def _extractor(algo: str, kind: str, entry: Entry, options: Entry) -> None:
     if kind.startswith("Mlp"):
         entry.set("network.image_encoder", "flatten")
+        entry.set("env.pictures", "uint8")  # So that boards stay vectors, which `normalize` reaches.
     else:
         arguments = options.part(options.take("features_extractor_kwargs"))
         width = arguments.take("features_dim", 512) if kind.startswith("Cnn") else arguments.take("cnn_output_dim", 256)
         entry.out.put("network.image_features", width)
     if kind.startswith("Cnn"):
         entry.set("network.image_encoder", "nature_cnn")
-        if "net_arch" not in options and (on_policy or "exploration_fraction" in entry):
-            entry.set("network.hidden", [])
-            entry.set("network.shared_critic", on_policy)
+        if "net_arch" not in options:
+            entry.set("network.hidden", [256, 256] if family_of(algo) is ActorCriticConfig else [])
+            entry.set("network.shared_critic", family_of(algo) is PpoConfig)
     if "Lstm" in kind:
         width = options.take("lstm_hidden_size", 256)
         entry.out.put("network.memory.size", width.like(2 * width.whole(1)))

@@ -64,8 +64,10 @@ class Model:
     def new_body(self) -> tuple[Dense | Trunk, int]:
         return build_body(self._sensors, self._network.hidden, self._network, self.rng)
 
-    def layers(self, *sizes: int, activation: str = "none") -> Dense:
-        return Dense.body(sizes, activation, "normal", self.rng)
+    def head(self, inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+        """One hidden layer and a linear one, which start as ML-Agents' do."""
+        first = Dense.body((inputs, hidden), "swish", "normal", self.rng)
+        return nn.Sequential(first, Dense.body((hidden, outputs), "none", "xavier", self.rng))
 
     def complete(self, **parts: nn.Module) -> None:
         self.parts.update(parts)

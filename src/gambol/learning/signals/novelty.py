@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from gambol.config.rewards import CuriosityConfig, IntrinsicConfig
@@ -44,10 +44,8 @@ class Curiosity:
         self._policy, self._level = policy, _Level(config)
         self._model = model = Model("curiosity", policy, config, seed)
         actions = policy.spec.actions.continuous + policy.spec.actions.choices
-        self._forward, self._inverse = (
-            nn.Sequential(model.layers(inputs, _HIDDEN, activation="swish"), model.layers(_HIDDEN, outputs))
-            for inputs, outputs in ((model.width + actions, model.width), (2 * model.width, actions))
-        )
+        self._forward = model.head(model.width + actions, _HIDDEN, model.width)
+        self._inverse = model.head(2 * model.width, _HIDDEN, actions)
         model.complete(ahead=self._forward, inverse=self._inverse)
 
     def _encode(self, moves: Moves) -> tuple[Tensor, Tensor, Tensor]:
