@@ -178,7 +178,7 @@ class Trainee:
     def facts(self) -> State:
         """For a checkpoint's manifest."""
         facts: State = {"steps": self.steps, "updates": self.updates}
-        facts |= {"counted": self.counted} if self.config.count_steps_every else {}
+        facts |= {"counted": self.counted} if self.counted != self.steps else {}
         return facts | ({} if self.rating is None else {"rating": self.rating})
 
     def state(self) -> State:
