@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 
 import gambol
 from gambol.config.layers import setting_layer
-from gambol.training.evaluation import Evaluation, evaluate_players
-from gambol.training.trial import Trial
+from gambol.evaluation.scores import Evaluation, evaluate_players
+from gambol.evaluation.setup import Trial
 
 
 class Row(NamedTuple):

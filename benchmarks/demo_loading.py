@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import gambol
-from gambol.experience.demonstrations.reading import read
+from gambol.buffers.demonstrations.reading import read
 
 
 def peak() -> int:
@@ -27,8 +27,8 @@ def load(file: Path) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
-    from gambol.training.recording import record
-    from gambol.training.trial import Trial
+    from gambol.evaluation.recording import record
+    from gambol.evaluation.setup import Trial
 
     with Trial.of("arena/Ball", "latest", None, [], 0, random=False).opened(200) as (world, players):
         recording, results = record(world, players, None, 200, 0), []

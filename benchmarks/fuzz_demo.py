@@ -10,9 +10,9 @@ import sys
 
 import atheris
 
-with atheris.instrument_imports(include=["gambol.wire", "gambol.experience.demonstrations"]):
+with atheris.instrument_imports(include=["gambol.protocols.unity", "gambol.buffers.demonstrations"]):
+    from gambol.buffers.demonstrations.demo_file import read_demo
     from gambol.core.errors import InputError
-    from gambol.experience.demonstrations.demo_file import read_demo
 
 
 def try_one(data: bytes) -> None:

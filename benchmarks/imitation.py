@@ -21,8 +21,8 @@ from typing import Any, NamedTuple
 from arenas import Row, score
 
 import gambol
-from gambol.training.recording import record
-from gambol.training.trial import Trial
+from gambol.evaluation.recording import record
+from gambol.evaluation.setup import Trial
 
 DEMOS = "demos.demo"
 

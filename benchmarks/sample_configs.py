@@ -19,10 +19,10 @@ import gambol
 from gambol.config.resolve import Request, read_config
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Rows, Steps, Tick
+from gambol.envs.unity.player import play_for_trainer
+from gambol.evaluation.players import RandomPlayer
+from gambol.evaluation.recording import record
 from gambol.storage.run_folder import find_checkpoint
-from gambol.training.players import RandomPlayer
-from gambol.training.recording import record
-from gambol.worlds.unity.player import play_for_trainer
 
 KINDS = {1: "vector", 2: "entities", 3: "image"}
 EPISODE = 12

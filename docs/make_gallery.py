@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from gambol.training.filming import play, write_film
-from gambol.training.trial import Trial
-from gambol.worlds.arenas.kit.canvas import INK
+from gambol.envs.arenas.kit.canvas import INK
+from gambol.evaluation.setup import Trial
+from gambol.evaluation.video import play, write_film
 
 SIZE, FRAMES, SECONDS = (288, 192), 70, 0.1
 

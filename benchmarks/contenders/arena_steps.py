@@ -5,9 +5,9 @@ import time
 
 import numpy as np
 
-from gambol.experience.episodes import EpisodeTracker
-from gambol.training.players import RandomPlayer
-from gambol.worlds.arenas import make_arena
+from gambol.buffers.episodes import EpisodeTracker
+from gambol.envs.arenas import make_arena
+from gambol.evaluation.players import RandomPlayer
 
 if __name__ == "__main__":
     world = make_arena(sys.argv[1], -(-256 // make_arena(sys.argv[1], 1).task.agents))

@@ -8,9 +8,9 @@ import grpc
 import numpy as np
 
 from gambol.core.steps import Actions
-from gambol.wire.messages import CONTINUE, METHOD, SERVICE, Message
-from gambol.wire.records import write_actions
-from gambol.worlds.unity.conversation import Conversation
+from gambol.envs.unity.conversation import Conversation
+from gambol.protocols.unity.messages import CONTINUE, METHOD, SERVICE, Message
+from gambol.protocols.unity.records import write_actions
 
 agents = int(sys.argv[1])
 step = Message(header={"status": CONTINUE})

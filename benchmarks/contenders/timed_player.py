@@ -16,8 +16,8 @@ from contextlib import suppress
 import psutil
 
 from gambol.core.steps import Actions, Tick
-from gambol.worlds.arenas import make_arena
-from gambol.worlds.unity.player import play_for_trainer
+from gambol.envs.arenas import make_arena
+from gambol.envs.unity.player import play_for_trainer
 
 
 class Finished(Exception):

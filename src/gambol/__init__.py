@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from gambol.core.errors import GambolError, InputError
 from gambol.core.imports import when_imported
 from gambol.core.version import VERSION as __version__
-from gambol.worlds.arenas import register_arenas
+from gambol.envs.arenas import register_arenas
 
 if TYPE_CHECKING:
     from gambol.api import evaluate, export, load, read_demonstrations, train, write_demonstrations
-    from gambol.experience.demonstrations.data import Demonstrations
-    from gambol.networks.policy import Distribution, Policy
-    from gambol.training.callbacks import Callback, Episode, Progress
-    from gambol.training.evaluation import Evaluation
+    from gambol.buffers.demonstrations.data import Demonstrations
+    from gambol.evaluation.scores import Evaluation
+    from gambol.policy.policy import Distribution, Policy
+    from gambol.training.hooks.callbacks import Callback, Episode, Progress
     from gambol.training.session import Run
 
 __all__ = [
@@ -41,10 +41,10 @@ _HOMES = {
     **dict.fromkeys(
         ["evaluate", "export", "load", "read_demonstrations", "train", "write_demonstrations"], "gambol.api"
     ),
-    "Demonstrations": "gambol.experience.demonstrations.data",
-    **dict.fromkeys(["Distribution", "Policy"], "gambol.networks.policy"),
-    **dict.fromkeys(["Callback", "Episode", "Progress"], "gambol.training.callbacks"),
-    "Evaluation": "gambol.training.evaluation",
+    "Demonstrations": "gambol.buffers.demonstrations.data",
+    **dict.fromkeys(["Distribution", "Policy"], "gambol.policy.policy"),
+    **dict.fromkeys(["Callback", "Episode", "Progress"], "gambol.training.hooks.callbacks"),
+    "Evaluation": "gambol.evaluation.scores",
     "Run": "gambol.training.session",
 }
 

@@ -7,29 +7,29 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from gambol.buffers.demonstrations import reading
+from gambol.buffers.demonstrations.data import Demonstrations
 from gambol.config.fields import file_name
 from gambol.config.layers import Layer, setting_layer
 from gambol.config.resolve import Request, read_config
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.core.global_random import seeded_globals
-from gambol.experience.demonstrations import reading
-from gambol.experience.demonstrations.data import Demonstrations
-from gambol.networks.policy import Policy
-from gambol.storage.describe import is_model_of
-from gambol.storage.export import export_policy
+from gambol.envs.environment import Environment, name_of
+from gambol.envs.gymnasium.wrappers import WRAPPERS
+from gambol.envs.unity.channels import SideChannel
+from gambol.envs.workers.process import leave_if_worker
+from gambol.evaluation.scores import Evaluation, evaluate_players, players_of
+from gambol.exporters.describe import is_model_of
+from gambol.exporters.model import export_policy
+from gambol.metrics.console import plain_output
+from gambol.networks.devices import using_threads
+from gambol.policy.policy import Policy
 from gambol.storage.files import unused_path, write_for_user
 from gambol.storage.loading import load_policies
 from gambol.storage.run_folder import find_checkpoint
-from gambol.training.callbacks import Callback
-from gambol.training.environments import Environment, name_of
-from gambol.training.evaluation import Evaluation, evaluate_players, players_of
-from gambol.training.hardware import using_threads
-from gambol.training.output import plain_output
+from gambol.training.hooks.callbacks import Callback
 from gambol.training.session import Options, Run, run_training
-from gambol.worlds.gym.wrappers import WRAPPERS
-from gambol.worlds.unity.channels import SideChannel
-from gambol.worlds.workers.process import leave_if_worker
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

@@ -2,10 +2,10 @@
 
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
-from gambol.worlds.arenas.kit import bodies
-from gambol.worlds.arenas.kit.canvas import Canvas
-from gambol.worlds.arenas.kit.rays import Boxes, Discs, Rays
-from gambol.worlds.arenas.kit.task import Outcome, Parameter, Task, choosing, steering
+from gambol.envs.arenas.kit import bodies
+from gambol.envs.arenas.kit.canvas import Canvas
+from gambol.envs.arenas.kit.rays import Boxes, Discs, Rays
+from gambol.envs.arenas.kit.task import Outcome, Parameter, Task, choosing, steering
 
 __all__ = [
     "ActionSpec",

@@ -14,20 +14,20 @@ from gambol.config.layers import setting_layer, stack
 from gambol.config.schema import Config
 from gambol.config.validation import validate
 from gambol.core.errors import InputError
-from gambol.training.curriculum import Curriculum
-from gambol.training.environments import unity_settings
-from gambol.training.output import plain_output
-from gambol.wire.side_channels import IncomingMessage, OutgoingMessage
-from gambol.worlds.adapters.env import SeatedEnv
-from gambol.worlds.adapters.seating import Seating
-from gambol.worlds.adapters.vector import SeatedVectorEnv
-from gambol.worlds.names import EDITOR
-from gambol.worlds.unity.channels import FloatPropertiesChannel, RawBytesChannel, SideChannel
-from gambol.worlds.unity.world import UnityWorld
+from gambol.envs.adapters.agent_slots import Seating
+from gambol.envs.adapters.env import SeatedEnv
+from gambol.envs.adapters.vector import SeatedVectorEnv
+from gambol.envs.curriculum import Curriculum
+from gambol.envs.environment import unity_settings
+from gambol.envs.names import EDITOR
+from gambol.envs.unity.channels import FloatPropertiesChannel, RawBytesChannel, SideChannel
+from gambol.envs.unity.world import UnityWorld
+from gambol.metrics.console import plain_output
+from gambol.protocols.unity.side_channels import IncomingMessage, OutgoingMessage
 
 if TYPE_CHECKING:
-    from gambol.worlds.adapters.parallel import SeatedParallelEnv
-    from gambol.worlds.adapters.sb3 import SeatedVecEnv
+    from gambol.envs.adapters.parallel import SeatedParallelEnv
+    from gambol.envs.adapters.sb3 import SeatedVecEnv
 
 __all__ = [
     "FloatPropertiesChannel",
@@ -57,7 +57,7 @@ def make_vector_env(build: Build = None, **options: Any) -> SeatedVectorEnv:
 def make_sb3_env(build: Build = None, **options: Any) -> "SeatedVecEnv":
     """The same as a Stable-Baselines3 `VecEnv`."""
     try:
-        from gambol.worlds.adapters.sb3 import SeatedVecEnv
+        from gambol.envs.adapters.sb3 import SeatedVecEnv
     except ModuleNotFoundError as error:
         raise InputError("make_sb3_env needs Stable-Baselines3: pip install stable-baselines3") from error
     return SeatedVecEnv(make_vector_env(build, **options))
@@ -66,7 +66,7 @@ def make_sb3_env(build: Build = None, **options: Any) -> "SeatedVecEnv":
 def make_parallel_env(build: Build = None, **options: Any) -> "SeatedParallelEnv":
     """A `pettingzoo.ParallelEnv`, with every behaviour and team."""
     try:
-        from gambol.worlds.adapters.parallel import SeatedParallelEnv
+        from gambol.envs.adapters.parallel import SeatedParallelEnv
     except ModuleNotFoundError as error:
         raise InputError("make_parallel_env needs PettingZoo: pip install pettingzoo") from error
     return SeatedParallelEnv(_connect(build, **options))

@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 from gambol.cli.live_view import LiveView, sparkline
-from gambol.training.status import BehaviorStatus, Status
+from gambol.metrics.status import BehaviorStatus, Status
 
 from support.runs import QUICK, finish, flags, start
 

@@ -14,8 +14,8 @@ import torch
 
 import gambol
 from gambol.config.layers import flatten
+from gambol.envs.gymnasium.maker import EnvMaker, locate
 from gambol.storage.run_folder import find_checkpoint
-from gambol.worlds.gym.maker import EnvMaker, locate
 
 from support.envs import Mimic, Reach
 

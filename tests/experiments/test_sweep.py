@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 import gambol
+from gambol.evaluation.setup import final_scores
 from gambol.storage.record import read_record
-from gambol.training.trial import final_scores
 
 from support.runs import QUICK, TESTS, assert_same_run, finish, flags, posix_only, start, wait_for
 
@@ -110,7 +110,7 @@ def test_remote_workers_and_runs_give_the_bits_of_local_ones():
     cases = {name: each | {"seed": 1, "env.num_envs": 3, "env.workers": 2} for name, each in cases.items()}
     commands = [["train", "c.yaml", "--run-id", name, *flags(each)] for name, each in cases.items()]
     commands += [["sweep", "c.yaml", "--seeds", "1", *flags(cases["gym"] | {"env.workers": 0})]]
-    script = "from gambol.cli.main import main\nfrom gambol.worlds.workers.cluster import joined\n"
+    script = "from gambol.cli.main import main\nfrom gambol.envs.workers.cluster import joined\n"
     script += "with joined('local', upload=False):\n"  # One cluster for them all.
     script += f"    assert [main([*each, '--ray', 'local']) for each in {commands}] == [0, 0, 0]"
     finish(start(program=("-c", script), env={"PYTHONPATH": os.pathsep.join([str(TESTS), str(Path.cwd())])}))

@@ -12,13 +12,13 @@ import psutil
 import pytest
 
 import gambol
-from gambol.experience.episodes import EpisodeTracker
-from gambol.experience.replay import Replay
-from gambol.learning.optimizer import Optimizer
+from gambol.buffers.episodes import EpisodeTracker
+from gambol.buffers.replay import Replay
+from gambol.exporters.model import open_session
+from gambol.networks.optimizer import Optimizer
 from gambol.storage.checkpoints import Checkpoint, Checkpoints
-from gambol.storage.export import open_session
 from gambol.storage.run_folder import find_checkpoint
-from gambol.training.trainee import Trainee
+from gambol.training.behavior_trainer import Trainee
 
 from support.campaign import RUNS, command, prepare, running
 from support.players import free_port, make_build

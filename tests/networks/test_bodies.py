@@ -10,24 +10,24 @@ import pytest
 import torch
 
 import gambol
+from gambol.algorithms.ppo.learner import Ppo
+from gambol.buffers.episodes import EpisodeTracker
+from gambol.buffers.replay import Replay
+from gambol.buffers.sequences import deal, sequence_starts
 from gambol.config.learners import PpoConfig
 from gambol.config.network import NetworkConfig
 from gambol.config.rewards import ExtrinsicConfig
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
-from gambol.experience.episodes import EpisodeTracker
-from gambol.experience.replay import Replay
-from gambol.experience.sequences import deal, sequence_starts
-from gambol.learning.ppo import Ppo
-from gambol.learning.seeing import as_seen
-from gambol.learning.signals.extrinsic import Extrinsic
+from gambol.exporters.model import export_policy, open_session
+from gambol.exporters.unity_rules import unity_problems
 from gambol.networks.attention import EntityAttention
 from gambol.networks.hyper import HyperLayer
-from gambol.networks.policy import Policy
-from gambol.networks.recall import Recall
-from gambol.storage.export import export_policy, open_session
+from gambol.policy.agent_memory import Recall
+from gambol.policy.policy import Policy
+from gambol.policy.seeing import as_seen
+from gambol.rewards.extrinsic import Extrinsic
 from gambol.storage.run_folder import find_checkpoint
-from gambol.storage.unity_rules import unity_problems
 
 from support.crowd import SPEC, Crowd
 from support.envs import Cue, Scene

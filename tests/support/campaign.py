@@ -11,9 +11,9 @@ import numpy as np
 
 import gambol
 from gambol.cli.main import main
-from gambol.training.players import RandomPlayer
-from gambol.training.recording import record
-from gambol.worlds.arenas import make_arena
+from gambol.envs.arenas import make_arena
+from gambol.evaluation.players import RandomPlayer
+from gambol.evaluation.recording import record
 
 from support.runs import LEARNERS, QUICK, flags
 

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import gambol
-from gambol.learning.optimizer import Optimizer
+from gambol.networks.optimizer import Optimizer
 from gambol.storage.checkpoints import Checkpoints
 from gambol.storage.run_folder import find_checkpoint
 

@@ -8,13 +8,13 @@ import pytest
 import torch
 
 import gambol
+from gambol.algorithms import device_cache as resident
+from gambol.algorithms.ppo.learner import Ppo
+from gambol.algorithms.threaded import Background
 from gambol.config.behavior import BehaviorConfig
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
-from gambol.learning import resident
-from gambol.learning.background import Background
-from gambol.learning.ppo import Ppo
+from gambol.networks.devices import choose_device
 from gambol.storage.run_folder import find_checkpoint
-from gambol.training.hardware import choose_device
 
 from support.envs import Mimic
 from support.runs import LEARNERS, QUICK, assert_same_run, finish, flags, start

@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _ports(ports: list[int], problems: list[str]) -> dict[int, str]:
-    from gambol.worlds.unity.server import listening_hosts
+    from gambol.envs.unity.server import listening_hosts
 
     states = {}
     for port in ports:

@@ -12,13 +12,13 @@ from gambol.cli.printing import messages_to_stderr
 from gambol.cli.scores import print_league, print_scores
 from gambol.config.layers import assignment_layer
 from gambol.core.errors import InputError, suggest
+from gambol.evaluation import video as filming
+from gambol.evaluation.matches import Versus, find_seats, play_match
+from gambol.evaluation.scores import evaluate_players
+from gambol.evaluation.setup import Trial
+from gambol.evaluation.tournament import play_league
+from gambol.networks.devices import using_threads
 from gambol.storage.run_folder import find_checkpoint
-from gambol.training import filming
-from gambol.training.evaluation import evaluate_players
-from gambol.training.hardware import using_threads
-from gambol.training.league import play_league
-from gambol.training.matches import Versus, find_seats, play_match
-from gambol.training.trial import Trial
 
 log = logging.getLogger(__name__)
 

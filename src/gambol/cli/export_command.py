@@ -6,10 +6,10 @@ from pathlib import Path
 
 from gambol.cli.printing import messages_to_stderr
 from gambol.core.errors import InputError
-from gambol.storage.export import export_policy
+from gambol.exporters.model import export_policy
 from gambol.storage.files import write_for_user
 from gambol.storage.run_folder import RunFolder, find_checkpoint
-from gambol.training.trust import load_trusted
+from gambol.storage.trust import load_trusted
 
 
 def run(arguments: argparse.Namespace) -> None:

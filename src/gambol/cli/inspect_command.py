@@ -10,26 +10,26 @@ from pathlib import Path
 
 import numpy as np
 
+from gambol.buffers.demonstrations.data import stray_choice
+from gambol.buffers.demonstrations.reading import joined, names_demonstrations, read_parts
 from gambol.cli.printing import messages_to_stderr, print_data
 from gambol.config.schema import Config, EnvConfig
 from gambol.core.errors import InputError
 from gambol.core.seeds import generator
 from gambol.core.types import State
 from gambol.core.world import World
-from gambol.experience.demonstrations.data import stray_choice
-from gambol.experience.demonstrations.reading import joined, names_demonstrations, read_parts
+from gambol.envs.arenas import make_arena
+from gambol.envs.environment import Environment
+from gambol.envs.gymnasium.checker import check_env
+from gambol.envs.gymnasium.maker import find_spec
+from gambol.envs.names import EDITOR, is_arena
+from gambol.envs.pettingzoo.games import is_pettingzoo
+from gambol.envs.unity.build import find_executable
+from gambol.evaluation.players import RandomPlayer
+from gambol.evaluation.scores import Evaluation, evaluate_players
+from gambol.exporters.describe import describe_checkpoint, describe_model, describe_run
 from gambol.storage.checkpoints import MANIFEST
-from gambol.storage.describe import describe_checkpoint, describe_model, describe_run
 from gambol.storage.run_folder import RunFolder, find_checkpoint
-from gambol.training.environments import Environment
-from gambol.training.evaluation import Evaluation, evaluate_players
-from gambol.training.players import RandomPlayer
-from gambol.worlds.arenas import make_arena
-from gambol.worlds.gym.checker import check_env
-from gambol.worlds.gym.maker import find_spec
-from gambol.worlds.names import EDITOR, is_arena
-from gambol.worlds.pettingzoo.games import is_pettingzoo
-from gambol.worlds.unity.build import find_executable
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -5,7 +5,7 @@ import argparse
 from gambol.cli.printing import print_data
 from gambol.config.algorithms import ALGORITHMS
 from gambol.config.presets import presets
-from gambol.worlds.arenas import ARENAS
+from gambol.envs.arenas import ARENAS
 
 
 def run(arguments: argparse.Namespace) -> None:

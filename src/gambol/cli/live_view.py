@@ -12,8 +12,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from gambol.training.output import SUMMARY_LOGGER
-from gambol.training.status import Status
+from gambol.metrics.console import SUMMARY_LOGGER
+from gambol.metrics.status import Status
 
 _SPARK_WIDTH = 16
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from gambol.training.output import console_output
+from gambol.metrics.console import console_output
 
 
 def print_data(data: Any, *, as_json: bool) -> None:

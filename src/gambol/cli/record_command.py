@@ -5,16 +5,16 @@ import contextlib
 import tempfile
 from pathlib import Path
 
+from gambol.buffers.demonstrations.reading import encode, require_format
 from gambol.cli.eval_command import read_trial
 from gambol.cli.printing import messages_to_stderr
 from gambol.core.errors import InputError
-from gambol.experience.demonstrations.reading import encode, require_format
+from gambol.envs.environment import Environment
+from gambol.evaluation.keyboard import KeyboardPlayer
+from gambol.evaluation.players import build_player
+from gambol.evaluation.recording import record
+from gambol.networks.devices import using_threads
 from gambol.storage.files import write_for_user
-from gambol.training.environments import Environment
-from gambol.training.hardware import using_threads
-from gambol.training.keyboard import KeyboardPlayer
-from gambol.training.players import build_player
-from gambol.training.recording import record
 
 
 def run(arguments: argparse.Namespace) -> None:

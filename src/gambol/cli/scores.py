@@ -9,10 +9,10 @@ from rich.text import Text
 
 from gambol.cli.printing import print_data
 from gambol.core.types import State
-from gambol.training.evaluation import Evaluation
-from gambol.training.league import League
-from gambol.training.matches import Match, Record
-from gambol.training.trial import Trial
+from gambol.evaluation.matches import Match, Record
+from gambol.evaluation.scores import Evaluation
+from gambol.evaluation.setup import Trial
+from gambol.evaluation.tournament import League
 
 
 def print_scores(

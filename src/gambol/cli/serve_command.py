@@ -11,9 +11,9 @@ from pathlib import Path
 from gambol.config.layers import assignment_layer
 from gambol.core.errors import InputError
 from gambol.core.world import World
-from gambol.training.output import console_output
-from gambol.worlds.arenas import make_arena
-from gambol.worlds.unity.player import play_for_trainer
+from gambol.envs.arenas import make_arena
+from gambol.envs.unity.player import play_for_trainer
+from gambol.metrics.console import console_output
 
 log = logging.getLogger(__name__)
 

@@ -15,9 +15,9 @@ from rich.table import Table
 from rich.text import Text
 
 from gambol.experiments.jobs import WAITING, Job, Outcome, latest_metrics
+from gambol.metrics.console import console_output
+from gambol.metrics.summaries import GROUP_RETURN, RETURN
 from gambol.storage.record import DIVERGED, FAILED, FINISHED, RUNNING
-from gambol.training.output import console_output
-from gambol.training.summaries import GROUP_RETURN, RETURN
 
 _STYLES = {RUNNING: "bold", FINISHED: "green", FAILED: "red", DIVERGED: "red", WAITING: "dim"}
 

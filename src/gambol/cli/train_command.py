@@ -6,8 +6,8 @@ import sys
 
 from gambol.cli.live_view import LiveView
 from gambol.cli.request import read_request
+from gambol.metrics.console import console_output
 from gambol.training.configuring import configure
-from gambol.training.output import console_output
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -16,8 +16,8 @@ from gambol.experiments.grouping import Seed, differing, group_runs
 from gambol.experiments.histories import History, find_runs, read_history
 from gambol.experiments.statistics import Estimate
 from gambol.experiments.sweep import told
+from gambol.metrics.summaries import RETURN
 from gambol.storage.record import DIVERGED, FAILED, FINISHED
-from gambol.training.summaries import RETURN
 
 ENOUGH_SEEDS = 5
 FINAL, AREA = "final", "area"

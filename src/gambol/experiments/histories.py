@@ -18,9 +18,9 @@ from gambol.config.layers import dotted, flatten
 from gambol.config.yaml_reader import read_yaml
 from gambol.core.errors import InputError
 from gambol.core.types import Array, State
+from gambol.metrics.summaries import EVALUATION_RETURN, GROUP_RETURN, RETURN
 from gambol.storage.record import FINISHED, RECORD, read_record
 from gambol.storage.run_folder import RunFolder
-from gambol.training.summaries import EVALUATION_RETURN, GROUP_RETURN, RETURN
 
 log = logging.getLogger(__name__)
 

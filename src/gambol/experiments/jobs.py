@@ -13,9 +13,9 @@ from gambol.config.resolve import Request
 from gambol.config.schema import Config
 from gambol.core.errors import DivergedError, GambolError, InputError, suggest
 from gambol.core.types import State
+from gambol.envs.environment import Environment
 from gambol.storage import record
 from gambol.storage.run_folder import RunFolder
-from gambol.training.environments import Environment
 
 WAITING = "waiting"
 _PORTS = 4000  # That an experiment's Unity players take in turn.
@@ -95,8 +95,8 @@ def failed(job: Job, error: str, status: str = record.FAILED) -> Outcome:
 
 def carry_out(job: Job, pause: Callable[[], bool]) -> Outcome:
     """In a process that is given over to it. It goes on from any checkpoint, and whatever goes wrong is an outcome."""
+    from gambol.evaluation.setup import final_scores
     from gambol.training.session import Options, run_training  # The parent has no need of torch.
-    from gambol.training.trial import final_scores
 
     folder = RunFolder(job.path)
     resume = bool(folder.checkpoints.steps())

@@ -15,7 +15,7 @@ from gambol.config.schema import Config
 from gambol.config.yaml_reader import parse_yaml
 from gambol.core.errors import InputError
 from gambol.core.types import State
-from gambol.experiments.home import Home, trains_alike, without_place
+from gambol.experiments.experiment_folder import Home, trains_alike, without_place
 from gambol.experiments.jobs import WAITING, Job, Outcome, Runner, placed
 from gambol.storage import record
 from gambol.training.configuring import configure, review

@@ -11,7 +11,7 @@ from gambol.config.schema import Config
 from gambol.config.yaml_reader import dump_yaml
 from gambol.core.errors import GambolError, InputError
 from gambol.core.types import State
-from gambol.experiments.home import Home, trains_alike, without_place
+from gambol.experiments.experiment_folder import Home, trains_alike, without_place
 from gambol.experiments.jobs import Job, placed
 from gambol.experiments.search import Search, import_optuna
 from gambol.experiments.spaces import default_space, read_space, with_settings

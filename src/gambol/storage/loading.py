@@ -6,7 +6,7 @@ from gambol.core.errors import InputError, suggest
 from gambol.core.samplers import samplers_from
 from gambol.core.specs import BehaviorSpec
 from gambol.core.types import State
-from gambol.networks.policy import Policy
+from gambol.policy.policy import Policy
 from gambol.storage.checkpoints import Checkpoint
 
 

@@ -14,8 +14,8 @@ from gambol.config.unity import UnityConfig
 from gambol.config.validation import validate
 from gambol.config.zoo.archive import archive_layer
 from gambol.core.errors import GambolError, InputError
-from gambol.worlds.arenas import make_arena
-from gambol.worlds.names import EDITOR, is_arena, is_unity
+from gambol.envs.arenas import make_arena
+from gambol.envs.names import EDITOR, is_arena, is_unity
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +107,7 @@ def review(resolved: Resolved) -> None:
         if is_arena(env.id):
             make_arena(str(env.id), 1, env.kwargs)
         elif env.id is not None and ":" not in env.id:
-            from gambol.worlds.gym.maker import locate  # Gymnasium is slow to import.
+            from gambol.envs.gymnasium.maker import locate  # Gymnasium is slow to import.
 
             locate(env.id)
     except InputError as error:

@@ -6,11 +6,11 @@ import math
 from gambol.config.schema import Config
 from gambol.core.schedules import crossed
 from gambol.core.world import World
-from gambol.training.cast import Cast
+from gambol.metrics.console import SUMMARY_LOGGER
+from gambol.metrics.status import Stopwatch, summary_line
+from gambol.metrics.summaries import SPEED
 from gambol.training.interrupts import Interrupts
-from gambol.training.output import SUMMARY_LOGGER
-from gambol.training.status import Stopwatch, summary_line
-from gambol.training.summaries import SPEED
+from gambol.training.trainers import Cast
 
 log = logging.getLogger(SUMMARY_LOGGER)
 

@@ -12,16 +12,16 @@ from gambol.core.seeds import derive_seed
 from gambol.core.steps import Tick
 from gambol.core.types import State
 from gambol.core.world import Parameterized, Reporting, Restorable, World
+from gambol.diagnosis.guard import is_sound
+from gambol.envs.curriculum import Curriculum
+from gambol.metrics.status import Stopwatch
 from gambol.storage.checkpoints import Checkpoint
-from gambol.training.cast import Cast
-from gambol.training.curriculum import Curriculum
-from gambol.training.health import is_sound
+from gambol.training.behavior_trainer import Trainee
+from gambol.training.hooks.checkpoints import Saver
+from gambol.training.hooks.evaluation import Judge
+from gambol.training.hooks.metrics import Reporter
 from gambol.training.interrupts import Interrupts
-from gambol.training.judge import Judge
-from gambol.training.reporter import Reporter
-from gambol.training.saver import Saver
-from gambol.training.status import Stopwatch
-from gambol.training.trainee import Trainee
+from gambol.training.trainers import Cast
 
 log = logging.getLogger(__name__)
 

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Mapping
 
+from gambol.buffers.demonstrations import reading
 from gambol.config.learners import BcConfig
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
@@ -11,8 +12,7 @@ from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, Tick
 from gambol.core.types import State
 from gambol.core.world import World
-from gambol.experience.demonstrations import reading
-from gambol.training.environments import Environment
+from gambol.envs.environment import Environment
 
 
 def is_offline(config: Config) -> bool:

@@ -8,8 +8,8 @@ from gambol.core.errors import DivergedError
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import discard
 from gambol.storage.run_folder import RunFolder
-from gambol.training.saver import Saver
-from gambol.training.trust import load_trusted
+from gambol.storage.trust import load_trusted
+from gambol.training.hooks.checkpoints import Saver
 
 log = logging.getLogger(__name__)
 

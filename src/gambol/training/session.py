@@ -16,33 +16,33 @@ from gambol.config.schema import Config
 from gambol.core.errors import DivergedError, InputError
 from gambol.core.global_random import seeded_globals
 from gambol.core.world import Parameterized
+from gambol.envs.curriculum import Curriculum
+from gambol.envs.environment import Environment
+from gambol.envs.workers.uploads import cluster_for
+from gambol.evaluation.configured import require_opponents
+from gambol.importers.mlagents_run import back_up, read_status, require_no_fork, torch_files
+from gambol.importers.transfer import Donor
+from gambol.metrics.console import LogFile, logging_to
+from gambol.metrics.status import Status
+from gambol.metrics.writer import Sinks
+from gambol.networks.devices import choose_threads, require_device, using_threads
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import patiently
 from gambol.storage.locks import require_no_training_inside
-from gambol.storage.mlagents_run import back_up, read_status, require_no_fork, torch_files
 from gambol.storage.run_folder import RunFolder
-from gambol.training.callbacks import Callback, build_callbacks
-from gambol.training.cast import Cast
-from gambol.training.changes import review_changes
 from gambol.training.configuring import configure, review
-from gambol.training.curriculum import Curriculum
-from gambol.training.environments import Environment
-from gambol.training.examination import require_opponents
-from gambol.training.hardware import choose_threads, require_device, using_threads
+from gambol.training.hooks.callbacks import Callback, build_callbacks
+from gambol.training.hooks.checkpoints import Saver
+from gambol.training.hooks.evaluation import Judge
+from gambol.training.hooks.metrics import Reporter
 from gambol.training.inference import play
 from gambol.training.interrupts import Interrupts
-from gambol.training.judge import Judge
 from gambol.training.loop import Loop
 from gambol.training.offline import is_offline, open_for_training
-from gambol.training.output import LogFile, logging_to
-from gambol.training.recordkeeping import RunRecord
-from gambol.training.remote import cluster_for
-from gambol.training.reporter import Reporter
+from gambol.training.resume_checks import review_changes
 from gambol.training.rollback import roll_back
-from gambol.training.saver import Saver
-from gambol.training.sinks import Sinks
-from gambol.training.status import Status
-from gambol.training.transfer import Donor
+from gambol.training.run_record import RunRecord
+from gambol.training.trainers import Cast
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,209 @@
+"""Augmented random search (Mania et al. 2018).
+
+Each episode that begins is dealt the next candidate, and all agents act in one batch, each with its own weights. An
+update follows as soon as its directions have been scored, so no agent waits for another. The policy's weights are
+the only copy of the search's position.
+"""
+
+import logging
+
+import numpy as np
+import torch
+
+from gambol.algorithms import health_signals
+from gambol.buffers.episodes import Tracked, Turn
+from gambol.config.learners import ArsConfig
+from gambol.core.per_agent import PerAgent
+from gambol.core.schedules import scheduled
+from gambol.core.seeds import generator
+from gambol.core.steps import Actions
+from gambol.core.types import Array, State
+from gambol.networks.actor import Outputs
+from gambol.networks.dense import ACTIVATIONS, Dense
+from gambol.networks.distributions import FORBIDDEN, choose
+from gambol.networks.optimizer import not_finite
+from gambol.policy.policy import Decision, Policy
+
+log = logging.getLogger(__name__)
+
+_PATIENCE = 3  # Updates in a row before a symptom draws its warning.
+_WITNESSES = 256  # Observations kept, to see whether the policy responds to them.
+
+
+def search_step(returns: Array, top: int) -> Array:
+    """How far to go along each direction: [D], from the [D, 2] returns of its two ways. Rows with NaN are left out."""
+    scored = np.flatnonzero(~np.isnan(returns).any(axis=1))
+    best = scored[np.argsort(-returns[scored].max(axis=1), kind="stable")[:top]]
+    weights = np.zeros(len(returns))
+    if len(best):
+        weights[best] = (returns[best, 0] - returns[best, 1]) / (len(best) * returns[best].std(ddof=1) + 1e-6)
+    return weights
+
+
+class Ars:
+    """Episodes go by ticket. Ticket t plays direction t // (2 * episodes), forwards if t is even."""
+
+    midway = False
+
+    def __init__(self, policy: Policy, config: ArsConfig, strength: float, seed: int) -> None:
+        self._policy, self._config, self._strength, self._seed = policy, config, strength, seed
+        assert isinstance(policy.actor.body, Dense), "its settings allow nothing else"
+        self._layers = [*policy.actor.body.layers, *policy.actor.head.layers]
+        self._parameters = [parameter for layer in self._layers for parameter in layer]
+        self._size = sum(parameter.numel() for parameter in self._parameters)
+        if not policy.config.hidden:  # A network with hidden layers would be blind at zero.
+            self._move_to(np.zeros(self._size, np.float32))
+        self._candidates, self._tickets = PerAgent(np.zeros(self._size, np.float32)), PerAgent(np.int64(-1))
+        self._dealt = self._used = 0
+        self._pair: Array = np.zeros((2, self._size), np.float32)  # The direction now being dealt, both ways.
+        self._scores: dict[int, float] = {}
+        self._witnesses: Array = np.zeros((0, self._layers[0][0].shape[1]), np.float32)
+        self._first_level: float | None = None
+        self._streaks = {"tied": 0, "constant": 0}
+
+    def _position(self) -> Array:
+        return torch.nn.utils.parameters_to_vector(self._parameters).numpy(force=True)
+
+    def _move_to(self, position: Array) -> None:
+        parts = torch.from_numpy(position).split_with_sizes([each.numel() for each in self._parameters])
+        for parameter, part in zip(self._parameters, parts, strict=True):
+            parameter.data.copy_(part.view_as(parameter))
+
+    def _direction(self, number: int) -> Array:
+        return generator(self._seed, self._policy.name, "direction", number).standard_normal(self._size, np.float32)
+
+    def observe(self, tick: Tracked) -> None:
+        if len(tick.lost_slots):
+            self._score(tick.lost_slots, np.full(len(tick.lost_slots), np.nan))
+        if ended := tick.ended:
+            returns = (ended.returns + ended.group_returns) * self._strength
+            self._score(ended.slots, returns + self._config.alive_bonus_offset * ended.lengths)
+
+    def _score(self, slots: Array, returns: Array) -> None:
+        pairs = zip(self._tickets[slots].tolist(), returns.tolist(), strict=True)
+        self._scores |= {ticket: score for ticket, score in pairs if ticket >= self._used}
+        self._tickets[slots] = -1
+
+    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
+        policy = self._policy
+        for slot in turn.slots[turn.ages == 0, None]:
+            self._deal(slot, progress)
+        inputs = policy.flat(turn.rows.observations)
+        if len(self._witnesses) < _WITNESSES:
+            self._witnesses = np.concatenate([self._witnesses, inputs])
+        output, n = self._outputs(self._candidates[turn.slots], inputs), policy.spec.actions.continuous
+        mean = output[:, :n].clip(-limit, limit) if (limit := policy.config.mean_limit) else output[:, :n]
+        logits = output[:, n:] if turn.rows.mask is None else np.where(turn.rows.mask, output[:, n:], FORBIDDEN)
+        return Decision(Actions(policy.scale.apply(policy.squashed(mean)), choose(policy.spec.actions, logits, None)))
+
+    def _deal(self, slot: Array, progress: float) -> None:
+        config = self._config
+        direction, turn = divmod(self._dealt, 2 * config.episodes)
+        if not turn:
+            offset = self._direction(direction) * scheduled(
+                config.noise_std, config.noise_std_end, progress, config.schedule
+            )
+            self._pair = self._position() + np.stack([offset, -offset])
+        self._candidates[slot], self._tickets[slot] = self._pair[turn % 2], self._dealt
+        self._dealt += 1
+
+    def _outputs(self, weights: Array, x: Array) -> Array:
+        """The last layer's output for [B, inputs], each row under its own [B, size] weights."""
+        activate, start = ACTIVATIONS[self._policy.config.activation].on_arrays, 0
+        for weight, bias in self._layers:
+            middle, end = start + weight.numel(), start + weight.numel() + bias.numel()
+            matrices = weights[:, start:middle].reshape(len(x), *weight.shape)
+            x = np.einsum("boi,bi->bo", matrices, activate(x) if start else x) + weights[:, middle:end]
+            start = end
+        return x
+
+    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
+        config = self._config
+        tickets = range(self._used, self._used + 2 * config.directions * config.episodes)
+        updates, metrics = 0, {}
+        while len(self._scores) >= len(tickets) and all(ticket in self._scores for ticket in tickets):
+            metrics, updates = self._update(tickets, config.rate(progress)), updates + 1
+            tickets = range(tickets.stop, tickets.stop + len(tickets))
+        return updates, metrics
+
+    def _update(self, tickets: range, rate: float) -> dict[str, float]:
+        config = self._config
+        returns = np.array([self._scores[ticket] for ticket in tickets]).reshape(-1, config.episodes, 2).mean(axis=1)
+        weights, first = (
+            search_step(returns, config.top_directions or config.directions),
+            tickets[0] // (2 * config.episodes),
+        )
+        step = np.zeros(self._size)
+        for index in np.flatnonzero(weights).tolist():
+            step += rate * weights[index] * self._direction(first + index)
+        with np.errstate(over="ignore"):
+            position = (self._position() + step).astype(np.float32)
+        if not np.isfinite(position).all():
+            raise not_finite(self._policy.name)
+        self.midway = True
+        self._move_to(position)
+        self._scores, self._used = (
+            {key: value for key, value in self._scores.items() if key >= tickets.stop},
+            tickets.stop,
+        )
+        seen, self._witnesses = self._witnesses, self._witnesses[:0]
+        outputs = self._policy.actor.on_tensors(self._policy.tensor(seen))
+        level = float(np.nan_to_num(returns).mean())
+        self._first_level = level if self._first_level is None else self._first_level
+        # A tie above where the search began is most likely the task's best score.
+        self._watch(tied=not weights.any() and level <= self._first_level, constant=self._is_constant(seen, outputs))
+        self.midway = False
+        metrics = {"Policy/Learning Rate": rate, "Policy/Step Length": float(np.linalg.norm(step))}
+        if outputs.mean.size and (reach := self._policy.config.action_range):
+            metrics[health_signals.SATURATION] = health_signals.saturation(torch.from_numpy(outputs.mean), reach)
+        return metrics
+
+    def _is_constant(self, seen: Array, outputs: Outputs) -> bool:
+        """Whether the policy that would be shipped does the same thing for all the observations that were kept."""
+        policy, (_, mean, _, logits, _) = self._policy, outputs
+        if not len(seen) or not np.ptp(seen, axis=0).any():
+            return False
+        actions = (policy.scale.apply(policy.squashed(mean)), choose(policy.spec.actions, logits, None))
+        return not any(np.ptp(part, axis=0).any() for part in actions)
+
+    def _watch(self, **present: bool) -> None:
+        problems = {
+            "tied": "both ways of every direction have scored the same, so the policy has not moved. Raise "
+            "learner.noise_std, or make the reward less sparse.",
+            "constant": "the policy has given one action whatever it observed, although the candidates around it may "
+            "not. Set network.normalize, raise learner.noise_std or learner.directions, or train for longer.",
+        }
+        for symptom, problem in problems.items():
+            self._streaks[symptom] = self._streaks[symptom] + 1 if present[symptom] else 0
+            if self._streaks[symptom] == _PATIENCE:
+                log.warning(f"Behavior {self._policy.name!r}: for {_PATIENCE} updates {problem}")
+
+    def cut(self) -> None:
+        """Unfinished episodes score nothing."""
+
+    def inherited(self) -> None:
+        """Nothing here is derived from the weights."""
+
+    def state(self) -> State:
+        return {
+            "networks": {},
+            "candidates": self._candidates.values,
+            "tickets": self._tickets.values,
+            "pair": self._pair,
+            "counts": [self._dealt, self._used, self._config.episodes],
+            "scores": {"tickets": np.array([*self._scores], np.int64), "returns": np.array([*self._scores.values()])},
+            "witnesses": self._witnesses,
+            "streaks": self._streaks,
+            "seed": self._seed,
+            "first_level": self._first_level,
+        }
+
+    def restore(self, state: State) -> None:
+        self._candidates.values, self._tickets.values, self._pair = state["candidates"], state["tickets"], state["pair"]
+        self._dealt, self._used, episodes = state["counts"]
+        self._scores = dict(zip(state["scores"]["tickets"].tolist(), state["scores"]["returns"].tolist(), strict=True))
+        self._witnesses, self._streaks, self._seed = state["witnesses"], state["streaks"], state["seed"]
+        self._first_level = state["first_level"]
+        if episodes != self._config.episodes:  # The open tickets were numbered for the old setting.
+            self._dealt = self._used = self._dealt * 2 * self._config.episodes
+            self._scores = {}

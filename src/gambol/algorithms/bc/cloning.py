@@ -1,0 +1,134 @@
+"""Behavioural cloning: the loss, passes over demonstrations, and cloning beside another learner."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from gambol.buffers.demonstrations.data import Demonstrations
+from gambol.buffers.sequences import deal, sequence_starts
+from gambol.config.rewards import CloningConfig
+from gambol.core.seeds import generator
+from gambol.core.steps import Actions
+from gambol.core.types import Array, State
+from gambol.networks.body import Trunk
+from gambol.networks.distributions import FORBIDDEN
+from gambol.networks.inputs import Sensed
+from gambol.networks.optimizer import Optimizer, with_autograd
+from gambol.policy.policy import Policy
+
+
+class Examples(NamedTuple):
+    """B steps to imitate. `first` is [B] bool, those that start a sequence. Continuous actions lie between -1 and 1."""
+
+    observations: Sequence[Array]
+    first: Array
+    mask: Array
+    actions: Actions
+
+
+def imitation_loss(policy: Policy, examples: Examples, rng: np.random.Generator | None) -> tuple[Tensor, Tensor]:
+    """The squared error of a sampled action (without `rng`, of the mean), plus the cross-entropy of the choices.
+
+    Also returns [B] bool: the policy's likeliest choices are all the demonstrated ones.
+    """
+    heads, spec = policy.actor.forward(policy.inputs(examples.observations, examples.first)), policy.spec.actions
+    loss, agrees = heads.mean.new_zeros(()), torch.ones(len(heads.mean), dtype=torch.bool, device=policy.device)
+    if spec.continuous:
+        sample, unit = heads.mean, policy.view.unit_scale
+        if rng is not None and policy.config.sigma != "none":
+            sample = sample + heads.log_std.exp() * policy.tensor(rng.standard_normal(sample.shape, np.float32))
+        # In the policy's own scale, which for ML-Agents' PPO is three times Unity's.
+        wanted = (examples.actions.continuous * unit.scale + unit.offset - policy.scale.offset) / policy.scale.divisor
+        loss = functional.mse_loss(sample.tanh() if policy.config.squash else sample, policy.tensor(wanted))
+    for choices, taken in zip(spec.branch_slices, examples.actions.discrete.T, strict=True):
+        allowed, chosen = examples.mask[:, choices].copy(), policy.tensor(taken.astype(np.int64))
+        allowed[np.arange(len(taken)), taken] = True  # A person at the keyboard is not held to the mask.
+        logits = torch.where(policy.tensor(allowed), heads.logits[:, choices], FORBIDDEN)
+        loss = loss + functional.cross_entropy(logits, chosen) / len(spec.branches)
+        agrees &= logits.argmax(1) == chosen
+    return loss, agrees
+
+
+def one_pass(policy: Policy, data: Demonstrations, size: int, rng: np.random.Generator) -> Iterator[Examples]:
+    """Minibatches of demonstrations in the policy's view. Sequences start from the memory that it now has."""
+    observations, memory = data.observations, policy.config.memory
+    if memory:
+        observations = (*observations[:-1], _memories(policy, data))
+    first = sequence_starts(data.last, memory.sequence_length if memory else 1)
+    for steps in deal(first, size, rng):
+        rows = data.rows[steps]
+        yield Examples(
+            [each[rows] for each in observations],
+            first[steps],
+            data.masks[rows],
+            Actions(*(each[steps] for each in data.actions)),
+        )
+
+
+@torch.no_grad()
+def _memories(policy: Policy, data: Demonstrations) -> Array:
+    body = policy.actor.body
+    assert isinstance(body, Trunk) and body.lstm
+    parts = (
+        policy.inputs([each[start : start + 256] for each in data.observations])
+        for start in range(0, len(data.masks), 256)
+    )
+    features = torch.cat([body.before_memory(part) for part in parts if isinstance(part, Sensed)])
+    starts = np.cumsum(data.lengths + 1) - data.lengths - 1
+    return body.lstm.scan(features, starts, features.new_zeros(len(data), 2 * body.lstm.width))[0].numpy(force=True)
+
+
+class Cloner:
+    """Pulls a learner's actor towards demonstrations, before it starts and after its updates, by its own Adam."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        config: CloningConfig,
+        data: Demonstrations,
+        optimizer: Optimizer,
+        rate: float,
+        size: int,
+        seed: int,
+    ) -> None:
+        self._policy, self._config, self._data, self._optimizer = policy, config, data, optimizer.sibling()
+        self._rate, self._size = rate * config.strength, config.batch_size or size
+        self._rng = generator(seed, policy.name, "cloning")
+
+    def pretrain(self) -> None:
+        if self._config.pretrain_epochs:
+            self._policy.update_normalizers(self._data.observations)
+            self._train(self._config.pretrain_epochs, self._rate, 0)
+
+    def learn(self, step: int) -> dict[str, float]:
+        config = self._config
+        rate = self._rate * (max(1 - step / config.steps, 0) if config.steps else 1)
+        return (
+            {"Losses/Pretraining Loss": self._train(config.epochs or 3, rate, config.samples_per_update or 0)}
+            if rate
+            else {}
+        )
+
+    @with_autograd()
+    def _train(self, epochs: int, rate: float, most: int) -> float:
+        losses = []
+        for _ in range(epochs):
+            for count, examples in enumerate(
+                one_pass(self._policy, self._data, min(self._size, most or self._size), self._rng), 1
+            ):
+                self._optimizer.descend(loss := imitation_loss(self._policy, examples, self._rng)[0], rate)
+                losses.append(loss.detach())
+                if most and count * self._size >= most:
+                    break
+        return float(torch.stack(losses).mean())
+
+    def state(self) -> State:
+        return {"optimizer": self._optimizer.state(), "rng": self._rng.bit_generator.state}
+
+    def restore(self, state: State) -> None:
+        self._optimizer.restore(state["optimizer"])
+        self._rng.bit_generator.state = state["rng"]

@@ -1,0 +1,71 @@
+"""Keeping images on a GPU, so that they cross to it once and not in every minibatch.
+
+Other observations are small, and are normalised on the way.
+"""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gambol.buffers.replay import Replay
+from gambol.buffers.table import Selection
+from gambol.core.types import Array
+from gambol.policy.policy import Policy
+
+log = logging.getLogger(__name__)
+
+_ROWS_AT_ONCE = 4096
+
+
+def room_on(device: torch.device) -> int:
+    """Bytes. Half of what is free is left for the updates."""
+    return torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else 0
+
+
+def resident(observations: Sequence[Selection], device: torch.device) -> Sequence[Any]:
+    """A rollout's observations, with its images on the device if they fit."""
+    if sum(each.nbytes for each in observations if each.dtype == np.uint8) >= room_on(device):
+        return observations
+    return [torch.from_numpy(each[:]).to(device) if each.dtype == np.uint8 else each for each in observations]
+
+
+class _Mirror:
+    """One column of a replay, which stays the original: checkpoints are written from that."""
+
+    def __init__(self, replay: Replay, column: str, device: torch.device) -> None:
+        self._replay, self._column, self._device = replay, column, device
+        self._rows, self._copied = torch.zeros(0), 0
+        self._allocate()  # At once, so that the next behaviour sees what room is left.
+
+    def _allocate(self) -> None:
+        shape = self._replay.column(self._column, np.arange(0)).shape[1:]
+        self._rows = torch.zeros(0)  # The old ones go first.
+        self._rows = torch.zeros(self._replay.capacity, *shape, dtype=torch.uint8, device=self._device)
+
+    def __call__(self, serials: Array) -> Tensor:
+        if (replay := self._replay).capacity != len(self._rows):  # A resume may change it.
+            self._allocate()
+        for start in range(max(self._copied, replay.total - replay.capacity), replay.total, _ROWS_AT_ONCE):
+            new = np.arange(start, min(start + _ROWS_AT_ONCE, replay.total))
+            self._rows[self._places(new)] = torch.from_numpy(replay.column(self._column, new)).to(self._device)
+        self._copied = replay.total
+        return self._rows[self._places(serials)]
+
+    def _places(self, serials: Array) -> Tensor:
+        return torch.from_numpy(serials % len(self._rows)).to(self._device)
+
+
+def mirror_images(replay: Replay, policy: Policy) -> None:
+    images = {index: each for index, each in enumerate(policy.view.sensors) if each.kind == "image"}
+    if policy.plain or not images or not (room := room_on(policy.device)):
+        return
+    fits = (needed := replay.capacity * sum(each.size for each in images.values())) < room
+    log.info(f"The replay's {needed / 1e9:,.1f} GB of images {'stay' if fits else 'do not fit'} on {policy.device}.")
+    if fits:
+        replay.mirrors = {
+            f"observation{index}": _Mirror(replay, f"observation{index}", policy.device) for index in images
+        }

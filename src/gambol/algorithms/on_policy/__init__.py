@@ -1,0 +1,1 @@
+"""What on-policy algorithms share: the rollout, advantages and minibatches."""

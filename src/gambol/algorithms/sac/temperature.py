@@ -1,0 +1,48 @@
+"""SAC's weights for entropy, tuned to hold it at a target (Haarnoja et al. 2018b)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from gambol.config.learners import ActorCriticConfig, OptimizerConfig
+from gambol.core.specs import ActionSpec
+from gambol.networks.optimizer import Optimizer
+
+
+class Temperature(nn.Module):
+    """One for the continuous actions, then one for each branch."""
+
+    def __init__(self, actions: ActionSpec, config: ActorCriticConfig, device: torch.device, behavior: str) -> None:
+        super().__init__()
+        self._actions, self._config = actions, config
+        branches = len(actions.branches)
+        # Branches share the value between them, and so the entropy too.
+        self._shares = torch.tensor([1.0] * bool(actions.continuous) + [1 / max(branches, 1)] * branches, device=device)
+        self.log = nn.Parameter(torch.full_like(self._shares, math.log(config.initial_temperature)))
+        self.optimizer = Optimizer({"log": self.log}, OptimizerConfig(epsilon=1e-8), behavior)
+
+    def values(self) -> Tensor:
+        """[K]. A fixed temperature comes from the config, so that a resume can change it."""
+        return (
+            self.log.exp()
+            if self._config.learn_temperature
+            else torch.full_like(self.log, self._config.initial_temperature)
+        )
+
+    def weights(self) -> Tensor:
+        """[K] the weight of each entropy in the objective."""
+        return self.values().mul_(self._shares)
+
+    def adapt(self, entropy: Tensor, mask: Tensor, rate: float) -> None:
+        """Move towards the weights that give the target, from [B, K] entropies under a [B, choices] mask."""
+        config, n = self._config, self._actions.continuous
+        if not config.learn_temperature:
+            return
+        surplus = torch.mean(entropy, 0, out=self.log.grad)
+        if n:
+            surplus[0] -= -n if config.target_entropy is None else config.target_entropy
+        for factor, choices in enumerate(self._actions.branch_slices, bool(n)):
+            # A target that the mask puts out of reach would drive the temperature up for ever.
+            surplus[factor] -= config.discrete_entropy * mask[:, choices].sum(1).log().mean()
+        self.optimizer.step(rate, checked=True)

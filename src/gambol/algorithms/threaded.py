@@ -1,0 +1,106 @@
+"""Learning on a thread while the agents play on.
+
+During an update a frozen copy of the policy acts, and what the learner would have been told waits in a queue. The copy
+acts for a set number of steps, however soon the update ends. So the lag is bounded, and timing changes nothing.
+"""
+
+import contextlib
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Protocol
+
+import numpy as np
+
+from gambol.algorithms.learner import Learner
+from gambol.buffers.episodes import Turn
+from gambol.core.types import State
+from gambol.policy.policy import Decision, Policy
+
+Learned = tuple[int, dict[str, float]]
+
+
+class Separable(Learner, Protocol):
+    """A learner whose `act` is `explore` and then `record`. Only `explore` may be called during an update."""
+
+    @property
+    def due(self) -> bool:
+        """Whether `learn` would make an update."""
+
+    def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision: ...
+
+    def record(self, turn: Turn, decision: Decision) -> None: ...
+
+
+class Background:
+    def __init__(self, learner: Separable, policy: Policy, lag: int) -> None:
+        self._learner, self._policy, self._lag = learner, policy, lag
+        self._frozen = policy.twin()
+        self._thread = ThreadPoolExecutor(1, "gambol-learner")
+        self._job: Future[Learned] | None = None
+        self._queue: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
+        self._left: int | None = None  # Steps for which the copy has yet to act.
+        self._learned: Learned = (0, {})
+        self._catching_up = False
+
+    def later(self, function: Callable[..., None], *arguments: Any) -> None:
+        """Call it now or, during an update, once that is over."""
+        if self._job or self._queue:
+            self._queue.append((function, arguments))
+        else:
+            function(*arguments)
+
+    def wait(self) -> None:
+        """Until the learner and its policy may be looked at. It raises whatever the update did."""
+        if self._job:
+            self._job.exception()  # If this is interrupted, the job is still to be waited for.
+            job, self._job = self._job, None
+            self._learned = job.result()
+        while self._queue:
+            self._catching_up = True
+            function, arguments = self._queue.popleft()
+            function(*arguments)
+            self._catching_up = False
+
+    @property
+    def midway(self) -> bool:
+        with contextlib.suppress(Exception):  # The run is ending with an error already.
+            self.wait()
+        return self._catching_up or self._learner.midway
+
+    def learn(self, progress: float) -> Learned:
+        """An update is reported when its weights come into use."""
+        if self._left is None:
+            if progress >= 1 or not self._learner.due:
+                return self._learner.learn(progress)
+            self._frozen.copy_from(self._policy)
+            self._left, self._job = self._lag, self._thread.submit(self._learner.learn, progress)
+        elif self._left <= 0 or progress >= 1:
+            self.wait()
+            (updates, metrics), self._learned, self._left = self._learned, (0, {}), None
+            more = self._learner.learn(progress) if progress >= 1 else (0, {})
+            return updates + more[0], metrics | more[1]
+        elif self._job and self._job.done():
+            self.wait()
+        return 0, {}
+
+    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
+        if self._left is None:
+            return self._learner.act(turn, progress, rng)
+        self._left -= len(turn.rows)
+        decision = self._learner.explore(self._frozen, turn, progress, rng)
+        self.later(self._learner.record, turn, decision)
+        return decision
+
+    def state(self) -> State:
+        self.wait()
+        frozen = None if self._left is None else self._frozen.state()
+        return {"left": self._left, "learned": list(self._learned), "frozen": frozen}
+
+    def restore(self, state: State) -> None:
+        if state["left"] is not None:
+            self._left, self._learned = min(state["left"], self._lag), tuple(state["learned"])
+            self._frozen.restore(state["frozen"])
+
+    def close(self) -> None:
+        self._thread.shutdown()

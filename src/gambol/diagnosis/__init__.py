@@ -1,0 +1,1 @@
+"""Finding out why training goes wrong."""

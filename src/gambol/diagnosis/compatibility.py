@@ -1,0 +1,101 @@
+"""Holding a behaviour's settings against its sensors and actions, which are known only once it appears."""
+
+import logging
+from collections.abc import Collection
+
+from gambol.config.behavior import BehaviorConfig
+from gambol.config.learners import ActorCriticConfig, DqnConfig
+from gambol.core.errors import InputError
+from gambol.core.specs import ActionSpec, BehaviorSpec
+from gambol.networks.body import Trunk
+from gambol.networks.encoders import OwnEncoder
+from gambol.networks.images import design_for
+from gambol.policy.policy import Policy
+
+log = logging.getLogger(__name__)
+
+
+_MOST_COLOURS = 4
+_FOR_CONTINUOUS = ("action_noise", "target_noise", "output_penalty", "target_entropy")
+
+
+def _action_problem(actions: ActionSpec, settings: BehaviorConfig) -> str | None:
+    network, learner = settings.network, settings.learner
+    if isinstance(learner, DqnConfig) and actions.continuous:
+        return "dqn takes only discrete ones. Use sac"
+    if (
+        isinstance(learner, ActorCriticConfig)
+        and actions.branches
+        and (network.quantiles > 1 or network.sigma == "none")
+    ):
+        return f"{settings.algo} with these settings takes only continuous ones. Use sac, or dqn if none is continuous"
+    for_continuous = {
+        "network.sigma: gsde": network.sigma == "gsde",
+        "network.mean_limit": network.mean_limit,
+        **{f"learner.{key}": getattr(learner, key, None) not in (None, 0, "none") for key in _FOR_CONTINUOUS},
+    }
+    used = [key for key, present in for_continuous.items() if present]
+    return f"{used[0]} is for continuous ones. Remove it" if used and not actions.continuous else None
+
+
+def require_supported(name: str, spec: BehaviorSpec, settings: BehaviorConfig) -> None:
+    if problem := _action_problem(spec.actions, settings):
+        raise InputError(f"Behavior {name!r} has {spec.actions} actions, but {problem}.")
+    algo = "ppo" if settings.algo == "bc" else settings.algo  # bc has PPO's network, and no default source.
+    usual = BehaviorConfig.model_validate({"algo": algo, "network": {"sigma": settings.network.sigma}})
+    idle = [("learner", "discrete_entropy")] * (not spec.actions.branches)
+    idle += [("network", "log_std_init"), ("network", "log_std_bounds")] * (not spec.actions.continuous)
+    for section, key in idle:
+        if getattr(getattr(settings, section), key, None) != getattr(getattr(usual, section), key, None):
+            log.warning(f"Behavior {name!r} has {spec.actions} actions, to which {section}.{key} does not apply.")
+    network = settings.network
+    if network.init != "normal":  # ML-Agents' files state both of these, whatever the sensors are.
+        if network.goal_conditioning != "none" and not (
+            network.goal_sensors or any(each.goal for each in spec.sensors)
+        ):
+            log.warning(f"Behavior {name!r} has no goal to be conditioned on. Name one in network.goal_sensors.")
+        more = " env.observations can say that an observation is one." if spec.spaces else ""
+        if network.image_encoder not in ("auto", "flatten") and all(len(each.shape) < 3 for each in spec.sensors):
+            log.warning(f"Behavior {name!r} has no image, so network.image_encoder does not apply." + more)
+
+
+def report_observations(policy: Policy, chosen: Collection[str]) -> None:
+    """Say what each observation was taken for. `chosen` are those that the user has decided."""
+    codec, lines = policy.codec, []
+    body = policy.actor.body
+    encoder = body.encoder if isinstance(body, Trunk) else None
+    for index, (sensor, seen) in enumerate(zip(codec.sensors, policy.view.sensors, strict=False)):
+        text = "the action mask" if index in codec.mask_sensors else str(sensor)
+        if seen.kind == "entities":
+            text = f"a list of {seen.shape[0]} entities"
+        if len(seen.shape) == 3 and not isinstance(encoder, OwnEncoder):
+            design = design_for(seen, policy.config.image_encoder)
+            text += ", flattened" if design == "flatten" else f", through {design}"
+        elif sensor.spec.kind == "vector" and len(sensor.shape) > 1 and seen.kind == "vector":
+            text += f", flattened from {list(sensor.shape)}"
+        lines.append(f"{sensor.spec.name or index} as {text}")
+    log.info(f"{policy.name} takes {'; '.join(lines)}.")
+    _warn_of_guesses(policy, chosen)
+    unused = [codec.sensors[index] for index in codec.mask_candidates() if index not in codec.mask_sensors]
+    if policy.spec.actions.choices and unused and unused[0].spec.name not in chosen:
+        log.warning(
+            f"Observation {unused[0].spec.name!r} is not used as a mask: it needs a 0 or 1 for each of the "
+            f"{policy.spec.actions.choices} choices of {codec.action_space}."
+        )
+
+
+def _warn_of_guesses(policy: Policy, chosen: Collection[str]) -> None:
+    for sensor in policy.codec.sensors:
+        name = sensor.spec.name
+        if sensor.layout is None or name in chosen:
+            continue
+        if policy.config.normalize and sensor.spec.kind == "grid":
+            log.warning(
+                f"network.normalize does not reach {name!r}, which was taken for a grid. If it is not one, set "
+                f"env.observations.{name} to vector."
+            )
+        if len(sensor.shape) == 3 and len(set(sensor.shape)) == 3 and min(sensor.shape) > _MOST_COLOURS:
+            log.warning(
+                f"The shape {list(sensor.shape)} of {name!r} does not say where its channels are, so they were taken "
+                f"for {sensor.layout}. Set env.observations.{name} to channels_first or channels_last."
+            )

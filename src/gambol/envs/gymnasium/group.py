@@ -1,0 +1,207 @@
+"""Several environments stepped in turn: all of them in the trainer, or one worker's share."""
+
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from gambol.core.errors import InputError, WorldError
+from gambol.core.samplers import Sampler
+from gambol.core.spaces import Codec, SpaceError, row_of
+from gambol.core.steps import Actions
+from gambol.core.types import Array, State
+from gambol.envs.env_errors import blaming
+from gambol.envs.gymnasium.buffers import RUNNING, TERMINATED, TRUNCATED, Buffers
+from gambol.envs.gymnasium.goals import GoalInfo, GoalJudge
+from gambol.envs.gymnasium.infos import InfoReader, as_number
+from gambol.envs.gymnasium.parameters import apply_parameters, check_parameters
+from gambol.envs.gymnasium.settings import GymSettings
+from gambol.envs.seeding import Seeder
+
+PORTING = (
+    "Derive it from gymnasium.Env, with Gymnasium's spaces. Make reset(self, *, seed=None, options=None) return "
+    "(observation, info), and step return (observation, reward, terminated, truncated, info)."
+)
+_OLD_GYM = f"That is the interface of gym 0.21, and Gambol takes Gymnasium's. {PORTING}"
+
+
+def unpack(result: Any, method: str, names: tuple[str, ...]) -> tuple[Any, ...]:
+    if not isinstance(result, (tuple, list)) or len(result) != len(names):
+        raise SpaceError(f"{method} must return ({', '.join(names)}), as Gymnasium defines it")
+    return tuple(result)
+
+
+def unpack_reset(result: Any) -> tuple[Any, ...]:
+    is_pair = isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], Mapping | None)
+    if not is_pair and result is not None:
+        raise WorldError(f"The environment's reset returned only an observation. {_OLD_GYM}")
+    return unpack(result, "reset", ("observation", "info"))
+
+
+def unpack_step(result: Any) -> tuple[Any, ...]:
+    if isinstance(result, tuple | list) and len(result) == 4:
+        raise WorldError(f"The environment's step returned four values. {_OLD_GYM}")
+    return unpack(result, "step", ("observation", "reward", "terminated", "truncated", "info"))
+
+
+def mask_method(env: gymnasium.Env[Any, Any]) -> Callable[[], Any] | None:
+    try:
+        method = env.get_wrapper_attr("action_masks")
+    except AttributeError:
+        return None
+    return method if callable(method) else lambda: env.get_wrapper_attr("action_masks")
+
+
+def picture_of(env: Any) -> tuple[Array, float]:
+    image = np.asarray(env.render()) if getattr(env, "render_mode", None) == "rgb_array" else np.zeros(0)
+    if image.ndim != 3:
+        raise InputError("The environment gives no picture. It must take render_mode='rgb_array', and render an image.")
+    return image[..., :3].astype(np.uint8), 1 / (env.metadata.get("render_fps") or 30)
+
+
+class Replay(NamedTuple):
+    """The current episodes of N environments.
+
+    Attributes:
+        history: [T, N, ...] actions, of which each one's last `lengths` are its episode's.
+        samplers: the parameters that each began under.
+        origins: each one's `Seeder.origin`.
+        seconds: how long to spend on repeating the resets before them.
+    """
+
+    history: Actions
+    lengths: Array
+    samplers: Sequence[Mapping[str, Sampler]]
+    origins: Sequence[State | None]
+    seconds: float = 0.0
+
+
+class EnvGroup:
+    """Environments `first`, `first + 1` and so on. They read and write only their own rows of the buffers.
+
+    Attributes:
+        origins: by row, the `Seeder.origin` of each episode that has begun since the caller last cleared this.
+    """
+
+    def __init__(
+        self,
+        envs: Sequence[gymnasium.Env[Any, Any]],
+        first: int,
+        codec: Codec,
+        settings: GymSettings,
+        goal_info: GoalInfo,
+        buffers: Buffers,
+    ) -> None:
+        self._envs, self._codec, self._keys, self.buffers = envs, codec, settings.keys, buffers
+        self._rows = slice(first, first + len(envs))
+        self._masks = [mask_method(env) if codec.spec.actions.choices else None for env in envs]
+        every_episode = settings.seed_every_episode or settings.shared_seeds > 1
+        self._seeders = [Seeder(env, partial(_reset, env), every_episode=every_episode) for env in envs]
+        self._infos, self._goal_info = InfoReader(settings.info_keys), goal_info
+        self.judge = GoalJudge(envs[0], goal_info)
+        self._current = first
+        self._samplers: Mapping[str, Sampler] = {}
+        self.origins: dict[int, State | None] = {}
+        for env in envs:
+            if not Codec(env.observation_space, env.action_space, settings.interpretation).spec.fits(codec.spec):
+                raise InputError("The copies of the environment have different spaces. Make them all alike.")
+
+    def set_parameters(self, samplers: Mapping[str, Sampler]) -> None:
+        check_parameters(self._envs[0], list(samplers))
+        self._samplers = samplers
+
+    def picture(self) -> tuple[Array, float]:
+        with blaming(self._who):
+            return picture_of(self._envs[0])
+
+    def reset(self) -> None:
+        with blaming(self._who):
+            for row, seeder in enumerate(self._seeders, self._rows.start):
+                self._reset(row, self._samplers, seeder.first_reset)
+
+    def step(self) -> list[int]:
+        """Apply the buffered actions, resetting each environment that ends. No episode is ever lost here."""
+        buffers, rows = self.buffers, self._rows
+        actions = self._codec.decode(Actions(buffers.continuous[rows], buffers.discrete[rows]))
+        buffers.ending[rows] = RUNNING
+        buffers.extras[rows] = np.nan
+        with blaming(self._who):
+            for index in range(len(self._envs)):
+                self._step(rows.start + index, row_of(actions, index))
+        self._infos.has_stepped = True
+        return []
+
+    def replay(self, replay: Replay) -> bool:
+        """Reset each as it was reset, and repeat its actions. False if one ends on the way."""
+        self.buffers.ending[self._rows] = RUNNING
+        deadline = time.monotonic() + replay.seconds if replay.seconds else 0.0
+        with blaming(self._who):
+            for row, seeder in enumerate(self._seeders, self._rows.start):
+                reset = partial(seeder.reset_again, origin=replay.origins[row], deadline=deadline)
+                self._reset(row, replay.samplers[row], reset)
+                length = int(replay.lengths[row])
+                actions = self._codec.decode(Actions(*(part[len(part) - length :, row] for part in replay.history)))
+                for age in range(length):
+                    self._step(row, row_of(actions, age))
+                    if self.buffers.ending[row] != RUNNING:
+                        return False
+        return True
+
+    def _who(self) -> str:
+        return f"Environment {self._current}"
+
+    def _reset(self, row: int, samplers: Mapping[str, Sampler], reset: Callable[..., Any]) -> None:
+        self._current, index, seed = row, row - self._rows.start, int(self.buffers.seeds[row])
+        prepare = partial(apply_parameters, self._envs[index], samplers, seed)
+        self._report(*unpack_reset(reset(seed, prepare=prepare)))
+        self.origins[row] = self._seeders[index].origin
+
+    def _step(self, row: int, action: Any) -> None:
+        buffers, self._current, index = self.buffers, row, row - self._rows.start
+        seeder = self._seeders[index]
+        observation, reward, terminated, truncated, info = unpack_step(seeder.step(self._envs[index].step, action))
+        buffers.reward[row] = reward if type(reward) is float else as_number(reward, "the reward")
+        if type(info) is not dict or info:
+            for column, key in enumerate(self._keys):
+                buffers.extras[row, column] = self._infos.number(info, key)
+        if self._goal_info.shapes:
+            buffers.goal_info[row] = self._goal_info.pack(info)
+        if terminated or truncated:
+            buffers.ending[row] = TERMINATED if terminated else TRUNCATED
+            self._write(buffers.final, observation)
+            self._reset(row, self._samplers, seeder.next_reset)
+        else:
+            self._report(observation, info)
+
+    def _report(self, observation: Any, info: Any) -> None:
+        self._write(self.buffers.observations, observation)
+        if not self.buffers.mask.size:
+            return
+        if method := self._masks[self._current - self._rows.start]:
+            given = method()
+            mask = None if given is None else self._codec.encode_mask(given)
+        else:
+            mask = None if type(info) is dict and not info else self._infos.mask(info, self._codec)
+        self.buffers.mask[self._current] = True if mask is None else mask
+
+    def _write(self, targets: list[Array], observation: Any) -> None:
+        for sensor, target in zip(self._codec.sensors, targets, strict=True):
+            target[self._current] = sensor.pick(observation)
+
+    def close(self) -> None:
+        envs, self._envs = self._envs, []
+        for env in envs:
+            env.close()
+
+
+def _reset(env: gymnasium.Env[Any, Any], seed: int | None) -> Any:
+    try:
+        return env.reset(seed=seed)
+    except TypeError as error:
+        if re.search("unexpected keyword argument '(seed|options)'", str(error)):
+            raise WorldError(f"The environment's reset takes no seed or options. {_OLD_GYM}") from error
+        raise

@@ -1,0 +1,88 @@
+"""Choosing how to run a Gymnasium or PettingZoo environment."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from gymnasium.vector import VectorEnv
+
+from gambol.core.errors import InputError
+from gambol.core.seeds import derive_seed
+from gambol.core.spaces import Codec
+from gambol.core.world import World
+from gambol.envs.env_errors import blaming
+from gambol.envs.gymnasium.buffers import Buffers
+from gambol.envs.gymnasium.group import EnvGroup
+from gambol.envs.gymnasium.maker import EnvMaker, warn_of_hidden_state, wrapper_names
+from gambol.envs.gymnasium.pool import Pool, describe, probe
+from gambol.envs.gymnasium.settings import GymSettings
+from gambol.envs.gymnasium.vector import VectorWorld
+from gambol.envs.gymnasium.world import GymWorld
+from gambol.envs.pettingzoo.agent_mapping import Role, Roster
+from gambol.envs.pettingzoo.games import is_pettingzoo
+from gambol.envs.pettingzoo.world import PettingZooWorld
+from gambol.envs.workers.shards import ShardedWorld
+from gambol.envs.workers.worker_pool import Staffing, shares
+
+
+def open_gym_world(
+    behavior: str,
+    maker: EnvMaker,
+    settings: GymSettings = GymSettings(),  # noqa: B008 (immutable)
+    *,
+    copies: int | None = None,
+    staffing: Staffing | None = None,
+    roles: Mapping[str, Role] | None = None,
+    rivals: bool = False,
+) -> World:
+    """`roles` and `rivals` are for PettingZoo's, whose agents name their own behaviours."""
+    if staffing:
+        count = copies or staffing.workers
+        parts = shares(count, staffing.workers)
+        if description := probe(maker, settings, staffing):
+            warn_of_hidden_state(description.wrappers)
+            codec = Codec.of(description.spec)
+            pool = Pool(maker, codec, count, settings, description.goal_info, staffing)
+            return GymWorld(behavior, codec, settings, pool)
+        opener = partial(open_gym_world, behavior, maker, roles=roles, rivals=rivals)
+        seeded = [settings._replace(seed=derive_seed(settings.seed, "shard", part.start)) for part in parts]
+        openers = [partial(opener, own, copies=len(part)) for own, part in zip(seeded, parts, strict=True)]
+        return ShardedWorld(maker.name, openers, staffing)
+    with contextlib.ExitStack() as on_failure:
+
+        def make(copy: int) -> Any:
+            return on_failure.enter_context(contextlib.closing(maker.make(settings.seed, copy)))
+
+        first = make(0)
+        warn_of_hidden_state(wrapper_names(first))
+        world: World
+        if isinstance(first, VectorEnv):
+            if copies not in (None, first.num_envs):
+                raise InputError(
+                    f"{maker.name} is a VectorEnv with {first.num_envs} copies of its own, but env.num_envs is "
+                    f"{copies}. Leave num_envs out, and size the VectorEnv where it is made."
+                )
+            world = VectorWorld(behavior, first, settings)
+        else:
+            envs = [first, *map(make, range(1, copies or 1))]
+            if len({id(env.unwrapped) for env in envs}) < len(envs):
+                raise InputError(
+                    f"{maker.name} is one environment object, but {copies} copies are needed. Give a function "
+                    "that makes a new one each time."
+                )
+            if is_pettingzoo(first):
+                with blaming(lambda: maker.name):
+                    roster = Roster(first, roles or {}, settings.interpretation, rivals=rivals)
+                    world = PettingZooWorld(envs, roster, settings)
+            else:
+                world = _in_process(behavior, envs, settings)
+        on_failure.pop_all()
+    return world
+
+
+def _in_process(behavior: str, envs: Sequence[Any], settings: GymSettings) -> GymWorld:
+    goal_info = describe(envs[0], settings).goal_info
+    codec = Codec(envs[0].observation_space, envs[0].action_space, settings.interpretation)
+    buffers = Buffers(codec, len(envs), settings.keys, goal_info.size)
+    return GymWorld(behavior, codec, settings, EnvGroup(envs, 0, codec, settings, goal_info, buffers))

@@ -1,0 +1,155 @@
+"""Environments spread over workers, which report through shared memory where there is any."""
+
+import contextlib
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import gymnasium
+
+from gambol.core.errors import InputError
+from gambol.core.global_random import seed_globals
+from gambol.core.samplers import Sampler
+from gambol.core.seeds import derive_seed
+from gambol.core.spaces import Codec
+from gambol.core.specs import BehaviorSpec
+from gambol.core.types import Array, State
+from gambol.envs.gymnasium.buffers import RUNNING, Buffers
+from gambol.envs.gymnasium.goals import GoalInfo, find_goal_info
+from gambol.envs.gymnasium.group import EnvGroup, Replay
+from gambol.envs.gymnasium.maker import EnvMaker, wrapper_names
+from gambol.envs.gymnasium.settings import GymSettings
+from gambol.envs.pettingzoo.games import is_pettingzoo
+from gambol.envs.workers.packing import packed
+from gambol.envs.workers.process import SPAWN
+from gambol.envs.workers.worker_pool import Command, Crew, Staffing, shares
+
+
+class Description(NamedTuple):
+    spec: BehaviorSpec
+    goal_info: GoalInfo
+    wrappers: list[str]
+
+
+def describe(env: gymnasium.Env[Any, Any], settings: GymSettings) -> Description:
+    spec = Codec(env.observation_space, env.action_space, settings.interpretation).spec
+    return Description(spec, find_goal_info(env) if settings.hindsight else GoalInfo(), wrapper_names(env))
+
+
+class _Probe:
+    """One environment, made only to be described."""
+
+    def __init__(self, maker: EnvMaker, settings: GymSettings) -> None:
+        self._env, self._settings = maker.make(settings.seed, 0), settings
+        self.close = self._env.close
+
+    def greeting(self) -> Description | None:
+        if is_pettingzoo(env := self._env):
+            return None
+        if not isinstance(env, gymnasium.Env):
+            raise InputError("A VectorEnv steps its own copies, so it cannot go to workers. Set env.workers to 0.")
+        return describe(env, self._settings)
+
+
+def probe(maker: EnvMaker, settings: GymSettings, staffing: Staffing) -> Description | None:
+    """None for PettingZoo's. The trainer makes none itself: some simulators allow one in a process."""
+    with contextlib.closing(Crew(staffing, lambda _: [])) as crew:
+        crew.workers.append(staffing.hire("Worker 0", packed(maker.name, partial(_Probe, maker, settings))))
+        found: Description | None = crew.greetings()[0]
+    return found
+
+
+class _Share:
+    """The worker's side of some of the environments."""
+
+    def __init__(
+        self, maker: EnvMaker, share: range, total: int, settings: GymSettings, goal_info: GoalInfo, memory: Any
+    ) -> None:
+        seed_globals(derive_seed(settings.seed, "worker", share.start))
+        with contextlib.ExitStack() as on_failure:
+            envs: list[Any] = [
+                on_failure.enter_context(contextlib.closing(maker.make(settings.seed, copy))) for copy in share
+            ]
+            codec = Codec(envs[0].observation_space, envs[0].action_space, settings.interpretation)
+            buffers = Buffers(codec, total, settings.keys, goal_info.size, memory)
+            self._group = EnvGroup(envs, share.start, codec, settings, goal_info, buffers)
+            on_failure.pop_all()
+        self._share, self.close = share, self._group.close
+
+    def greeting(self) -> None:
+        """The trainer knows the spaces already."""
+
+    def run(self, orders: bytes | None, method: str, *arguments: Any) -> tuple[Any, bytes | None, dict[int, Any]]:
+        """Without shared memory, its rows of the buffers travel with each command and answer."""
+        group, buffers = self._group, self._group.buffers
+        if orders is not None:
+            buffers.unpack(buffers.orders, self._share, orders)
+        result = getattr(group, method)(*arguments)
+        origins, group.origins = group.origins, {}
+        return result, None if orders is None else buffers.pack(buffers.reports, self._share), origins
+
+
+class Pool:
+    """Gives the same results as one EnvGroup, bit for bit, whatever the number of workers and wherever they run."""
+
+    def __init__(
+        self, maker: EnvMaker, codec: Codec, count: int, settings: GymSettings, goal_info: GoalInfo, staffing: Staffing
+    ) -> None:
+        self.origins: dict[int, State | None] = {}
+        self._crew, self._shares = Crew(staffing, self._briefing), shares(count, staffing.workers)
+        self._samplers: Mapping[str, Sampler] = {}
+        self._shared = staffing.hire.shares_memory
+        memory = (
+            SPAWN.RawArray("b", Buffers(codec, count, settings.keys, goal_info.size).size) if self._shared else None
+        )
+        self.buffers = Buffers(codec, count, settings.keys, goal_info.size, memory)
+        try:
+            for index, share in enumerate(self._shares):
+                who = f"Worker {index} (environments {share[0]} to {share[-1]})"
+                served = packed(maker.name, partial(_Share, maker, share, count, settings, goal_info))
+                self._crew.workers.append(staffing.hire(who, served, memory))
+            self._crew.greetings()
+        except BaseException:
+            self.close()
+            raise
+
+    def _command(self, index: int, *call: Any) -> Command:
+        return "run", None if self._shared else self.buffers.pack(self.buffers.orders, self._shares[index]), *call
+
+    def _briefing(self, index: int) -> list[Command]:
+        return [self._command(index, "set_parameters", self._samplers), self._command(index, "reset")]
+
+    def _ask(self, *call: Any, more_time: float = 0.0) -> list[Any]:
+        answers = self._crew.ask([self._command(index, *call) for index in range(len(self._shares))], more_time)
+        for share, (_, reports, origins) in zip(self._shares, answers, strict=True):
+            self.origins |= origins
+            if reports is not None:
+                self.buffers.unpack(self.buffers.reports, share, reports)
+        for index in self._crew.replaced:
+            self.buffers.ending[self._shares[index].start : self._shares[index].stop] = RUNNING
+        return [result for result, *_ in answers]
+
+    def set_parameters(self, samplers: Mapping[str, Sampler]) -> None:
+        self._samplers = samplers
+        self._ask("set_parameters", samplers)
+
+    def picture(self) -> tuple[Array, float]:
+        picture: tuple[Array, float] = self._crew.ask_first("run", None, "picture")[0]
+        return picture
+
+    def reset(self) -> None:
+        self._ask("reset")
+
+    def step(self) -> list[int]:
+        self._ask("step")
+        return [env for index in self._crew.replaced for env in self._shares[index]]
+
+    def replay(self, replay: Replay) -> bool:
+        return all(self._ask("replay", replay, more_time=float(replay.lengths.sum()) + replay.seconds))
+
+    def judge(self, achieved: Array, desired: Array, info: Array | None = None) -> tuple[Array, Array]:
+        judged: tuple[Array, Array] = self._crew.ask_first("run", None, "judge", achieved, desired, info)[0]
+        return judged
+
+    def close(self) -> None:
+        self._crew.close()

@@ -1,0 +1,187 @@
+"""Copies of one Gymnasium environment, as a world with one behaviour."""
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from gambol.core.samplers import Sampler, samplers_from
+from gambol.core.seeds import derive_seed
+from gambol.core.spaces import Codec, SpaceError
+from gambol.core.steps import NO_IDS, Actions, Rows, Steps, Tick
+from gambol.core.types import Array, State
+from gambol.core.world import Goals
+from gambol.envs.env_errors import misfit
+from gambol.envs.gymnasium.buffers import TRUNCATED, Buffers
+from gambol.envs.gymnasium.goals import goals_of
+from gambol.envs.gymnasium.group import Replay
+from gambol.envs.gymnasium.settings import GymSettings
+from gambol.envs.seeding import replay_attempts
+
+MAX_REPLAY = 100_000  # Steps. The actions of a longer episode are not kept, so it cannot be restored.
+
+
+class Runner(Protocol):
+    """Whatever steps the environments: an EnvGroup, or a pool of them."""
+
+    buffers: Buffers
+    origins: dict[int, State | None]
+
+    def reset(self) -> None: ...
+
+    def step(self) -> list[int]:
+        """Returns the environments that had to be replaced, and so stand at the start of an episode."""
+
+    def replay(self, replay: Replay) -> bool: ...
+
+    def set_parameters(self, samplers: Mapping[str, Sampler]) -> None: ...
+
+    def picture(self) -> tuple[Array, float]: ...
+
+    @property
+    def judge(self) -> Callable[..., tuple[Array, Array]]: ...
+
+    def close(self) -> None: ...
+
+
+def named_extras(keys: Sequence[str], values: Array) -> dict[str, Array]:
+    """The columns of [B, keys] that anyone reported."""
+    absent = np.isnan(values)
+    if absent.all():
+        return {}
+    return {key: values[:, column].copy() for column, key in enumerate(keys) if not absent[:, column].all()}
+
+
+class GymWorld:
+    """It knows how each episode's generators began, so replaying the episode's actions restores its environment."""
+
+    def __init__(self, behavior: str, codec: Codec, settings: GymSettings, runner: Runner) -> None:
+        self._group = settings.shared_seeds
+        self.specs = {behavior: codec.spec}
+        self._behavior, self._codec, self._keys, self._runner = behavior, codec, settings.keys, runner
+        self._buffers = runner.buffers
+        self._ids = np.arange(len(self._buffers.reward), dtype=np.int64)
+        self._nobody = Rows.empty(codec.spec)
+        self._seed = 0
+        self._episodes = np.zeros_like(self._ids)
+        self._lengths = np.zeros_like(self._ids)
+        self._history: deque[Actions] = deque(maxlen=MAX_REPLAY)
+        self._samplers: dict[str, Sampler] = {}
+        self._began_under = [self._samplers] * len(self._ids)
+
+    def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
+        if parameters != self._samplers:
+            self._samplers = dict(parameters)
+            self._runner.set_parameters(self._samplers)
+
+    def picture(self) -> tuple[Array, float]:
+        return self._runner.picture()
+
+    def reset(self, seed: int) -> Tick:
+        self._began_under = [self._samplers] * len(self._ids)
+        self._seed = seed
+        self._episodes[:] = self._lengths[:] = 0
+        self._history.clear()
+        self._plan_seeds(self._ids, ahead=0)
+        self._runner.reset()
+        self._plan_seeds(self._ids, ahead=1)
+        deciding = self._deciding(np.zeros(len(self._ids), np.float32), {})
+        return {self._behavior: Steps(self._nobody, deciding)}
+
+    def step(self, actions: Mapping[str, Actions]) -> Tick:
+        buffers = self._buffers
+        buffers.continuous[:], buffers.discrete[:] = actions[self._behavior]
+        self._history.append(actions[self._behavior])
+        replaced = self._runner.step()
+        lost = np.array(replaced, np.int64) if replaced else NO_IDS
+        self._lengths += 1
+        reward, extras = buffers.reward.copy(), named_extras(self._keys, buffers.extras)
+        ended = self._nobody
+        if len(over := buffers.ending.nonzero()[0]):
+            ended = Rows(
+                over,
+                self._encode([part[over] for part in buffers.final]),
+                reward[over],
+                truncated=buffers.ending[over] == TRUNCATED,
+                extras={key: values[over] for key, values in extras.items()},
+                goal_info=buffers.goal_info[over] if buffers.goal_info.size else None,
+            )
+            ended.mask = self._codec.final_mask(ended.observations)
+        if len(over) or replaced:
+            fresh = np.concatenate([over, lost])
+            self._begin(fresh)
+            reward[fresh] = 0
+            for values in extras.values():
+                values[fresh] = np.nan
+        return {self._behavior: Steps(ended, self._deciding(reward, extras), lost)}
+
+    def _begin(self, envs: Array) -> None:
+        for env in envs.tolist():
+            self._began_under[env] = self._samplers
+        self._episodes[envs] += 1
+        self._lengths[envs] = 0
+        self._plan_seeds(envs, ahead=1)
+        for _ in range(len(self._history) - int(self._lengths.max())):
+            self._history.popleft()
+
+    def _plan_seeds(self, envs: Array, ahead: int) -> None:
+        for env in envs.tolist():
+            self._buffers.seeds[env] = derive_seed(self._seed, env // self._group, int(self._episodes[env]) + ahead)
+
+    def _encode(self, parts: Sequence[Array]) -> tuple[Array, ...]:
+        try:
+            return tuple(sensor.encode(part) for sensor, part in zip(self._codec.sensors, parts, strict=True))
+        except SpaceError as error:
+            raise misfit("The environment", error) from error
+
+    def _deciding(self, reward: Array, extras: dict[str, Array]) -> Rows:
+        mask = None if self._buffers.mask.all() else self._buffers.mask.copy()
+        observations = self._encode(self._buffers.observations)
+        rows = Rows(self._ids, observations, reward, mask=self._codec.observed_mask(observations, mask), extras=extras)
+        if self._buffers.goal_info.size:
+            rows.goal_info = np.where(self._lengths[:, None] > 0, self._buffers.goal_info, np.nan)
+        return rows
+
+    def goals(self) -> Goals:
+        return goals_of(self._codec, self._runner.judge, self._buffers.goal_info.shape[1])
+
+    def state(self) -> State:
+        blank = Actions(self._buffers.continuous, self._buffers.discrete)
+        history = [np.stack(part)[1:] for part in zip(blank, *self._history, strict=True)]
+        return {
+            "seed": self._seed,
+            "episodes": self._episodes.copy(),
+            "lengths": self._lengths.copy(),
+            "history": history,
+            "samplers": self._began_under,
+            "origins": [self._runner.origins[env] for env in self._ids.tolist()],
+            "expected": [part.copy() for part in (*self._buffers.observations, self._buffers.mask)],
+        }
+
+    def restore(self, state: State) -> bool:
+        history = Actions(*state.get("history", (NO_IDS, NO_IDS)))
+        if (
+            "lengths" not in state
+            or len(state["lengths"]) != len(self._ids)
+            or state["lengths"].max() > len(history.continuous)
+        ):
+            return False
+        self._seed, self._episodes[:], self._lengths[:] = state["seed"], state["episodes"], state["lengths"]
+        self._history = deque(map(Actions, *history), maxlen=MAX_REPLAY)
+        self._began_under = [samplers_from(each) for each in state.get("samplers", self._began_under)]
+        origins = state.get("origins", [None] * len(self._ids))
+        return any(
+            self._replay(Replay(history, self._lengths, self._began_under, origins, seconds), state["expected"])
+            for seconds in replay_attempts(origins)
+        )
+
+    def _replay(self, replay: Replay, expected: Sequence[Array]) -> bool:
+        self._plan_seeds(self._ids, ahead=0)
+        if not self._runner.replay(replay):
+            return False
+        self._plan_seeds(self._ids, ahead=1)
+        return all(map(np.array_equal, expected, (*self._buffers.observations, self._buffers.mask)))
+
+    def close(self) -> None:
+        self._runner.close()

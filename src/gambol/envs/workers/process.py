@@ -1,0 +1,101 @@
+"""A worker in a process of its own, on this machine."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import threading
+from multiprocessing.connection import Connection
+from typing import Any
+
+from gambol.core.errors import GambolError, InputError
+from gambol.envs.env_errors import EnvCrashed
+from gambol.envs.workers.packing import unpacked
+from gambol.envs.workers.worker_pool import SLOWEST_CLOSE, hung
+
+SPAWN = multiprocessing.get_context("spawn")
+_NAME = "gambol-worker"
+_UNGUARDED_EXIT = 78
+
+
+def leave_if_worker() -> None:
+    """A worker imports the user's script. If that reaches Gambol again, the script has no `__main__` guard."""
+    if multiprocessing.current_process().name == _NAME:
+        os._exit(_UNGUARDED_EXIT)
+
+
+def ignore_signals() -> None:
+    """They often go to the whole process group, and the parent needs its children until it has saved."""
+    for name in ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
+
+
+def _die_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _work(pipe: Connection, maker: bytes, *arguments: Any) -> None:
+    ignore_signals()
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    with contextlib.ExitStack() as stack, contextlib.suppress(EOFError, ConnectionError):
+        try:
+            served = stack.enter_context(contextlib.closing(unpacked(maker)(*arguments)))
+            pipe.send(served.greeting())
+            while command := pipe.recv():
+                pipe.send(getattr(served, command[0])(*command[1:]))
+        except GambolError as error:
+            pipe.send(error)
+
+
+class ProcessWorker:
+    def __init__(self, who: str, maker: bytes, *arguments: Any) -> None:
+        self._who, self._arguments = who, (maker, *arguments)
+        self._launch()
+
+    def _launch(self) -> None:
+        self._pipe, theirs = SPAWN.Pipe()
+        # Not a daemon, so that an environment may start processes of its own.
+        self._process = SPAWN.Process(target=_work, args=(theirs, *self._arguments), name=_NAME)
+        self._process.start()
+        theirs.close()
+
+    def start(self) -> None:
+        self.stop(0)
+        self._launch()
+
+    def send(self, *command: Any) -> None:
+        with contextlib.suppress(OSError):  # A dead worker is found out when its answer is due.
+            self._pipe.send(command)
+
+    def receive(self, timeout: float) -> Any:
+        try:
+            if not self._pipe.poll(timeout):
+                raise hung(self._who, timeout)
+            answer = self._pipe.recv()
+        except (EOFError, OSError):
+            self._process.join(SLOWEST_CLOSE)
+            if self._process.exitcode == _UNGUARDED_EXIT:
+                raise InputError(
+                    "Worker processes import your script, and it started Gambol again in each of them. Put the "
+                    "call under `if __name__ == '__main__':`, or set env.workers to 0."
+                ) from None
+            raise EnvCrashed(f"{self._who} died with exit code {self._process.exitcode}.") from None
+        if isinstance(answer, GambolError):
+            raise answer
+        return answer
+
+    def stop(self, patience: float) -> None:
+        self._process.join(patience)
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+
+
+class Processes:
+    shares_memory = True
+
+    def __call__(self, who: str, maker: bytes, *arguments: Any) -> ProcessWorker:
+        return ProcessWorker(who, maker, *arguments)

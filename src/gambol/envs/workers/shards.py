@@ -1,0 +1,179 @@
+"""Whole worlds, each in a worker, as one: arenas, PettingZoo games and Unity builds."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gambol.core.errors import InputError, WorldError
+from gambol.core.samplers import Sampler
+from gambol.core.seeds import derive_seed
+from gambol.core.specs import BehaviorSpec
+from gambol.core.steps import IDS_PER_WORKER, Actions, Rows, Steps, Tick
+from gambol.core.types import State
+from gambol.core.world import GoalDirected, Goals, News, Parameterized, Reporting, Restorable, Statistic, World
+from gambol.envs.workers.packing import packed
+from gambol.envs.workers.worker_pool import Command, Crew, Staffing
+
+_Answer = tuple[Tick, dict[str, BehaviorSpec], list[Statistic]]
+
+
+class _Shard:
+    """The worker's side. It moves its ids out of the other shards' way."""
+
+    def __init__(self, open_world: Callable[[], World], index: int) -> None:
+        self._world, self._index, self._told = open_world(), index, set[str]()
+        self._news = self._world.news if isinstance(self._world, Reporting) else lambda: News([], False)
+        self.close = self._world.close
+
+    def greeting(self) -> dict[str, BehaviorSpec]:
+        return dict(self._world.specs)
+
+    def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
+        if isinstance(self._world, Parameterized):
+            self._world.set_parameters(parameters)
+
+    def reset(self, seed: int) -> _Answer:
+        return self._answer(self._world.reset(seed))
+
+    def step(self, actions: Mapping[str, Actions]) -> _Answer:
+        return self._answer(self._world.step(actions))
+
+    def _answer(self, tick: Tick) -> _Answer:
+        offset = self._index * IDS_PER_WORKER
+
+        def moved(rows: Rows) -> Rows:
+            group = None if rows.group is None else np.where(rows.group, rows.group + offset, 0)
+            return replace(rows, ids=rows.ids + offset, group=group)
+
+        new = {name: spec for name, spec in self._world.specs.items() if name not in self._told}
+        self._told.update(new)
+        statistics = [each for each in self._news().statistics if each.aggregation != "latest" or not self._index]
+        tick = {name: Steps(moved(each.ended), moved(each.deciding), each.lost + offset) for name, each in tick.items()}
+        return tick, new, statistics
+
+    def goals(self) -> Goals:
+        if not isinstance(self._world, GoalDirected):
+            raise InputError("This environment cannot judge other goals than its own. Remove learner.hindsight.")
+        return self._world.goals()
+
+    def state(self) -> State | None:
+        return self._world.state() if isinstance(self._world, Restorable) else None
+
+    def restore(self, state: State | None) -> bool:
+        return state is not None and isinstance(self._world, Restorable) and self._world.restore(state)
+
+
+class ShardedWorld:
+    """The shards step together, so the bits do not depend on where they run.
+
+    With `consecutive_seeds` they get the run's seed and those after it, as Unity players do.
+    """
+
+    def __init__(
+        self, name: str, openers: Sequence[Callable[[], World]], staffing: Staffing, *, consecutive_seeds: bool = False
+    ) -> None:
+        self.specs: dict[str, BehaviorSpec] = {}
+        self._crew, self._consecutive = Crew(staffing, self._briefing), consecutive_seeds
+        self._parameters: Mapping[str, Sampler] = {}
+        self._seed = self._restarts = 0
+        self._asking: list[dict[str, int]] = [{} for _ in openers]
+        self._open: list[defaultdict[str, set[int]]] = [defaultdict(set) for _ in openers]
+        self._statistics: list[Statistic] = []
+        self._fresh: dict[int, _Answer] = {}  # From workers that were replaced between two ticks.
+        try:
+            for index, opener in enumerate(openers):
+                self._crew.workers.append(
+                    staffing.hire(f"Worker {index}", packed(name, partial(_Shard, opener, index)))
+                )
+            for specs in self._crew.greetings():
+                self._meet(specs)
+        except BaseException:
+            self.close()
+            raise
+
+    def _meet(self, specs: Mapping[str, BehaviorSpec]) -> None:
+        for name, spec in specs.items():
+            if not self.specs.setdefault(name, spec).fits(spec):
+                raise WorldError(f"Behavior {name!r} has {spec} in one worker, and {self.specs[name]} in another.")
+
+    def _briefing(self, index: int) -> list[Command]:
+        self._restarts += 1
+        return [("set_parameters", self._parameters), ("reset", derive_seed(self._seed, "restart", self._restarts))]
+
+    def _ask_between_ticks(self, commands: Sequence[Command]) -> list[Any]:
+        answers = self._crew.ask(commands)
+        self._fresh |= {index: answers[index] for index in self._crew.replaced}
+        return [None if index in self._fresh else answer for index, answer in enumerate(answers)]
+
+    def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
+        self._parameters = dict(parameters)
+        self._ask_between_ticks([("set_parameters", self._parameters)] * len(self._open))
+
+    def reset(self, seed: int) -> Tick:
+        self._seed, self._fresh = seed, {}
+        for agents in self._open:
+            agents.clear()
+        seeds = [
+            seed + each if self._consecutive else derive_seed(seed, "shard", each) for each in range(len(self._open))
+        ]
+        return self._join(self._crew.ask([("reset", each) for each in seeds]))
+
+    def step(self, actions: Mapping[str, Actions]) -> Tick:
+        used: defaultdict[str, int] = defaultdict(int)
+        commands: list[Command] = []
+        for index, asking in enumerate(self._asking):
+            own = {}
+            for name, count in asking.items():
+                own[name] = Actions(*(part[used[name] : used[name] + count] for part in actions[name]))
+                used[name] += count
+            commands.append(("greeting",) if index in self._fresh else ("step", own))
+        answers = self._crew.ask(commands)
+        for index in self._fresh.keys() - {*self._crew.replaced}:
+            answers[index] = self._fresh[index]
+        return self._join(answers)
+
+    def _join(self, answers: list[_Answer]) -> Tick:
+        parts: defaultdict[str, list[Steps]] = defaultdict(list)
+        for index in sorted({*self._crew.replaced, *self._fresh}):
+            for name, agents in self._open[index].items():
+                nobody = Rows.empty(self.specs[name])
+                parts[name].append(Steps(nobody, nobody, np.array(sorted(agents), np.int64)))
+            self._open[index].clear()
+        self._fresh = {}
+        for index, (tick, specs, statistics) in enumerate(answers):
+            self._meet(specs)
+            self._statistics += statistics
+            self._asking[index] = {name: len(steps.deciding) for name, steps in tick.items() if len(steps.deciding)}
+            for name, steps in tick.items():
+                self._open[index][name].difference_update(steps.lost.tolist(), steps.ended.ids.tolist())
+                self._open[index][name].update(steps.deciding.ids.tolist())
+                parts[name].append(steps)
+        return {name: Steps.join(each) for name, each in parts.items()}
+
+    def news(self) -> News:
+        statistics, self._statistics = self._statistics, []
+        return News(statistics, False)
+
+    def goals(self) -> Goals:
+        goals: Goals = self._crew.ask_first("goals")
+        return goals
+
+    def state(self) -> State:
+        shards = self._ask_between_ticks([("state",)] * len(self._open))
+        opened = [{name: np.array(sorted(ids), np.int64) for name, ids in each.items()} for each in self._open]
+        return {"shards": shards, "open": opened, "asking": self._asking, "counts": [self._seed, self._restarts]}
+
+    def restore(self, state: State) -> bool:
+        shards = state.get("shards", ())
+        if len(shards) != len(self._open) or not all(self._ask_between_ticks([("restore", each) for each in shards])):
+            return False
+        self._open = [defaultdict(set, {name: {*ids.tolist()} for name, ids in each.items()}) for each in state["open"]]
+        self._asking, (self._seed, self._restarts) = state["asking"], state["counts"]
+        return True
+
+    def close(self) -> None:
+        self._crew.close()

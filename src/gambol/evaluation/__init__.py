@@ -1,0 +1,1 @@
+"""Playing without learning: scores, matches, recordings and video."""

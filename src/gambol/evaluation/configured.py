@@ -1,0 +1,64 @@
+"""The evaluation that a config asks for, as metrics: plain episodes, or a match against each fixed opponent."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from statistics import fmean
+
+from gambol.config.schema import Config
+from gambol.core.world import World
+from gambol.evaluation.matches import find_seats, play_match
+from gambol.evaluation.players import Player, is_run, opposition
+from gambol.evaluation.scores import Evaluation, score_episodes
+from gambol.metrics.summaries import EVALUATION_RETURN, WIN_RATE
+from gambol.storage.run_folder import find_checkpoint
+
+
+def opponents_of(config: Config) -> tuple[str, ...]:
+    return config.evaluation.opponents or ("random",) * config.has_self_play
+
+
+def require_opponents(config: Config, world: World) -> None:
+    """At the start, rather than at the first evaluation."""
+    for source in config.evaluation.opponents:
+        if is_run(source) and not world.specs:
+            find_checkpoint(Path(source).expanduser())  # Unity has yet to name its behaviours.
+        if source != "scripted" or not config.env.workers:  # An arena is evaluated outside its workers.
+            opposition(source, config.performers, world)
+
+
+def examine(
+    world: World,
+    players: Mapping[str, Player],
+    config: Config,
+    *,
+    episodes: int,
+    seed: int,
+    cut_at: int,
+    give_up: Callable[[], bool] = lambda: False,
+) -> dict[str, dict[str, float]]:
+    """By behaviour. Empty if told to `give_up`."""
+    if not (opponents := opponents_of(config)):
+        scores = score_episodes(world, players, episodes=episodes, seed=seed, cut_at=cut_at, give_up=give_up)
+        return {name: _scalars([Evaluation.of(each)]) for name, each in scores.items()}
+    teams, rates, results = find_seats(world, config.performers), {}, []
+    for source in opponents:
+        sides = players, opposition(source, config.performers, world)
+        match = play_match(world, teams, sides, games=episodes, seed=seed, cut_at=cut_at, give_up=give_up)
+        if match is None:
+            return {}
+        rates[f"{WIN_RATE}{source}"] = match.record.wins / match.record.games
+        rates[f"Evaluation/Loss Rate/{source}"] = match.record.losses / match.record.games
+        results.append(match.behaviors)
+    names = dict.fromkeys(name for each in results for name in each)
+    return {name: _scalars([each[name] for each in results if name in each]) | rates for name in names}
+
+
+def _scalars(results: list[Evaluation]) -> dict[str, float]:
+    """Means over the opponents, if there are several."""
+    scalars = {
+        EVALUATION_RETURN: fmean(each.total_return for each in results),
+        "Evaluation/Return Std": fmean(each.std_return for each in results),
+        "Evaluation/Episode Length": fmean(each.mean_length for each in results),
+    }
+    successes = [each.success_rate for each in results if each.success_rate is not None]
+    return scalars | ({"Evaluation/Success Rate": fmean(successes)} if successes else {})

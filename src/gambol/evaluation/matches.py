@@ -1,0 +1,171 @@
+"""Playing one set of players against another, from every seat."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gambol.buffers.episodes import EpisodeTracker
+from gambol.core.errors import InputError, WorldError
+from gambol.core.seeds import derive_seed, generator
+from gambol.core.specs import BehaviorSpec
+from gambol.core.steps import Actions, Tick
+from gambol.core.teams import interleave, share_of, teams_in, teams_of
+from gambol.core.types import Array, State
+from gambol.core.world import World
+from gambol.evaluation.game_results import Referee
+from gambol.evaluation.players import Player, RandomPlayer
+from gambol.evaluation.scores import LONGEST_EPISODE, Evaluation, player_for, score_episodes
+
+_LONGEST_SEARCH, _LONG_ENOUGH = 2000, 100  # Ticks.
+
+
+class Versus:
+    """A world as one team sees it. The other teams are part of the world."""
+
+    def __init__(
+        self, world: World, team: int, opponents: Mapping[str, Player], games: int = 1, cut_at: int | None = None
+    ) -> None:
+        self._world, self._team, self._opponents = world, team, opponents
+        self.home, self.away = Referee(games, cut_at), Referee(games, cut_at)
+        self._waited = 0
+        self._trackers: dict[str, EpisodeTracker] = {}
+        self._at_home: set[str] = set()
+        self._answers: dict[str, tuple[Array, Actions]] = {}
+        if hasattr(world, "picture"):
+            self.picture = world.picture
+
+    @property
+    def specs(self) -> Mapping[str, BehaviorSpec]:
+        return self._world.specs
+
+    def reset(self, seed: int) -> Tick:
+        self._trackers = {}
+        return self._filter(self._world.reset(seed))
+
+    def step(self, actions: Mapping[str, Actions]) -> Tick:
+        merged = dict(actions)
+        for name, (own, theirs) in self._answers.items():
+            merged[name] = interleave(own, {False: theirs} | ({True: actions[name]} if own.any() else {}))
+        return self._filter(self._world.step(merged))
+
+    def _filter(self, tick: Tick) -> Tick:
+        self._answers = {}
+        others = {name: share_of(steps, self._team, others=True) for name, steps in tick.items()}
+        for name, steps in tick.items():
+            self._at_home |= {name} if self._team in teams_in(steps) else set()
+            turn = self._trackers.setdefault(name, EpisodeTracker()).observe(others[name]).turn
+            if len(turn.rows):
+                answer = player_for(name, self._world, self._opponents).act(turn)
+                self._answers[name] = teams_of(steps.deciding) == self._team, answer
+        ours = {name: share_of(steps, self._team) for name, steps in tick.items() if name in self._at_home}
+        self.home.observe(ours)
+        self.away.observe(others)
+        self._waited = 0 if any(len(each.deciding) or len(each.ended) for each in ours.values()) else self._waited + 1
+        if self._waited > LONGEST_EPISODE:
+            raise WorldError(f"Team {self._team} has had no turn in {LONGEST_EPISODE:,} steps. Give the game a limit.")
+        return ours
+
+    def has_played(self) -> bool:
+        return self.home.done
+
+    def close(self) -> None:
+        self._world.close()
+
+
+def find_seats(world: World, stand_ins: Collection[str] = ()) -> list[int]:
+    """The teams, less any that has only `stand_ins`. It plays at random, since a team shows only when it is to move."""
+    teams: dict[int, bool] = {}
+    tick, rng, ended = world.reset(0), generator(0, "teams"), False
+    for count in range(_LONGEST_SEARCH):
+        for name, steps in tick.items():
+            teams |= {team: teams.get(team, False) or name not in stand_ins for team in teams_in(steps)}
+        ended |= any(len(steps.ended) for steps in tick.values())
+        if len(teams) > 1 and (ended or count >= _LONG_ENOUGH):
+            return sorted(filter(teams.get, teams))
+        turns = {name: EpisodeTracker().observe(steps).turn for name, steps in tick.items() if len(steps.deciding)}
+        tick = world.step({name: RandomPlayer(name, world.specs[name], rng).act(turn) for name, turn in turns.items()})
+    raise InputError(
+        "A match needs two teams, and every agent here is on the same one. Teams come from Team Id in Unity's Behavior "
+        "Parameters, from an arena's `teams`, or from env.agents for PettingZoo."
+    )
+
+
+class Record(NamedTuple):
+    wins: int
+    draws: int
+    losses: int
+
+    @staticmethod
+    def of(results: Array) -> "Record":
+        return Record(*(int((results == each).sum()) for each in (1, 0.5, 0)))
+
+    @property
+    def games(self) -> int:
+        return sum(self)
+
+    @property
+    def points(self) -> float:
+        return self.wins + self.draws / 2
+
+    def to_data(self) -> State:
+        rates = {f"{name}_rate": count / self.games for name, count in zip(("win", "draw", "loss"), self, strict=True)}
+        return {"games": self.games, **self._asdict(), **rates}
+
+
+@dataclass(frozen=True)
+class Match:
+    """From the home side's view. `seats` holds its record as each team, and `doubt` why that means little."""
+
+    seats: dict[int, Record]
+    behaviors: dict[str, Evaluation]
+    doubt: str | None = None
+
+    @property
+    def record(self) -> Record:
+        return Record(*map(sum, zip(*self.seats.values(), strict=True)))
+
+
+def play_match(
+    world: World,
+    teams: list[int],
+    sides: tuple[Mapping[str, Player], Mapping[str, Player]],
+    *,
+    games: int,
+    seed: int,
+    cut_at: int | None = None,
+    give_up: Callable[[], bool] = lambda: False,
+) -> Match | None:
+    """The first of the `sides` plays an equal share of the games as each team. None if told to `give_up`."""
+    seats: dict[int, Record] = {}
+    scores: dict[str, list[Array]] = {}
+    each_seat, cut_short, theirs = math.ceil(games / len(teams)), 0, list[float]()
+    for team in teams:
+        versus = Versus(world, team, sides[1], each_seat, cut_at)
+        played = score_episodes(
+            versus,
+            sides[0],
+            episodes=each_seat,
+            seed=derive_seed(seed, "seat", team),
+            cut_at=cut_at,
+            give_up=give_up,
+            until=versus.has_played,
+        )
+        if not versus.has_played():
+            return None
+        seats[team], cut_short = Record.of(versus.home.results()), cut_short + versus.home.cut_short()
+        theirs += versus.away.results().tolist()
+        for name, each in played.items():
+            scores.setdefault(name, []).append(each)
+    match = Match(seats, {name: Evaluation.of(np.concatenate(each)) for name, each in scores.items()})
+    if cut_short == match.record.games:
+        return replace(match, doubt="Every game was cut short, which counts as a draw. End a game by terminating it.")
+    if (
+        len(teams) == 2
+        and len(theirs) >= 20
+        and abs(match.record.points / match.record.games + np.mean(theirs) - 1) > 0.3
+    ):
+        return replace(match, doubt="Both sides often win, or both lose. A result is the sign of a game's last reward.")
+    return match

@@ -1,0 +1,171 @@
+"""Scoring policies over whole episodes."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from gambol.buffers.episodes import EpisodeTracker, Tracked, Turn
+from gambol.buffers.equal_shares import EqualShares
+from gambol.core.checks import check_steps
+from gambol.core.errors import InputError, WorldError
+from gambol.core.seeds import derive_seed, generator
+from gambol.core.steps import SUCCESS, Steps
+from gambol.core.types import Array, State
+from gambol.core.world import World
+from gambol.evaluation.players import Player, PolicyPlayer
+from gambol.policy.policy import Policy
+
+log = logging.getLogger(__name__)
+
+LONGEST_EPISODE = 200_000
+
+
+_SCORE = np.dtype([(name, "f8") for name in ("return", "length", "success", "group_return", "whole")])
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """How a policy did.
+
+    `success_rate` is None unless the task reports `is_success`, and `mean_group_return` unless it rewards groups.
+    """
+
+    episodes: int
+    mean_return: float
+    std_return: float
+    min_return: float
+    max_return: float
+    mean_length: float
+    success_rate: float | None
+    returns: tuple[float, ...]
+    mean_group_return: float | None = None
+
+    @staticmethod
+    def of(scores: Array) -> "Evaluation":
+        """An agent that left early does not know how its group fared, so its group-mates speak for it."""
+        returns, whole = scores["return"], scores["whole"] > 0
+        success = scores["success"][whole | np.isfinite(scores["success"])]
+        shared = scores["group_return"][whole]
+        return Evaluation(
+            episodes=len(returns),
+            mean_return=float(returns.mean()),
+            std_return=float(returns.std()),
+            min_return=float(returns.min()),
+            max_return=float(returns.max()),
+            mean_length=float(scores["length"].mean()),
+            success_rate=None if np.isnan(success).all() else float(np.nan_to_num(success).mean()),
+            returns=tuple(returns.tolist()),
+            mean_group_return=None if np.isnan(shared).all() else float(np.nan_to_num(shared).mean()),
+        )
+
+    @property
+    def total_return(self) -> float:
+        """Its own and its group's."""
+        return self.mean_return + (self.mean_group_return or 0.0)
+
+    def to_data(self) -> State:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+class _Scorer:
+    def __init__(self, name: str, player: Player, wanted: int, cut_at: int | None, *, games: bool) -> None:
+        self.name, self.player, self._cut_at, self._games = name, player, cut_at, games
+        self._tracker = EpisodeTracker()
+        self._episodes = EqualShares[tuple[float, ...]](wanted)
+        self.done = self._has_group_rewards = False
+        self._scores: list[tuple[float, ...]] = []
+        self.cuts = 0
+
+    def observe(self, steps: Steps) -> Turn:
+        check_steps(self.name, self.player.spec, steps)
+        self._has_group_rewards |= steps.ended.group_reward is not None or steps.deciding.group_reward is not None
+        self._episodes.tick()
+        tick = self._track(steps)
+        if self._cut_at and (endless := tick.ages >= self._cut_at).any():
+            # Score them as they stand. Their agents' next rows then begin new episodes.
+            rows = steps.deciding.select(endless)
+            rows.reward, rows.group_reward, self.cuts = np.zeros_like(rows.reward), None, self.cuts + 1
+            self._track(Steps(rows, rows.select(slice(0))))
+        return tick.turn
+
+    def _track(self, steps: Steps) -> Tracked:
+        for agent in np.intersect1d(steps.lost, self._tracker.ids).tolist() if len(steps.lost) else ():
+            self._episodes.end(agent, None)
+        tick = self._tracker.observe(steps)
+        if ended := tick.ended:
+            unknown = np.full(len(ended.rows), np.nan)
+            shared = ended.group_returns if self._has_group_rewards else unknown
+            success = ended.rows.extras.get(SUCCESS, unknown)
+            scores = np.column_stack([ended.returns, ended.lengths, success, shared, ended.whole]).tolist()
+            counted = ended.closing if self._games else np.ones(len(scores), bool)
+            for agent, score, counts in zip(ended.rows.ids.tolist(), scores, counted, strict=True):
+                self._episodes.end(agent, tuple(score) if counts else None)
+        self._episodes.begin(tick.deciding.ids[tick.ages == 0].tolist())
+        if not self.done and (ended or len(tick.lost)) and self._episodes.done:
+            self.done, self._scores = True, self._episodes.results()  # Other behaviours may keep the world going.
+        if not self.done and tick.ages.max(initial=0) >= LONGEST_EPISODE:
+            raise WorldError(
+                f"An evaluation episode of {self.name!r} has not ended after {LONGEST_EPISODE:,} steps. Give the "
+                "environment a time limit, such as the TimeLimit wrapper."
+            )
+        return tick
+
+    def scores(self) -> Array:
+        return np.array(self._episodes.results(fill=True) if self._games else self._scores, _SCORE)
+
+
+def players_of(policies: Mapping[str, Policy], seed: int = 0, *, deterministic: bool = True) -> dict[str, Player]:
+    rng = None if deterministic else generator(seed, "evaluation", "actions")
+    return {name: PolicyPlayer(policy, rng) for name, policy in policies.items()}
+
+
+def evaluate_players(world: World, players: Mapping[str, Player], *, episodes: int, seed: int) -> dict[str, Evaluation]:
+    scores = score_episodes(world, players, episodes=episodes, seed=seed)
+    return {name: Evaluation.of(each) for name, each in scores.items()}
+
+
+def score_episodes(
+    world: World,
+    players: Mapping[str, Player],
+    *,
+    episodes: int,
+    seed: int,
+    cut_at: int | None = None,
+    give_up: Callable[[], bool] = lambda: False,
+    until: Callable[[], bool] | None = None,
+) -> dict[str, Array]:
+    """Play until every behaviour that appears has finished its episodes. Empty if told to `give_up`.
+
+    Episodes that reach `cut_at` steps are scored as they stand. In a match, `until` says when it is over, and a
+    group's episodes count as one.
+    """
+    scorers: dict[str, _Scorer] = {}
+    tick = world.reset(derive_seed(seed, "evaluation"))
+    while not give_up():
+        actions = {}
+        for name, steps in tick.items():
+            if name not in scorers:
+                scorers[name] = _Scorer(name, player_for(name, world, players), episodes, cut_at, games=bool(until))
+            turn = scorers[name].observe(steps)
+            if len(turn.rows):
+                actions[name] = scorers[name].player.act(turn)
+        if until() if until else scorers and all(scorer.done for scorer in scorers.values()):
+            if any(scorer.cuts for scorer in scorers.values()):
+                log.warning(f"Evaluation cut episodes short at {cut_at:,} steps. The environment needs a time limit.")
+            return {each.player.name: scores for each in scorers.values() if len(scores := each.scores())}
+        tick = world.step(actions)
+    return {}
+
+
+def player_for(name: str, world: World, policies: Mapping[str, Player]) -> Player:
+    if name not in policies and not len(policies) == len(world.specs) == 1:
+        raise InputError(f"The environment has a behavior {name!r}, but there are policies only for {list(policies)}.")
+    policy = policies.get(name) or next(iter(policies.values()))
+    if not policy.spec.fits(world.specs[name]):
+        raise InputError(
+            f"Policy {policy.name!r} has {policy.spec}, but the environment has {world.specs[name]}. Use the "
+            "environment, arguments and wrappers that it was trained with."
+        )
+    return policy

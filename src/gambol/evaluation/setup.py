@@ -1,0 +1,126 @@
+"""What `gambol eval` tries out: a run's policies, an arena's scripted player, or random actions, each in its world."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from gambol.config.layers import Layer
+from gambol.config.resolve import Request
+from gambol.config.schema import Config
+from gambol.core.errors import InputError
+from gambol.core.samplers import Sampler
+from gambol.core.seeds import generator
+from gambol.core.types import State
+from gambol.core.world import World
+from gambol.envs.arenas.arena import Arena
+from gambol.envs.curriculum import Curriculum
+from gambol.envs.environment import Environment
+from gambol.envs.names import is_arena
+from gambol.evaluation.configured import examine
+from gambol.evaluation.players import Player, RandomPlayer, ScriptedPlayer, opposition, stand_ins
+from gambol.evaluation.scores import players_of
+from gambol.metrics.summaries import EVALUATION_RETURN
+from gambol.networks.devices import using_threads
+from gambol.policy.policy import Policy
+from gambol.storage.run_folder import find_checkpoint
+from gambol.storage.trust import load_trusted, require_shown_environment
+
+# These stay when a policy plays in another environment. Arguments belong to the old one.
+_SHAPING_WHAT_IS_SEEN = ("wrappers", "action_repeat", "agents", "pictures", "observations")
+_LONGEST_SCORED = 20_000  # Steps of an episode.
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`step` is the checkpoint's. Without policies, the arena's scripted player acts."""
+
+    config: Config
+    parameters: dict[str, Sampler]
+    seed: int
+    policies: dict[str, Policy] = field(default_factory=dict)
+    step: int | None = None
+    stochastic: bool = False
+    random: bool = False
+    for_matches: bool = False
+
+    @staticmethod
+    def of(name: str, which: str, env: str | None, overrides: Sequence[Layer], seed: int, *, random: bool) -> "Trial":
+        """`name` is a run, an arena or, for `random` actions, any environment."""
+        path = Path(name).expanduser()
+        if not path.exists() and (is_arena(name) or ":" in name[2:] or (random and len(path.parts) == 1)):
+            if env or which != "latest":
+                raise InputError(f"{name} is an environment and not a run, so --env and --checkpoint do not apply.")
+            config = Request([Layer({"env": {"id": name}})], overrides).resolve([]).config
+            curriculum = Curriculum(config.parameters, seed)
+            return Trial(config, curriculum.values(), seed, random=random)
+        checkpoint = find_checkpoint(path, which)
+        saved = checkpoint.manifest["config"]
+        typed = list(overrides)
+        if env not in (None, saved["env"]["id"]):
+            kept = {key: value for key, value in saved["env"].items() if key in _SHAPING_WHAT_IS_SEEN}
+            saved = {**saved, "env": {"id": env, **kept}}
+        config = Request([Layer(saved)], overrides).resolve([]).config
+        if env:
+            typed.append(Layer({"env": {"id": env}}))
+        require_shown_environment(checkpoint, config, typed)
+        curriculum = Curriculum(config.parameters, seed)
+        if config.parameters:
+            curriculum.restore(checkpoint.read("training")["curriculum"])
+        return Trial(config, curriculum.values(), seed, load_trusted(checkpoint), checkpoint.step, random=random)
+
+    def for_pictures(self) -> "Trial":
+        """With one copy of the environment, which renders."""
+        env, environment = self.config.env, Environment(self.config)
+        if environment.is_unity:
+            raise InputError(
+                "Unity sends no picture of its scene. To watch it, use `gambol train --resume --inference`."
+            )
+        native = environment.is_arena and not env.wrappers
+        kwargs = env.kwargs if native else {**env.kwargs, "render_mode": "rgb_array"}
+        env = env.model_copy(update={"num_envs": None, "workers": 0, "kwargs": kwargs})
+        return replace(self, config=self.config.model_copy(update={"env": env}))
+
+    @contextlib.contextmanager
+    def opened(self, episodes: int) -> Iterator[tuple[World, dict[str, Player]]]:
+        behavior = next(iter(self.policies)) if len(self.policies) == 1 else None
+        environment = Environment(self.config, behavior=behavior, for_matches=self.for_matches)
+        with contextlib.closing(environment.open(self.parameters, episodes)) as world:
+            yield world, self._players(world)
+
+    def opponents(self, source: str, world: World) -> dict[str, Player]:
+        rng = generator(self.seed, "opponents") if self.stochastic else None
+        return opposition(source, self.config.performers, world, rng)
+
+    def _players(self, world: World) -> dict[str, Player]:
+        if self.random:
+            specs = {**{name: policy.spec for name, policy in self.policies.items()}, **world.specs}
+            return {
+                name: RandomPlayer(name, spec, generator(self.seed, name, "random")) for name, spec in specs.items()
+            }
+        if self.policies:
+            players = players_of(self.policies, self.seed, deterministic=not self.stochastic)
+            return players | stand_ins(self.config.performers, world)
+        if not isinstance(arena := getattr(world, "inner", world), Arena):
+            raise InputError(
+                f"Only an arena without wrappers has a scripted player. For {self.config.env.id}, add --random."
+            )
+        return {name: ScriptedPlayer(name, arena) for name in arena.specs}
+
+
+def final_scores(run: Path, episodes: int) -> dict[str, State]:
+    """Each behaviour's scores at the run's latest checkpoint: against its fixed opponents, if it has any.
+
+    They are those of the last lessons, or a run that had stayed on an easy one would look the best.
+    """
+    trial = Trial.of(str(run), "latest", None, [], 0, random=False)
+    curriculum = Curriculum(trial.config.parameters, 0)
+    curriculum.go_to({name: len(lessons) - 1 for name, lessons in trial.config.parameters.items()})
+    trial = replace(trial, parameters=curriculum.values())
+    with using_threads(1), trial.opened(episodes) as (world, players):
+        examination = examine(world, players, trial.config, episodes=episodes, seed=0, cut_at=_LONGEST_SCORED)
+    return {
+        name: {"return": scalars[EVALUATION_RETURN], "success_rate": scalars.get("Evaluation/Success Rate")}
+        for name, scalars in examination.items()
+        if name in trial.policies
+    }

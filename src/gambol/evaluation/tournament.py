@@ -1,0 +1,53 @@
+"""A run's checkpoints, each against every other."""
+
+import logging
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from gambol.core.errors import InputError
+from gambol.core.types import Array, State
+from gambol.evaluation.matches import find_seats, play_match
+from gambol.evaluation.ratings import fitted_ratings
+from gambol.evaluation.setup import Trial
+from gambol.storage.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+LARGEST_LEAGUE = 10
+
+
+@dataclass(frozen=True)
+class League:
+    """Between P checkpoints. `scores` is [P, P]: the row's mean result against the column, where a draw is a half."""
+
+    steps: list[int]
+    scores: Array
+    ratings: Array
+    games: int
+
+    def to_data(self) -> State:
+        scores = [[None if np.isnan(each) else float(each) for each in row] for row in self.scores]
+        return {"checkpoints": self.steps, "games": self.games, "scores": scores, "ratings": self.ratings.tolist()}
+
+
+def play_league(trial: Trial, run: Path, games: int) -> League:
+    checkpoints = RunFolder.existing(run).checkpoints
+    if len(steps := checkpoints.steps()) < 2:
+        raise InputError(f"A league needs two checkpoints, and {run} has one. Train with --set checkpoints.keep=0.")
+    if len(steps) > LARGEST_LEAGUE:
+        log.info(f"Taking {LARGEST_LEAGUE} of the {len(steps)} checkpoints, evenly spaced.")
+        steps = [steps[round(place)] for place in np.linspace(0, len(steps) - 1, LARGEST_LEAGUE)]
+    points, played = np.zeros((2, len(steps), len(steps)))
+    with trial.opened(games) as (world, _):
+        if len(teams := find_seats(world, trial.config.performers)) < 2:
+            raise InputError("A league needs a run that was trained on both sides. Use --against for each checkpoint.")
+        entrants = [trial.opponents(str(checkpoints.find(step).path), world) for step in steps]
+        for one, other in combinations(range(len(steps)), 2):
+            match = play_match(world, teams, (entrants[one], entrants[other]), games=games, seed=trial.seed)
+            assert match
+            points[one, other], points[other, one] = match.record.points, match.record.games - match.record.points
+            played[one, other] = played[other, one] = match.record.games
+    return League(steps, points / np.where(played, played, np.nan), fitted_ratings(points, played), int(played.max()))

@@ -1,0 +1,105 @@
+"""An experiment's folder, the plan that is kept in it, and the runner that works on it."""
+
+import contextlib
+import json
+import logging
+import secrets
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gambol.config.layers import Layer, stack
+from gambol.config.resolve import Request
+from gambol.config.schema import Config
+from gambol.config.stored import as_stored, with_format_1_defaults
+from gambol.core.errors import InputError
+from gambol.core.types import State
+from gambol.envs.workers.uploads import cluster_for
+from gambol.experiments.jobs import Runner
+from gambol.experiments.local_runner import LocalRunner, cores_for, usable_cores
+from gambol.experiments.ray_runner import RayRunner
+from gambol.storage.files import replace_file
+from gambol.storage.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+FORMAT = 2
+
+
+class Home:
+    """`kind` is the command, and the default name.
+
+    Attributes:
+        saved: the plan of the experiment that is being resumed, or nothing.
+        request: the command's, over that of the saved plan.
+        restated: the command says what to train, rather than leaving that to the saved plan.
+    """
+
+    def __init__(self, request: Request, kind: str) -> None:
+        self._run, self._kind = request.run(), kind
+        if self._run.inference:
+            raise InputError(f"--inference is for `gambol train`, and not for {kind}. Leave it out.")
+        self.path = Path(self._run.results_dir).expanduser() / (self._run.id if request.stated("run", "id") else kind)
+        self._file = self.path / f"{kind}.json"
+        self.saved: State = self._read() if self._run.resume else {}
+        self.identity: str = self.saved.get("id") or secrets.token_hex(8)
+        self.restated = any(layer.data.keys() - {"run"} for layer in request.layers)
+        if self.saved:  # What this command leaves out is as the first one had it.
+            file, flags = ([Layer(each)] if each else [] for each in self.saved["request"])
+            request = Request(request.file or file, [*flags, *request.overrides])
+            request = as_stored(request, (self.saved.get("variants") or [self.saved])[0]["config"])
+        self.request = request
+
+    def _particulars(self) -> State:
+        parts = (stack(list(each)).data if each else {} for each in (self.request.file, self.request.overrides))
+        donor = {"initialize_from": self._run.initialize_from}
+        return {"format": FORMAT, "id": self.identity, "request": [each and each | {"run": donor} for each in parts]}
+
+    def _read(self) -> State:
+        try:
+            plan: State = json.loads(self._file.read_bytes())
+            newer = plan["format"] > FORMAT
+        except FileNotFoundError:
+            raise InputError(f"There is no {self._kind} at {self.path} to resume. Check --run-id.") from None
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self._file} is damaged. Restore it, or start again with --force.") from None
+        if newer:
+            raise InputError(f"{self._file} is from a later version of Gambol, so upgrade.")
+        for holder in plan.get("variants") or [plan]:
+            holder["config"] = with_format_1_defaults(holder["config"])
+        return plan
+
+    @contextlib.contextmanager
+    def working(self, plan: State, configs: Sequence[Config], jobs: int | None) -> Iterator[Runner]:
+        folder, cores = RunFolder(self.path), max(map(cores_for, configs))
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(folder.locked())
+            taken = folder.is_occupied() and not self._run.resume
+            if taken and not self._run.force:
+                raise InputError(
+                    f"{self.path} exists already. Go on with --resume, move it aside with --force, or choose another "
+                    "--run-id."
+                )
+            runner: LocalRunner | RayRunner = LocalRunner(jobs or max(usable_cores() // cores, 1))
+            if self._run.ray:
+                runner = RayRunner(stack.enter_context(cluster_for(self._run.ray, configs)), jobs, cores)
+            if taken:
+                log.info(f"Moved the old {self._kind} to {folder.move_aside()}.")
+            replace_file(self._file, json.dumps({**plan, **self._particulars()}, indent=1).encode())
+            try:
+                yield stack.enter_context(contextlib.closing(runner))
+            except KeyboardInterrupt:
+                place = f'--run-id "{self.path.name}" --results-dir "{self.path.parent}"'
+                log.info(f"Stopping. To go on: gambol {self._kind} --resume {place}")
+                raise
+
+
+def without_place(config: Config) -> State:
+    """A config as a plan keeps it."""
+    data = config.to_data()
+    return data | {"run": {"initialize_from": config.run.initialize_from}}
+
+
+def trains_alike(one: State, other: State) -> bool:
+    """Whether two configs differ only in how their runs are labelled and tracked."""
+    first, second = (Config.model_validate(each | {"tags": [], "tracking": None}) for each in (one, other))
+    return first == second

@@ -1,0 +1,97 @@
+"""Jobs in processes on this machine. A process takes job after job, since importing torch can outlast a short run."""
+
+import contextlib
+import logging
+import os
+import queue
+import sys
+import threading
+from multiprocessing import connection
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from gambol.config.schema import Config
+from gambol.envs.environment import Environment
+from gambol.envs.workers.process import SPAWN, ignore_signals
+from gambol.experiments.jobs import Job, Outcome, carry_out, failed
+
+_SLOWEST_SAVE = 60.0  # Seconds.
+
+
+def cores_for(config: Config) -> int:
+    players = (config.env.num_envs or 1) if Environment(config).is_unity else 0
+    return max(config.threads or 1, config.env.workers, players)
+
+
+def usable_cores() -> int:
+    with contextlib.suppress(AttributeError):  # macOS has no affinity.
+        return len(psutil.Process().cpu_affinity())
+    return os.cpu_count() or 1
+
+
+def _serve(pipe: Any) -> None:
+    """Once the parent has closed the pipe, or died, save and leave."""
+    ignore_signals()
+    logging.getLogger("gambol").addHandler(logging.NullHandler())  # Each run has its own log.
+    sys.stdout = Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115 (simulators print, which tears the table)
+    os.dup2(sys.stdout.fileno(), 1)
+    jobs, leaving = queue.SimpleQueue[Job | None](), threading.Event()
+
+    def listen() -> None:
+        with contextlib.suppress(EOFError, OSError):
+            while job := pipe.recv():
+                jobs.put(job)
+        leaving.set()
+        jobs.put(None)
+
+    threading.Thread(target=listen, daemon=True).start()
+    with contextlib.suppress(OSError):
+        while job := jobs.get():
+            pipe.send(carry_out(job, leaving.is_set))
+
+
+class LocalRunner:
+    def __init__(self, capacity: int) -> None:
+        self.capacity = min(capacity, 60) if os.name == "nt" else capacity  # It cannot wait on more pipes.
+        self._processes: dict[Any, Any] = {}  # By pipe.
+        self._busy: dict[Any, Job] = {}
+
+    def start(self, job: Job) -> None:
+        pipe = next((each for each in self._processes if each not in self._busy), None)
+        if pipe is None:
+            pipe, theirs = SPAWN.Pipe()
+            self._processes[pipe] = SPAWN.Process(target=_serve, args=(theirs,))
+            self._processes[pipe].start()
+            theirs.close()
+        self._busy[pipe] = job
+        with contextlib.suppress(OSError):  # If it has died, `wait` finds out.
+            pipe.send(job)
+
+    def wait(self, seconds: float) -> list[tuple[Job, Outcome]]:
+        ended = []
+        pipe: Any
+        for pipe in connection.wait(list(self._busy), seconds):
+            job = self._busy.pop(pipe)
+            try:
+                ended.append((job, pipe.recv()))
+            except (EOFError, OSError):
+                (process := self._processes.pop(pipe)).join()
+                pipe.close()
+                cause = "A simulator that crashes does that, and so does running out of memory."
+                ended.append((job, failed(job, f"Its process died with exit code {process.exitcode}. {cause}")))
+        return ended
+
+    def close(self) -> None:
+        for pipe in self._processes:
+            with contextlib.suppress(OSError):
+                pipe.send(None)
+        try:
+            for process in self._processes.values():
+                process.join(_SLOWEST_SAVE)
+        finally:  # A second Ctrl-C ends the waiting.
+            for pipe, process in self._processes.items():
+                process.kill()
+                process.join()
+                pipe.close()

@@ -1,0 +1,101 @@
+"""Jobs as Ray tasks, with no shared disk.
+
+A run travels as its files. It trains for a spell on whichever node Ray picks, comes home, and goes out again. So a lost
+node costs one spell, which Ray retries, and since a resume is exact the result is the same.
+"""
+
+import contextlib
+import hashlib
+import logging
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gambol.experiments.jobs import Job, Outcome, carry_out, failed
+from gambol.experiments.local_runner import cores_for
+from gambol.storage import record
+from gambol.storage.checkpoints import MANIFEST
+from gambol.storage.files import discard, replace_file
+
+_FIRST_SPELL, _LONGEST_SPELL = 20.0, 600.0  # Seconds. Each is twice the one before.
+_RETRIES = 5
+
+_Files = dict[str, bytes]
+
+
+def _files(folder: Path) -> _Files:
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def _write(folder: Path, files: _Files) -> None:
+    """Manifests last, so that a checkpoint that is cut short is passed over."""
+    for name in sorted(files, key=lambda name: name.endswith(MANIFEST)):
+        if (folder / name).resolve().is_relative_to(folder.resolve()):
+            replace_file(folder / name, files[name])
+
+
+def _spell(job: Job, files: _Files, seconds: float) -> tuple[Outcome, _Files, list[str]]:
+    """On a node. Returns the files that have changed, and the names of them all."""
+    logging.getLogger("gambol").addHandler(logging.NullHandler())
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+        run = job.config.run.model_copy(update={"results_dir": home})
+        job = replace(job, config=job.config.model_copy(update={"run": run}))
+        _write(job.path, files)
+        digests = {name: hashlib.sha256(data).digest() for name, data in files.items()}
+        deadline: list[float] = []
+
+        def is_over() -> bool:
+            deadline[:] = deadline or [time.monotonic() + seconds]  # From the first tick, however slow the start.
+            return time.monotonic() > deadline[0]
+
+        outcome, now = carry_out(job, is_over), _files(job.path)
+    changed = {name: data for name, data in now.items() if hashlib.sha256(data).digest() != digests.get(name)}
+    return outcome, changed, list(now)
+
+
+class RayRunner:
+    def __init__(self, ray: Any, capacity: int | None, cores: int) -> None:
+        self._ray, self._limit, self._cores = ray, capacity, cores
+        self._task = ray.remote(max_retries=_RETRIES, scheduling_strategy="SPREAD")(_spell)
+        self._out: dict[Any, tuple[Job, float, list[str]]] = {}
+        self.capacity = self._room()
+
+    def _room(self) -> int:
+        return self._limit or max(int(self._ray.cluster_resources().get("CPU", 1) // self._cores), 1)
+
+    def start(self, job: Job, seconds: float = _FIRST_SPELL) -> None:
+        largest = max((node["Resources"].get("CPU", 0) for node in self._ray.nodes() if node["Alive"]), default=0)
+        task = self._task.options(num_cpus=min(cores_for(job.config), max(largest, 1)))
+        files = _files(job.path)
+        self._out[task.remote(job, files, seconds)] = job, seconds, list(files)
+
+    def wait(self, seconds: float) -> list[tuple[Job, Outcome]]:
+        self.capacity, ended = self._room(), []
+        for answer in self._ray.wait(list(self._out), timeout=seconds)[0]:
+            job, spell, sent = self._out.pop(answer)
+            try:
+                outcome, changed, names = self._ray.get(answer)
+            except self._ray.exceptions.RayError as error:
+                ended.append((job, failed(job, f"Ray could not carry it out: {error}")))
+                continue
+            self._bring_home(job.path, changed, gone={*sent} - {*names})
+            if outcome.status == record.STOPPED and outcome.score is None:
+                self.start(job, min(2 * spell, _LONGEST_SPELL))
+            else:
+                ended.append((job, outcome))
+        return ended
+
+    @staticmethod
+    def _bring_home(folder: Path, changed: _Files, gone: set[str]) -> None:
+        """Only what the run itself removed is removed, since the user may have put files there meanwhile."""
+        _write(folder, changed)
+        for name in gone:
+            discard(folder / name)
+            with contextlib.suppress(OSError):
+                (folder / name).parent.rmdir()  # If it is empty now.
+
+    def close(self) -> None:
+        for answer in self._out:
+            self._ray.cancel(answer, force=True)

@@ -1,0 +1,1 @@
+"""Policies as ONNX files, checked against the policy and against Unity's rules."""

@@ -1,0 +1,187 @@
+"""A policy as an ONNX graph, with its normaliser, masks and action scaling inside."""
+
+import json
+from itertools import accumulate
+
+import numpy as np
+import onnx
+import torch
+from onnx import TensorProto
+from torch import Tensor
+
+from gambol.exporters.onnx_body import body_nodes, linear
+from gambol.exporters.onnx_builder import BATCH, GraphBuilder
+from gambol.networks.actor import GSDE_FLOOR, Actor
+from gambol.networks.distributions import FORBIDDEN
+from gambol.policy.agent_memory import View
+from gambol.policy.policy import Policy
+
+MODEL_VERSION = 3  # What Unity's packages from 2.0 on expect.
+
+
+def build_model(policy: Policy) -> onnx.ModelProto:
+    graph, view, actions = GraphBuilder(), policy.view, policy.spec.actions
+    observations = [graph.input(f"obs_{index}", sensor.shape) for index, sensor in enumerate(policy.spec.sensors)]
+    masks = graph.input("action_masks", [actions.choices]) if actions.branches else ""
+    if policy.codec.mask_sensors:
+        masks = graph.op("Mul", masks, _observed_mask(graph, policy, observations))
+    size = sum(each.size for each in view.carried.values())
+    carried = _unpack(graph, view, graph.reshape(graph.input("recurrent_in", [1, size]), size)) if size else {}
+    parts = _seen(graph, policy, observations, carried)
+    features, memory = body_nodes(graph, policy.actor.body, view.sensors, parts, carried.get("memory"))
+    graph.constant_output("version_number", [MODEL_VERSION])
+    graph.constant_output("memory_size", [size])
+    ((weight, bias),) = policy.actor.head.layers
+    # A layer for each head, since slicing is a risk in Barracuda's rearranged tensors.
+    mean, log_std, logits = zip(*(torch.split(each, policy.actor.widths) for each in (weight, bias)), strict=True)
+    continuous = _continuous(graph, policy, features, mean, log_std) if actions.continuous else None
+    chosen = _discrete(graph, policy, features, masks, *logits) if actions.branches else []
+    if memory:
+        carried["memory"] = memory
+    if "previous action" in carried:
+        carried["previous action"] = _as_input(graph, view, continuous, chosen)
+    if size:
+        graph.output("recurrent_out", graph.reshape(graph.concat([*carried.values()]), 1, size), [BATCH, 1, size])
+    return graph.model({"gambol": json.dumps(_metadata(policy))})
+
+
+def _metadata(policy: Policy) -> dict[str, object]:
+    inputs = {f"obs_{index}": sensor.describe() for index, sensor in enumerate(policy.codec.sensors)}
+    for index in policy.codec.mask_sensors:
+        inputs[f"obs_{index}"]["is_mask"] = True
+    environment = {key: policy.trained_in.get(key) for key in ("id", "kwargs", "wrappers", "action_repeat")}
+    return {"behavior": policy.name, "inputs": inputs, "spaces": policy.spec.spaces, "env": environment}
+
+
+def _observed_mask(graph: GraphBuilder, policy: Policy, observations: list[str]) -> str:
+    parts = []
+    for index in policy.codec.mask_sensors:
+        values, sensor = observations[index], policy.codec.sensors[index]
+        if sensor.one_hot:
+            seconds = torch.eye(sensor.spec.size)[1::2]
+            values = linear(graph, values, seconds, torch.zeros(len(seconds)))
+        parts.append(graph.op("Sub", graph.constant([1]), graph.below(graph.op("Abs", values), 1e-30)))
+    return graph.concat(parts)
+
+
+def _unpack(graph: GraphBuilder, view: View, packed: str) -> dict[str, str]:
+    ends = accumulate(each.size for each in view.carried.values())
+    pairs = zip(view.carried.items(), ends, strict=True)
+    return {name: graph.columns(packed, end - each.size, end) for (name, each), end in pairs if each.size}
+
+
+def _seen(graph: GraphBuilder, policy: Policy, observations: list[str], carried: dict[str, str]) -> list[str]:
+    """The view's sensors, normalised. It moves the stacks in `carried` on by a frame."""
+    parts = []
+    for index, (values, sensor, seen) in enumerate(
+        zip(observations, policy.spec.sensors, policy.view.sensors, strict=False)
+    ):
+        if earlier := carried.get(str(index)):
+            values = graph.concat([earlier, graph.reshape(values, sensor.size)])
+            carried[str(index)] = graph.columns(values, sensor.size, seen.size)
+        if len(seen.shape) > 1 and seen.shape != sensor.shape:
+            values = graph.reshape(values, *seen.shape)
+        if (moments := policy.normalizers.get(index)) and sensor.size:
+            centred = graph.op("Sub", values, graph.constant(moments.shift))
+            limit = policy.config.normalize_limit
+            values = graph.op("Clip", graph.op("Div", centred, graph.constant(moments.spread)), min=-limit, max=limit)
+        parts.append(values)
+    return parts + [carried[name] for name in carried.keys() & {"previous action"}]
+
+
+def _as_input(graph: GraphBuilder, view: View, continuous: str | None, chosen: list[str]) -> str:
+    """The deterministic action, as `Recall` keeps it."""
+    scale, parts = view.unit_scale, []
+    if continuous:
+        parts.append(
+            graph.op("Div", graph.op("Sub", continuous, graph.constant(scale.offset)), graph.constant(scale.divisor))
+        )
+    for choice, size in zip(chosen, view.spec.actions.branches, strict=True):
+        gaps = graph.op("Sub", graph.op("Cast", choice, to=TensorProto.FLOAT), graph.constant([np.arange(size)]))
+        parts.append(graph.below(graph.op("Mul", gaps, gaps), 0.5))
+    return graph.concat(parts)
+
+
+def _spread(graph: GraphBuilder, actor: Actor, features: str, layer: tuple[Tensor, Tensor]) -> str:
+    if actor.sigma == "state":
+        low, high = actor.config.log_std_bounds
+        return graph.op("Exp", graph.op("Clip", linear(graph, features, *layer), min=low, max=high))
+    if actor.sigma == "gsde":  # One step's noise. Unity has nowhere to keep a draw.
+        weight = actor.noise_spreads().square().t().expand(actor.actions.continuous, -1)
+        variance = linear(graph, graph.op("Mul", features, features), weight, torch.full((len(weight),), GSDE_FLOOR))
+        return graph.op("Sqrt", variance)
+    return graph.constant(actor.log_std[0].exp().numpy(force=True))
+
+
+def _scaled(graph: GraphBuilder, policy: Policy, samples: str) -> str:
+    scale = policy.scale
+    values = graph.op(
+        "Mul", graph.op("Tanh", samples) if policy.config.squash else samples, graph.constant(scale.scale)
+    )
+    if scale.offset.any():
+        values = graph.op("Add", values, graph.constant(scale.offset))
+    if len(set(scale.low)) == len(set(scale.high)) == 1:
+        return graph.op("Clip", values, min=float(scale.low[0]), max=float(scale.high[0]))
+    return graph.op("Min", graph.op("Max", values, graph.constant(scale.low)), graph.constant(scale.high))
+
+
+def _rounded(graph: GraphBuilder, policy: Policy, actions: str) -> str:
+    """With the actions that are whole numbers made so. Opset 9 has no Round."""
+    whole = policy.codec.whole
+    if not whole.any():
+        return actions
+    nearest = graph.op("Floor", graph.scalar("Add", actions, 0.5))
+    parts = (graph.op("Mul", nearest, graph.constant(whole)), graph.op("Mul", actions, graph.constant(~whole)))
+    return graph.op("Add", *parts)
+
+
+def _continuous(
+    graph: GraphBuilder,
+    policy: Policy,
+    features: str,
+    mean_layer: tuple[Tensor, Tensor],
+    std_layer: tuple[Tensor, Tensor],
+) -> str:
+    """Returns the deterministic action."""
+    actor, size = policy.actor, policy.spec.actions.continuous
+    sample = mean = linear(graph, features, *mean_layer)
+    if limit := policy.config.mean_limit:
+        sample = mean = graph.op("Clip", mean, min=-limit, max=limit)
+    if actor.sigma != "none":
+        noise = graph.op("Mul", graph.op("RandomNormalLike", mean), _spread(graph, actor, features, std_layer))
+        sample = graph.op("Add", mean, noise)
+    graph.output("continuous_actions", _rounded(graph, policy, _scaled(graph, policy, sample)), [BATCH, size])
+    graph.constant_output("continuous_action_output_shape", [size])
+    deterministic = _scaled(graph, policy, mean)
+    graph.output("deterministic_continuous_actions", _rounded(graph, policy, deterministic), [BATCH, size])
+    return deterministic
+
+
+def _discrete(
+    graph: GraphBuilder, policy: Policy, features: str, masks: str, weight: Tensor, bias: Tensor
+) -> list[str]:
+    """Returns each branch's likeliest choice."""
+    actions = policy.spec.actions
+    if (fold := policy.actor.fold) is not None:
+        weight, bias = fold.t() @ weight, bias @ fold
+    sampled, likeliest = [], []
+    for choices in actions.branch_slices:
+        mask = graph.columns(masks, choices.start, choices.stop)
+        kept = graph.op("Mul", linear(graph, features, weight[choices], bias[choices]), mask)
+        penalty = graph.op("Mul", graph.op("Sub", mask, graph.constant([1])), graph.constant([-FORBIDDEN]))
+        logits = graph.op("Add", kept, penalty)
+        likeliest.append(graph.op("ArgMax", logits, axis=1, keepdims=1))
+        if policy.config.sigma != "none":
+            log_probs = graph.op("Log", graph.op("Softmax", logits, axis=1))
+            sampled.append(graph.op("Multinomial", log_probs, dtype=TensorProto.INT64, sample_size=1))
+
+    def emit(name: str, branches: list[str]) -> None:
+        chosen = graph.concat(branches)
+        if policy.codec.starts.any():
+            chosen = graph.op("Add", chosen, graph.constant(policy.codec.starts, np.int64))
+        graph.output(name, chosen, [BATCH, len(actions.branches)], TensorProto.INT64)
+
+    emit("discrete_actions", sampled or likeliest)
+    graph.constant_output("discrete_action_output_shape", [list(actions.branches)])
+    emit("deterministic_discrete_actions", likeliest)
+    return likeliest

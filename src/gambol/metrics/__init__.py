@@ -1,0 +1,1 @@
+"""Summaries of training, and where they are written."""

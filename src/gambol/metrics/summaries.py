@@ -1,0 +1,122 @@
+"""Gathering one behaviour's measurements into rows of metrics. The names are ML-Agents' TensorBoard tags."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Mapping
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from gambol.buffers.episodes import Tracked
+from gambol.core.steps import SUCCESS
+from gambol.core.types import Array, State
+from gambol.core.world import Statistic
+from gambol.metrics.recent_returns import RecentReturns
+
+RETURN, GROUP_RETURN = "Environment/Cumulative Reward", "Environment/Group Cumulative Reward"
+SPEED = "Speed/Steps per Second"
+RATING, EVALUATION_RETURN, WIN_RATE = "Self-play/ELO", "Evaluation/Return", "Evaluation/Win Rate/"
+
+
+class Summary(NamedTuple):
+    """One row of metrics."""
+
+    behavior: str
+    step: int
+    scalars: dict[str, float]
+    histograms: Mapping[str, list[float]] = {}
+
+
+class Gatherer:
+    """Means since the last summary.
+
+    Attributes:
+        recent: the returns of the latest episodes, with their groups', whatever summary they fell in.
+    """
+
+    def __init__(self, window: int, strength: float = 1.0) -> None:
+        self._strength = strength
+        self.recent: deque[float] = deque(maxlen=window)
+        self.by_slot = RecentReturns(window)
+        self.longest = 0
+        self.seen: set[str] = set()
+        self._totals: dict[str, list[float]] = {}  # The sum and the count.
+        self._samples: dict[str, list[float]] = {}  # For histograms.
+
+    @property
+    def recent_return(self) -> float | None:
+        return fmean(self.recent) if self.recent else None
+
+    def add_statistic(self, statistic: Statistic) -> None:
+        name, value, aggregation = statistic
+        if not math.isfinite(value):
+            return
+        total, count = self._totals.get(name, (0.0, 0))
+        # A count of 1 makes the mean come out as the total.
+        self._totals[name] = {"sum": [total + value, 1], "latest": [value, 1]}.get(
+            aggregation, [total + value, count + 1]
+        )
+        if aggregation == "histogram":
+            self._samples.setdefault(name, []).append(value)
+
+    def add(self, name: str, values: Iterable[float] | Array) -> None:
+        """Values that are NaN were not reported, and do not count."""
+        numbers = np.asarray(values, np.float64)
+        numbers = numbers[np.isfinite(numbers)]
+        if numbers.size:
+            total, count = self._totals.get(name, (0.0, 0))
+            self._totals[name] = [total + float(numbers.sum()), count + numbers.size]
+
+    def observe(self, tick: Tracked) -> None:
+        self._add_extras(tick.deciding.extras)
+        if (ended := tick.ended) is None:
+            return
+        returns = ended.returns.tolist()
+        self._samples.setdefault(RETURN, []).extend(returns)
+        self.add("Policy/Extrinsic Reward", (ended.returns + ended.group_returns) * self._strength)
+        if ended.rows.group_reward is not None or ended.group_returns.any():
+            self.seen.add(GROUP_RETURN)
+        if GROUP_RETURN in self.seen:
+            self._samples.setdefault(GROUP_RETURN, []).extend(ended.group_returns[ended.closing].tolist())
+        self.recent += (ended.returns + ended.group_returns)[ended.whole].tolist()
+        self.by_slot.add(ended)
+        self.longest = max(self.longest, int(ended.lengths.max()))
+        self.add("Environment/Episode Length", ended.lengths)
+        self._add_extras(ended.rows.extras)
+        for name, values in ended.rows.extras.items():
+            self.add("Environment/Success Rate" if name == SUCCESS else f"Info/{name}/final", values)
+
+    def _add_extras(self, extras: Mapping[str, Array]) -> None:
+        for name, values in extras.items():
+            self.seen.add(name)
+            if name != SUCCESS:
+                self.add(f"Info/{name}", values)
+
+    def take(self, behavior: str, step: int) -> Summary:
+        scalars = {name: total / count for name, (total, count) in sorted(self._totals.items())}
+        histograms = {f"{name}_hist": samples for name, samples in self._samples.items() if samples}
+        if returns := self._samples.get(GROUP_RETURN):
+            scalars = {GROUP_RETURN: float(np.mean(returns)), **scalars}
+        if returns := self._samples.get(RETURN):
+            spread = {f"{RETURN} Std": float(np.std(returns)), "Environment/Episodes": len(returns)}
+            scalars = {RETURN: float(np.mean(returns)), **spread, **scalars}
+        self._totals, self._samples = {}, {}
+        return Summary(behavior, step, scalars, histograms)
+
+    def state(self) -> State:
+        return {
+            "recent": np.array(self.recent),
+            "by_slot": self.by_slot.state(),
+            "longest": self.longest,
+            "seen": sorted(self.seen),
+            "totals": self._totals,
+            "samples": {name: np.array(samples) for name, samples in self._samples.items()},
+        }
+
+    def restore(self, state: State) -> None:
+        self.recent += state["recent"].tolist()
+        if "by_slot" in state:
+            self.by_slot.restore(state["by_slot"])
+        self.longest, self.seen, self._totals = state["longest"], set(state["seen"]), state["totals"]
+        self._samples = {name: samples.tolist() for name, samples in state["samples"].items()}

@@ -1,0 +1,1 @@
+"""Acting: all that lies between an observation and an action."""

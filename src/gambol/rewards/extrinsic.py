@@ -1,0 +1,72 @@
+"""The world's own reward."""
+
+import numpy as np
+
+from gambol.buffers.episodes import Tracked, Turn
+from gambol.buffers.returns import discounted_sums
+from gambol.buffers.rollout import Batch
+from gambol.config.rewards import ExtrinsicConfig
+from gambol.core.per_agent import PerAgent
+from gambol.core.types import Array, State
+from gambol.policy.normalizer import Moments
+from gambol.rewards.signal import Moves
+
+_REWARD_LIMIT = 10.0
+
+
+class Extrinsic:
+    """The agent's reward plus its group's."""
+
+    def __init__(self, config: ExtrinsicConfig) -> None:
+        self.gamma, self.endless = config.gamma, False
+        self._config = config
+        self._moments = Moments(1)
+        # Each unfinished episode's discounted sum so far, in order of agent id.
+        self._ids: Array = np.zeros(0, np.int64)
+        self._sums: Array = np.zeros(0)
+        self._watched = PerAgent(0.0)  # The same by slot, where ticks are watched.
+
+    def review(self, batch: Batch) -> None:
+        """An on-policy learner shows it each batch, and an off-policy one each tick, for the scale of the returns."""
+        if self._config.normalize:
+            self._moments.update(self._running_returns(batch, batch.reward + batch.group_reward)[:, None])
+
+    def watch(self, tick: Tracked) -> None:
+        if not self._config.normalize:
+            return
+        ended = [Turn(tick.ended.rows, tick.ended.lengths, tick.ended.slots)] if tick.ended else []
+        for rows, ages, slots in (*ended, tick.turn):
+            rewards = rows.reward if rows.group_reward is None else rows.reward + rows.group_reward
+            self._watched[slots] = sums = (self.gamma * self._watched[slots] + rewards) * (ages > 0)
+            self._moments.update(sums[ages > 0, None])
+
+    def rewards(self, moves: Moves) -> Array:
+        return self.scaled(moves.rewards)
+
+    def learn(self, moves: Moves) -> dict[str, float]:
+        return {}
+
+    def scaled(self, rewards: Array) -> Array:
+        if self._config.normalize:
+            rewards = np.clip(rewards / self._moments.spread, -_REWARD_LIMIT, _REWARD_LIMIT)
+        return rewards if self._config.strength == 1 else rewards * self._config.strength
+
+    def _running_returns(self, batch: Batch, rewards: Array) -> Array:
+        """[T] discounted sums of each episode's rewards so far, whose spread sets the scale."""
+        first = np.append(True, batch.ids[1:] != batch.ids[:-1])
+        terms = rewards.astype(np.float64)
+        resumed = np.flatnonzero(first & (batch.ages > 0) & np.isin(batch.ids, self._ids))
+        terms[resumed] += self.gamma * self._sums[np.searchsorted(self._ids, batch.ids[resumed])]
+        carry = self.gamma * (~first & (batch.ages > 0))
+        sums = discounted_sums(terms[::-1], carry[::-1])[::-1]
+        final = np.roll(first, -1)
+        self._ids, self._sums = batch.ids[final], sums[final]
+        return sums
+
+    def state(self) -> State:
+        return {"moments": self._moments.state(), "ids": self._ids, "sums": self._sums, "watched": self._watched.values}
+
+    def restore(self, state: State) -> None:
+        self._moments.restore(state["moments"])
+        self._ids, self._sums = state["ids"], state["sums"]
+        self._watched.values = state.get("watched", self._watched.values)

@@ -1,0 +1,108 @@
+"""What the signals that learn have in common: encoders of their own, an optimiser, and their saved state."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gambol.config.learners import OptimizerConfig
+from gambol.config.network import NetworkConfig
+from gambol.config.rewards import GailConfig, IntrinsicConfig
+from gambol.core.errors import InputError
+from gambol.core.seeds import generator
+from gambol.core.specs import SensorSpec
+from gambol.core.types import Array, State
+from gambol.networks.body import Trunk, build_body
+from gambol.networks.dense import Dense
+from gambol.networks.inputs import Inputs
+from gambol.networks.optimizer import Optimizer
+from gambol.networks.weights import load_weights, weights_of
+from gambol.policy.policy import Policy
+from gambol.policy.preprocessing import Senses
+from gambol.rewards.signal import Moves
+
+_VALUES_AT_ONCE = 1 << 21
+
+
+class Model:
+    """It sees the policy's stacked sensors, and neither its memory nor its previous action.
+
+    Attributes:
+        parts: its networks, by name. `body` is the first, and is `width` wide.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        policy: Policy,
+        config: IntrinsicConfig | GailConfig,
+        seed: int,
+        more: Sequence[SensorSpec] = (),
+    ) -> None:
+        """`more` are inputs that follow the world's sensors."""
+        self._policy, self._rate, self.rng = policy, config.learning_rate, generator(seed, policy.name, name)
+        names = [sensor.name for sensor in policy.spec.sensors]
+        if unknown := [each for each in config.sensors if each not in names]:
+            raise InputError(
+                f"rewards.{name}.sensors names {unknown[0]!r}, but behavior {policy.name!r} has {', '.join(names)}."
+            )
+        self._seen = [index for index, each in enumerate(names) if each in config.sensors or not config.sensors]
+        self._sensors = [*(policy.view.sensors[index] for index in self._seen), *more]
+        network = dict(config.network)
+        self._frozen = network.pop("normalize_frozen")
+        floor = 1e-6 if config.network.normalize_prior else 0.01  # A prior does the floor's work.
+        self._network = NetworkConfig(
+            activation="swish", init="normal", normalize_limit=5, normalize_floor=floor, **network
+        )
+        self.body, self.width = self.new_body()
+        self._senses = Senses(
+            self._sensors, len(self._seen), self._network, policy.device, plain=not isinstance(self.body, Trunk)
+        )
+        self.parts = nn.ModuleDict({"body": self.body})
+
+    def new_body(self) -> tuple[Dense | Trunk, int]:
+        return build_body(self._sensors, self._network.hidden, self._network, self.rng)
+
+    def head(self, inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+        """One hidden layer and a linear one, which start as ML-Agents' do."""
+        first = Dense.body((inputs, hidden), "swish", "normal", self.rng)
+        return nn.Sequential(first, Dense.body((hidden, outputs), "none", "xavier", self.rng))
+
+    def complete(self, **parts: nn.Module) -> None:
+        self.parts.update(parts)
+        self.parts.to(self._policy.device)
+        trained = {name: each for name, each in self.parts.named_parameters() if each.requires_grad}
+        self._optimizer = Optimizer(trained, OptimizerConfig(epsilon=1e-8), self._policy.name)
+
+    def inputs(self, observations: Sequence[Array], *more: Array) -> Inputs:
+        return self._senses.inputs([*(observations[index] for index in self._seen), *more])
+
+    def measure(self, observations: Sequence[Array]) -> None:
+        """Let the normalisers see these."""
+        if not self._frozen:
+            self._senses.update([observations[index] for index in self._seen])
+
+    def over(self, moves: Moves, rate: Callable[[Moves], Tensor]) -> Array:
+        """[B], a part at a time."""
+        size = max(_VALUES_AT_ONCE // sum(sensor.size for sensor in self._sensors), 1)
+        with torch.no_grad():
+            parts = [rate(moves.select(slice(start, start + size))) for start in range(0, len(moves.rows), size)]
+        return np.concatenate([each.numpy(force=True) for each in parts])
+
+    def descend(self, loss: Tensor) -> None:
+        self._optimizer.descend(loss, self._rate)
+
+    def state(self) -> State:
+        return {
+            "weights": weights_of(self.parts),
+            "optimizer": self._optimizer.state(),
+            "normalizers": self._senses.state(),
+            "rng": self.rng.bit_generator.state,
+        }
+
+    def restore(self, state: State) -> None:
+        load_weights(self.parts, state["weights"])
+        self._optimizer.restore(state["optimizer"])
+        self._senses.restore(state["normalizers"])
+        self.rng.bit_generator.state = state["rng"]

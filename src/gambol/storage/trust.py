@@ -1,0 +1,102 @@
+"""A run's `configuration.yaml` shows all the code that using the run would import or start.
+
+Commands take their settings from a checkpoint, which nobody reads. So they refuse one that names other code.
+"""
+
+import json
+import logging
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from gambol.config.layers import Layer
+from gambol.config.resolve import Request, read_config
+from gambol.config.schema import Config
+from gambol.core.errors import InputError
+from gambol.envs.gymnasium.wrappers import WRAPPERS
+from gambol.envs.names import EDITOR, is_unity
+from gambol.policy.policy import Policy
+from gambol.storage.checkpoints import Checkpoint
+from gambol.storage.loading import load_policies
+from gambol.storage.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+_Code = set[str]  # Each entry is a setting and its value, as a message shows them.
+
+
+def _entry(key: str, name: str, arguments: Any = None) -> str:
+    return f"{key} {name!r}" + (f" with {json.dumps(arguments, sort_keys=True)}" if arguments else "")
+
+
+def _encoder(network: dict[str, Any]) -> _Code:
+    if not network.get("encoder"):
+        return set()
+    return {_entry("network.encoder", network["encoder"], network["encoder_kwargs"])}
+
+
+def _environment_code(config: Config) -> _Code:
+    """The environment, and whatever else is set up to play in it. What Gambol itself provides is left out."""
+    env = config.env
+    code = {_entry("the wrapper", each.id, each.kwargs) for each in env.wrappers if each.id not in WRAPPERS}
+    code |= {_entry("the side channel", name) for name in config.unity.side_channels}
+    players = {*config.performers.values(), *config.evaluation.opponents}
+    code |= {_entry("the player", source) for source in players - {"keyboard", "random", "scripted"}}
+    if env.id in (None, EDITOR) or not (is_unity(env.id) or ":" in str(env.id)):
+        return code
+    code.add(_entry("env.id", str(env.id)))
+    arguments = {"env.kwargs": env.kwargs, "unity.args": config.unity.args}
+    return code | {f"{key} {json.dumps(value, sort_keys=True)}" for key, value in arguments.items() if value}
+
+
+def _config_file(checkpoint: Checkpoint) -> Path | None:
+    """That of the run which holds the checkpoint, whether or not it exists. A checkpoint by itself may have none."""
+    parent = checkpoint.path.absolute().parent
+    run = RunFolder(parent.parent)
+    if parent == run.checkpoints.path:
+        return run.config_file
+    beside = RunFolder(checkpoint.path).config_file
+    return beside if beside.exists() else None
+
+
+def _shown(checkpoint: Checkpoint, overrides: Sequence[Layer]) -> Config:
+    """What the user could read: the run's config or, for a checkpoint by itself, its manifest."""
+    file = _config_file(checkpoint)
+    layers = []
+    if file is None:
+        layers = [Layer(checkpoint.manifest["config"])]
+    elif file.exists():
+        layers = read_config(file)
+    return Request(layers, overrides).resolve([]).config
+
+
+def _require_shown(checkpoint: Checkpoint, needed: _Code, shown: Collection[str], cure: str) -> None:
+    hidden = sorted(needed.difference(shown))
+    if hidden:
+        file = _config_file(checkpoint) or "its manifest"
+        lack = "is missing" if isinstance(file, Path) and not file.exists() else "does not"
+        raise InputError(
+            f"The checkpoint {checkpoint.path} names {hidden[0]}, and {file} {lack}. Nothing was imported or "
+            f"started. If you trust it, {cure}."
+        )
+
+
+def require_shown_environment(checkpoint: Checkpoint, config: Config, overrides: Sequence[Layer]) -> None:
+    """`config` is the checkpoint's, with the `overrides` that the user typed."""
+    shown = _shown(checkpoint, overrides)
+    cure = "give it with --env or --set, or make that file agree"
+    _require_shown(checkpoint, _environment_code(config), _environment_code(shown), cure)
+    if shown.env.id not in (None, config.env.id):
+        log.warning(f"This plays {config.env.id}, as the checkpoint did. To play {shown.env.id}, give it with --env.")
+
+
+def load_trusted(checkpoint: Checkpoint, behavior: str | None = None, seed: int = 0) -> dict[str, Policy]:
+    """`load_policies`, which may import the encoders that the run's config shows."""
+    needed: _Code = set()
+    for policy in checkpoint.read("policies").values():
+        needed |= _encoder(policy["network"])
+    if needed:
+        shown = _shown(checkpoint, [])
+        encoders = [_encoder(each.network.model_dump(mode="json")) for each in (shown, *shown.behaviors.values())]
+        _require_shown(checkpoint, needed, set[str]().union(*encoders), "make that file agree")
+    return load_policies(checkpoint, behavior, seed, trust=True)

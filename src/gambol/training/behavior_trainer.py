@@ -1,0 +1,220 @@
+"""One behaviour in training: its policy, its learner and its own step count."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gambol.algorithms.bc.cloning import Cloner
+from gambol.algorithms.bc.learner import Offline
+from gambol.algorithms.learner import Learner
+from gambol.algorithms.threaded import Background
+from gambol.buffers.episodes import Episodes, EpisodeTracker, Tracked, Turn, closed_steps
+from gambol.config.behavior import BehaviorConfig
+from gambol.core.checks import check_steps
+from gambol.core.errors import DivergedError
+from gambol.core.seeds import generator
+from gambol.core.steps import NO_IDS, Actions, Rows, Steps
+from gambol.core.teams import teams_in
+from gambol.core.types import State
+from gambol.diagnosis.guard import Guard, require_finite, unscaled_observation
+from gambol.metrics.summaries import Gatherer
+from gambol.policy.agent_memory import Recall
+from gambol.policy.policy import Decision, Policy
+from gambol.policy.seeing import as_seen
+
+log = logging.getLogger(__name__)
+
+
+class Trainee:
+    """Past its limit it goes on acting for the sake of other behaviours, but neither counts nor learns.
+
+    Attributes:
+        steps: the decisions that its agents have made.
+        counted: those that count towards its limit and schedules, which `count_steps_every` holds back.
+        waiting: the agents that the world needs actions for.
+        rating: its Elo, in self-play.
+        background: where it learns, if threaded. Asking for `policy` or `learner` waits for the update in hand.
+    """
+
+    def __init__(
+        self, policy: Policy, learner: Learner, config: BehaviorConfig, guard: Guard, *, seed: int, window: int
+    ) -> None:
+        self.name, self._policy, self._learner, self.config, self.guard = policy.name, policy, learner, config, guard
+        self.metrics = Gatherer(window, config.rewards.extrinsic.strength if config.rewards.extrinsic else 0.0)
+        self.waiting = self._nobody = Turn(Rows.empty(policy.spec), NO_IDS, NO_IDS)
+        self.steps = self.counted = self.updates = 0
+        self.cloner: Cloner | None = None
+        self.background: Background | None = None
+        self.rating: float | None = None
+        self._cloning = False
+        self._offline = learner if isinstance(learner, Offline) else None
+        self.retired = self._has_teams = False
+        self._episodes, self._recall = EpisodeTracker(), Recall(policy.view)
+        self._rng = generator(seed, self.name, "exploration")
+
+    @property
+    def policy(self) -> Policy:
+        self.settle()
+        return self._policy
+
+    @property
+    def learner(self) -> Learner:
+        self.settle()
+        return self._learner
+
+    def settle(self) -> None:
+        """Wait for any update on its thread."""
+        if self.background:
+            self.background.wait()
+
+    def _tell(self, function: Callable[[Any], None], news: Any) -> None:
+        if self.background:
+            self.background.later(function, news)
+        else:
+            function(news)
+
+    @property
+    def finished(self) -> bool:
+        return self.counted >= self.config.steps or (self._offline is not None and self._offline.stopped)
+
+    @property
+    def progress(self) -> float:
+        return self.counted / self.config.steps
+
+    @property
+    def midway(self) -> bool:
+        """An update was cut short and could not be undone."""
+        return (self.background or self._learner).midway or self._cloning
+
+    def check(self, steps: Steps) -> None:
+        check_steps(self.name, self._policy.spec, steps)
+
+    def observe(self, steps: Steps) -> Episodes | None:
+        """Take in a tick, and return the episodes that it ended."""
+        if steps.deciding.team is not None and not self._has_teams and len(teams_in(steps)) > 1:
+            self._has_teams = True
+            log.warning(f"Behavior {self.name!r} has several teams and no self_play, so they share one policy.")
+        tick = self._track(steps)
+        self.waiting = tick.turn
+        if self.retired:
+            return None
+        self._tell(self._learner.observe, tick)
+        if horizon := self.config.count_steps_every:
+            self.counted += closed_steps(tick, horizon)
+        self.metrics.observe(tick)
+        return tick.ended
+
+    def training_return(self, *, settled: bool) -> float | None:
+        return self.metrics.by_slot.mean(self._episodes.slots, settled=settled)
+
+    def learn(self) -> None:
+        try:
+            updates, measured = (self.background or self._learner).learn(self.progress)
+        except DivergedError as error:
+            if cause := self._unscaled_observation():
+                raise DivergedError(
+                    f"Behavior {self.name!r}: an update came out as NaN or infinite. {cause}"
+                ) from error
+            raise
+        self.updates += updates
+        if self._offline:
+            self.steps = self.counted = self._offline.steps
+        if updates and self.cloner:
+            self._cloning = True
+            measured, self._cloning = measured | self.cloner.learn(self.counted), False
+        self._report(measured)
+
+    def _report(self, measured: dict[str, float]) -> None:
+        for name, value in measured.items():
+            self.metrics.add(name, [value])
+        if measured:
+            self.guard.read(measured, self.steps, self._unscaled_observation)
+
+    def _unscaled_observation(self) -> str | None:
+        return unscaled_observation(self._policy, self.waiting.rows.observations)
+
+    def act(self) -> Actions:
+        turn, self.waiting = self.waiting, self._nobody
+        if self.finished and not self.retired:
+            self.learner.cut()
+        self.retired = self.finished
+        if self.retired:
+            return self._decide(turn)
+        self._tell(self._policy.update_normalizers, turn.rows.observations)
+        decision = (self.background or self._learner).act(turn, self.progress, self._sampler)
+        self.steps += len(turn.rows)
+        if not self.config.count_steps_every:
+            self.counted = self.steps
+        return self._carry_out(turn, decision)
+
+    def play(self, steps: Steps) -> Actions:
+        """Observe and act without learning."""
+        tick = self._track(steps)
+        self.metrics.observe(tick)
+        self.steps += len(steps.deciding)
+        return self._decide(tick.turn)
+
+    def _track(self, steps: Steps) -> Tracked:
+        return as_seen(self._recall, self._episodes.observe(steps))
+
+    def _carry_out(self, turn: Turn, decision: Decision) -> Actions:
+        require_finite(self.name, decision.actions)
+        self._recall.remember(turn.slots, turn.rows.observations, decision.actions, decision.memory)
+        return decision.actions
+
+    @property
+    def _sampler(self) -> np.random.Generator | None:
+        return None if self.config.deterministic else self._rng
+
+    def _decide(self, turn: Turn) -> Actions:
+        return self._carry_out(turn, self.policy.decide(turn.rows.observations, turn.rows.mask, self._sampler))
+
+    def abandon_episodes(self) -> None:
+        """The world is about to be reset."""
+        self.observe(Steps(self._nobody.rows, self._nobody.rows, lost=self._episodes.ids))
+
+    def facts(self) -> State:
+        """For a checkpoint's manifest."""
+        facts: State = {"steps": self.steps, "updates": self.updates}
+        facts |= {"counted": self.counted} if self.counted != self.steps else {}
+        return facts | ({} if self.rating is None else {"rating": self.rating})
+
+    def state(self) -> State:
+        """Everything but the policy, which is kept apart so that loading it is cheap."""
+        return {
+            "steps": self.steps,
+            "counted": self.counted,
+            "updates": self.updates,
+            "retired": self.retired,
+            "rating": self.rating,
+            "learner": self.learner.state(),
+            "background": self.background and self.background.state(),
+            "metrics": self.metrics.state(),
+            "episodes": self._episodes.state(),
+            "waiting": self.waiting.rows.to_state(),
+            "recall": self._recall.state(),
+            "cloner": self.cloner and self.cloner.state(),
+            "health": self.guard.state(),
+            "rng": self._rng.bit_generator.state,
+        }
+
+    def restore(self, state: State) -> None:
+        self.steps, self.updates, self.retired = state["steps"], state["updates"], state["retired"]
+        self.counted = state["counted"]
+        self.rating = state.get("rating")
+        self._learner.restore(state["learner"])
+        self.metrics.restore(state["metrics"])
+        self._episodes.restore(state["episodes"])
+        self.waiting = self._episodes.turn_of(Rows.from_state(state["waiting"]))
+        self._recall.restore(state.get("recall", {}))
+        if self.cloner and state.get("cloner"):
+            self.cloner.restore(state["cloner"])
+        self.guard.restore(state.get("health", self.guard.state()))
+        if (background := state.get("background")) and self.background:
+            self.background.restore(background)
+        elif background:  # It is threaded no longer, and had yet to report its last update.
+            self.updates += background["learned"][0]
+            self._report(background["learned"][1])
+        self._rng.bit_generator.state = state["rng"]

@@ -1,0 +1,1 @@
+"""What happens beside the tick. Each hook keeps its own state."""
