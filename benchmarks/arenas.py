@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import gambol
 from gambol.config.layers import setting_layer
 from gambol.evaluation.scores import Evaluation, evaluate_players
-from gambol.evaluation.setup import Trial
+from gambol.evaluation.setup import EvaluationSetup
 
 
 class Row(NamedTuple):
@@ -50,7 +50,7 @@ ROWS = {
 
 def score(subject: str, row: Row, *, random: bool = False) -> dict[str, Evaluation]:
     layers = [setting_layer(key, value, "") for key, value in row.settings.items() if key.startswith("env.")]
-    trial = replace(Trial.of(subject, "latest", None, layers, 0, random=random), parameters={})
+    trial = replace(EvaluationSetup.of(subject, "latest", None, layers, 0, random=random), parameters={})
     with trial.opened(100) as (world, players):
         return evaluate_players(world, players, episodes=100, seed=0)
 

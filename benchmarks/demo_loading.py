@@ -28,9 +28,9 @@ def load(file: Path) -> tuple[float, float]:
 
 if __name__ == "__main__":
     from gambol.evaluation.recording import record
-    from gambol.evaluation.setup import Trial
+    from gambol.evaluation.setup import EvaluationSetup
 
-    with Trial.of("arena/Ball", "latest", None, [], 0, random=False).opened(200) as (world, players):
+    with EvaluationSetup.of("arena/Ball", "latest", None, [], 0, random=False).opened(200) as (world, players):
         recording, results = record(world, players, None, 200, 0), []
     with tempfile.TemporaryDirectory() as folder:
         for episodes in (20, 200):

@@ -22,7 +22,7 @@ from arenas import Row, score
 
 import gambol
 from gambol.evaluation.recording import record
-from gambol.evaluation.setup import Trial
+from gambol.evaluation.setup import EvaluationSetup
 
 DEMOS = "demos.demo"
 
@@ -113,10 +113,10 @@ def train_and_score(experiment: Experiment, seed: int) -> tuple[float, int, floa
         settings = json.loads(json.dumps(experiment.settings).replace(DEMOS, (path := Path(folder, DEMOS)).as_posix()))
         if episodes := experiment.episodes:
             # Random episodes last far longer or shorter, so the control is held to the expert's count of steps.
-            with Trial.of(name, "latest", None, [], seed, random=False).opened(episodes) as (world, players):
+            with EvaluationSetup.of(name, "latest", None, [], seed, random=False).opened(episodes) as (world, players):
                 data = record(world, players, None, episodes, seed)
             if experiment.random:
-                with Trial.of(name, "latest", None, [], seed, random=True).opened(1024) as (world, players):
+                with EvaluationSetup.of(name, "latest", None, [], seed, random=True).opened(1024) as (world, players):
                     steps, data = len(data.rewards), record(world, players, None, max(episodes // 4, 800), seed)
                 data = data.select(data.lengths.cumsum() - data.lengths < steps)
             gambol.write_demonstrations(data, path)

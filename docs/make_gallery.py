@@ -8,14 +8,14 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from gambol.envs.arenas.kit.canvas import INK
-from gambol.evaluation.setup import Trial
+from gambol.evaluation.setup import EvaluationSetup
 from gambol.evaluation.video import play, write_film
 
 SIZE, FRAMES, SECONDS = (288, 192), 70, 0.1
 
 
 def clip(run: str) -> list[np.ndarray]:
-    trial, frames = Trial.of(run, "latest", None, [], 1, random=False), []
+    trial, frames = EvaluationSetup.of(run, "latest", None, [], 1, random=False), []
     with trial.opened(1) as (world, players):
         pictures = (image for image, seconds in play(world, players, 1, None) for _ in range(round(seconds / SECONDS)))
         for picture in islice(pictures, FRAMES):

@@ -14,7 +14,7 @@ from gambol.config.layers import setting_layer, stack
 from gambol.config.schema import Config
 from gambol.config.validation import validate
 from gambol.core.errors import InputError
-from gambol.envs.adapters.agent_slots import Seating
+from gambol.envs.adapters.agent_slots import AgentSlots
 from gambol.envs.adapters.env import SeatedEnv
 from gambol.envs.adapters.vector import SeatedVectorEnv
 from gambol.envs.curriculum import Curriculum
@@ -84,7 +84,7 @@ def _connect(
     side_channels: Sequence[SideChannel] = (),
     log_dir: str | os.PathLike[str] | None = None,
     **unity: Any,
-) -> Seating:
+) -> AgentSlots:
     """Start the players, and wait for their first decisions. `unity` takes the config's keys of that section."""
     given = {
         "env": {"id": EDITOR if build is None else os.fspath(build), "num_envs": players, "timeout": timeout},
@@ -101,4 +101,4 @@ def _connect(
     with plain_output(quiet=build is not None):  # Someone has to be told to press Play.
         world = UnityWorld(unity_settings(config, logs), side_channels)
         world.set_parameters(parameters)
-        return Seating(world, seed, agents=agents, behavior=behavior)
+        return AgentSlots(world, seed, agents=agents, behavior=behavior)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gambol.algorithms.losses import clipped_surrogate
 from gambol.buffers.returns import discounted_sums, gae
-from gambol.buffers.rollout import Batch
+from gambol.buffers.rollout import RolloutData
 from gambol.config.learners import OptimizerConfig
 from gambol.config.rewards import ExtrinsicConfig
 from gambol.core.errors import GambolError
@@ -54,8 +54,8 @@ def test_schedules():
 
 def test_rewards_are_scaled_by_returns_that_run_on_across_updates():
     def batch(ids, ages, rewards):
-        fields = dict.fromkeys(Batch._fields) | {"ids": np.array(ids), "ages": np.array(ages)}
-        return Batch(**fields | {"reward": np.float32(rewards), "group_reward": np.float32(0)})
+        fields = dict.fromkeys(RolloutData._fields) | {"ids": np.array(ids), "ages": np.array(ages)}
+        return RolloutData(**fields | {"reward": np.float32(rewards), "group_reward": np.float32(0)})
 
     signal = Extrinsic(ExtrinsicConfig(gamma=0.5, normalize=True, strength=2))
     signal.review(batch([1, 1, 2], [0, 1, 0], [4, 4, 8]))  # Running returns: 4, 6 and 8.

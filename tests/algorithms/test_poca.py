@@ -5,7 +5,7 @@ import torch
 import gambol
 from gambol.config.network import NetworkConfig
 from gambol.core.specs import ActionSpec, SensorSpec
-from gambol.networks.group_critic import Gatherings, GroupCritic
+from gambol.networks.group_critic import GroupCritic, MemberSets
 
 from support.games import Volunteer
 from support.runs import QUICK, metrics
@@ -23,7 +23,7 @@ def test_the_critic_minds_neither_order_nor_padding_nor_the_action_that_it_is_no
     def values(changed=slice(0)):
         other = actions.clone()
         other[changed] += 1
-        return critic.forward(Gatherings(seen, other, entries, present))[:, 0].tolist()
+        return critic.forward(MemberSets(seen, other, entries, present))[:, 0].tolist()
 
     whole, reordered, pair, padded_otherwise = values()
     assert (

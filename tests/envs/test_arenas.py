@@ -15,7 +15,7 @@ from gambol.buffers.episodes import EpisodeTracker
 from gambol.config.presets import presets
 from gambol.core.samplers import Sampler
 from gambol.core.steps import Actions, Rows, Steps
-from gambol.envs.action_repeat import Repeating
+from gambol.envs.action_repeat import ActionRepeat
 from gambol.envs.arenas import ARENAS, make_arena
 from gambol.envs.arenas.kit.task import choosing
 from gambol.envs.arenas.wall_jump import WallJump
@@ -140,7 +140,7 @@ def test_one_with_a_single_agent_is_a_gymnasium_environment():
 
 def test_repeated_actions_keep_every_reward_and_ask_once_in_so_many():
     crowd, tracker, rng, returns, lengths = Crowd(), EpisodeTracker(), np.random.default_rng(0), [], 0
-    world = Repeating(crowd, 3)
+    world = ActionRepeat(crowd, 3)
     tick = world.reset(0)
     for _ in range(200):
         ended, deciding, *_ = tracker.observe(tick.get("a", Steps(Rows.empty(SPEC), Rows.empty(SPEC))))

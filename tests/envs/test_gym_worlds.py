@@ -16,19 +16,19 @@ from gambol.envs.gymnasium.opening import open_gym_world
 from gambol.envs.gymnasium.settings import GymSettings
 from gambol.envs.workers import socket_link as line
 from gambol.envs.workers.process import Processes
-from gambol.envs.workers.worker_pool import Staffing
+from gambol.envs.workers.worker_pool import WorkerSettings
 
 from support.envs import Counter, Everything, Faulty, Masked, Steady
 
 
 def opened(factory, workers=0, timeout=60, max_restarts=10, **options):
-    staffing = Staffing(Processes(), workers, timeout, max_restarts) if workers else None
+    worker_settings = WorkerSettings(Processes(), workers, timeout, max_restarts) if workers else None
     return closing(
         open_gym_world(
             "b",
             EnvMaker("test", factory),
             GymSettings(info_keys=options.pop("info_keys", ())),
-            staffing=staffing,
+            worker_settings=worker_settings,
             **options,
         )
     )

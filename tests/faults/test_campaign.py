@@ -18,7 +18,7 @@ from gambol.exporters.model import open_session
 from gambol.networks.optimizer import Optimizer
 from gambol.storage.checkpoints import Checkpoint, Checkpoints
 from gambol.storage.run_folder import find_checkpoint
-from gambol.training.behavior_trainer import Trainee
+from gambol.training.behavior_trainer import BehaviorTrainer
 
 from support.campaign import RUNS, command, prepare, running
 from support.players import free_port, make_build
@@ -197,7 +197,7 @@ def test_counts_pass_two_to_the_thirty_first(counts, monkeypatch):
         usual = getattr(kind, method)
         monkeypatch.setattr(kind, method, patched)
 
-    start_near_the_edge(Trainee, "__init__", "steps", "updates")
+    start_near_the_edge(BehaviorTrainer, "__init__", "steps", "updates")
     start_near_the_edge(Optimizer, "__init__", "_steps")
     start_near_the_edge(EpisodeTracker, "__init__", "begun")
     start_near_the_edge(Replay, "__init__", "total", "_floor", "_linked")

@@ -23,7 +23,7 @@ from gambol.exporters.model import export_policy, open_session
 from gambol.exporters.unity_rules import unity_problems
 from gambol.networks.attention import EntityAttention
 from gambol.networks.hyper import HyperLayer
-from gambol.policy.agent_memory import Recall
+from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.policy import Policy
 from gambol.policy.seeing import as_seen
 from gambol.rewards.extrinsic import Extrinsic
@@ -232,16 +232,16 @@ def test_loading_imports_an_encoder_only_when_trusted():
 
 def crowd_turns(policy, ticks):
     """Agents that come, go and skip ticks, as a network with this view sees them."""
-    world, tracker, recall = Crowd(), EpisodeTracker(), Recall(policy.view)
+    world, tracker, agent_memory = Crowd(), EpisodeTracker(), AgentMemory(policy.view)
     tick = world.reset(1)
     for _ in range(ticks):
         actions = {}
         if "a" in tick:
-            seen = as_seen(recall, tracker.observe(tick["a"]))
+            seen = as_seen(agent_memory, tracker.observe(tick["a"]))
             decisions = []
             yield seen, decisions
             if decisions:
-                recall.remember(seen.slots, seen.deciding.observations, decisions[0].actions, decisions[0].memory)
+                agent_memory.remember(seen.slots, seen.deciding.observations, decisions[0].actions, decisions[0].memory)
                 actions["a"] = decisions[0].actions
         tick = world.step(actions)
 
@@ -297,11 +297,11 @@ def test_a_replay_stores_one_frame_of_each_stack_and_gives_back_whole_ones():
 
 
 def test_stacks_are_oldest_first_and_start_at_zero():
-    recall = Recall(Policy("a", SPEC, NetworkConfig(stack=2, previous_action=True)).view)
+    agent_memory = AgentMemory(Policy("a", SPEC, NetworkConfig(stack=2, previous_action=True)).view)
     slot, seen = np.array([0]), []
     for age, value in ((0, 1), (1, 2), (0, 3)):
-        seen.append(recall.see([np.full((1, 2), value, np.float32)], slot, np.array([age])))
-        recall.remember(slot, seen[-1], Actions(np.float32([[0.5]]), np.array([[1]])), None)
+        seen.append(agent_memory.see([np.full((1, 2), value, np.float32)], slot, np.array([age])))
+        agent_memory.remember(slot, seen[-1], Actions(np.float32([[0.5]]), np.array([[1]])), None)
     assert [np.concatenate(each, axis=1)[0].tolist() for each in seen] == [
         [0, 0, 1, 1, 0, 0, 0],
         [1, 1, 2, 2, 0.5, 0, 1],

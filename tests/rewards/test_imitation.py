@@ -13,7 +13,7 @@ from gambol.core.specs import BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.policy.policy import Policy
 from gambol.rewards.curiosity import Curiosity, Rnd
-from gambol.rewards.signal import Moves
+from gambol.rewards.signal import Transitions
 from gambol.storage.run_folder import find_checkpoint
 
 from support.crowd import SPEC
@@ -55,7 +55,7 @@ def test_what_has_been_seen_stops_paying_and_what_is_new_does_not(kind):
             rng.normal(centre, 0.1, (32, 2)).astype(np.float32),
             rng.uniform(-1, 1, (32, 1)).astype(np.float32),
         )
-        return Moves(
+        return Transitions(
             (before,), (before + push / 4,), rows, rows, Actions(push, np.zeros((32, 1), int)), rows < 0, rows * 0
         )
 
@@ -70,7 +70,7 @@ def test_a_signal_sees_only_the_sensors_named():
     signal, rows = Rnd(policy, IntrinsicConfig(sensors=("b",), **SMALL), seed=0), np.arange(3)
     seen = np.float32([[1], [2], [1]]), np.float32([[1], [1], [2]])
     actions = Actions(np.zeros((3, 1)), np.zeros((3, 1), int))
-    first, other_a, other_b = signal.rewards(Moves(seen, seen, rows, rows, actions, rows < 0, rows * 0))
+    first, other_a, other_b = signal.rewards(Transitions(seen, seen, rows, rows, actions, rows < 0, rows * 0))
     assert first == pytest.approx(other_a) and first != pytest.approx(other_b)
     with pytest.raises(gambol.InputError, match="names 'c', but behavior 'p' has a, b"):
         Rnd(policy, IntrinsicConfig(sensors=("c",)), seed=0)

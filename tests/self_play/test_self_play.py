@@ -7,7 +7,7 @@ import pytest
 import gambol
 from gambol.config.self_play import SelfPlayConfig
 from gambol.core.steps import Rows, Steps
-from gambol.evaluation.game_results import Referee
+from gambol.evaluation.game_results import GameResults
 from gambol.evaluation.ratings import expected_result, fitted_ratings, rating_gain
 from gambol.exporters.model import open_session
 from gambol.self_play.pool import Pool, Snapshot, priorities
@@ -144,7 +144,7 @@ def test_a_game_has_one_result_whoever_earns_it_and_even_before_the_first_move()
         ids, rewards = np.array(ids, np.int64), np.array(rewards or [0] * len(ids), np.float32)
         return Rows(ids, (), rewards, ids < 0, group=np.full(len(ids), group))
 
-    referee = Referee(3, cut_at=2)
+    referee = GameResults(3, cut_at=2)
     referee.observe({"a": Steps(rows([]), rows([1])), "b": Steps(rows([]), rows([1]))})
     referee.observe({"a": Steps(rows([1], [0]), rows([])), "b": Steps(rows([1], [1]), rows([]))})
     referee.observe({"a": Steps(rows([1], [-1]), rows([2], group=0))})

@@ -1,4 +1,4 @@
-"""Curricula and parameter randomisation for Gymnasium tasks. `tests/unity` has them over the wire."""
+"""Curricula and parameter randomisation for Gymnasium tasks. `tests/envs/unity` has them over the wire."""
 
 import numpy as np
 import pytest

@@ -13,7 +13,7 @@ NOBODY = -1
 _FOR_EVER = np.iinfo(np.int64).max
 
 
-class Company(NamedTuple):
+class GroupMembers(NamedTuple):
     """K moments, each of one group at one time. An agent with no group is a group by itself.
 
     Attributes:
@@ -43,7 +43,7 @@ class Timeline:
         self._at = np.where(deciding, 2 * self._ticks + 1, self._from)
         self._span = int(self._at.max()) + 1
 
-    def company(self) -> Company:
+    def company(self) -> GroupMembers:
         base = self._groups * self._span
         keys, moments = np.unique(base + self._at, return_inverse=True)
         # The moments that a row is part of are adjacent.
@@ -58,7 +58,7 @@ class Timeline:
         places = np.arange(len(rows)) - np.searchsorted(joined, joined)
         members = np.full((len(keys), places.max() + 1), NOBODY)
         members[joined, places] = rows
-        return Company(moments, members, playing)
+        return GroupMembers(moments, members, playing)
 
     def pooled(self, rewards: Array, source: Array) -> Array:
         """[T] what the whole group earned of the [R] rewards, between each source row and the row after it."""

@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from gambol.buffers.replay import GOING, NONE, TERMINATED, Replay, Transitions
+from gambol.buffers.replay import GOING, NONE, TERMINATED, Replay, ReplayRows
 from gambol.core.types import Array, State
 from gambol.core.world import Goals
 
@@ -74,7 +74,7 @@ class Hindsight:
         self._length[members % replay.capacity] = np.repeat(lengths, lengths + 1)
         self._written += len(members)
 
-    def gather(self, serials: Array, steps: int, rng: np.random.Generator) -> Transitions:
+    def gather(self, serials: Array, steps: int, rng: np.random.Generator) -> ReplayRows:
         """Stretches of `steps` from the rows that were drawn, most of which give way to relabelled ones."""
         self._index()
         replay = self._replay

@@ -29,7 +29,7 @@ _BLOCK_BYTES = 4 << 20
 _MOST_BLOCKS = 256
 
 
-class Transitions(NamedTuple):
+class ReplayRows(NamedTuple):
     """B stretches of experience, each of up to N steps.
 
     Attributes:
@@ -210,7 +210,7 @@ class Replay:
                     seen[index] = np.concatenate([earlier, seen[index]], axis=1)
         return tuple(seen)
 
-    def gather(self, path: Array, rewards: Array | None = None, terminated: Array | None = None) -> Transitions:
+    def gather(self, path: Array, rewards: Array | None = None, terminated: Array | None = None) -> ReplayRows:
         """The transitions along [B, N] rows from `follow`, with other [B, N] rewards and ends if they are given."""
         rewards = self.column("reward", path) if rewards is None else rewards
         terminated = self.column("ending", path) == TERMINATED if terminated is None else terminated
@@ -224,7 +224,7 @@ class Replay:
         start = self.column("previous", first)
         actions = Actions(self.column("continuous", first), self.column("discrete", first))
         now, later = ((self.observations(rows), self.column("mask", rows)) for rows in (start, last))
-        return Transitions(*now, actions, rewards, steps, *later, ended)
+        return ReplayRows(*now, actions, rewards, steps, *later, ended)
 
     def _rows(self, block: int) -> State:
         start = block * self._block % self.capacity

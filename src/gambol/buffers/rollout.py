@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gambol.buffers.episodes import Tracked, closed_steps
-from gambol.buffers.groups import Company, Timeline
+from gambol.buffers.groups import GroupMembers, Timeline
 from gambol.buffers.table import Selection, Table
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Rows
@@ -32,12 +32,12 @@ class Groups(NamedTuple):
         reward: [T] the sum of all its members' own rewards.
     """
 
-    company: Company
+    company: GroupMembers
     decisions: dict[str, Array]
     reward: Array
 
 
-class Batch(NamedTuple):
+class RolloutData(NamedTuple):
     """T transitions over R rows. Each agent's transitions are adjacent and in order of time.
 
     Attributes:
@@ -137,7 +137,7 @@ class Rollout:
         self._awaiting = 0
 
     @contextlib.contextmanager
-    def taking(self) -> Iterator[Batch]:
+    def taking(self) -> Iterator[RolloutData]:
         """The ready transitions, which are removed only if the block finishes."""
         order = np.argsort(self._table["id"], kind="stable")
         ids, ages, kinds = (self._table[name][order] for name in ("id", "age", "kind"))
@@ -167,7 +167,7 @@ class Rollout:
             decisions = {name: rows[name] for name in self._decisions}
             groups = Groups(timeline.company(), decisions, timeline.pooled(rows["reward"], source))
             kept = stays | timeline.witnesses(stays)
-        yield Batch(
+        yield RolloutData(
             observations=tuple(Selection(self._table[name], taken) for name in self._sensors),
             source=source,
             ids=rows["id"][source],

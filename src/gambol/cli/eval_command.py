@@ -15,8 +15,8 @@ from gambol.core.errors import InputError, suggest
 from gambol.evaluation import video as filming
 from gambol.evaluation.matches import Versus, find_seats, play_match
 from gambol.evaluation.scores import evaluate_players
-from gambol.evaluation.setup import Trial
-from gambol.evaluation.tournament import play_league
+from gambol.evaluation.setup import EvaluationSetup
+from gambol.evaluation.tournament import play_tournament
 from gambol.networks.devices import using_threads
 from gambol.storage.run_folder import find_checkpoint
 
@@ -38,15 +38,15 @@ def run(arguments: argparse.Namespace) -> None:
             filming.watch(frames, arguments.run)
 
 
-def _league(arguments: argparse.Namespace, trial: Trial, pictured: Trial) -> Callable[[], None]:
+def _league(arguments: argparse.Namespace, trial: EvaluationSetup, pictured: EvaluationSetup) -> Callable[[], None]:
     single = pictured is not trial or arguments.behavior or arguments.checkpoint != "latest"
     if single or trial.random or not trial.policies:
         raise InputError("--league takes a run, and no --checkpoint, --behavior, --random, --video or --watch.")
-    league = play_league(trial, Path(arguments.run).expanduser(), arguments.episodes)
+    league = play_tournament(trial, Path(arguments.run).expanduser(), arguments.episodes)
     return partial(print_league, league, as_json=arguments.json)
 
 
-def _score(arguments: argparse.Namespace, trial: Trial, pictured: Trial) -> Callable[[], None]:
+def _score(arguments: argparse.Namespace, trial: EvaluationSetup, pictured: EvaluationSetup) -> Callable[[], None]:
     if arguments.video:
         path, seconds = Path(arguments.video).expanduser(), arguments.seconds or _FILM_SECONDS
         filming.check_film(path, seconds)
@@ -70,7 +70,7 @@ def _score(arguments: argparse.Namespace, trial: Trial, pictured: Trial) -> Call
     return partial(print_scores, results, trial, (arguments.against, match) if match else None, as_json=arguments.json)
 
 
-def _opponent(arguments: argparse.Namespace, trial: Trial) -> str:
+def _opponent(arguments: argparse.Namespace, trial: EvaluationSetup) -> str:
     other: str = arguments.against
     if trial.policies and (other in ("latest", "best") or other.isdecimal()):
         return str(find_checkpoint(Path(arguments.run).expanduser(), other).path)
@@ -78,7 +78,7 @@ def _opponent(arguments: argparse.Namespace, trial: Trial) -> str:
 
 
 @contextlib.contextmanager
-def _frames(arguments: argparse.Namespace, trial: Trial, seconds: int | None) -> Iterator[filming.Frames]:
+def _frames(arguments: argparse.Namespace, trial: EvaluationSetup, seconds: int | None) -> Iterator[filming.Frames]:
     with trial.opened(1) as (world, players):
         if arguments.against:
             team = find_seats(world, trial.config.performers)[0]
@@ -86,12 +86,12 @@ def _frames(arguments: argparse.Namespace, trial: Trial, seconds: int | None) ->
         yield filming.play(world, players, trial.seed, seconds, trial.config.env.action_repeat)
 
 
-def read_trial(arguments: argparse.Namespace, *, unscripted: bool = False) -> Trial:
+def read_trial(arguments: argparse.Namespace, *, unscripted: bool = False) -> EvaluationSetup:
     """`unscripted` lets any environment stand in the place of a run."""
     if others := [each for each in arguments.set if each.partition(".")[0] not in ("env", "unity", "parameters")]:
         raise InputError(f"--set {others[0]}: {arguments.command} takes only keys under env, unity and parameters.")
     overrides = [*map(assignment_layer, arguments.set)]
-    trial = Trial.of(
+    trial = EvaluationSetup.of(
         arguments.run,
         arguments.checkpoint,
         arguments.env,

@@ -11,12 +11,12 @@ from gambol.cli.printing import print_data
 from gambol.core.types import State
 from gambol.evaluation.matches import Match, Record
 from gambol.evaluation.scores import Evaluation
-from gambol.evaluation.setup import Trial
-from gambol.evaluation.tournament import League
+from gambol.evaluation.setup import EvaluationSetup
+from gambol.evaluation.tournament import Tournament
 
 
 def print_scores(
-    results: dict[str, Evaluation], trial: Trial, contest: tuple[str, Match] | None, *, as_json: bool
+    results: dict[str, Evaluation], trial: EvaluationSetup, contest: tuple[str, Match] | None, *, as_json: bool
 ) -> None:
     """`contest` is the opponent's name and the match, if there was one."""
     if as_json:
@@ -54,7 +54,7 @@ def _shaded(score: float) -> Text:
     )
 
 
-def print_league(league: League, *, as_json: bool) -> None:
+def print_league(league: Tournament, *, as_json: bool) -> None:
     if as_json:
         print_data({"league": league.to_data()}, as_json=True)
         return

@@ -68,7 +68,7 @@ class _Repeater:
             each.values = values
 
 
-class Repeating:
+class ActionRepeat:
     """Asks for one decision in every `times` of each agent's, and answers the others itself."""
 
     def __init__(self, world: World, times: int) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import traceback
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from gambol.core.errors import GambolError, WorldError
 from gambol.core.spaces import SpaceError
@@ -33,4 +34,4 @@ def blaming(who: Callable[[], str]) -> Iterator[None]:
 
 
 def _is_ours(filename: str) -> bool:
-    return filename == contextlib.__file__ or filename.startswith(__file__.removesuffix("blame.py"))
+    return filename == contextlib.__file__ or Path(filename).is_relative_to(Path(__file__).parent)

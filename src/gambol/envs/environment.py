@@ -19,7 +19,7 @@ from gambol.core.imports import create
 from gambol.core.samplers import Sampler
 from gambol.core.sensors import Interpretation
 from gambol.core.world import Parameterized, World
-from gambol.envs.action_repeat import Repeating
+from gambol.envs.action_repeat import ActionRepeat
 from gambol.envs.arenas import make_arena
 from gambol.envs.arenas.arena import Arena
 from gambol.envs.arenas.kit.task import Task
@@ -36,7 +36,7 @@ from gambol.envs.unity.settings import TIMEOUT, UnitySettings
 from gambol.envs.workers.cluster import Actors
 from gambol.envs.workers.process import Processes
 from gambol.envs.workers.shards import ShardedWorld
-from gambol.envs.workers.worker_pool import Staffing, shares
+from gambol.envs.workers.worker_pool import WorkerSettings, shares
 
 log = logging.getLogger(__name__)
 
@@ -167,7 +167,7 @@ class Environment:
             world.close()
             raise
         times = self.config.env.action_repeat
-        return Repeating(world, times) if times > 1 else world
+        return ActionRepeat(world, times) if times > 1 else world
 
     def _review_observations(self, world: World) -> None:
         named = self.config.env.observations
@@ -188,11 +188,11 @@ class Environment:
                         f"A lesson of {name!r} waits on the behavior {behavior!r}. {suggest(behavior, world.specs)}"
                     )
 
-    def _staffing(self, workers: int) -> Staffing | None:
+    def _worker_settings(self, workers: int) -> WorkerSettings | None:
         env = self.config.env
         if not workers:
             return None
-        return Staffing(
+        return WorkerSettings(
             Actors() if self.config.run.ray else Processes(), workers, env.timeout or TIMEOUT, env.max_restarts
         )
 
@@ -204,12 +204,12 @@ class Environment:
             raise InputError(
                 "--ray takes a build that steps in lock_step, and only side channels that the config names."
             )
-        staffing = self._staffing(1 if second else self.config.env.num_envs or 1)
-        assert staffing
+        worker_settings = self._worker_settings(1 if second else self.config.env.num_envs or 1)
+        assert worker_settings
         # A player that fails is restarted where it runs, which the trainer must wait out.
-        staffing = replace(staffing, timeout=3 * staffing.timeout)
-        openers = [partial(_unity_world, self.config, None, index, second) for index in range(staffing.workers)]
-        return ShardedWorld(self.label, openers, staffing, consecutive_seeds=True)
+        worker_settings = replace(worker_settings, timeout=3 * worker_settings.timeout)
+        openers = [partial(_unity_world, self.config, None, index, second) for index in range(worker_settings.workers)]
+        return ShardedWorld(self.label, openers, worker_settings, consecutive_seeds=True)
 
     def _awaited_statistics(self) -> list[str]:
         lessons = [lesson for each in self.config.parameters.values() for lesson in each]
@@ -234,7 +234,7 @@ class Environment:
             self.maker(),
             self._gym_settings(evaluating=bool(episodes)),
             copies=config.num_envs,
-            staffing=self._staffing(config.workers),
+            worker_settings=self._worker_settings(config.workers),
             roles={pattern: Role(role.behavior, role.team) for pattern, role in config.agents.items()},
             rivals=self.config.has_self_play or self.for_matches or bool(episodes and self.config.evaluation.opponents),
         )
@@ -253,11 +253,11 @@ class Environment:
 
     def _open_arena(self, make: Callable[[int | None], Arena], episodes: int | None) -> World:
         config = self.config.env
-        if episodes or not (staffing := self._staffing(config.workers)):
+        if episodes or not (worker_settings := self._worker_settings(config.workers)):
             return make(min(episodes, 1024) if episodes else config.num_envs)
         self._review_lessons(sample := make(1))
-        parts = shares(config.num_envs or sample.task.areas, staffing.workers)
-        return ShardedWorld(self.label, [partial(make, len(part)) for part in parts], staffing)
+        parts = shares(config.num_envs or sample.task.areas, worker_settings.workers)
+        return ShardedWorld(self.label, [partial(make, len(part)) for part in parts], worker_settings)
 
 
 def _unity_world(

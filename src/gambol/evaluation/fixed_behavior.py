@@ -7,7 +7,7 @@ from gambol.core.types import State
 from gambol.evaluation.players import Player, PolicyPlayer, RandomPlayer
 
 
-class Performer:
+class FixedBehavior:
     """It answers as soon as it has seen a tick, so that its students get the two together.
 
     Attributes:
@@ -30,14 +30,14 @@ class Performer:
         self.decide(Steps(nobody, nobody, lost=self._episodes.ids))
 
     def state(self) -> State:
-        recall = self.player.recall.state() if isinstance(self.player, PolicyPlayer) else None
+        agent_memory = self.player.agent_memory.state() if isinstance(self.player, PolicyPlayer) else None
         rng = self.player.rng.bit_generator.state if isinstance(self.player, RandomPlayer) else None
-        return {"episodes": self._episodes.state(), "answer": self.answer, "recall": recall, "rng": rng}
+        return {"episodes": self._episodes.state(), "answer": self.answer, "recall": agent_memory, "rng": rng}
 
     def restore(self, state: State) -> None:
         self._episodes.restore(state["episodes"])
         self.answer = state["answer"] and Actions(*state["answer"])
         if isinstance(self.player, PolicyPlayer) and state["recall"]:
-            self.player.recall.restore(state["recall"])
+            self.player.agent_memory.restore(state["recall"])
         if isinstance(self.player, RandomPlayer) and state["rng"]:
             self.player.rng.bit_generator.state = state["rng"]

@@ -23,7 +23,7 @@ class _Outcome(NamedTuple):
     cut_short: bool
 
 
-class Referee:
+class GameResults:
     """A game is a group's, whatever its members' behaviours, or else a lone agent's.
 
     Its result is the sign of the last rewards together, even if it ends before this side's first move. One that is cut

@@ -15,7 +15,7 @@ from gambol.core.steps import Actions, Tick
 from gambol.core.teams import interleave, share_of, teams_in, teams_of
 from gambol.core.types import Array, State
 from gambol.core.world import World
-from gambol.evaluation.game_results import Referee
+from gambol.evaluation.game_results import GameResults
 from gambol.evaluation.players import Player, RandomPlayer
 from gambol.evaluation.scores import LONGEST_EPISODE, Evaluation, player_for, score_episodes
 
@@ -29,7 +29,7 @@ class Versus:
         self, world: World, team: int, opponents: Mapping[str, Player], games: int = 1, cut_at: int | None = None
     ) -> None:
         self._world, self._team, self._opponents = world, team, opponents
-        self.home, self.away = Referee(games, cut_at), Referee(games, cut_at)
+        self.home, self.away = GameResults(games, cut_at), GameResults(games, cut_at)
         self._waited = 0
         self._trackers: dict[str, EpisodeTracker] = {}
         self._at_home: set[str] = set()

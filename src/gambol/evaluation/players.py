@@ -22,7 +22,7 @@ from gambol.envs.arenas.arena import Arena
 from gambol.envs.arenas.kit.task import Task
 from gambol.evaluation.keyboard import KeyboardPlayer
 from gambol.networks.distributions import ActionScale
-from gambol.policy.agent_memory import Recall
+from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.policy import Policy
 from gambol.storage.run_folder import find_checkpoint
 from gambol.storage.trust import load_trusted
@@ -50,13 +50,13 @@ class PolicyPlayer:
         if spec and spec.spaces and spec.actions == policy.spec.actions and not spec.fits(policy.spec):
             self._convert = reinterpret(spec, policy.spec)
             self.spec = spec if self._convert else policy.spec
-        self._policy, self._rng, self.recall = policy, rng, Recall(policy.view)
+        self._policy, self._rng, self.agent_memory = policy, rng, AgentMemory(policy.view)
 
     def act(self, turn: Turn) -> Actions:
         observations = self._convert(turn.rows.observations) if self._convert else turn.rows.observations
-        seen = self.recall.see(observations, turn.slots, turn.ages)
+        seen = self.agent_memory.see(observations, turn.slots, turn.ages)
         decision = self._policy.decide(seen, turn.rows.mask, self._rng)
-        self.recall.remember(turn.slots, seen, decision.actions, decision.memory)
+        self.agent_memory.remember(turn.slots, seen, decision.actions, decision.memory)
         return decision.actions
 
 

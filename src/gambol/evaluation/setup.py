@@ -32,7 +32,7 @@ _LONGEST_SCORED = 20_000  # Steps of an episode.
 
 
 @dataclass(frozen=True)
-class Trial:
+class EvaluationSetup:
     """`step` is the checkpoint's. Without policies, the arena's scripted player acts."""
 
     config: Config
@@ -45,7 +45,9 @@ class Trial:
     for_matches: bool = False
 
     @staticmethod
-    def of(name: str, which: str, env: str | None, overrides: Sequence[Layer], seed: int, *, random: bool) -> "Trial":
+    def of(
+        name: str, which: str, env: str | None, overrides: Sequence[Layer], seed: int, *, random: bool
+    ) -> "EvaluationSetup":
         """`name` is a run, an arena or, for `random` actions, any environment."""
         path = Path(name).expanduser()
         if not path.exists() and (is_arena(name) or ":" in name[2:] or (random and len(path.parts) == 1)):
@@ -53,7 +55,7 @@ class Trial:
                 raise InputError(f"{name} is an environment and not a run, so --env and --checkpoint do not apply.")
             config = Request([Layer({"env": {"id": name}})], overrides).resolve([]).config
             curriculum = Curriculum(config.parameters, seed)
-            return Trial(config, curriculum.values(), seed, random=random)
+            return EvaluationSetup(config, curriculum.values(), seed, random=random)
         checkpoint = find_checkpoint(path, which)
         saved = checkpoint.manifest["config"]
         typed = list(overrides)
@@ -67,9 +69,11 @@ class Trial:
         curriculum = Curriculum(config.parameters, seed)
         if config.parameters:
             curriculum.restore(checkpoint.read("training")["curriculum"])
-        return Trial(config, curriculum.values(), seed, load_trusted(checkpoint), checkpoint.step, random=random)
+        return EvaluationSetup(
+            config, curriculum.values(), seed, load_trusted(checkpoint), checkpoint.step, random=random
+        )
 
-    def for_pictures(self) -> "Trial":
+    def for_pictures(self) -> "EvaluationSetup":
         """With one copy of the environment, which renders."""
         env, environment = self.config.env, Environment(self.config)
         if environment.is_unity:
@@ -113,7 +117,7 @@ def final_scores(run: Path, episodes: int) -> dict[str, State]:
 
     They are those of the last lessons, or a run that had stayed on an easy one would look the best.
     """
-    trial = Trial.of(str(run), "latest", None, [], 0, random=False)
+    trial = EvaluationSetup.of(str(run), "latest", None, [], 0, random=False)
     curriculum = Curriculum(trial.config.parameters, 0)
     curriculum.go_to({name: len(lessons) - 1 for name, lessons in trial.config.parameters.items()})
     trial = replace(trial, parameters=curriculum.values())

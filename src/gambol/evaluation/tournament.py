@@ -11,16 +11,16 @@ from gambol.core.errors import InputError
 from gambol.core.types import Array, State
 from gambol.evaluation.matches import find_seats, play_match
 from gambol.evaluation.ratings import fitted_ratings
-from gambol.evaluation.setup import Trial
+from gambol.evaluation.setup import EvaluationSetup
 from gambol.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
-LARGEST_LEAGUE = 10
+LARGEST_TOURNAMENT = 10
 
 
 @dataclass(frozen=True)
-class League:
+class Tournament:
     """Between P checkpoints. `scores` is [P, P]: the row's mean result against the column, where a draw is a half."""
 
     steps: list[int]
@@ -33,13 +33,13 @@ class League:
         return {"checkpoints": self.steps, "games": self.games, "scores": scores, "ratings": self.ratings.tolist()}
 
 
-def play_league(trial: Trial, run: Path, games: int) -> League:
+def play_tournament(trial: EvaluationSetup, run: Path, games: int) -> Tournament:
     checkpoints = RunFolder.existing(run).checkpoints
     if len(steps := checkpoints.steps()) < 2:
         raise InputError(f"A league needs two checkpoints, and {run} has one. Train with --set checkpoints.keep=0.")
-    if len(steps) > LARGEST_LEAGUE:
-        log.info(f"Taking {LARGEST_LEAGUE} of the {len(steps)} checkpoints, evenly spaced.")
-        steps = [steps[round(place)] for place in np.linspace(0, len(steps) - 1, LARGEST_LEAGUE)]
+    if len(steps) > LARGEST_TOURNAMENT:
+        log.info(f"Taking {LARGEST_TOURNAMENT} of the {len(steps)} checkpoints, evenly spaced.")
+        steps = [steps[round(place)] for place in np.linspace(0, len(steps) - 1, LARGEST_TOURNAMENT)]
     points, played = np.zeros((2, len(steps), len(steps)))
     with trial.opened(games) as (world, _):
         if len(teams := find_seats(world, trial.config.performers)) < 2:
@@ -50,4 +50,6 @@ def play_league(trial: Trial, run: Path, games: int) -> League:
             assert match
             points[one, other], points[other, one] = match.record.points, match.record.games - match.record.points
             played[one, other] = played[other, one] = match.record.games
-    return League(steps, points / np.where(played, played, np.nan), fitted_ratings(points, played), int(played.max()))
+    return Tournament(
+        steps, points / np.where(played, played, np.nan), fitted_ratings(points, played), int(played.max())
+    )

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 FORMAT = 2
 
 
-class Home:
+class ExperimentFolder:
     """`kind` is the command, and the default name.
 
     Attributes:

@@ -15,7 +15,7 @@ from gambol.config.schema import Config
 from gambol.config.yaml_reader import parse_yaml
 from gambol.core.errors import InputError
 from gambol.core.types import State
-from gambol.experiments.experiment_folder import Home, trains_alike, without_place
+from gambol.experiments.experiment_folder import ExperimentFolder, trains_alike, without_place
 from gambol.experiments.jobs import WAITING, Job, Outcome, Runner, placed
 from gambol.storage import record
 from gambol.training.configuring import configure, review
@@ -64,7 +64,7 @@ def _variants(request: Request, varied: Sequence[str]) -> list[State]:
     return variants
 
 
-def _plan(home: Home, varied: Sequence[str], seeds: int | None, episodes: int | None) -> State:
+def _plan(home: ExperimentFolder, varied: Sequence[str], seeds: int | None, episodes: int | None) -> State:
     plan: State = {"seeds": 5, "episodes": 100, "variants": []} | home.saved
     if not home.saved or home.restated or varied:
         plan["varied"] = list(varied) or plan.get("varied", [])
@@ -82,7 +82,7 @@ def _plan(home: Home, varied: Sequence[str], seeds: int | None, episodes: int | 
     return plan
 
 
-def _jobs(home: Home, plan: State) -> list[Job]:
+def _jobs(home: ExperimentFolder, plan: State) -> list[Job]:
     """Seed by seed, so that a sweep that is stopped has something of every variant."""
     jobs: list[Job] = []
     origin, configs = record.provenance(), [Config.model_validate(each["config"]) for each in plan["variants"]]
@@ -112,7 +112,7 @@ def sweep(
     jobs: int | None,
 ) -> tuple[Path, dict[Path, Outcome]]:
     """Returns its folder, and how each run ended."""
-    home = Home(request, "sweep")
+    home = ExperimentFolder(request, "sweep")
     plan = _plan(home, varied, seeds, episodes)
     everything = _jobs(home, plan)
     with home.working(plan, [job.config for job in everything[: len(plan["variants"])]], jobs) as runner:

@@ -11,7 +11,7 @@ from gambol.config.schema import Config
 from gambol.config.yaml_reader import dump_yaml
 from gambol.core.errors import GambolError, InputError
 from gambol.core.types import State
-from gambol.experiments.experiment_folder import Home, trains_alike, without_place
+from gambol.experiments.experiment_folder import ExperimentFolder, trains_alike, without_place
 from gambol.experiments.jobs import Job, placed
 from gambol.experiments.search import Search, import_optuna
 from gambol.experiments.spaces import default_space, read_space, with_settings
@@ -33,14 +33,14 @@ class Tuned(NamedTuple):
     config: Path
 
 
-def _changed(home: Home, what: str) -> InputError:
+def _changed(home: ExperimentFolder, what: str) -> InputError:
     return InputError(
         f"The study at {home.path} began with another {what}, so its trials would not compare. Resume with only "
         "--run-id and --trials, or start another study."
     )
 
 
-def _plan(home: Home, space: Path | None, counts: State) -> State:
+def _plan(home: ExperimentFolder, space: Path | None, counts: State) -> State:
     plan: State = _DEFAULTS | home.saved | {key: count for key, count in counts.items() if count}
     if not home.saved or home.restated:
         review(resolved := configure(home.request))
@@ -61,7 +61,7 @@ def _plan(home: Home, space: Path | None, counts: State) -> State:
 def tune(request: Request, space: Path | None, counts: State, jobs: int | None, watch: Watcher) -> Tuned:
     """The config as it was given is a finalist too, so the winner is never worse than it on the fresh seeds."""
     import_optuna()
-    home = Home(request, "tune")
+    home = ExperimentFolder(request, "tune")
     plan = _plan(home, space, counts)
     base = placed(Config.model_validate(plan["config"]), home.path, AS_GIVEN, 0, 0)
     with home.working(plan, [base], jobs) as runner:

@@ -12,7 +12,7 @@ from gambol.core.steps import Actions
 from gambol.core.types import Array
 from gambol.exporters.onnx_graph import build_model
 from gambol.exporters.unity_rules import unity_problems
-from gambol.policy.agent_memory import Recall
+from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.policy import Decision, Policy
 
 _PROBES = 32
@@ -51,7 +51,7 @@ def open_session(data: bytes) -> onnxruntime.InferenceSession:
 
 def find_mismatch(policy: Policy, data: bytes) -> str | None:
     """How the model differs from the policy, over a few steps of observations like those that the policy has seen."""
-    session, recall, rng = open_session(data), Recall(policy.view), np.random.default_rng(0)
+    session, agent_memory, rng = open_session(data), AgentMemory(policy.view), np.random.default_rng(0)
     names, slots = [output.name for output in session.get_outputs()], np.arange(_PROBES)
     size = sum(each.size for each in policy.view.carried.values())
     carried = np.zeros((_PROBES, 1, size), np.float32)
@@ -63,7 +63,7 @@ def find_mismatch(policy: Policy, data: bytes) -> str | None:
         outputs = dict(zip(names, session.run(None, feed), strict=True))
         if policy.codec.mask_sensors:
             mask = cast(Array, policy.codec.observed_mask(observations, mask))
-        seen = recall.see(observations, slots, np.full(_PROBES, age))
+        seen = agent_memory.see(observations, slots, np.full(_PROBES, age))
         decision = policy.decide(seen, mask, None)
         if problem := _compare(policy, decision, mask, outputs):
             return problem
@@ -71,7 +71,7 @@ def find_mismatch(policy: Policy, data: bytes) -> str | None:
         chosen = (
             outputs["deterministic_discrete_actions"] - policy.codec.starts if mask.size else decision.actions.discrete
         )
-        recall.remember(slots, seen, Actions(decision.actions.continuous, chosen), decision.memory)
+        agent_memory.remember(slots, seen, Actions(decision.actions.continuous, chosen), decision.memory)
         carried = outputs.get("recurrent_out", carried)
     return None
 

@@ -15,7 +15,7 @@ from gambol.config.rewards import RewardsConfig
 from gambol.core.errors import InputError
 from gambol.core.types import Array, State
 from gambol.storage.files import move, patiently
-from gambol.storage.loading import Inheritance
+from gambol.storage.loading import LoadedWeights
 
 BACKUP = "mlagents-backup"
 STATUS_FILE = Path("run_logs", "training_status.json")
@@ -99,7 +99,7 @@ def require_no_fork(run: Path) -> None:
         )
 
 
-def read_torch_file(file: Path) -> Inheritance:
+def read_torch_file(file: Path) -> LoadedWeights:
     try:
         saved = torch.load(file, map_location="cpu", weights_only=True)
         return _translate(saved, str(file))
@@ -112,7 +112,7 @@ def read_torch_file(file: Path) -> Inheritance:
         ) from error
 
 
-def _translate(saved: dict[str, Any], label: str) -> Inheritance:
+def _translate(saved: dict[str, Any], label: str) -> LoadedWeights:
     policy = {key: tensor.numpy() for key, tensor in saved["Policy"].items()}
     shared = any(key.startswith("value_heads.") for key in policy)
     own_critic = not shared and "Optimizer:adam" not in saved  # POCA's has another form here.
@@ -152,7 +152,7 @@ def _translate(saved: dict[str, Any], label: str) -> Inheritance:
     }
     if not all(np.isfinite(values).all() for *_, values in trained):
         raise ValueError("it holds NaN")
-    return Inheritance(
+    return LoadedWeights(
         label,
         networks,
         normalizers,

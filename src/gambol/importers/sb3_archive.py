@@ -13,7 +13,7 @@ from gambol.config.validation import validate
 from gambol.config.zoo.archive import archive_layer, read_description, read_member
 from gambol.core.errors import InputError
 from gambol.core.types import Array, State
-from gambol.storage.loading import Inheritance
+from gambol.storage.loading import LoadedWeights
 
 
 def _tensors(path: Path, member: str) -> dict[str, Array]:
@@ -73,7 +73,7 @@ def _networks(algo: str, weights: dict[str, Array], *, bits: bool) -> State:
     return networks
 
 
-def read_archive(path: Path) -> Inheritance:
+def read_archive(path: Path) -> LoadedWeights:
     algo, data = read_description(path)
     weights = _tensors(path, "policy.pth")
     if not weights or any("features_extractor." in key for key in weights):
@@ -87,4 +87,4 @@ def read_archive(path: Path) -> Inheritance:
     if (temperature := _tensors(path, "pytorch_variables.pth").get("log_ent_coef")) is not None:
         networks["temperature"] = {"log": temperature}
     network: NetworkConfig = validate(Config, archive_layer(path)).network
-    return Inheritance(str(path), networks, {}, network.model_dump(mode="json"), steps=0)
+    return LoadedWeights(str(path), networks, {}, network.model_dump(mode="json"), steps=0)

@@ -9,15 +9,15 @@ from gambol.core.spaces import reinterpret
 from gambol.core.types import State
 from gambol.importers.mlagents_run import read_status, read_torch_file, torch_files
 from gambol.importers.sb3_archive import read_archive
-from gambol.storage.loading import Inheritance, read_inheritances
+from gambol.storage.loading import LoadedWeights, read_weights
 from gambol.storage.run_folder import RunFolder, find_checkpoint
-from gambol.training.behavior_trainer import Trainee
+from gambol.training.behavior_trainer import BehaviorTrainer
 from gambol.training.configuring import donor_path
 
 log = logging.getLogger(__name__)
 
 
-def _read(path: Path) -> dict[str, Inheritance]:
+def _read(path: Path) -> dict[str, LoadedWeights]:
     """By behaviour, from a run, a checkpoint, a `.pt` file or an SB3 archive."""
     if path.suffix.lower() == ".zip":
         return {path.stem: read_archive(path)}
@@ -25,77 +25,77 @@ def _read(path: Path) -> dict[str, Inheritance]:
         return {path.parent.name: read_torch_file(path)}
     if not RunFolder(path).checkpoints.steps() and (files := torch_files(path)):
         return {name: read_torch_file(file) for name, file in files.items()}
-    return read_inheritances(find_checkpoint(path))
+    return read_weights(find_checkpoint(path))
 
 
-class Donor:
+class WeightSource:
     """Supplies each behaviour that has no checkpoint, which on resume is one that appears only now."""
 
     def __init__(self, config: Config, folder: RunFolder) -> None:
         self._run_id, self._folder = config.run.id, folder
         self._takeovers = torch_files(folder.path) if config.run.resume else {}
         self._source: Path | None = None
-        self._offers: dict[str, Inheritance] = {}
+        self._offers: dict[str, LoadedWeights] = {}
         if config.run.initialize_from is not None:
             self._source = donor_path(config.run)
             if not config.run.resume:  # At once, since `--force` may be about to move it.
                 self._offers = _read(self._source)
 
-    def give(self, trainee: Trainee, *, only_behavior: bool) -> None:
-        name = trainee.name
+    def give(self, trainer: BehaviorTrainer, *, only_behavior: bool) -> None:
+        name = trainer.name
         if name in self._takeovers:
-            _take_over(trainee, read_torch_file(self._takeovers[name]), self._run_id)
-            trainee.rating = (read_status(self._folder.path, "elo") or {}).get(name)
-        elif trainee.config.init_path:
-            path = Path(trainee.config.init_path).expanduser()
+            _take_over(trainer, read_torch_file(self._takeovers[name]), self._run_id)
+            trainer.rating = (read_status(self._folder.path, "elo") or {}).get(name)
+        elif trainer.config.init_path:
+            path = Path(trainer.config.init_path).expanduser()
             if self._source and len(path.parts) == 1:
                 path = self._source / name / path
-            _initialize(trainee, _read(path), only_behavior=True)
+            _initialize(trainer, _read(path), only_behavior=True)
         elif self._takeovers:
             log.warning(f"The ML-Agents run has {list(self._takeovers)} but no {name!r}, which starts afresh.")
         elif self._source:
-            _initialize(trainee, self._offers or _read(self._source), only_behavior=only_behavior)
+            _initialize(trainer, self._offers or _read(self._source), only_behavior=only_behavior)
 
 
-def _initialize(trainee: Trainee, offers: dict[str, Inheritance], *, only_behavior: bool) -> None:
-    offer = offers.get(next(iter(offers)) if only_behavior and len(offers) == 1 else trainee.name)
+def _initialize(trainer: BehaviorTrainer, offers: dict[str, LoadedWeights], *, only_behavior: bool) -> None:
+    offer = offers.get(next(iter(offers)) if only_behavior and len(offers) == 1 else trainer.name)
     if offer is None:
-        log.warning(f"The run to start from has {list(offers)} but no {trainee.name!r}, which starts afresh.")
+        log.warning(f"The run to start from has {list(offers)} but no {trainer.name!r}, which starts afresh.")
         return
-    loaded, skipped = _inherit(trainee, offer)
+    loaded, skipped = _inherit(trainer, offer)
     if not loaded:
-        raise InputError(f"Nothing in {offer.label} fits behavior {trainee.name!r}: {'; '.join(skipped)}.")
-    log.info(f"{trainee.name} starts from {loaded} weight arrays of {offer.label}.")
+        raise InputError(f"Nothing in {offer.label} fits behavior {trainer.name!r}: {'; '.join(skipped)}.")
+    log.info(f"{trainer.name} starts from {loaded} weight arrays of {offer.label}.")
     if skipped:
-        log.warning(f"{trainee.name} did not load: {'; '.join(skipped)}.")
+        log.warning(f"{trainer.name} did not load: {'; '.join(skipped)}.")
 
 
-def _take_over(trainee: Trainee, offer: Inheritance, run_id: str) -> None:
-    skipped = _inherit(trainee, offer)[1]
-    if offer.settings["squash"] and not trainee.policy.plain:  # SAC's critics share their encoders here, and not there.
+def _take_over(trainer: BehaviorTrainer, offer: LoadedWeights, run_id: str) -> None:
+    skipped = _inherit(trainer, offer)[1]
+    if offer.settings["squash"] and not trainer.policy.plain:  # SAC's critics share their encoders here, and not there.
         skipped = [each for each in skipped if not each.startswith("critic.")]
-        log.warning(f"The critics of {trainee.name} start afresh, so its actor waits while they catch up.")
-    elif trainee.config.algo == "poca":
+        log.warning(f"The critics of {trainer.name} start afresh, so its actor waits while they catch up.")
+    elif trainer.config.algo == "poca":
         skipped = [each for each in skipped if not each.startswith("critic.")]
-        log.warning(f"The critic of {trainee.name} starts afresh, since POCA's has another form here.")
+        log.warning(f"The critic of {trainer.name} starts afresh, since POCA's has another form here.")
     if skipped:
         raise InputError(
-            f"{offer.label} does not fit behavior {trainee.name!r} as configured: {'; '.join(skipped)}. Use the config "
+            f"{offer.label} does not fit behavior {trainer.name!r} as configured: {'; '.join(skipped)}. Use the config "
             f"that it was trained with, or start a new run with --initialize-from {run_id}."
         )
-    trainee.steps = trainee.counted = offer.steps
+    trainer.steps = trainer.counted = offer.steps
     optimizer = "with its optimiser" if offer.optimizer else "with a fresh optimiser"
-    log.info(f"{trainee.name} goes on from step {offer.steps:,} of {offer.label}, {optimizer}.")
+    log.info(f"{trainer.name} goes on from step {offer.steps:,} of {offer.label}, {optimizer}.")
 
 
-def _inherit(trainee: Trainee, offer: Inheritance) -> tuple[int, list[str]]:
+def _inherit(trainer: BehaviorTrainer, offer: LoadedWeights) -> tuple[int, list[str]]:
     """Copy every array whose name and shape match. Returns how many did, and what did not."""
-    policy, learner = trainee.policy.state(), trainee.learner.state()
+    policy, learner = trainer.policy.state(), trainer.learner.state()
     loaded, skipped = 0, []
     for network, mine in {"actor": policy["actor"], **learner["networks"]}.items():
         theirs: State = offer.networks.get(network, mine if network == "temperature" else {})  # Often not saved.
         fits = {key: each.shape for key, each in mine.items()} == {key: each.shape for key, each in theirs.items()}
-        if network == "critic" and not fits and ("targets" in learner or trainee.config.algo == "poca"):
+        if network == "critic" and not fits and ("targets" in learner or trainer.config.algo == "poca"):
             skipped.append("critic.* (its form differs)")  # Part of such a critic is worse than none.
             continue
         for key in mine | theirs:
@@ -113,10 +113,10 @@ def _inherit(trainee: Trainee, offer: Inheritance) -> tuple[int, list[str]]:
             own.update(other)
         else:
             skipped.append(f"the normaliser of sensor {sensor}")
-    trainee.policy.restore(policy)
-    trainee.learner.restore(learner)
-    trainee.learner.inherited()
-    spec = trainee.policy.spec
+    trainer.policy.restore(policy)
+    trainer.learner.restore(learner)
+    trainer.learner.inherited()
+    spec = trainer.policy.spec
     if (
         offer.spec
         and offer.spec.actions == spec.actions

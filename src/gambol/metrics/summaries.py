@@ -28,7 +28,7 @@ class Summary(NamedTuple):
     histograms: Mapping[str, list[float]] = {}
 
 
-class Gatherer:
+class MetricAccumulator:
     """Means since the last summary.
 
     Attributes:

@@ -18,7 +18,7 @@ _MOST_WAITING = 100_000  # Rows.
 _PATIENCE = 60.0  # Seconds, at the end.
 
 
-class Tracker:
+class WandbWriter:
     """`identity` is the same each time that the run is resumed, which makes it one run there too."""
 
     def __init__(self, config: Config, folder: RunFolder, identity: str) -> None:

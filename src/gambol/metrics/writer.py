@@ -20,7 +20,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from gambol.config.fields import file_name
 from gambol.metrics.summaries import Summary
-from gambol.metrics.wandb import Tracker
+from gambol.metrics.wandb import WandbWriter
 from gambol.storage.files import discard, patiently, unwritable
 from gambol.storage.run_folder import RunFolder
 
@@ -29,12 +29,12 @@ log = logging.getLogger(__name__)
 _EVENTS = "*/events.out.tfevents.*.gambol"
 
 
-class Sinks:
+class MetricWriter:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self._event_files: dict[str, Path] = {}
         self._backlog: dict[Path, bytes] = {}
-        self.tracker: Tracker | None = None
+        self.tracker: WandbWriter | None = None
 
     def _append(self, path: Path, data: bytes) -> OSError | None:
         """A spreadsheet may hold a file for hours, so what cannot be written waits here and training goes on."""

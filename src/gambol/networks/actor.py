@@ -13,7 +13,7 @@ from gambol.core.types import Array
 from gambol.networks.body import Trunk, build_body
 from gambol.networks.dense import Dense, initial_weights
 from gambol.networks.distributions import FORBIDDEN, Scored, score_categorical, score_gaussian
-from gambol.networks.inputs import Inputs, Sensed
+from gambol.networks.inputs import Inputs, SensorInputs
 
 # Multiplications in one layer. Above this, NumPy's BLAS starts threads of its own, which fight the simulator's.
 _SMALL_PRODUCT = 2**18
@@ -96,7 +96,7 @@ class Actor(nn.Module):
     def on_tensors(self, inputs: Inputs) -> Outputs:
         """One step of acting."""
         body, memory = self.body, None
-        if isinstance(body, Trunk) and body.lstm and isinstance(inputs, Sensed) and inputs.memory is not None:
+        if isinstance(body, Trunk) and body.lstm and isinstance(inputs, SensorInputs) and inputs.memory is not None:
             state = body.lstm.step(body.before_memory(inputs), inputs.memory)
             hidden, memory = state[:, : self.features], state.numpy(force=True)
         else:

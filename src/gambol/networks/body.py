@@ -11,7 +11,7 @@ from gambol.networks.autograd import traced
 from gambol.networks.dense import Backward, Dense
 from gambol.networks.encoders import Encoder, OwnEncoder
 from gambol.networks.hyper import HyperLayer
-from gambol.networks.inputs import Inputs, Sensed
+from gambol.networks.inputs import Inputs, SensorInputs
 from gambol.networks.lstm import Lstm
 
 
@@ -33,13 +33,13 @@ class Trunk(nn.Module):
         self.width: int = self.lstm.width if self.lstm else sizes[-1]
         self.translator: Dense | None = None
 
-    def before_memory(self, sensed: Sensed) -> Tensor:
-        x, goal = self.encoder.forward(sensed.parts)
+    def before_memory(self, sensor_inputs: SensorInputs) -> Tensor:
+        x, goal = self.encoder.forward(sensor_inputs.parts)
         x = self.dense.forward(x)
         return self.hyper.forward(x, goal) if self.hyper and goal is not None else x
 
     def forward(self, inputs: Inputs) -> Tensor:
-        assert isinstance(inputs, Sensed)
+        assert isinstance(inputs, SensorInputs)
         x = self.before_memory(inputs)
         if self.lstm is None or inputs.memory is None:
             return x
@@ -48,7 +48,7 @@ class Trunk(nn.Module):
         )
 
     def trace(self, inputs: Inputs, *, to_input: bool = False) -> tuple[Tensor, Backward]:
-        assert isinstance(inputs, Sensed) and not to_input
+        assert isinstance(inputs, SensorInputs) and not to_input
         parameters = [each for each in self.parameters() if each.requires_grad]
         return traced(lambda _: self.forward(inputs), inputs.parts[0], parameters, to_input=False)
 

@@ -17,7 +17,7 @@ from gambol.networks.encoders import Encoder, OwnEncoder
 from gambol.networks.inputs import Inputs
 
 
-class Gatherings(NamedTuple):
+class MemberSets(NamedTuple):
     """S sets of up to M members, drawn from U rows.
 
     Attributes:
@@ -63,7 +63,7 @@ class GroupCritic(nn.Module):
         self.body = Dense.body([width, *widths], config.activation, config.init, rng)
         self.head = linear(widths[-1], signals, 0.1)
 
-    def forward(self, sets: Gatherings) -> Tensor:
+    def forward(self, sets: MemberSets) -> Tensor:
         """[S, signals]."""
         observed = self.observed.forward(self._encode(sets.seen))
         embedded = functional.silu(torch.cat([observed, observed + self.acted.forward(sets.actions)]))
@@ -80,7 +80,7 @@ class GroupCritic(nn.Module):
         encoded = self.encoder.forward(seen.parts)[0]
         return encoded if seen.memory is None else torch.cat([encoded, seen.memory], 1)
 
-    def _attend(self, embedded: Tensor, mean: Tensor, sets: Gatherings) -> Tensor:
+    def _attend(self, embedded: Tensor, mean: Tensor, sets: MemberSets) -> Tensor:
         """[S, inner]. Each set's mean asks the questions, so the cost grows with M and not with its square."""
         count, size = sets.entries.shape
         query = self.query.forward(mean).view(count, 1, HEADS, -1)

@@ -8,7 +8,7 @@ from torch import Tensor
 from gambol.core.types import Array
 
 
-class Sensed(NamedTuple):
+class SensorInputs(NamedTuple):
     """R rows for a network that has encoders or memory. With memory they form P sequences, laid end to end.
 
     Only the LSTM ever sees padding, so none reaches a loss or a statistic.
@@ -28,7 +28,7 @@ class Sensed(NamedTuple):
 
 
 # A plain network takes all sensors side by side.
-Inputs: TypeAlias = Tensor | Sensed
+Inputs: TypeAlias = Tensor | SensorInputs
 
 
 def lay_out(first: Array) -> tuple[Array, int]:

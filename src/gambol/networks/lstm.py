@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from gambol.core.types import Array
 from gambol.networks.dense import initial_weights
-from gambol.networks.inputs import Sensed
+from gambol.networks.inputs import SensorInputs
 
 
 class Lstm(nn.Module):
@@ -24,14 +24,16 @@ class Lstm(nn.Module):
         for bias in self.weights[2:]:
             bias.data.zero_()[self.width : size] = 1  # It starts by remembering.
 
-    def forward(self, x: Tensor, sensed: Sensed, memory: Tensor) -> Tensor:
+    def forward(self, x: Tensor, sensor_inputs: SensorInputs, memory: Tensor) -> Tensor:
         """The outputs at the wanted places, from [R, inputs] and the [P, size] states that the sequences start from."""
-        if sensed.places is None:
+        if sensor_inputs.places is None:
             return self.step(x, memory)[:, : self.width]
-        grid = x.new_zeros(sensed.length * len(memory), x.shape[1]).index_copy_(0, sensed.places, x)
+        grid = x.new_zeros(sensor_inputs.length * len(memory), x.shape[1]).index_copy_(0, sensor_inputs.places, x)
         state = tuple(half.contiguous()[None] for half in memory.split_with_sizes([self.width] * 2, 1))
-        outputs: Tensor = self.layer(grid.view(sensed.length, len(memory), -1), state)[0]
-        return outputs.flatten(0, 1).index_select(0, sensed.places if sensed.wanted is None else sensed.wanted)
+        outputs: Tensor = self.layer(grid.view(sensor_inputs.length, len(memory), -1), state)[0]
+        return outputs.flatten(0, 1).index_select(
+            0, sensor_inputs.places if sensor_inputs.wanted is None else sensor_inputs.wanted
+        )
 
     def step(self, x: Tensor, memory: Tensor) -> Tensor:
         """The next [B, size] state, whose first half is the output."""

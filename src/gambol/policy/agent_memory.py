@@ -68,7 +68,7 @@ def _marked(spec: BehaviorSpec, config: NetworkConfig) -> list[SensorSpec]:
     return sensors
 
 
-class Recall:
+class AgentMemory:
     """Those things for any number of agents, by slot. An episode starts with zeros."""
 
     def __init__(self, view: View) -> None:

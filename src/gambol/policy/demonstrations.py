@@ -11,9 +11,9 @@ from gambol.buffers.replay import Replay
 from gambol.core.specs import ActionSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array
-from gambol.policy.agent_memory import Recall
+from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.policy import Policy
-from gambol.rewards.signal import Moves
+from gambol.rewards.signal import Transitions
 
 
 def in_view(demonstrations: Demonstrations, policy: Policy) -> Demonstrations:
@@ -22,13 +22,13 @@ def in_view(demonstrations: Demonstrations, policy: Policy) -> Demonstrations:
     observations = data.observations
     if view.changes:
         observations = tuple(np.zeros((len(data.masks), *each.shape), each.dtype) for each in view.spec.sensors)
-        recall, starts = Recall(view), np.cumsum(data.lengths + 1) - data.lengths - 1
+        agent_memory, starts = AgentMemory(view), np.cumsum(data.lengths + 1) - data.lengths - 1
         for age, (steps, actions) in enumerate(data.play()):
             for rows in (steps.ended, steps.deciding):
-                seen = recall.see(rows.observations, rows.ids, np.full(len(rows), age))
+                seen = agent_memory.see(rows.observations, rows.ids, np.full(len(rows), age))
                 for whole, part in zip(observations, seen, strict=True):
                     whole[starts[rows.ids] + age] = part
-            recall.remember(steps.deciding.ids, seen, actions, seen[-1])
+            agent_memory.remember(steps.deciding.ids, seen, actions, seen[-1])
     return replace(data, spec=view.spec, observations=observations, actions=in_unit_range(data.actions, policy))
 
 
@@ -37,9 +37,11 @@ def in_unit_range(actions: Actions, policy: Policy) -> Actions:
     return Actions((actions.continuous.clip(scale.low, scale.high) - scale.offset) / scale.divisor, actions.discrete)
 
 
-def as_moves(data: Demonstrations) -> Moves:
+def as_moves(data: Demonstrations) -> Transitions:
     ended = data.last & data.terminated[data.episodes]
-    return Moves(data.observations, data.observations, data.rows, data.rows + 1, data.actions, ended, data.rewards)
+    return Transitions(
+        data.observations, data.observations, data.rows, data.rows + 1, data.actions, ended, data.rewards
+    )
 
 
 def seed_replay(replay: Replay, data: Demonstrations) -> None:

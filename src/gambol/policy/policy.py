@@ -22,8 +22,8 @@ from gambol.networks.actor import Actor, Heads, Outputs, score
 from gambol.networks.body import Trunk
 from gambol.networks.distributions import FORBIDDEN, ActionScale, choose, squashed_moments
 from gambol.networks.weights import load_weights, to_tensor, weights_of
-from gambol.policy.agent_memory import Recall, View
-from gambol.policy.preprocessing import Senses
+from gambol.policy.agent_memory import AgentMemory, View
+from gambol.policy.preprocessing import Preprocessor
 
 
 class Decision(NamedTuple):
@@ -78,10 +78,12 @@ class Policy:
         self.scale = ActionScale.of(spec.actions, config.action_range)
         self._rng = generator(seed, name, "act")
         self.plain = not isinstance(self.actor.body, Trunk)
-        self._senses = senses = Senses(self.view.sensors, len(spec.sensors), config, self.device, plain=self.plain)
-        self.normalizers, self.update_normalizers = senses.normalizers, senses.update
-        self.flat, self.inputs = senses.flat, senses.inputs
-        self._recall = Recall(self.view)
+        self._preprocessor = preprocessor = Preprocessor(
+            self.view.sensors, len(spec.sensors), config, self.device, plain=self.plain
+        )
+        self.normalizers, self.update_normalizers = preprocessor.normalizers, preprocessor.update
+        self.flat, self.inputs = preprocessor.flat, preprocessor.inputs
+        self._agent_memory = AgentMemory(self.view)
         self._slots: dict[Hashable, int] = {}
         # Set by `load`: the environment's settings and parameters in training, and whether the caller trusts them.
         self.trained_in: State = {}
@@ -112,7 +114,7 @@ class Policy:
         seen = self._see(observations, names)
         decision = self.decide(seen, allowed, None if deterministic else self._rng)
         if self.view.carried:
-            self._recall.remember(self._admit(names), seen, decision.actions, decision.memory)
+            self._agent_memory.remember(self._admit(names), seen, decision.actions, decision.memory)
         actions = self.codec.decode(decision.actions)
         return actions if batched else row_of(actions, 0)
 
@@ -201,7 +203,7 @@ class Policy:
 
     def _see(self, observations: Sequence[Array], names: list[Hashable]) -> tuple[Array, ...]:
         slots = np.array([self._slots.get(name, -1) for name in names], np.int64)
-        return self._recall.see(observations, np.maximum(slots, 0), slots >= 0)
+        return self._agent_memory.see(observations, np.maximum(slots, 0), slots >= 0)
 
     def _admit(self, names: list[Hashable]) -> Array:
         if new := [name for name in names if name not in self._slots]:
@@ -260,7 +262,7 @@ class Policy:
     def copy_from(self, other: "Policy") -> None:
         for own, theirs in zip(self._tensors, other._tensors, strict=True):
             own.data.copy_(theirs.data)
-        self._senses.restore(other._senses.state())
+        self._preprocessor.restore(other._preprocessor.state())
 
     @cached_property
     def _tensors(self) -> list[Tensor]:
@@ -271,13 +273,13 @@ class Policy:
             "spec": self.spec.to_state(),
             "network": self.config.model_dump(mode="json"),
             "actor": weights_of(self.actor),
-            "normalizers": self._senses.state(),
+            "normalizers": self._preprocessor.state(),
             "signals": self.actor.signals,
         }
 
     def restore(self, state: State) -> None:
         load_weights(self.actor, state["actor"])
-        self._senses.restore(state["normalizers"])
+        self._preprocessor.restore(state["normalizers"])
 
     @staticmethod
     def from_state(name: str, state: State, seed: int = 0, *, trust: bool = False) -> "Policy":

@@ -8,12 +8,12 @@ import torch
 from gambol.config.network import NetworkConfig
 from gambol.core.specs import SensorSpec
 from gambol.core.types import Array, State
-from gambol.networks.inputs import Inputs, Sensed, lay_out
+from gambol.networks.inputs import Inputs, SensorInputs, lay_out
 from gambol.networks.weights import to_tensor
 from gambol.policy.normalizer import Moments, standardize
 
 
-class Senses:
+class Preprocessor:
     """Observations may have more parts than there are sensors. With memory, their last is the LSTM's state."""
 
     def __init__(
@@ -57,11 +57,11 @@ class Senses:
             else:
                 parts.append(to_tensor(values, self._device))
         if not self._config.memory:
-            return Sensed(tuple(parts))
+            return SensorInputs(tuple(parts))
         if first is None:
-            return Sensed(tuple(parts), to_tensor(observations[-1], self._device))
+            return SensorInputs(tuple(parts), to_tensor(observations[-1], self._device))
         places, length = lay_out(first)
-        return Sensed(
+        return SensorInputs(
             tuple(parts), to_tensor(observations[-1][first], self._device), to_tensor(places, self._device), length
         )
 

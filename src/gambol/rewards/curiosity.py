@@ -10,8 +10,8 @@ from gambol.core.types import Array, State
 from gambol.networks.optimizer import with_autograd
 from gambol.policy.demonstrations import flat_actions
 from gambol.policy.policy import Policy
-from gambol.rewards.signal import Moves
-from gambol.rewards.signal_networks import Model
+from gambol.rewards.signal import Transitions
+from gambol.rewards.signal_networks import SignalNetworks
 
 _HIDDEN = 256
 _FORWARD_SHARE, _LOSS_SCALE = 0.2, 10.0
@@ -42,13 +42,13 @@ class Curiosity:
         self.gamma, self.endless = config.gamma, True
         self._action_scale = config.action_scale
         self._policy, self._level = policy, _Level(config)
-        self._model = model = Model("curiosity", policy, config, seed)
+        self._model = model = SignalNetworks("curiosity", policy, config, seed)
         actions = policy.spec.actions.continuous + policy.spec.actions.choices
         self._forward = model.head(model.width + actions, _HIDDEN, model.width)
         self._inverse = model.head(2 * model.width, _HIDDEN, actions)
         model.complete(ahead=self._forward, inverse=self._inverse)
 
-    def _encode(self, moves: Moves) -> tuple[Tensor, Tensor, Tensor]:
+    def _encode(self, moves: Transitions) -> tuple[Tensor, Tensor, Tensor]:
         model = self._model
         before, after = (
             model.body.forward(model.inputs(each)) for each in (moves.observations(), moves.next_observations())
@@ -60,7 +60,7 @@ class Curiosity:
         error: Tensor = self._forward(torch.cat([before, actions], 1)) - after
         return error.square().sum(1) / 2
 
-    def rewards(self, moves: Moves) -> Array:
+    def rewards(self, moves: Transitions) -> Array:
         if not self._level.mean:  # It has not learned yet, so its errors mean nothing.
             return np.zeros(len(moves.rows), np.float32)
         return np.minimum(
@@ -68,7 +68,7 @@ class Curiosity:
         )
 
     @with_autograd()
-    def learn(self, moves: Moves) -> dict[str, float]:
+    def learn(self, moves: Transitions) -> dict[str, float]:
         spec = self._policy.spec.actions
         self._model.measure(moves.observations())
         before, after, actions = self._encode(moves)
@@ -96,19 +96,19 @@ class Rnd:
 
     def __init__(self, policy: Policy, config: IntrinsicConfig, seed: int) -> None:
         self.gamma, self.endless = config.gamma, True
-        self._model, self._level = Model("rnd", policy, config, seed), _Level(config)
+        self._model, self._level = SignalNetworks("rnd", policy, config, seed), _Level(config)
         self._target = self._model.new_body()[0].requires_grad_(False)
         self._model.complete(target=self._target)
 
-    def _error(self, moves: Moves) -> Tensor:
+    def _error(self, moves: Transitions) -> Tensor:
         inputs = self._model.inputs(moves.next_observations())
         return (self._model.body.forward(inputs) - self._target.forward(inputs)).square().sum(1)
 
-    def rewards(self, moves: Moves) -> Array:
+    def rewards(self, moves: Transitions) -> Array:
         return self._level.scaled(self._model.over(moves, self._error))
 
     @with_autograd()
-    def learn(self, moves: Moves) -> dict[str, float]:
+    def learn(self, moves: Transitions) -> dict[str, float]:
         self._model.measure(moves.next_observations())
         self._model.descend(loss := self._error(moves).mean())
         return {"Losses/RND Loss": self._level.note(loss)}

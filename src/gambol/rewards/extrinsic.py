@@ -4,12 +4,12 @@ import numpy as np
 
 from gambol.buffers.episodes import Tracked, Turn
 from gambol.buffers.returns import discounted_sums
-from gambol.buffers.rollout import Batch
+from gambol.buffers.rollout import RolloutData
 from gambol.config.rewards import ExtrinsicConfig
 from gambol.core.per_agent import PerAgent
 from gambol.core.types import Array, State
 from gambol.policy.normalizer import Moments
-from gambol.rewards.signal import Moves
+from gambol.rewards.signal import Transitions
 
 _REWARD_LIMIT = 10.0
 
@@ -26,7 +26,7 @@ class Extrinsic:
         self._sums: Array = np.zeros(0)
         self._watched = PerAgent(0.0)  # The same by slot, where ticks are watched.
 
-    def review(self, batch: Batch) -> None:
+    def review(self, batch: RolloutData) -> None:
         """An on-policy learner shows it each batch, and an off-policy one each tick, for the scale of the returns."""
         if self._config.normalize:
             self._moments.update(self._running_returns(batch, batch.reward + batch.group_reward)[:, None])
@@ -40,10 +40,10 @@ class Extrinsic:
             self._watched[slots] = sums = (self.gamma * self._watched[slots] + rewards) * (ages > 0)
             self._moments.update(sums[ages > 0, None])
 
-    def rewards(self, moves: Moves) -> Array:
+    def rewards(self, moves: Transitions) -> Array:
         return self.scaled(moves.rewards)
 
-    def learn(self, moves: Moves) -> dict[str, float]:
+    def learn(self, moves: Transitions) -> dict[str, float]:
         return {}
 
     def scaled(self, rewards: Array) -> Array:
@@ -51,7 +51,7 @@ class Extrinsic:
             rewards = np.clip(rewards / self._moments.spread, -_REWARD_LIMIT, _REWARD_LIMIT)
         return rewards if self._config.strength == 1 else rewards * self._config.strength
 
-    def _running_returns(self, batch: Batch, rewards: Array) -> Array:
+    def _running_returns(self, batch: RolloutData, rewards: Array) -> Array:
         """[T] discounted sums of each episode's rewards so far, whose spread sets the scale."""
         first = np.append(True, batch.ids[1:] != batch.ids[:-1])
         terms = rewards.astype(np.float64)

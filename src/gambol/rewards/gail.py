@@ -9,12 +9,12 @@ from gambol.config.rewards import GailConfig
 from gambol.core.specs import SensorSpec
 from gambol.core.types import Array, State
 from gambol.networks.dense import Dense, initial_weights
-from gambol.networks.inputs import Inputs, Sensed
+from gambol.networks.inputs import Inputs, SensorInputs
 from gambol.networks.optimizer import with_autograd
 from gambol.policy.demonstrations import flat_actions
 from gambol.policy.policy import Policy
-from gambol.rewards.signal import Moves
-from gambol.rewards.signal_networks import Model
+from gambol.rewards.signal import Transitions
+from gambol.rewards.signal_networks import SignalNetworks
 
 _CODE, _INFORMATION, _DUAL_RATE = 128, 0.5, 5e-4
 _LARGEST_REWARD = 16.118  # -log(1e-7).
@@ -23,11 +23,13 @@ _LARGEST_REWARD = 16.118  # -log(1e-7).
 class Gail:
     """Pays -log(1 - D), where D is a discriminator's belief that a step is the expert's."""
 
-    def __init__(self, policy: Policy, config: GailConfig, expert: Moves, seed: int) -> None:
+    def __init__(self, policy: Policy, config: GailConfig, expert: Transitions, seed: int) -> None:
         self.gamma, self.endless = config.gamma, config.endless
         self._policy, self._config, self._expert = policy, config, expert
         width = policy.spec.actions.continuous + policy.spec.actions.choices + 1
-        self._model = model = Model("gail", policy, config, seed, [SensorSpec("action", (width,))] * config.use_actions)
+        self._model = model = SignalNetworks(
+            "gail", policy, config, seed, [SensorSpec("action", (width,))] * config.use_actions
+        )
         self._code = Dense([initial_weights((_CODE, model.width), "normal", 0.1, model.rng)] * config.use_vail)
         self._spread = nn.ParameterDict({"spread": nn.Parameter(torch.ones(_CODE * config.use_vail))})
         self._head = Dense([initial_weights((1, _CODE if config.use_vail else model.width), "normal", 0.2, model.rng)])
@@ -35,7 +37,7 @@ class Gail:
         model.measure(expert.observations())
         self._beta = 0.0
 
-    def _inputs(self, moves: Moves) -> Inputs:
+    def _inputs(self, moves: Transitions) -> Inputs:
         if not self._config.use_actions:
             return self._model.inputs(moves.observations())
         taken = np.column_stack([flat_actions(moves.actions, self._policy.spec.actions), moves.terminated])
@@ -50,7 +52,7 @@ class Gail:
             )
         return self._head.forward(sample)[:, 0], code
 
-    def rewards(self, moves: Moves) -> Array:
+    def rewards(self, moves: Transitions) -> Array:
         rewards = self._model.over(
             moves, lambda part: functional.softplus(self._judge(self._inputs(part), noisy=False)[0])
         )
@@ -58,18 +60,20 @@ class Gail:
 
     def _steepness(self, own: Inputs, expert: Inputs) -> Tensor:
         """How far from 1 the belief's gradient is in length, at random mixtures of the two batches."""
-        pairs = zip(*(each.parts if isinstance(each, Sensed) else (each,) for each in (own, expert)), strict=True)
+        pairs = zip(*(each.parts if isinstance(each, SensorInputs) else (each,) for each in (own, expert)), strict=True)
         mixed = [
             a.lerp(b, self._policy.tensor(self._model.rng.random(a.shape, np.float32))).requires_grad_()
             for a, b in pairs
         ]
-        belief = self._judge(Sensed(tuple(mixed)) if isinstance(own, Sensed) else mixed[0], noisy=True)[0].sigmoid()
+        belief = self._judge(SensorInputs(tuple(mixed)) if isinstance(own, SensorInputs) else mixed[0], noisy=True)[
+            0
+        ].sigmoid()
         gradients = torch.autograd.grad(belief.sum(), mixed, create_graph=True, materialize_grads=True)
         length = torch.cat([each.flatten(1) for each in gradients], 1).square().sum(1).add(1e-7).sqrt()
         return (length - 1).square().mean()
 
     @with_autograd()
-    def learn(self, moves: Moves) -> dict[str, float]:
+    def learn(self, moves: Transitions) -> dict[str, float]:
         drawn = self._model.rng.integers(len(self._expert.rows), size=len(moves.rows))
         own, expert = self._inputs(moves), self._inputs(self._expert.select(drawn))
         (own_logits, own_code), (expert_logits, expert_code) = (self._judge(each, noisy=True) for each in (own, expert))

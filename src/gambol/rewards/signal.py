@@ -8,7 +8,7 @@ from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 
 
-class Moves(NamedTuple):
+class Transitions(NamedTuple):
     """B steps, which are read only as they are asked for, so that images are not copied.
 
     Attributes:
@@ -26,11 +26,11 @@ class Moves(NamedTuple):
     terminated: Array
     rewards: Array
 
-    def select(self, index: Array | slice) -> "Moves":
+    def select(self, index: Array | slice) -> "Transitions":
         rows, next_rows, terminated, rewards = (
             each[index] for each in (self.rows, self.next_rows, self.terminated, self.rewards)
         )
-        return Moves(
+        return Transitions(
             self.before,
             self.after,
             rows,
@@ -53,10 +53,10 @@ class RewardSignal(Protocol):
     gamma: float
     endless: bool
 
-    def rewards(self, moves: Moves) -> Array:
+    def rewards(self, moves: Transitions) -> Array:
         """[B] rewards, strength included."""
 
-    def learn(self, moves: Moves) -> dict[str, float]:
+    def learn(self, moves: Transitions) -> dict[str, float]:
         """Take one gradient step, if it has anything to learn, and return its metrics."""
 
     def state(self) -> State: ...

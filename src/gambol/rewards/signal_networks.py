@@ -19,13 +19,13 @@ from gambol.networks.inputs import Inputs
 from gambol.networks.optimizer import Optimizer
 from gambol.networks.weights import load_weights, weights_of
 from gambol.policy.policy import Policy
-from gambol.policy.preprocessing import Senses
-from gambol.rewards.signal import Moves
+from gambol.policy.preprocessing import Preprocessor
+from gambol.rewards.signal import Transitions
 
 _VALUES_AT_ONCE = 1 << 21
 
 
-class Model:
+class SignalNetworks:
     """It sees the policy's stacked sensors, and neither its memory nor its previous action.
 
     Attributes:
@@ -56,7 +56,7 @@ class Model:
             activation="swish", init="normal", normalize_limit=5, normalize_floor=floor, **network
         )
         self.body, self.width = self.new_body()
-        self._senses = Senses(
+        self._preprocessor = Preprocessor(
             self._sensors, len(self._seen), self._network, policy.device, plain=not isinstance(self.body, Trunk)
         )
         self.parts = nn.ModuleDict({"body": self.body})
@@ -76,14 +76,14 @@ class Model:
         self._optimizer = Optimizer(trained, OptimizerConfig(epsilon=1e-8), self._policy.name)
 
     def inputs(self, observations: Sequence[Array], *more: Array) -> Inputs:
-        return self._senses.inputs([*(observations[index] for index in self._seen), *more])
+        return self._preprocessor.inputs([*(observations[index] for index in self._seen), *more])
 
     def measure(self, observations: Sequence[Array]) -> None:
         """Let the normalisers see these."""
         if not self._frozen:
-            self._senses.update([observations[index] for index in self._seen])
+            self._preprocessor.update([observations[index] for index in self._seen])
 
-    def over(self, moves: Moves, rate: Callable[[Moves], Tensor]) -> Array:
+    def over(self, moves: Transitions, rate: Callable[[Transitions], Tensor]) -> Array:
         """[B], a part at a time."""
         size = max(_VALUES_AT_ONCE // sum(sensor.size for sensor in self._sensors), 1)
         with torch.no_grad():
@@ -97,12 +97,12 @@ class Model:
         return {
             "weights": weights_of(self.parts),
             "optimizer": self._optimizer.state(),
-            "normalizers": self._senses.state(),
+            "normalizers": self._preprocessor.state(),
             "rng": self.rng.bit_generator.state,
         }
 
     def restore(self, state: State) -> None:
         load_weights(self.parts, state["weights"])
         self._optimizer.restore(state["optimizer"])
-        self._senses.restore(state["normalizers"])
+        self._preprocessor.restore(state["normalizers"])
         self.rng.bit_generator.state = state["rng"]

@@ -11,7 +11,7 @@ from gambol.core.types import Array, State
 from gambol.evaluation.players import PolicyPlayer
 from gambol.policy.policy import Policy
 from gambol.self_play.pool import Pool, Snapshot
-from gambol.training.behavior_trainer import Trainee
+from gambol.training.behavior_trainer import BehaviorTrainer
 
 
 def _weights(policy: Policy) -> State:
@@ -49,7 +49,7 @@ class Opponent:
             "snapshot": self.snapshot,
             "episodes": self._episodes.state(),
             "waiting": self.waiting.rows.to_state(),
-            "recall": self._player.recall.state(),
+            "recall": self._player.agent_memory.state(),
         }
 
     def restore(self, state: State) -> None:
@@ -57,10 +57,10 @@ class Opponent:
         self.snapshot = state["snapshot"]
         self._episodes.restore(state["episodes"])
         self.waiting = self._episodes.turn_of(Rows.from_state(state["waiting"]))
-        self._player.recall.restore(state["recall"])
+        self._player.agent_memory.restore(state["recall"])
 
 
-class Rivals:
+class Opponents:
     """Made with the first snapshot in its pool.
 
     Attributes:
@@ -68,23 +68,23 @@ class Rivals:
         turn_began: the learner's step at the last change of team.
     """
 
-    def __init__(self, trainee: Trainee, seed: int) -> None:
-        assert trainee.config.self_play
-        self.trainee, self.config = trainee, trainee.config.self_play
-        self.pool = Pool(self.config, generator(seed, trainee.name, "opponents"))
+    def __init__(self, trainer: BehaviorTrainer, seed: int) -> None:
+        assert trainer.config.self_play
+        self.trainer, self.config = trainer, trainer.config.self_play
+        self.pool = Pool(self.config, generator(seed, trainer.name, "opponents"))
         self.opponents: dict[int, Opponent] = {}
         self.teams: list[int] = []
-        self.turn_began, self._since_swap = trainee.steps, 0
-        self._rng = generator(seed, trainee.name, "opponents' actions")
+        self.turn_began, self._since_swap = trainer.steps, 0
+        self._rng = generator(seed, trainer.name, "opponents' actions")
         self._waiting: Array = NO_IDS  # The team of each deciding row.
         self._keep_snapshot()
 
     def _keep_snapshot(self) -> None:
-        assert self.trainee.rating is not None
-        self.pool.snapshots.append(Snapshot(self.trainee.steps, _weights(self.trainee.policy), self.trainee.rating))
+        assert self.trainer.rating is not None
+        self.pool.snapshots.append(Snapshot(self.trainer.steps, _weights(self.trainer.policy), self.trainer.rating))
 
     def _opponent(self) -> Opponent:
-        return Opponent(self.trainee.policy, None if self.trainee.config.deterministic else self._rng)
+        return Opponent(self.trainer.policy, None if self.trainer.config.deterministic else self._rng)
 
     def divert(self, steps: Steps, learning: int) -> tuple[Steps, dict[int, Episodes]]:
         """The learning team's share of a tick, and the episodes that it ended for each other team."""
@@ -108,7 +108,7 @@ class Rivals:
 
     def advance(self) -> None:
         """Take the snapshot and make the swaps that are due."""
-        if crossed(self.pool.snapshots[-1].step, self.trainee.steps, self.config.save_steps):
+        if crossed(self.pool.snapshots[-1].step, self.trainer.steps, self.config.save_steps):
             self._keep_snapshot()
         due = self._since_swap >= self.config.swap_steps
         self._since_swap *= not due
@@ -119,11 +119,11 @@ class Rivals:
     def _swap(self, opponent: Opponent) -> None:
         snapshot = self.pool.choose()
         opponent.snapshot = snapshot.step if snapshot else None
-        opponent.policy.restore(snapshot.weights if snapshot else _weights(self.trainee.policy))
+        opponent.policy.restore(snapshot.weights if snapshot else _weights(self.trainer.policy))
 
     def change_team(self) -> None:
         """The world is reset next, and opponents are drawn afresh as its teams appear."""
-        self.opponents, self.turn_began, self._since_swap = {}, self.trainee.steps, 0
+        self.opponents, self.turn_began, self._since_swap = {}, self.trainer.steps, 0
 
     def state(self) -> State:
         return {

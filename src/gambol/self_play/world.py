@@ -8,8 +8,8 @@ from gambol.core.steps import Actions, Steps
 from gambol.core.teams import teams_in
 from gambol.core.types import Array, State
 from gambol.evaluation.ratings import rating_gain
-from gambol.self_play.opponents import Rivals
-from gambol.training.behavior_trainer import Trainee
+from gambol.self_play.opponents import Opponents
+from gambol.training.behavior_trainer import BehaviorTrainer
 
 log = logging.getLogger(__name__)
 
@@ -28,17 +28,17 @@ class SelfPlay:
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
-        self.rivals: dict[str, Rivals] = {}
+        self.rivals: dict[str, Opponents] = {}
         self._teams: list[int] = []  # The first is learning.
         self._tallies: dict[str, list[int]] = {}  # Each team's losses, draws and wins.
         self._warned = False
 
-    def enrol(self, trainee: Trainee) -> None:
-        if not trainee.config.self_play:
-            trainee.rating = None
-        elif trainee.name not in self.rivals:
-            trainee.rating = trainee.config.self_play.initial_elo if trainee.rating is None else trainee.rating
-            self.rivals[trainee.name] = Rivals(trainee, self._seed)
+    def enrol(self, trainer: BehaviorTrainer) -> None:
+        if not trainer.config.self_play:
+            trainer.rating = None
+        elif trainer.name not in self.rivals:
+            trainer.rating = trainer.config.self_play.initial_elo if trainer.rating is None else trainer.rating
+            self.rivals[trainer.name] = Opponents(trainer, self._seed)
 
     def divert(self, name: str, steps: Steps) -> Steps:
         """What this behaviour's learner is to see of a tick. Its opponents get the rest."""
@@ -59,20 +59,20 @@ class SelfPlay:
                 actions[name] = answer
         return actions
 
-    def rate(self, trainee: Trainee, ended: Episodes) -> None:
+    def rate(self, trainer: BehaviorTrainer, ended: Episodes) -> None:
         """What the learner gains, its opponents lose. So playing a copy of itself changes nothing."""
-        if trainee.rating is None or not len(results := _rated(ended)):
+        if trainer.rating is None or not len(results := _rated(ended)):
             return
         self._tally(self._teams[0], results)
         faced = [(each, other.snapshot) for each in self.rivals.values() for other in each.opponents.values()]
-        opponents = [each.pool.find(step) or each.trainee for each, step in faced]
+        opponents = [each.pool.find(step) or each.trainer for each, step in faced]
         if not opponents:
             return
-        gain = rating_gain(trainee.rating - fmean(each.rating or 0.0 for each in opponents), results)
-        trainee.rating += gain
+        gain = rating_gain(trainer.rating - fmean(each.rating or 0.0 for each in opponents), results)
+        trainer.rating += gain
         for each in opponents:
             each.rating = (each.rating or 0.0) - gain / len(opponents)
-            if not isinstance(each, Trainee):
+            if not isinstance(each, BehaviorTrainer):
                 each.record(results)
 
     def _tally(self, team: int, results: Array) -> None:
@@ -87,7 +87,7 @@ class SelfPlay:
             rivals.advance()
         self._review_outcomes()
         learning = self._learners(self._teams[0])
-        if learning and all(each.trainee.steps - each.turn_began < each.config.steps_for_a_team for each in learning):
+        if learning and all(each.trainer.steps - each.turn_began < each.config.steps_for_a_team for each in learning):
             return False
         turn = next((index for index, team in enumerate(self._teams) if index and self._learners(team)), 0)
         if not turn:
@@ -103,8 +103,8 @@ class SelfPlay:
         log.debug(f"Team {self._teams[0]} is now learning.")
         return True
 
-    def _learners(self, team: int) -> list[Rivals]:
-        return [each for each in self.rivals.values() if team in each.teams and not each.trainee.finished]
+    def _learners(self, team: int) -> list[Opponents]:
+        return [each for each in self.rivals.values() if team in each.teams and not each.trainer.finished]
 
     def _review_outcomes(self) -> None:
         if self._warned or len(self._tallies) != 2 or min(map(sum, self._tallies.values())) < _ENOUGH_TO_TELL:

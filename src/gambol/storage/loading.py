@@ -28,7 +28,7 @@ def load_policies(
     return policies
 
 
-class Inheritance(NamedTuple):
+class LoadedWeights(NamedTuple):
     """What one behaviour of another run can pass on.
 
     Attributes:
@@ -46,10 +46,10 @@ class Inheritance(NamedTuple):
     spec: BehaviorSpec | None = None
 
 
-def read_inheritances(checkpoint: Checkpoint) -> dict[str, Inheritance]:
+def read_weights(checkpoint: Checkpoint) -> dict[str, LoadedWeights]:
     training = checkpoint.read("training")["behaviors"]
     return {
-        name: Inheritance(
+        name: LoadedWeights(
             str(checkpoint.path),
             {"actor": policy["actor"], **training[name]["learner"]["networks"]},
             policy["normalizers"],

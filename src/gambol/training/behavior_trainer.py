@@ -19,15 +19,15 @@ from gambol.core.steps import NO_IDS, Actions, Rows, Steps
 from gambol.core.teams import teams_in
 from gambol.core.types import State
 from gambol.diagnosis.guard import Guard, require_finite, unscaled_observation
-from gambol.metrics.summaries import Gatherer
-from gambol.policy.agent_memory import Recall
+from gambol.metrics.summaries import MetricAccumulator
+from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.policy import Decision, Policy
 from gambol.policy.seeing import as_seen
 
 log = logging.getLogger(__name__)
 
 
-class Trainee:
+class BehaviorTrainer:
     """Past its limit it goes on acting for the sake of other behaviours, but neither counts nor learns.
 
     Attributes:
@@ -42,7 +42,7 @@ class Trainee:
         self, policy: Policy, learner: Learner, config: BehaviorConfig, guard: Guard, *, seed: int, window: int
     ) -> None:
         self.name, self._policy, self._learner, self.config, self.guard = policy.name, policy, learner, config, guard
-        self.metrics = Gatherer(window, config.rewards.extrinsic.strength if config.rewards.extrinsic else 0.0)
+        self.metrics = MetricAccumulator(window, config.rewards.extrinsic.strength if config.rewards.extrinsic else 0.0)
         self.waiting = self._nobody = Turn(Rows.empty(policy.spec), NO_IDS, NO_IDS)
         self.steps = self.counted = self.updates = 0
         self.cloner: Cloner | None = None
@@ -51,7 +51,7 @@ class Trainee:
         self._cloning = False
         self._offline = learner if isinstance(learner, Offline) else None
         self.retired = self._has_teams = False
-        self._episodes, self._recall = EpisodeTracker(), Recall(policy.view)
+        self._episodes, self._agent_memory = EpisodeTracker(), AgentMemory(policy.view)
         self._rng = generator(seed, self.name, "exploration")
 
     @property
@@ -157,11 +157,11 @@ class Trainee:
         return self._decide(tick.turn)
 
     def _track(self, steps: Steps) -> Tracked:
-        return as_seen(self._recall, self._episodes.observe(steps))
+        return as_seen(self._agent_memory, self._episodes.observe(steps))
 
     def _carry_out(self, turn: Turn, decision: Decision) -> Actions:
         require_finite(self.name, decision.actions)
-        self._recall.remember(turn.slots, turn.rows.observations, decision.actions, decision.memory)
+        self._agent_memory.remember(turn.slots, turn.rows.observations, decision.actions, decision.memory)
         return decision.actions
 
     @property
@@ -194,7 +194,7 @@ class Trainee:
             "metrics": self.metrics.state(),
             "episodes": self._episodes.state(),
             "waiting": self.waiting.rows.to_state(),
-            "recall": self._recall.state(),
+            "recall": self._agent_memory.state(),
             "cloner": self.cloner and self.cloner.state(),
             "health": self.guard.state(),
             "rng": self._rng.bit_generator.state,
@@ -208,7 +208,7 @@ class Trainee:
         self.metrics.restore(state["metrics"])
         self._episodes.restore(state["episodes"])
         self.waiting = self._episodes.turn_of(Rows.from_state(state["waiting"]))
-        self._recall.restore(state.get("recall", {}))
+        self._agent_memory.restore(state.get("recall", {}))
         if self.cloner and state.get("cloner"):
             self.cloner.restore(state["cloner"])
         self.guard.restore(state.get("health", self.guard.state()))

@@ -16,12 +16,12 @@ from gambol.diagnosis.guard import is_sound
 from gambol.envs.curriculum import Curriculum
 from gambol.metrics.status import Stopwatch
 from gambol.storage.checkpoints import Checkpoint
-from gambol.training.behavior_trainer import Trainee
+from gambol.training.behavior_trainer import BehaviorTrainer
 from gambol.training.hooks.checkpoints import Saver
 from gambol.training.hooks.evaluation import Judge
 from gambol.training.hooks.metrics import Reporter
 from gambol.training.interrupts import Interrupts
-from gambol.training.trainers import Cast
+from gambol.training.trainers import Trainers
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +35,8 @@ class Phase(enum.StrEnum):
     BOUNDARY = "boundary"
 
 
-def _completion(trainees: Iterable[Trainee]) -> str:
-    early = any(each.progress < 1 for each in trainees)
+def _completion(trainers: Iterable[BehaviorTrainer]) -> str:
+    early = any(each.progress < 1 for each in trainers)
     return "the held-out loss stopped falling" if early else "all steps are done"
 
 
@@ -45,7 +45,7 @@ class Loop:
     config: Config
     seed: int
     world: World
-    cast: Cast
+    cast: Trainers
     curriculum: Curriculum
     judge: Judge
     reporter: Reporter
@@ -82,8 +82,8 @@ class Loop:
             while not (reason := self._at_boundary()):
                 self._tick()
         except BaseException as error:
-            trainees = self.cast.trainees.values()
-            whole = self._phase is not Phase.CHANGING and not any(each.midway for each in trainees)
+            trainers = self.cast.trainers.values()
+            whole = self._phase is not Phase.CHANGING and not any(each.midway for each in trainers)
             if whole and self.cast.steps > (self._saved_at or 0):
                 self._save(suspect=isinstance(error, DivergedError))
                 if not isinstance(error, DivergedError):
@@ -112,45 +112,45 @@ class Loop:
         self.reporter.clock.charge("learning")
 
     def _observe(self, tick: Tick) -> None:
-        trainees = self.cast.trainees
+        trainers = self.cast.trainers
         self.cast.meet(self.world)
-        self.reporter.follow(trainees)
+        self.reporter.follow(trainers)
         shown = {name: each.decide(tick[name]) for name, each in self.cast.performers.items() if name in tick}
         tick = {name: steps for name, steps in tick.items() if name not in shown} if shown else tick
         for name, steps in tick.items():
-            trainees[name].check(steps)
+            trainers[name].check(steps)
         self._phase = Phase.CHANGING
         for name, lesson in shown.items():
             for student in self.cast.students_of(name):
                 student.watch(*lesson)
         if self.cast.self_play.rivals:
             tick = {name: self.cast.self_play.divert(name, steps) for name, steps in tick.items()}
-        ended = {name: episodes for name, steps in tick.items() if (episodes := trainees[name].observe(steps))}
+        ended = {name: episodes for name, steps in tick.items() if (episodes := trainers[name].observe(steps))}
         for name, episodes in ended.items():
-            self.cast.self_play.rate(trainees[name], episodes)
-            self.curriculum.episodes_ended(name, episodes, trainees[name].rating)
+            self.cast.self_play.rate(trainers[name], episodes)
+            self.curriculum.episodes_ended(name, episodes, trainers[name].rating)
         if self._news:
             statistics, self._intermission = self._news()
             for statistic in statistics:
                 self.curriculum.note(statistic)
-                for trainee in trainees.values():
-                    trainee.metrics.add_statistic(statistic)
+                for trainer in trainers.values():
+                    trainer.metrics.add_statistic(statistic)
         self._phase = Phase.OBSERVED
         for name, episodes in ended.items():
-            self.reporter.episodes_ended(trainees[name], episodes)
+            self.reporter.episodes_ended(trainers[name], episodes)
 
     def _learn(self) -> None:
-        trainees = self.cast.trainees
-        for trainee in trainees.values():
-            trainee.learn()
-        if self._on_trial is not None and all(each.guard.reassured or each.retired for each in trainees.values()):
+        trainers = self.cast.trainers
+        for trainer in trainers.values():
+            trainer.learn()
+        if self._on_trial is not None and all(each.guard.reassured or each.retired for each in trainers.values()):
             self.last_good, self._on_trial = self._on_trial, None
-        met = self.curriculum.advance({name: each.progress for name, each in trainees.items()})
+        met = self.curriculum.advance({name: each.progress for name, each in trainers.items()})
         self._phase = Phase.CHANGING
         team_changed = self.cast.self_play.advance()
         self._phase = Phase.STEPPING if team_changed else Phase.BOUNDARY
         if met:
-            self.judge.start_afresh(trainees)
+            self.judge.start_afresh(trainers)
         if met and isinstance(self.world, Parameterized):
             self.world.set_parameters(self.curriculum.values())
         if team_changed or any(criterion.reset for criterion in met):
@@ -161,23 +161,23 @@ class Loop:
 
         A pause does nothing here that an unbroken run would not do, except save.
         """
-        trainees, step = self.cast.trainees, self.cast.steps
-        finished = bool(trainees) and all(trainee.finished for trainee in trainees.values())
-        if self.judge.is_due(step, final=finished or bool(self.judge.target_reached(trainees))):
-            for summary in self.judge.judge(step, trainees, give_up=lambda: bool(self.interrupts)):
+        trainers, step = self.cast.trainers, self.cast.steps
+        finished = bool(trainers) and all(trainer.finished for trainer in trainers.values())
+        if self.judge.is_due(step, final=finished or bool(self.judge.target_reached(trainers))):
+            for summary in self.judge.judge(step, trainers, give_up=lambda: bool(self.interrupts)):
                 self.reporter.write(summary)
-        ending = _completion(trainees.values()) if finished else self.judge.target_reached(trainees)
-        for trainee in trainees.values():
-            self.reporter.summarize(trainee, step, self.curriculum.lessons, final=bool(ending) or trainee.finished)
+        ending = _completion(trainers.values()) if finished else self.judge.target_reached(trainers)
+        for trainer in trainers.values():
+            self.reporter.summarize(trainer, step, self.curriculum.lessons, final=bool(ending) or trainer.finished)
         reason = ending or self.reporter.stop_reason or self._pause(step)
         is_best = self.judge.best is not None and self.judge.best["step"] == step != self._saved_at
         due = self._saved_at is None or crossed(self._saved_at, step, self.config.checkpoints.every)
-        if trainees and (reason or due or is_best or self._intermission):
+        if trainers and (reason or due or is_best or self._intermission):
             self._save()
             if self._intermission:
                 log.info(f"Saved and exported at step {step:,}.")
         self.reporter.clock.charge("other")
-        self.reporter.show(trainees.values(), self.stop_at, force=bool(reason))
+        self.reporter.show(trainers.values(), self.stop_at, force=bool(reason))
         return reason
 
     def _pause(self, step: int) -> str | None:
@@ -188,16 +188,16 @@ class Loop:
         return "it was paused" if self.pause() else None
 
     def _save(self, *, suspect: bool = False) -> None:
-        step, trainees = self.cast.steps, self.cast.trainees
-        for trainee in trainees.values():
-            trainee.settle()  # First, so that an interruption here does not pass for a save.
+        step, trainers = self.cast.steps, self.cast.trainers
+        for trainer in trainers.values():
+            trainer.settle()  # First, so that an interruption here does not pass for a save.
         self._saved_at = step
-        sound = not suspect and all(each.guard.healthy and is_sound(each.policy) for each in trainees.values())
+        sound = not suspect and all(each.guard.healthy and is_sound(each.policy) for each in trainers.values())
         if self._on_trial is None:
-            for trainee in trainees.values():
-                trainee.guard.reassured = False
+            for trainer in trainers.values():
+                trainer.guard.reassured = False
         self._on_trial = step if sound else None
-        if not any(trainee.updates for trainee in trainees.values()):
+        if not any(trainer.updates for trainer in trainers.values()):
             self.last_good = step
         answered = self._phase is not Phase.STEPPING
         training = {
@@ -209,7 +209,7 @@ class Loop:
             "reporter": self.reporter.state(),
         }
         facts = {
-            "behaviors": {name: each.facts() for name, each in trainees.items()},
+            "behaviors": {name: each.facts() for name, each in trainers.items()},
             "best": self.judge.best,
             "parameters": self.curriculum.values(),
             "last_good": self.last_good,
@@ -217,22 +217,22 @@ class Loop:
             "seconds": self.reporter.clock.elapsed,
             "metric_files": self.reporter.sinks.lengths(),
         }
-        self.saver.save(step, {name: trainee.policy for name, trainee in trainees.items()}, training, facts)
-        rewards = {name: trainee.metrics.recent_return for name, trainee in trainees.items()}
-        ratings = {name: trainee.rating for name, trainee in trainees.items() if trainee.rating is not None}
+        self.saver.save(step, {name: trainer.policy for name, trainer in trainers.items()}, training, facts)
+        rewards = {name: trainer.metrics.recent_return for name, trainer in trainers.items()}
+        ratings = {name: trainer.rating for name, trainer in trainers.items() if trainer.rating is not None}
         self.saver.write_logs(
             rewards, ratings, self.curriculum.lessons, self.reporter.clock.seconds, self.reporter.gauges
         )
 
     def _resume(self, checkpoint: Checkpoint, training: State) -> None:
         """The cast and curriculum are restored already, since the world is checked against them."""
-        trainees = self.cast.trainees
+        trainers = self.cast.trainers
         self._saved_at, self.last_good = checkpoint.step, checkpoint.manifest.get("last_good", checkpoint.step)
         self._on_trial = checkpoint.step if checkpoint.manifest.get("sound") else None
-        self.judge.restore(training["judge"], trainees)
+        self.judge.restore(training["judge"], trainers)
         self.reporter.restore(training["reporter"])
-        self.reporter.follow(trainees)
-        self.saver.export(checkpoint.step, {name: trainee.policy for name, trainee in trainees.items()})
+        self.reporter.follow(trainers)
+        self.saver.export(checkpoint.step, {name: trainer.policy for name, trainer in trainers.items()})
         world = training["world"]
         restorable = world is not None and self.cast.can_go_on
         if restorable and isinstance(self.world, Restorable) and self.world.restore(world):

@@ -25,7 +25,7 @@ def is_offline(config: Config) -> bool:
     return all(offline)
 
 
-class Vacant:
+class NoWorld:
     """A world with behaviours and no agents, whose ticks only keep the loop's time."""
 
     def __init__(self, specs: Mapping[str, BehaviorSpec]) -> None:
@@ -54,10 +54,12 @@ def open_for_training(environment: Environment, parameters: Mapping[str, Sampler
         return environment.open(parameters)
     if not environment.is_unity:
         with contextlib.closing(environment.open(parameters, 1)) as world:
-            return Vacant({name: spec for name, spec in world.specs.items() if name in config.behaviors} or world.specs)
+            return NoWorld(
+                {name: spec for name, spec in world.specs.items() if name in config.behaviors} or world.specs
+            )
     specs = {}
     for name, settings in config.behaviors.items() or [(environment.behavior, config)]:
         assert isinstance(settings.learner, BcConfig)
         recording = reading.read(str(settings.learner.demo_path))
         specs[name or recording.name] = recording.spec
-    return Vacant(specs)
+    return NoWorld(specs)

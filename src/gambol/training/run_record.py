@@ -5,8 +5,8 @@ from typing import Self
 
 from gambol.config.schema import Config
 from gambol.core.errors import DivergedError
-from gambol.metrics.wandb import Tracker
-from gambol.metrics.writer import Sinks
+from gambol.metrics.wandb import WandbWriter
+from gambol.metrics.writer import MetricWriter
 from gambol.storage import record
 from gambol.storage.run_folder import RunFolder
 
@@ -14,7 +14,7 @@ from gambol.storage.run_folder import RunFolder
 class RunRecord:
     """Until `begin`, the record stays as it was, so a resume that the game refuses leaves a finished run finished."""
 
-    def __init__(self, folder: RunFolder, config: Config, sinks: Sinks) -> None:
+    def __init__(self, folder: RunFolder, config: Config, sinks: MetricWriter) -> None:
         self._folder, self._config, self._sinks = folder, config, sinks
         self._begun = self.finished = False
 
@@ -32,7 +32,7 @@ class RunRecord:
         current = {"tags": config.tags, "config": config.to_data(), "tracker_id": identity}
         record.update_record(path, **origin, **current, status=record.RUNNING, error=None, scores=None)
         if config.tracking:
-            self._sinks.tracker = Tracker(config, self._folder, identity)
+            self._sinks.tracker = WandbWriter(config, self._folder, identity)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if not self._begun:

@@ -21,10 +21,10 @@ from gambol.envs.environment import Environment
 from gambol.envs.workers.uploads import cluster_for
 from gambol.evaluation.configured import require_opponents
 from gambol.importers.mlagents_run import back_up, read_status, require_no_fork, torch_files
-from gambol.importers.transfer import Donor
+from gambol.importers.transfer import WeightSource
 from gambol.metrics.console import LogFile, logging_to
 from gambol.metrics.status import Status
-from gambol.metrics.writer import Sinks
+from gambol.metrics.writer import MetricWriter
 from gambol.networks.devices import choose_threads, require_device, using_threads
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import patiently
@@ -42,7 +42,7 @@ from gambol.training.offline import is_offline, open_for_training
 from gambol.training.resume_checks import review_changes
 from gambol.training.rollback import roll_back
 from gambol.training.run_record import RunRecord
-from gambol.training.trainers import Cast
+from gambol.training.trainers import Trainers
 
 log = logging.getLogger(__name__)
 
@@ -125,7 +125,7 @@ def _run(
         side_channels=options.side_channels,
         while_waiting=interrupts.raise_if_received,
     )
-    reporter = Reporter(Sinks(folder), build_callbacks(config.callbacks, options.callbacks), options.on_status)
+    reporter = Reporter(MetricWriter(folder), build_callbacks(config.callbacks, options.callbacks), options.on_status)
     with contextlib.ExitStack() as stack:
         stack.enter_context(using_threads(threads))
         stack.enter_context(seeded_globals(seed))
@@ -133,7 +133,7 @@ def _run(
             if not (config.env.workers or environment.is_unity):
                 raise InputError("--ray puts the simulators on a cluster, so say how many processes with --workers.")
             stack.enter_context(cluster_for(config.run.ray, [config]))
-        cast, curriculum = Cast(config, seed, Donor(config, folder)), Curriculum(config.parameters, seed)
+        cast, curriculum = Trainers(config, seed, WeightSource(config, folder)), Curriculum(config.parameters, seed)
         training = checkpoint.read("training") if checkpoint else {}
         if checkpoint:
             review_changes(checkpoint, config)
@@ -193,7 +193,7 @@ def _run(
                 # The world stays open, since the Editor could not be opened again.
                 training = checkpoint.read("training")
                 cast.close()
-                cast = Cast(config, seed, Donor(config, folder))
+                cast = Trainers(config, seed, WeightSource(config, folder))
                 loop = replace(loop, config=config, cast=cast, saver=Saver(folder, config))
                 gc.collect()  # The old replay must go before the new one comes.
                 cast.restore(training, checkpoint.read("policies"), world)
@@ -233,25 +233,25 @@ def _sooner(settings: BehaviorConfig) -> str:
 
 
 def _conclude(folder: RunFolder, loop: Loop, reason: str) -> Run:
-    models = {name: folder.model(name) for name in loop.cast.trainees if folder.model(name).exists()}
-    config, trainees = loop.config, loop.cast.trainees.values()
-    finished = all(trainee.finished for trainee in trainees) or bool(loop.judge.target_reached(loop.cast.trainees))
-    run = Run(folder.path, loop.cast.steps, reason, models, finished and bool(trainees))
+    models = {name: folder.model(name) for name in loop.cast.trainers if folder.model(name).exists()}
+    config, trainers = loop.config, loop.cast.trainers.values()
+    finished = all(trainer.finished for trainer in trainers) or bool(loop.judge.target_reached(loop.cast.trainers))
+    run = Run(folder.path, loop.cast.steps, reason, models, finished and bool(trainers))
     shares = loop.reporter.clock.shares()
     split = ", ".join(f"{part} {share:.0%}" for part, share in shares.items())
     log.info(f"Stopped at step {run.steps:,}, because {run.reason}. Time went to: {split}.")
-    for trainee in trainees:
-        if trainee.finished and not trainee.updates and loop.reporter.clock.speed(run.steps):
+    for trainer in trainers:
+        if trainer.finished and not trainer.updates and loop.reporter.clock.speed(run.steps):
             log.warning(
-                f"{trainee.name} never gathered enough for an update. Raise --steps, or {_sooner(trainee.config)}."
+                f"{trainer.name} never gathered enough for an update. Raise --steps, or {_sooner(trainer.config)}."
             )
-    seen = {key for trainee in trainees for key in trainee.metrics.seen}
+    seen = {key for trainer in trainers for key in trainer.metrics.seen}
     if run.steps and (unseen := sorted(set(config.env.info_keys) - seen)):
         log.warning(f"env.info_keys names {unseen}, which the environment never reported.")
-    if any(trainee.finished for trainee in trainees) and (unreported := loop.curriculum.unreported(loop.cast.trainees)):
+    if any(trainer.finished for trainer in trainers) and (unreported := loop.curriculum.unreported(loop.cast.trainers)):
         log.warning(f"A lesson waits for {unreported}, which the environment never reported, so it cannot end.")
-    if absent := sorted(config.behaviors.keys() - loop.world.specs.keys() - loop.cast.trainees.keys()):
-        log.warning(f"The config lists {absent}, which did not appear. The environment had {list(loop.cast.trainees)}.")
+    if absent := sorted(config.behaviors.keys() - loop.world.specs.keys() - loop.cast.trainers.keys()):
+        log.warning(f"The config lists {absent}, which did not appear. The environment had {list(loop.cast.trainers)}.")
     for name, model in run.models.items():
         log.info(f"The model for {name} is {model}")
     if not finished:

@@ -14,23 +14,23 @@ from gambol.core.types import State
 from gambol.core.world import World
 from gambol.diagnosis.compatibility import report_observations, require_supported
 from gambol.diagnosis.guard import Guard
-from gambol.evaluation.fixed_behavior import Performer
+from gambol.evaluation.fixed_behavior import FixedBehavior
 from gambol.evaluation.keyboard import KeyboardPlayer
 from gambol.evaluation.players import build_player
 from gambol.exporters.model import export_policy
-from gambol.importers.transfer import Donor
+from gambol.importers.transfer import WeightSource
 from gambol.networks.devices import choose_device
 from gambol.policy.policy import Policy
 from gambol.self_play.world import SelfPlay
-from gambol.training.behavior_trainer import Trainee
+from gambol.training.behavior_trainer import BehaviorTrainer
 
 log = logging.getLogger(__name__)
 
 
-class Cast:
-    def __init__(self, config: Config, seed: int, donor: Donor | None = None) -> None:
-        self.trainees: dict[str, Trainee] = {}
-        self.performers: dict[str, Performer] = {}
+class Trainers:
+    def __init__(self, config: Config, seed: int, donor: WeightSource | None = None) -> None:
+        self.trainers: dict[str, BehaviorTrainer] = {}
+        self.performers: dict[str, FixedBehavior] = {}
         self._saved_performers: State = {}
         self._config, self._seed, self._donor = config, seed, donor
         self._met: set[str] = set()
@@ -39,7 +39,7 @@ class Cast:
 
     @property
     def steps(self) -> int:
-        return sum(trainee.steps for trainee in self.trainees.values())
+        return sum(trainer.steps for trainer in self.trainers.values())
 
     def meet(self, world: World) -> None:
         """Take on the world's new behaviours, and check those that are back from a checkpoint."""
@@ -48,47 +48,47 @@ class Cast:
                 continue
             if source := self._config.behavior(name).player:
                 slowness = self._config.env.action_repeat
-                self.performers[name] = Performer(build_player(source, name, world, slowness=slowness))
+                self.performers[name] = FixedBehavior(build_player(source, name, world, slowness=slowness))
                 if name in self._saved_performers:
                     self.performers[name].restore(self._saved_performers.pop(name))
-            elif name not in self.trainees:
-                trainee = self._create(name, spec, self._settings(name, world), world)
+            elif name not in self.trainers:
+                trainer = self._create(name, spec, self._settings(name, world), world)
                 if self._donor:
-                    self._donor.give(trainee, only_behavior=len(world.specs) == 1)
-                if trainee.cloner:
-                    trainee.cloner.pretrain()
-                export_policy(trainee.policy)  # Better to fail now than after hours.
-                self.trainees[name] = trainee
-                self.self_play.enrol(trainee)
-            elif not spec.fits(saved := self.trainees[name].policy.spec):
+                    self._donor.give(trainer, only_behavior=len(world.specs) == 1)
+                if trainer.cloner:
+                    trainer.cloner.pretrain()
+                export_policy(trainer.policy)  # Better to fail now than after hours.
+                self.trainers[name] = trainer
+                self.self_play.enrol(trainer)
+            elif not spec.fits(saved := self.trainers[name].policy.spec):
                 raise InputError(
                     f"Behavior {name!r} was trained with {saved}, but now has {spec}. A resume cannot change "
                     f'that. Start a new run with --initialize-from "{self._config.run.id}" to keep what fits.'
                 )
-            if name in self.trainees:
-                report_observations(self.trainees[name].policy, self._config.env.observations)
+            if name in self.trainers:
+                report_observations(self.trainers[name].policy, self._config.env.observations)
             self._met.add(name)
             self._introduce()
 
     def _introduce(self) -> None:
-        for name, trainee in self.trainees.items():
-            teacher = self.performers.get(trainee.learner.teacher) if isinstance(trainee.learner, Student) else None
-            if teacher and not teacher.player.spec.fits(trainee.policy.spec):
+        for name, trainer in self.trainers.items():
+            teacher = self.performers.get(trainer.learner.teacher) if isinstance(trainer.learner, Student) else None
+            if teacher and not teacher.player.spec.fits(trainer.policy.spec):
                 raise InputError(
-                    f"Behavior {name!r} has {trainee.policy.spec}, but its teacher has "
+                    f"Behavior {name!r} has {trainer.policy.spec}, but its teacher has "
                     f"{teacher.player.spec}. Give them the same."
                 )
 
     def abandon_episodes(self) -> None:
         """The world is about to be reset."""
-        for trainee in self.trainees.values():
-            trainee.abandon_episodes()
+        for trainer in self.trainers.values():
+            trainer.abandon_episodes()
         for performer in self.performers.values():
             performer.abandon_episodes()
         self.self_play.abandon_episodes()
 
     def act(self) -> dict[str, Actions]:
-        actions = {name: trainee.act() for name, trainee in self.trainees.items() if len(trainee.waiting.rows)}
+        actions = {name: trainer.act() for name, trainer in self.trainers.items() if len(trainer.waiting.rows)}
         return self.self_play.complete(actions) | self.answers()
 
     def answers(self) -> dict[str, Actions]:
@@ -99,13 +99,13 @@ class Cast:
         return answers
 
     def students_of(self, teacher: str) -> list[Student]:
-        learners = (each.learner for each in self.trainees.values() if not (each.finished or each.background))
+        learners = (each.learner for each in self.trainers.values() if not (each.finished or each.background))
         return [each for each in learners if isinstance(each, Student) and each.teacher == teacher]
 
     def close(self) -> None:
-        for trainee in self.trainees.values():
-            if trainee.background:
-                trainee.background.close()
+        for trainer in self.trainers.values():
+            if trainer.background:
+                trainer.background.close()
         for performer in self.performers.values():
             if isinstance(performer.player, KeyboardPlayer):
                 performer.player.close()
@@ -124,21 +124,21 @@ class Cast:
                 log.warning(f"{mismatch} It gets the default settings.")
         return self._config.behavior(name)
 
-    def _create(self, name: str, spec: BehaviorSpec, settings: BehaviorConfig, world: World) -> Trainee:
+    def _create(self, name: str, spec: BehaviorSpec, settings: BehaviorConfig, world: World) -> BehaviorTrainer:
         require_supported(name, spec, settings)
         signals = sum(bool(each) for _, each in settings.rewards) if isinstance(settings.learner, DqnConfig) else 1
         device = choose_device(self._config.device, name, spec, settings)
         config, policy = self._config, Policy(name, spec, settings.network, self._seed, device, signals)
         policy.trained_in = config.env.model_dump(mode="json")
         learner, guard = build_learner(policy, settings, world, self._seed), Guard(name, config.health.limit)
-        trainee = Trainee(policy, learner, settings, guard, seed=self._seed, window=config.evaluation.episodes)
-        trainee.cloner = build_cloner(policy, settings, learner, self._seed)
-        trainee.background = build_background(policy, settings, learner)
-        return trainee
+        trainer = BehaviorTrainer(policy, learner, settings, guard, seed=self._seed, window=config.evaluation.episodes)
+        trainer.cloner = build_cloner(policy, settings, learner, self._seed)
+        trainer.background = build_background(policy, settings, learner)
+        return trainer
 
     def state(self) -> State:
         return {
-            "behaviors": {name: trainee.state() for name, trainee in self.trainees.items()},
+            "behaviors": {name: trainer.state() for name, trainer in self.trainers.items()},
             "self_play": self.self_play.state(),
             "performers": self._saved_performers | {name: each.state() for name, each in self.performers.items()},
         }
@@ -147,9 +147,9 @@ class Cast:
         """It takes the behaviours out of `training`, so that their buffers are not held twice."""
         state, self._saved_performers = training.pop("behaviors"), dict(training.get("performers", {}))
         for name, policy in policies.items():
-            trainee = self._create(name, BehaviorSpec.from_state(policy["spec"]), self._config.behavior(name), world)
-            trainee.policy.restore(policy)
-            trainee.restore(state[name])
-            self.trainees[name] = trainee
-            self.self_play.enrol(trainee)
+            trainer = self._create(name, BehaviorSpec.from_state(policy["spec"]), self._config.behavior(name), world)
+            trainer.policy.restore(policy)
+            trainer.restore(state[name])
+            self.trainers[name] = trainer
+            self.self_play.enrol(trainer)
         self.can_go_on = self.self_play.restore(training.get("self_play", {}))

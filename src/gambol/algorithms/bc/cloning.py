@@ -16,7 +16,7 @@ from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.networks.body import Trunk
 from gambol.networks.distributions import FORBIDDEN
-from gambol.networks.inputs import Sensed
+from gambol.networks.inputs import SensorInputs
 from gambol.networks.optimizer import Optimizer, with_autograd
 from gambol.policy.policy import Policy
 
@@ -77,7 +77,7 @@ def _memories(policy: Policy, data: Demonstrations) -> Array:
         policy.inputs([each[start : start + 256] for each in data.observations])
         for start in range(0, len(data.masks), 256)
     )
-    features = torch.cat([body.before_memory(part) for part in parts if isinstance(part, Sensed)])
+    features = torch.cat([body.before_memory(part) for part in parts if isinstance(part, SensorInputs)])
     starts = np.cumsum(data.lengths + 1) - data.lengths - 1
     return body.lstm.scan(features, starts, features.new_zeros(len(data), 2 * body.lstm.width))[0].numpy(force=True)
 

@@ -16,7 +16,7 @@ from gambol.core.steps import Actions
 from gambol.core.types import State
 from gambol.networks.optimizer import Optimizer, with_autograd
 from gambol.networks.weights import load_weights, weights_of
-from gambol.policy.agent_memory import Recall
+from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.demonstrations import in_unit_range
 from gambol.policy.policy import Decision, Policy
 from gambol.policy.seeing import as_seen
@@ -142,15 +142,20 @@ class Student(_Imitator):
 
     def __init__(self, policy: Policy, config: BcConfig, replay: Replay, seed: int) -> None:
         super().__init__(policy, config, seed)
-        self.teacher, self._replay, self._recall, self._credit = str(config.teacher), replay, Recall(policy.view), 0.0
+        self.teacher, self._replay, self._agent_memory, self._credit = (
+            str(config.teacher),
+            replay,
+            AgentMemory(policy.view),
+            0.0,
+        )
 
     def watch(self, tick: Tracked, actions: Actions | None) -> None:
         """A tick of the teacher's, with its answer if any agent asked for one."""
-        self._replay.observe(tick := as_seen(self._recall, tick))
+        self._replay.observe(tick := as_seen(self._agent_memory, tick))
         if actions is not None:
             policy, seen = self._policy, tick.deciding.observations
             policy.update_normalizers(seen)
-            self._recall.remember(
+            self._agent_memory.remember(
                 tick.slots, seen, actions, policy.outputs(seen).memory if policy.config.memory else None
             )
             self._replay.record(tick.slots, in_unit_range(actions, policy))
@@ -173,12 +178,12 @@ class Student(_Imitator):
         return {
             **super().state(),
             "replay": self._replay.state(),
-            "recall": self._recall.state(),
+            "recall": self._agent_memory.state(),
             "credit": self._credit,
         }
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self._replay.restore(state["replay"])
-        self._recall.restore(state["recall"])
+        self._agent_memory.restore(state["recall"])
         self._credit = state["credit"]

@@ -12,7 +12,7 @@ from gambol.algorithms import health_signals
 from gambol.algorithms.device_cache import mirror_images
 from gambol.buffers.episodes import Tracked, Turn
 from gambol.buffers.hindsight import Hindsight
-from gambol.buffers.replay import Replay, Transitions, row_bytes
+from gambol.buffers.replay import Replay, ReplayRows, row_bytes
 from gambol.buffers.returns import n_step_returns
 from gambol.config.learners import OffPolicyConfig
 from gambol.core.seeds import generator
@@ -20,11 +20,11 @@ from gambol.core.specs import ActionSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.networks.distributions import choose
-from gambol.networks.inputs import Inputs, Sensed
+from gambol.networks.inputs import Inputs, SensorInputs
 from gambol.networks.optimizer import Optimizer
 from gambol.policy.policy import Decision, Policy
 from gambol.rewards.extrinsic import Extrinsic
-from gambol.rewards.signal import Moves, RewardSignal
+from gambol.rewards.signal import RewardSignal, Transitions
 
 log = logging.getLogger(__name__)
 
@@ -86,23 +86,23 @@ def random_actions(spec: ActionSpec, turn: Turn, rng: np.random.Generator) -> Ac
     return Actions(rng.uniform(-1, 1, (count, spec.continuous)).astype(np.float32), chosen)
 
 
-def _as_moves(drawn: Transitions) -> Moves:
+def _as_moves(drawn: ReplayRows) -> Transitions:
     rows = np.arange(len(drawn.steps))
-    return Moves(
+    return Transitions(
         drawn.observations, drawn.next_observations, rows, rows, drawn.actions, drawn.terminated, drawn.rewards[:, 0]
     )
 
 
-def _sequences(policy: Policy, drawn: Transitions, first: Array) -> tuple[Inputs, Inputs]:
+def _sequences(policy: Policy, drawn: ReplayRows, first: Array) -> tuple[Inputs, Inputs]:
     """Each sequence is its first observation and then all the next ones, read from its start or one step on."""
     starts = first.nonzero()[0]
     pairs = zip(drawn.observations, drawn.next_observations, strict=True)
     rows = [np.insert(later, starts, now[starts], axis=0) for now, later in pairs]
     begins = np.insert(np.zeros(len(first), bool), starts, True)
-    sensed = policy.inputs(rows, begins)
-    assert isinstance(sensed, Sensed) and sensed.places is not None
-    later = sensed.places[policy.tensor(~begins)]
-    return sensed._replace(wanted=later - len(starts)), sensed._replace(wanted=later)
+    sensor_inputs = policy.inputs(rows, begins)
+    assert isinstance(sensor_inputs, SensorInputs) and sensor_inputs.places is not None
+    later = sensor_inputs.places[policy.tensor(~begins)]
+    return sensor_inputs._replace(wanted=later - len(starts)), sensor_inputs._replace(wanted=later)
 
 
 class OffPolicy:
@@ -209,7 +209,7 @@ class OffPolicy:
                 metrics |= signal.learn(moves) | {f"Policy/{name.capitalize()} Step Reward": self._mean_rewards[name]}
         return metrics
 
-    def _rewards(self, name: str, drawn: Transitions) -> Array:
+    def _rewards(self, name: str, drawn: ReplayRows) -> Array:
         """[B, N], worked out anew for each draw."""
         if isinstance(signal := self._signals[name], Extrinsic):
             return signal.scaled(drawn.rewards)
@@ -245,7 +245,7 @@ class OffPolicy:
                     ),
                 )
 
-    def prepare(self, drawn: Transitions, first: Array | None = None) -> Minibatch:
+    def prepare(self, drawn: ReplayRows, first: Array | None = None) -> Minibatch:
         """With memory, `first` says which transitions start a sequence."""
         policy, branches = self._policy, self._policy.spec.actions.branches
         rewards = np.concatenate([self._rewards(name, drawn)[..., None] for name in self._signals], axis=2)

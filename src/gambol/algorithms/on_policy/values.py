@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from gambol.algorithms.losses import value_loss
-from gambol.buffers.rollout import Batch
+from gambol.buffers.rollout import RolloutData
 from gambol.buffers.sequences import deal
 from gambol.config.learners import PpoConfig
 from gambol.core.types import Array, State
 from gambol.networks.body import Trunk
 from gambol.networks.critic import Critic
-from gambol.networks.inputs import Inputs, Sensed
+from gambol.networks.inputs import Inputs, SensorInputs
 from gambol.policy.policy import Policy
 
 _VALUES_AT_ONCE = 1 << 21  # Observation values in one pass, which bounds the memory that images take as floats.
@@ -36,7 +36,7 @@ class Samples(NamedTuple):
     values: Tensor
 
 
-class Appraisal(NamedTuple):
+class Estimates(NamedTuple):
     """For T transitions and S signals.
 
     Attributes:
@@ -59,21 +59,21 @@ class ValueTerms(NamedTuple):
     for_features: Tensor | None
 
 
-class Valuer(Protocol):
+class ValueEstimator(Protocol):
     """The critic's side of an on-policy update, which calls these in this order."""
 
     @property
     def critic(self) -> nn.Module: ...
 
-    def rewarded(self, batch: Batch) -> Batch:
+    def rewarded(self, batch: RolloutData) -> RolloutData:
         """With the rewards that are to be learned from."""
 
-    def appraise(self, batch: Batch) -> Appraisal: ...
+    def appraise(self, batch: RolloutData) -> Estimates: ...
 
-    def deal(self, batch: Batch, size: int, rng: np.random.Generator) -> Iterator[Array]:
+    def deal(self, batch: RolloutData, size: int, rng: np.random.Generator) -> Iterator[Array]:
         """Minibatches of transitions, for a policy with no memory."""
 
-    def inputs(self, batch: Batch, chosen: Array, first: Array, actors: Inputs) -> Any:
+    def inputs(self, batch: RolloutData, chosen: Array, first: Array, actors: Inputs) -> Any:
         """For these transitions, of which `first` start sequences, given the actor's inputs."""
 
     def differentiate(self, inputs: Any, features: Tensor, data: Samples, clip_range: float) -> ValueTerms:
@@ -88,7 +88,7 @@ def rows_at_once(policy: Policy) -> int:
     return min(max(_VALUES_AT_ONCE // sum(sensor.size for sensor in policy.view.sensors), 1), 2048)
 
 
-class StateValuer:
+class StateValues:
     """Values each agent by itself. A critic with an LSTM follows each episode from its start, across updates."""
 
     def __init__(self, policy: Policy, config: PpoConfig, signals: int, rng: np.random.Generator) -> None:
@@ -103,18 +103,18 @@ class StateValuer:
         """[B, signals]."""
         return self.critic.forward(self._policy.actor.body.forward(inputs) if self.critic.shared else inputs)
 
-    def rewarded(self, batch: Batch) -> Batch:
+    def rewarded(self, batch: RolloutData) -> RolloutData:
         return batch
 
-    def appraise(self, batch: Batch) -> Appraisal:
+    def appraise(self, batch: RolloutData) -> Estimates:
         values, self._memories = self._over(batch)
-        return Appraisal(values[batch.source], values[batch.source + 1], batch.terminated)
+        return Estimates(values[batch.source], values[batch.source + 1], batch.terminated)
 
-    def deal(self, batch: Batch, size: int, rng: np.random.Generator) -> Iterator[Array]:
+    def deal(self, batch: RolloutData, size: int, rng: np.random.Generator) -> Iterator[Array]:
         return deal(np.ones(len(batch.source), bool), size, rng)
 
-    def inputs(self, batch: Batch, chosen: Array, first: Array, actors: Inputs) -> Inputs:
-        if self._memories is None or not isinstance(actors, Sensed):
+    def inputs(self, batch: RolloutData, chosen: Array, first: Array, actors: Inputs) -> Inputs:
+        if self._memories is None or not isinstance(actors, SensorInputs):
             return actors
         return actors._replace(memory=self._memories[self._policy.tensor(batch.source[chosen[first]])])
 
@@ -127,7 +127,7 @@ class StateValuer:
         back_through_body(for_hidden)
         return ValueTerms(value.terms, None, for_hidden if critic.shared else None)
 
-    def _over(self, batch: Batch) -> tuple[Array, Tensor | None]:
+    def _over(self, batch: RolloutData) -> tuple[Array, Tensor | None]:
         """[R, signals] for the batch's rows, and the [R, size] state of the critic's own LSTM before each."""
         count, body = len(batch.observations[0]), self.critic.body
         chunks = (
@@ -136,7 +136,7 @@ class StateValuer:
         )
         if not (isinstance(body, Trunk) and body.lstm):
             return torch.cat([self.of(chunk) for chunk in chunks]).cpu().numpy(), None
-        features = torch.cat([body.before_memory(chunk) for chunk in chunks if isinstance(chunk, Sensed)])
+        features = torch.cat([body.before_memory(chunk) for chunk in chunks if isinstance(chunk, SensorInputs)])
         begins = np.append(True, np.diff(batch.source) > 1)  # The transitions that do not follow the one before.
         ids, starts = batch.ids[begins], batch.source[begins]
         initial = np.zeros((len(starts), self._states.shape[1]), np.float32)

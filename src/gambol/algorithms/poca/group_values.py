@@ -12,14 +12,14 @@ import torch
 from torch import Tensor
 
 from gambol.algorithms.losses import value_loss
-from gambol.algorithms.on_policy.values import Appraisal, Samples, ValueTerms, rows_at_once
+from gambol.algorithms.on_policy.values import Estimates, Samples, ValueTerms, rows_at_once
 from gambol.buffers.groups import NOBODY
-from gambol.buffers.rollout import Batch
+from gambol.buffers.rollout import RolloutData
 from gambol.buffers.sequences import deal
 from gambol.config.learners import PocaConfig
 from gambol.core.types import Array, State
 from gambol.networks.autograd import traced
-from gambol.networks.group_critic import Gatherings, GroupCritic
+from gambol.networks.group_critic import GroupCritic, MemberSets
 from gambol.networks.inputs import Inputs
 from gambol.policy.demonstrations import flat_actions, unit_actions
 from gambol.policy.policy import Policy
@@ -33,21 +33,21 @@ class Asked(NamedTuple):
         baselines: [B, signals] as they stood before the update.
     """
 
-    sets: Gatherings
+    sets: MemberSets
     moments: Tensor
     baselines: Tensor | None = None
 
 
-class GroupValuer:
+class GroupValues:
     def __init__(self, policy: Policy, config: PocaConfig, signals: int, rng: np.random.Generator) -> None:
         self._policy, self._config = policy, config
         self.critic = GroupCritic(policy.view.sensors, policy.spec.actions, signals, policy.config, rng)
 
-    def rewarded(self, batch: Batch) -> Batch:
+    def rewarded(self, batch: RolloutData) -> RolloutData:
         assert batch.groups
         return batch._replace(reward=batch.groups.reward) if self._config.share_rewards else batch
 
-    def appraise(self, batch: Batch) -> Appraisal:
+    def appraise(self, batch: RolloutData) -> Estimates:
         assert batch.groups
         company, source = batch.groups.company, batch.source
         self._actions = flat_actions(unit_actions(batch.groups.decisions, self._policy), self._policy.spec.actions)
@@ -63,19 +63,19 @@ class GroupValuer:
         values[rows], baselines[rows] = found
         self._baselines = baselines[source]
         over = batch.terminated & ~company.playing[company.moments[source + 1]]
-        return Appraisal(values[source], values[source + 1], over, self._baselines)
+        return Estimates(values[source], values[source + 1], over, self._baselines)
 
-    def deal(self, batch: Batch, size: int, rng: np.random.Generator) -> Iterator[Array]:
+    def deal(self, batch: RolloutData, size: int, rng: np.random.Generator) -> Iterator[Array]:
         """Group-mates go into the same minibatch, where they share most of the work."""
         assert batch.groups
         moments = batch.groups.company.moments[batch.source]
         order = np.argsort(moments, kind="stable")
         return (order[part] for part in deal(np.diff(moments[order], prepend=-1) > 0, size, rng))
 
-    def inputs(self, batch: Batch, chosen: Array, first: Array, actors: Inputs) -> Asked:
+    def inputs(self, batch: RolloutData, chosen: Array, first: Array, actors: Inputs) -> Asked:
         return self._ask(batch, batch.source[chosen])._replace(baselines=self._policy.tensor(self._baselines[chosen]))
 
-    def _ask(self, batch: Batch, rows: Array) -> Asked:
+    def _ask(self, batch: RolloutData, rows: Array) -> Asked:
         assert batch.groups
         company, tensor = batch.groups.company, self._policy.tensor
         moments, own_moment = np.unique(company.moments[rows], return_inverse=True)
@@ -84,7 +84,7 @@ class GroupValuer:
         used = np.unique(members[present])
         entries = np.searchsorted(used, members)
         with_actions = entries[own_moment] + len(used) * (members[own_moment] != rows[:, None])
-        sets = Gatherings(
+        sets = MemberSets(
             self._policy.inputs([each[used] for each in batch.observations]),
             tensor(self._actions[used]),
             tensor(np.concatenate([entries, with_actions])),

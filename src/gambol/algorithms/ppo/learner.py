@@ -12,11 +12,11 @@ from gambol.algorithms.compiling import Compiler
 from gambol.algorithms.device_cache import resident
 from gambol.algorithms.exploration import GsdeNoise
 from gambol.algorithms.losses import approximate_kl, clipped_surrogate, standardized
-from gambol.algorithms.on_policy.values import Samples, StateValuer, Valuer
-from gambol.algorithms.poca.group_values import GroupValuer
+from gambol.algorithms.on_policy.values import Samples, StateValues, ValueEstimator
+from gambol.algorithms.poca.group_values import GroupValues
 from gambol.buffers.episodes import Tracked, Turn
 from gambol.buffers.returns import gae
-from gambol.buffers.rollout import Batch, Rollout
+from gambol.buffers.rollout import Rollout, RolloutData
 from gambol.buffers.sequences import deal, sequence_starts
 from gambol.config.learners import PocaConfig, PpoConfig
 from gambol.core.schedules import scheduled
@@ -29,7 +29,7 @@ from gambol.networks.weights import load_weights, weights_of
 from gambol.policy.demonstrations import unit_actions
 from gambol.policy.policy import Decision, Policy
 from gambol.rewards.extrinsic import Extrinsic
-from gambol.rewards.signal import Moves, RewardSignal
+from gambol.rewards.signal import RewardSignal, Transitions
 
 _FLOATS_AT_ONCE = 1 << 22
 
@@ -62,10 +62,10 @@ class Ppo:
         self._rollout = Rollout(
             policy.view.spec, policy.blank_record(), config.time_horizon, grouped=grouped, size=config.buffer_size
         )
-        self.valuer: Valuer = (
-            GroupValuer(policy, config, len(signals), rng)
+        self.valuer: ValueEstimator = (
+            GroupValues(policy, config, len(signals), rng)
             if isinstance(config, PocaConfig)
-            else StateValuer(policy, config, len(signals), rng)
+            else StateValues(policy, config, len(signals), rng)
         )
         self.critic = self.valuer.critic.to(policy.device)
         self._plain = policy.plain and not grouped  # No autograd, and every input fits in one tensor.
@@ -120,7 +120,7 @@ class Ppo:
         self._noise.updated()
         return int(bool(metrics)), metrics
 
-    def _update(self, batch: Batch, progress: float) -> dict[str, float]:
+    def _update(self, batch: RolloutData, progress: float) -> dict[str, float]:
         config = self._config
         rate = config.rate(progress)
         clip_range = scheduled(config.clip_range, config.clip_range_end, progress, config.schedule)
@@ -152,9 +152,9 @@ class Ppo:
         self.optimizer.move(scalars[2:], self._config.max_gradient_norm)
         return list(terms[:4])
 
-    def _moves(self, batch: Batch) -> Moves:
+    def _moves(self, batch: RolloutData) -> Transitions:
         seen = batch.observations
-        return Moves(
+        return Transitions(
             seen,
             seen,
             batch.source,
@@ -164,7 +164,7 @@ class Ppo:
             batch.reward + batch.group_reward,
         )
 
-    def _teach_signals(self, batch: Batch) -> dict[str, float]:
+    def _teach_signals(self, batch: RolloutData) -> dict[str, float]:
         """Those that learn take as many steps as the policy does."""
         metrics: dict[str, float] = {}
         moves, everyone = self._moves(batch), np.ones(len(batch.source), bool)
@@ -176,7 +176,7 @@ class Ppo:
                 metrics[f"Policy/{name.capitalize()} Step Reward"] = float(mean)
         return metrics
 
-    def prepare(self, batch: Batch) -> Samples:
+    def prepare(self, batch: RolloutData) -> Samples:
         """Advantages, and the probabilities that the actions had when they were taken."""
         policy, tensor = self._policy, self._policy.tensor
         values, next_values, terminated, baselines = self.valuer.appraise(batch)
@@ -215,7 +215,7 @@ class Ppo:
             tensor(values),
         )
 
-    def _minibatches(self, data: Samples, batch: Batch) -> Iterator[tuple[Samples, tuple[Inputs, Inputs]]]:
+    def _minibatches(self, data: Samples, batch: RolloutData) -> Iterator[tuple[Samples, tuple[Inputs, Inputs]]]:
         """Whole minibatches only: a small remainder would make a noisy step."""
         total = len(data.inputs)
         size = min(self._config.batch_size or total, total)
@@ -231,7 +231,7 @@ class Ppo:
                     minibatch = minibatch._replace(inputs=self._policy.tensor(inputs))
                 yield minibatch, (minibatch.inputs, minibatch.inputs)
 
-    def _sensed(self, data: Samples, batch: Batch) -> Iterator[tuple[Samples, tuple[Inputs, Any]]]:
+    def _sensed(self, data: Samples, batch: RolloutData) -> Iterator[tuple[Samples, tuple[Inputs, Any]]]:
         """Minibatches with the actor's and the critic's inputs. With memory, they are of whole sequences."""
         policy, config, memory = self._policy, self._config, self._policy.config.memory
         first = sequence_starts(batch.last, memory.sequence_length if memory else 1)

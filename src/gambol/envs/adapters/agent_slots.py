@@ -43,7 +43,7 @@ class Seat:
     last_agent: int | None = None
 
 
-class Seating:
+class AgentSlots:
     """Steps a world until every seat has a new decision to make.
 
     An agent that asks again while others have not repeats its action, and its rewards add up.
@@ -64,7 +64,7 @@ class Seating:
         self.codecs: dict[str, Codec] = {}
         self._by_agent: dict[tuple[str, int], Seat] = {}
         self._tick: Tick = {}
-        self._seating = self._untouched = True
+        self._agent_slots = self._untouched = True
         self._seed = seed
         self._warned: set[str] = set()
         try:
@@ -80,7 +80,7 @@ class Seating:
         except BaseException:
             world.close()
             raise
-        self._seating = False
+        self._agent_slots = False
 
     def only_codec(self) -> Codec:
         if len(self.codecs) > 1:
@@ -190,7 +190,7 @@ class Seating:
 
     def _free_seat(self, name: str, team: int) -> Seat | None:
         free = next((seat for seat in self.seats if (seat.agent, seat.behavior, seat.team) == (None, name, team)), None)
-        if free is None and self._seating:
+        if free is None and self._agent_slots:
             self.seats.append(free := Seat(name, team, None))
             if name not in self.codecs:
                 self.codecs[name] = Codec.of(self._world.specs[name])

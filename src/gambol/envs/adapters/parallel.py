@@ -7,19 +7,19 @@ from pettingzoo import ParallelEnv
 
 from gambol.core.errors import InputError
 from gambol.core.spaces import Space
-from gambol.envs.adapters.agent_slots import Seat, Seating, seat_info
+from gambol.envs.adapters.agent_slots import AgentSlots, Seat, seat_info
 
 
 class SeatedParallelEnv(ParallelEnv):  # type: ignore[misc]
     """Agents are named `Behavior?team=0_3`. One whose episode ends sits idle until the next `reset`."""
 
-    def __init__(self, seating: Seating) -> None:
+    def __init__(self, agent_slots: AgentSlots) -> None:
         self.metadata = {"name": "unity", "render_modes": []}
         self.render_mode = None
-        self._seating = seating
+        self._agent_slots = agent_slots
         self._seats: dict[str, Seat] = {}
         counts: Counter[str] = Counter()
-        for seat in seating.seats:
+        for seat in agent_slots.seats:
             side = f"{seat.behavior}?team={seat.team}"
             self._seats[f"{side}_{counts[side]}"] = seat
             counts[side] += 1
@@ -27,13 +27,13 @@ class SeatedParallelEnv(ParallelEnv):  # type: ignore[misc]
         self.agents: list[str] = []
 
     def observation_space(self, agent: str) -> Space:
-        return self._seating.codecs[self._seats[agent].behavior].observation_space
+        return self._agent_slots.codecs[self._seats[agent].behavior].observation_space
 
     def action_space(self, agent: str) -> Space:
-        return self._seating.codecs[self._seats[agent].behavior].action_space
+        return self._agent_slots.codecs[self._seats[agent].behavior].action_space
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:
-        self._seating.reset(seed)
+        self._agent_slots.reset(seed)
         self.agents = list(self.possible_agents)
         seats = self._seats.items()
         return {name: seat.observation for name, seat in seats}, {name: seat_info(seat) for name, seat in seats}
@@ -42,9 +42,9 @@ class SeatedParallelEnv(ParallelEnv):  # type: ignore[misc]
         if missing := [name for name in self.agents if name not in actions]:
             raise InputError(f"step needs an action for each of env.agents, and has none for {missing}.")
         seats = {name: self._seats[name] for name in self.agents}
-        codecs = self._seating.codecs
+        codecs = self._agent_slots.codecs
         moves = [(seat, codecs[seat.behavior].encode_actions(actions[name], 1)) for name, seat in seats.items()]
-        self._seating.step(moves, to_restart=False)
+        self._agent_slots.step(moves, to_restart=False)
         self.agents = [name for name, seat in seats.items() if seat.final is None]
         return (
             {name: seat.observation if seat.final is None else seat.final for name, seat in seats.items()},
@@ -55,4 +55,4 @@ class SeatedParallelEnv(ParallelEnv):  # type: ignore[misc]
         )
 
     def close(self) -> None:
-        self._seating.close()
+        self._agent_slots.close()

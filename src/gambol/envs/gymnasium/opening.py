@@ -19,11 +19,11 @@ from gambol.envs.gymnasium.pool import Pool, describe, probe
 from gambol.envs.gymnasium.settings import GymSettings
 from gambol.envs.gymnasium.vector import VectorWorld
 from gambol.envs.gymnasium.world import GymWorld
-from gambol.envs.pettingzoo.agent_mapping import Role, Roster
+from gambol.envs.pettingzoo.agent_mapping import AgentMapping, Role
 from gambol.envs.pettingzoo.games import is_pettingzoo
 from gambol.envs.pettingzoo.world import PettingZooWorld
 from gambol.envs.workers.shards import ShardedWorld
-from gambol.envs.workers.worker_pool import Staffing, shares
+from gambol.envs.workers.worker_pool import WorkerSettings, shares
 
 
 def open_gym_world(
@@ -32,23 +32,23 @@ def open_gym_world(
     settings: GymSettings = GymSettings(),  # noqa: B008 (immutable)
     *,
     copies: int | None = None,
-    staffing: Staffing | None = None,
+    worker_settings: WorkerSettings | None = None,
     roles: Mapping[str, Role] | None = None,
     rivals: bool = False,
 ) -> World:
     """`roles` and `rivals` are for PettingZoo's, whose agents name their own behaviours."""
-    if staffing:
-        count = copies or staffing.workers
-        parts = shares(count, staffing.workers)
-        if description := probe(maker, settings, staffing):
+    if worker_settings:
+        count = copies or worker_settings.workers
+        parts = shares(count, worker_settings.workers)
+        if description := probe(maker, settings, worker_settings):
             warn_of_hidden_state(description.wrappers)
             codec = Codec.of(description.spec)
-            pool = Pool(maker, codec, count, settings, description.goal_info, staffing)
+            pool = Pool(maker, codec, count, settings, description.goal_info, worker_settings)
             return GymWorld(behavior, codec, settings, pool)
         opener = partial(open_gym_world, behavior, maker, roles=roles, rivals=rivals)
         seeded = [settings._replace(seed=derive_seed(settings.seed, "shard", part.start)) for part in parts]
         openers = [partial(opener, own, copies=len(part)) for own, part in zip(seeded, parts, strict=True)]
-        return ShardedWorld(maker.name, openers, staffing)
+        return ShardedWorld(maker.name, openers, worker_settings)
     with contextlib.ExitStack() as on_failure:
 
         def make(copy: int) -> Any:
@@ -73,8 +73,8 @@ def open_gym_world(
                 )
             if is_pettingzoo(first):
                 with blaming(lambda: maker.name):
-                    roster = Roster(first, roles or {}, settings.interpretation, rivals=rivals)
-                    world = PettingZooWorld(envs, roster, settings)
+                    agent_mapping = AgentMapping(first, roles or {}, settings.interpretation, rivals=rivals)
+                    world = PettingZooWorld(envs, agent_mapping, settings)
             else:
                 world = _in_process(behavior, envs, settings)
         on_failure.pop_all()

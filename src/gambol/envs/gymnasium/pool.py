@@ -22,7 +22,7 @@ from gambol.envs.gymnasium.settings import GymSettings
 from gambol.envs.pettingzoo.games import is_pettingzoo
 from gambol.envs.workers.packing import packed
 from gambol.envs.workers.process import SPAWN
-from gambol.envs.workers.worker_pool import Command, Crew, Staffing, shares
+from gambol.envs.workers.worker_pool import Command, WorkerPool, WorkerSettings, shares
 
 
 class Description(NamedTuple):
@@ -51,11 +51,13 @@ class _Probe:
         return describe(env, self._settings)
 
 
-def probe(maker: EnvMaker, settings: GymSettings, staffing: Staffing) -> Description | None:
+def probe(maker: EnvMaker, settings: GymSettings, worker_settings: WorkerSettings) -> Description | None:
     """None for PettingZoo's. The trainer makes none itself: some simulators allow one in a process."""
-    with contextlib.closing(Crew(staffing, lambda _: [])) as crew:
-        crew.workers.append(staffing.hire("Worker 0", packed(maker.name, partial(_Probe, maker, settings))))
-        found: Description | None = crew.greetings()[0]
+    with contextlib.closing(WorkerPool(worker_settings, lambda _: [])) as worker_pool:
+        worker_pool.workers.append(
+            worker_settings.hire("Worker 0", packed(maker.name, partial(_Probe, maker, settings)))
+        )
+        found: Description | None = worker_pool.greetings()[0]
     return found
 
 
@@ -93,12 +95,21 @@ class Pool:
     """Gives the same results as one EnvGroup, bit for bit, whatever the number of workers and wherever they run."""
 
     def __init__(
-        self, maker: EnvMaker, codec: Codec, count: int, settings: GymSettings, goal_info: GoalInfo, staffing: Staffing
+        self,
+        maker: EnvMaker,
+        codec: Codec,
+        count: int,
+        settings: GymSettings,
+        goal_info: GoalInfo,
+        worker_settings: WorkerSettings,
     ) -> None:
         self.origins: dict[int, State | None] = {}
-        self._crew, self._shares = Crew(staffing, self._briefing), shares(count, staffing.workers)
+        self._worker_pool, self._shares = (
+            WorkerPool(worker_settings, self._briefing),
+            shares(count, worker_settings.workers),
+        )
         self._samplers: Mapping[str, Sampler] = {}
-        self._shared = staffing.hire.shares_memory
+        self._shared = worker_settings.hire.shares_memory
         memory = (
             SPAWN.RawArray("b", Buffers(codec, count, settings.keys, goal_info.size).size) if self._shared else None
         )
@@ -107,8 +118,8 @@ class Pool:
             for index, share in enumerate(self._shares):
                 who = f"Worker {index} (environments {share[0]} to {share[-1]})"
                 served = packed(maker.name, partial(_Share, maker, share, count, settings, goal_info))
-                self._crew.workers.append(staffing.hire(who, served, memory))
-            self._crew.greetings()
+                self._worker_pool.workers.append(worker_settings.hire(who, served, memory))
+            self._worker_pool.greetings()
         except BaseException:
             self.close()
             raise
@@ -120,12 +131,12 @@ class Pool:
         return [self._command(index, "set_parameters", self._samplers), self._command(index, "reset")]
 
     def _ask(self, *call: Any, more_time: float = 0.0) -> list[Any]:
-        answers = self._crew.ask([self._command(index, *call) for index in range(len(self._shares))], more_time)
+        answers = self._worker_pool.ask([self._command(index, *call) for index in range(len(self._shares))], more_time)
         for share, (_, reports, origins) in zip(self._shares, answers, strict=True):
             self.origins |= origins
             if reports is not None:
                 self.buffers.unpack(self.buffers.reports, share, reports)
-        for index in self._crew.replaced:
+        for index in self._worker_pool.replaced:
             self.buffers.ending[self._shares[index].start : self._shares[index].stop] = RUNNING
         return [result for result, *_ in answers]
 
@@ -134,7 +145,7 @@ class Pool:
         self._ask("set_parameters", samplers)
 
     def picture(self) -> tuple[Array, float]:
-        picture: tuple[Array, float] = self._crew.ask_first("run", None, "picture")[0]
+        picture: tuple[Array, float] = self._worker_pool.ask_first("run", None, "picture")[0]
         return picture
 
     def reset(self) -> None:
@@ -142,14 +153,14 @@ class Pool:
 
     def step(self) -> list[int]:
         self._ask("step")
-        return [env for index in self._crew.replaced for env in self._shares[index]]
+        return [env for index in self._worker_pool.replaced for env in self._shares[index]]
 
     def replay(self, replay: Replay) -> bool:
         return all(self._ask("replay", replay, more_time=float(replay.lengths.sum()) + replay.seconds))
 
     def judge(self, achieved: Array, desired: Array, info: Array | None = None) -> tuple[Array, Array]:
-        judged: tuple[Array, Array] = self._crew.ask_first("run", None, "judge", achieved, desired, info)[0]
+        judged: tuple[Array, Array] = self._worker_pool.ask_first("run", None, "judge", achieved, desired, info)[0]
         return judged
 
     def close(self) -> None:
-        self._crew.close()
+        self._worker_pool.close()

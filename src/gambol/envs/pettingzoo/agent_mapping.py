@@ -28,7 +28,7 @@ class Member(NamedTuple):
     codec: Codec
 
 
-class Roster:
+class AgentMapping:
     """Agents that an environment does not list beforehand are *guests*, which are taken on as they appear.
 
     With `rivals`, the agents of an environment that has only one behaviour play against each other.
@@ -98,17 +98,17 @@ class Roster:
 class Guests:
     """One copy's agents that were not listed. One that leaves frees its number, so nothing grows with the episodes."""
 
-    def __init__(self, roster: Roster, env: Any) -> None:
-        self._roster, self._env = roster, env
+    def __init__(self, agent_mapping: AgentMapping, env: Any) -> None:
+        self._agent_mapping, self._env = agent_mapping, env
         self._present: dict[str, Member] = {}
 
     def member(self, agent: Any) -> Member:
         name = str(agent)
-        if member := self._roster.listed.get(name) or self._present.get(name):
+        if member := self._agent_mapping.listed.get(name) or self._present.get(name):
             return member
         taken = {each.number for each in self._present.values()}
-        number = next(each for each in count(len(self._roster.listed)) if each not in taken)
-        self._present[name] = self._roster.member(self._env, agent, number)
+        number = next(each for each in count(len(self._agent_mapping.listed)) if each not in taken)
+        self._present[name] = self._agent_mapping.member(self._env, agent, number)
         return self._present[name]
 
     def leave(self, agent: Any) -> None:

@@ -20,7 +20,7 @@ from gambol.envs.gymnasium.infos import InfoReader, as_number
 from gambol.envs.gymnasium.parameters import apply_parameters, check_parameters
 from gambol.envs.gymnasium.settings import GymSettings
 from gambol.envs.gymnasium.world import MAX_REPLAY, named_extras
-from gambol.envs.pettingzoo.agent_mapping import Guests, Member, Roster
+from gambol.envs.pettingzoo.agent_mapping import AgentMapping, Guests, Member
 from gambol.envs.pettingzoo.games import Attributes, ParallelGame, Report, TurnBasedGame, game_of
 from gambol.envs.seeding import Seeder, replay_attempts
 
@@ -56,15 +56,17 @@ class _Copy:
 class PettingZooWorld:
     """The agents of one team in one copy are a group. `info["group_reward"]` is what their group earned."""
 
-    def __init__(self, envs: Sequence[Any], roster: Roster, settings: GymSettings) -> None:
-        self._roster, self._keys, self._infos = roster, settings.keys, InfoReader(settings.info_keys)
+    def __init__(self, envs: Sequence[Any], agent_mapping: AgentMapping, settings: GymSettings) -> None:
+        self._agent_mapping, self._keys, self._infos = agent_mapping, settings.keys, InfoReader(settings.info_keys)
         self._copies = [
             _Copy(
-                game, Seeder(game.env, game.reset, every_episode=settings.seed_every_episode), Guests(roster, game.env)
+                game,
+                Seeder(game.env, game.reset, every_episode=settings.seed_every_episode),
+                Guests(agent_mapping, game.env),
             )
             for game in map(game_of, envs)
         ]
-        self.specs = roster.specs
+        self.specs = agent_mapping.specs
         self._seed = self._current = 0
         self._samplers: dict[str, Sampler] = {}
 
@@ -194,10 +196,10 @@ class PettingZooWorld:
             for each in self._copies
         ]
         expected = np.concatenate([part.ravel() for part in self._seen()])
-        return {"seed": self._seed, "copies": copies, "roster": self._roster.state(), "expected": expected}
+        return {"seed": self._seed, "copies": copies, "roster": self._agent_mapping.state(), "expected": expected}
 
     def restore(self, state: State) -> bool:
-        if len(state.get("copies", ())) != len(self._copies) or not self._roster.restore(state["roster"]):
+        if len(state.get("copies", ())) != len(self._copies) or not self._agent_mapping.restore(state["roster"]):
             return False
         self._seed = state["seed"]
         attempts = replay_attempts(each["origin"] for each in state["copies"])

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 _MOST_UNREAD = 100_000  # Statistics that nobody collects must not fill the memory.
 
 
-class Switchboard:
+class ChannelRouter:
     def __init__(self, channels: Sequence[SideChannel]) -> None:
         self._channels: dict[UUID, SideChannel] = {}
         for channel in channels:

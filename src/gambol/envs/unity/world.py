@@ -15,7 +15,7 @@ from gambol.core.samplers import Sampler
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, Rows, Steps, Tick
 from gambol.core.world import News
-from gambol.envs.unity.channel_router import Switchboard
+from gambol.envs.unity.channel_router import ChannelRouter
 from gambol.envs.unity.channels import SideChannel
 from gambol.envs.unity.conversation import Incompatible
 from gambol.envs.unity.link import Link, PlayerLost, Reconnected
@@ -48,7 +48,7 @@ class UnityWorld:
             raise InputError(f"{settings.players} players from port {settings.port} pass 65535. Lower --base-port.")
         self.specs: dict[str, BehaviorSpec] = {}
         self._settings, self._while_waiting = settings, while_waiting
-        self._switchboard = Switchboard(channels)
+        self._channel_router = ChannelRouter(channels)
         self._budget = RestartBudget(settings.max_restarts, settings.restart_burst, settings.restart_period)
         self._inbox: SimpleQueue[tuple[Link, Call]] = SimpleQueue()
         self._parameters = b""
@@ -76,7 +76,7 @@ class UnityWorld:
 
     def news(self) -> News:
         intermission, self._intermission = self._intermission, False
-        return News(self._switchboard.take_statistics(), intermission)
+        return News(self._channel_router.take_statistics(), intermission)
 
     def reset(self, seed: int) -> Tick:
         """A player takes its seed when it connects. Unity has no way to give it another."""
@@ -109,14 +109,14 @@ class UnityWorld:
     def _post(self) -> None:
         if not self._links:
             raise InputError("This Unity environment has been closed. Make a new one.")
-        if outgoing := self._switchboard.take_outgoing():
+        if outgoing := self._channel_router.take_outgoing():
             for link in self._links:
                 link.outbox += outgoing
 
     def _opening(self) -> bytes:
         keys = ("width", "height", "quality_level", "time_scale", "target_frame_rate", "capture_frame_rate")
         engine = engine_frames(**{key: getattr(self._settings, key) for key in keys})
-        return engine + self._parameters + self._switchboard.greetings()
+        return engine + self._parameters + self._channel_router.greetings()
 
     def _gather(self) -> Tick:
         """Wait for every player or, in first-ready mode, take those that are there once any is."""
@@ -157,7 +157,7 @@ class UnityWorld:
             if (message := link.receive(call, self._seed, self._opening)) is None:
                 return
             assert link.conversation is not None
-            self._switchboard.deliver(message.output.step.side_channel, link.worker)
+            self._channel_router.deliver(message.output.step.side_channel, link.worker)
             found = link.conversation.read(message)
         except PlayerLost as failure:
             self._replace(link, failure)

@@ -16,7 +16,7 @@ from gambol.core.steps import IDS_PER_WORKER, Actions, Rows, Steps, Tick
 from gambol.core.types import State
 from gambol.core.world import GoalDirected, Goals, News, Parameterized, Reporting, Restorable, Statistic, World
 from gambol.envs.workers.packing import packed
-from gambol.envs.workers.worker_pool import Command, Crew, Staffing
+from gambol.envs.workers.worker_pool import Command, WorkerPool, WorkerSettings
 
 _Answer = tuple[Tick, dict[str, BehaviorSpec], list[Statistic]]
 
@@ -74,10 +74,15 @@ class ShardedWorld:
     """
 
     def __init__(
-        self, name: str, openers: Sequence[Callable[[], World]], staffing: Staffing, *, consecutive_seeds: bool = False
+        self,
+        name: str,
+        openers: Sequence[Callable[[], World]],
+        worker_settings: WorkerSettings,
+        *,
+        consecutive_seeds: bool = False,
     ) -> None:
         self.specs: dict[str, BehaviorSpec] = {}
-        self._crew, self._consecutive = Crew(staffing, self._briefing), consecutive_seeds
+        self._worker_pool, self._consecutive = WorkerPool(worker_settings, self._briefing), consecutive_seeds
         self._parameters: Mapping[str, Sampler] = {}
         self._seed = self._restarts = 0
         self._asking: list[dict[str, int]] = [{} for _ in openers]
@@ -86,10 +91,10 @@ class ShardedWorld:
         self._fresh: dict[int, _Answer] = {}  # From workers that were replaced between two ticks.
         try:
             for index, opener in enumerate(openers):
-                self._crew.workers.append(
-                    staffing.hire(f"Worker {index}", packed(name, partial(_Shard, opener, index)))
+                self._worker_pool.workers.append(
+                    worker_settings.hire(f"Worker {index}", packed(name, partial(_Shard, opener, index)))
                 )
-            for specs in self._crew.greetings():
+            for specs in self._worker_pool.greetings():
                 self._meet(specs)
         except BaseException:
             self.close()
@@ -105,8 +110,8 @@ class ShardedWorld:
         return [("set_parameters", self._parameters), ("reset", derive_seed(self._seed, "restart", self._restarts))]
 
     def _ask_between_ticks(self, commands: Sequence[Command]) -> list[Any]:
-        answers = self._crew.ask(commands)
-        self._fresh |= {index: answers[index] for index in self._crew.replaced}
+        answers = self._worker_pool.ask(commands)
+        self._fresh |= {index: answers[index] for index in self._worker_pool.replaced}
         return [None if index in self._fresh else answer for index, answer in enumerate(answers)]
 
     def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
@@ -120,7 +125,7 @@ class ShardedWorld:
         seeds = [
             seed + each if self._consecutive else derive_seed(seed, "shard", each) for each in range(len(self._open))
         ]
-        return self._join(self._crew.ask([("reset", each) for each in seeds]))
+        return self._join(self._worker_pool.ask([("reset", each) for each in seeds]))
 
     def step(self, actions: Mapping[str, Actions]) -> Tick:
         used: defaultdict[str, int] = defaultdict(int)
@@ -131,14 +136,14 @@ class ShardedWorld:
                 own[name] = Actions(*(part[used[name] : used[name] + count] for part in actions[name]))
                 used[name] += count
             commands.append(("greeting",) if index in self._fresh else ("step", own))
-        answers = self._crew.ask(commands)
-        for index in self._fresh.keys() - {*self._crew.replaced}:
+        answers = self._worker_pool.ask(commands)
+        for index in self._fresh.keys() - {*self._worker_pool.replaced}:
             answers[index] = self._fresh[index]
         return self._join(answers)
 
     def _join(self, answers: list[_Answer]) -> Tick:
         parts: defaultdict[str, list[Steps]] = defaultdict(list)
-        for index in sorted({*self._crew.replaced, *self._fresh}):
+        for index in sorted({*self._worker_pool.replaced, *self._fresh}):
             for name, agents in self._open[index].items():
                 nobody = Rows.empty(self.specs[name])
                 parts[name].append(Steps(nobody, nobody, np.array(sorted(agents), np.int64)))
@@ -159,7 +164,7 @@ class ShardedWorld:
         return News(statistics, False)
 
     def goals(self) -> Goals:
-        goals: Goals = self._crew.ask_first("goals")
+        goals: Goals = self._worker_pool.ask_first("goals")
         return goals
 
     def state(self) -> State:
@@ -176,4 +181,4 @@ class ShardedWorld:
         return True
 
     def close(self) -> None:
-        self._crew.close()
+        self._worker_pool.close()

@@ -33,7 +33,7 @@ class Worker(Protocol):
     def stop(self, patience: float) -> None: ...
 
 
-class Hiring(Protocol):
+class WorkerFactory(Protocol):
     """Where workers run. `shares_memory` says that a block of it can be among their arguments."""
 
     shares_memory: bool
@@ -43,10 +43,10 @@ class Hiring(Protocol):
 
 
 @dataclass(frozen=True)
-class Staffing:
+class WorkerSettings:
     """`max_restarts` is for each worker, and None is no limit."""
 
-    hire: Hiring
+    hire: WorkerFactory
     workers: int
     timeout: float = 60.0
     max_restarts: int | None = 10
@@ -64,11 +64,15 @@ def hung(who: str, timeout: float) -> EnvCrashed:
     return EnvCrashed(f"{who} hung: no answer in {timeout:g} s. If it is only slow, raise env.timeout.")
 
 
-class Crew:
+class WorkerPool:
     """`briefing` gives the commands that bring a new worker up to where it can go on."""
 
-    def __init__(self, staffing: Staffing, briefing: Callable[[int], Sequence[Command]]) -> None:
-        self.timeout, self._budget, self._briefing = staffing.timeout, RestartBudget(staffing.max_restarts), briefing
+    def __init__(self, worker_settings: WorkerSettings, briefing: Callable[[int], Sequence[Command]]) -> None:
+        self.timeout, self._budget, self._briefing = (
+            worker_settings.timeout,
+            RestartBudget(worker_settings.max_restarts),
+            briefing,
+        )
         self.workers: list[Worker] = []
         self.replaced: list[int] = []
 

@@ -12,9 +12,9 @@ from gambol.core.types import State
 from gambol.metrics.console import SUMMARY_LOGGER
 from gambol.metrics.status import BehaviorStatus, Status, Stopwatch, summary_line
 from gambol.metrics.summaries import RATING, SPEED, Summary
-from gambol.metrics.writer import Sinks
+from gambol.metrics.writer import MetricWriter
 from gambol.storage.trees import find_unstorable
-from gambol.training.behavior_trainer import Trainee
+from gambol.training.behavior_trainer import BehaviorTrainer
 from gambol.training.hooks.callbacks import Callback, Progress, each_episode
 
 _STATUS_INTERVAL = 0.25
@@ -27,7 +27,7 @@ class Reporter:
     """`stop_reason` is set once a callback asks to stop. `gauges` holds the range of each metric."""
 
     def __init__(
-        self, sinks: Sinks, callbacks: Mapping[str, Callback], on_status: Callable[[Status], None] | None
+        self, sinks: MetricWriter, callbacks: Mapping[str, Callback], on_status: Callable[[Status], None] | None
     ) -> None:
         self.sinks, self._callbacks, self._on_status = sinks, callbacks, on_status
         self.clock = Stopwatch()
@@ -42,38 +42,38 @@ class Reporter:
         self.sinks.rewind(lengths)
         self._followed.clear()
 
-    def follow(self, trainees: Mapping[str, Trainee]) -> None:
+    def follow(self, trainers: Mapping[str, BehaviorTrainer]) -> None:
         """Open the curves of any behaviour that has none yet."""
-        for name, trainee in trainees.items():
+        for name, trainer in trainers.items():
             if name not in self._followed:
                 self._followed.add(name)
-                self._summarized_at.setdefault(name, trainee.steps)
-                self.sinks.begin(name, trainee.steps, dump_yaml(trainee.config.model_dump(mode="json")))
+                self._summarized_at.setdefault(name, trainer.steps)
+                self.sinks.begin(name, trainer.steps, dump_yaml(trainer.config.model_dump(mode="json")))
 
-    def episodes_ended(self, trainee: Trainee, ended: Episodes) -> None:
+    def episodes_ended(self, trainer: BehaviorTrainer, ended: Episodes) -> None:
         if self._callbacks:
-            progress = self._progress(trainee, lambda name, value: trainee.metrics.add(name, [value]))
+            progress = self._progress(trainer, lambda name, value: trainer.metrics.add(name, [value]))
             for episode in each_episode(ended):
                 for callback in self._callbacks.values():
                     callback.on_episode(progress, episode)
 
-    def summarize(self, trainee: Trainee, total_steps: int, lessons: Mapping[str, int], *, final: bool) -> None:
+    def summarize(self, trainer: BehaviorTrainer, total_steps: int, lessons: Mapping[str, int], *, final: bool) -> None:
         """Write a row if one is due. It is filed under the round number that it passed, so runs line up."""
-        before, every = self._summarized_at[trainee.name], trainee.config.summary_every
-        due = crossed(before, trainee.steps, every)
-        if not due and not (final and trainee.steps > before):
+        before, every = self._summarized_at[trainer.name], trainer.config.summary_every
+        due = crossed(before, trainer.steps, every)
+        if not due and not (final and trainer.steps > before):
             return
-        self._summarized_at[trainee.name] = trainee.steps
-        summary = trainee.metrics.take(trainee.name, trainee.steps - trainee.steps % every if due else trainee.steps)
+        self._summarized_at[trainer.name] = trainer.steps
+        summary = trainer.metrics.take(trainer.name, trainer.steps - trainer.steps % every if due else trainer.steps)
         summary.scalars.update({f"Environment/Lesson Number/{name}": lesson for name, lesson in lessons.items()})
-        if trainee.rating is not None:
-            summary.scalars[RATING] = trainee.rating
+        if trainer.rating is not None:
+            summary.scalars[RATING] = trainer.rating
         summary.scalars[SPEED] = self.clock.speed(total_steps)
         summary.scalars.update(
             {f"Speed/{part.capitalize()} Share": share for part, share in self.clock.shares().items()}
         )
         for callback in self._callbacks.values():
-            progress = self._progress(trainee, summary.scalars.__setitem__)
+            progress = self._progress(trainer, summary.scalars.__setitem__)
             callback.on_summary(progress, MappingProxyType(dict(summary.scalars)))
         self.write(summary)
 
@@ -91,22 +91,22 @@ class Reporter:
                 }
         summaries.info(summary_line(summary, self.clock.elapsed))
 
-    def show(self, trainees: Collection[Trainee], stop_at: int | None, *, force: bool = False) -> None:
+    def show(self, trainers: Collection[BehaviorTrainer], stop_at: int | None, *, force: bool = False) -> None:
         if self._on_status is None or (self.clock.now - self._shown_at < _STATUS_INTERVAL and not force):
             return
         self._shown_at = self.clock.now
-        steps = sum(each.steps for each in trainees)
+        steps = sum(each.steps for each in trainers)
         behaviors = [
             BehaviorStatus(each.name, each.counted, each.config.steps, each.metrics.recent_return, each.rating)
-            for each in trainees
+            for each in trainers
         ]
         left = sum(max(each.limit - each.steps, 0) for each in behaviors)
         left = left if stop_at is None else min(left, max(stop_at - steps, 0))
         speed = self.clock.speed(steps)
         self._on_status(Status(behaviors, speed, left / speed if speed else None, self.clock.shares()))
 
-    def _progress(self, trainee: Trainee, record: Callable[[str, float], None]) -> Progress:
-        return Progress(trainee.name, trainee.steps, lambda: trainee.policy, record, self._stop)
+    def _progress(self, trainer: BehaviorTrainer, record: Callable[[str, float], None]) -> Progress:
+        return Progress(trainer.name, trainer.steps, lambda: trainer.policy, record, self._stop)
 
     def _stop(self, reason: str) -> None:
         self.stop_reason = reason or "a callback asked to stop"
