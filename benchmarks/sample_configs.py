@@ -20,8 +20,8 @@ from gambol.config.resolve import Request, read_config
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Rows, Steps, Tick
 from gambol.envs.unity.player import play_for_trainer
-from gambol.evaluation.players import RandomPlayer
 from gambol.evaluation.recording import record
+from gambol.policy.players import RandomPlayer
 from gambol.storage.run_folder import find_checkpoint
 
 KINDS = {1: "vector", 2: "entities", 3: "image"}

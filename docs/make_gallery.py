@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from gambol.envs.arenas.kit.canvas import INK
 from gambol.evaluation.setup import EvaluationSetup
-from gambol.evaluation.video import play, write_film
+from gambol.evaluation.video import write_film
 
 SIZE, FRAMES, SECONDS = (288, 192), 70, 0.1
 
@@ -17,7 +17,9 @@ SIZE, FRAMES, SECONDS = (288, 192), 70, 0.1
 def clip(run: str) -> list[np.ndarray]:
     trial, frames = EvaluationSetup.of(run, "latest", None, [], 1, random=False), []
     with trial.opened(1) as (world, players):
-        pictures = (image for image, seconds in play(world, players, 1, None) for _ in range(round(seconds / SECONDS)))
+        pictures = (
+            image for image, seconds in frames(world, players, 1, None) for _ in range(round(seconds / SECONDS))
+        )
         for picture in islice(pictures, FRAMES):
             tile = Image.fromarray(picture).resize(SIZE, Image.Resampling.BOX)
             ImageDraw.Draw(tile).text((8, 5), str(trial.config.env.id).removeprefix("arena/"), INK, font_size=13)

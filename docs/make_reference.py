@@ -5,16 +5,20 @@ import typing
 from itertools import groupby
 from pathlib import Path
 
+from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from gambol.config.algorithms import family_of
 from gambol.config.layers import dotted
+from gambol.config.learners import LearnerConfig, OffPolicyConfig, OnPolicyConfig
 from gambol.config.schema import Config
 from gambol.config.validation import walk_settings
 from gambol.config.yaml_reader import KeyPath
 
 PAGE = Path(__file__).with_name("configuration.md")
 MARKER = "<!-- The rest is written by docs/make_reference.py. -->\n"
+DRIVERS = {"On-policy": OnPolicyConfig, "Off-policy": OffPolicyConfig}
+FAMILIES = {"PPO, A2C": "ppo", "POCA": "poca", "SAC and relatives": "sac", "DQN": "dqn", "ARS": "ars", "BC": "bc"}
 
 
 def _row(path: KeyPath, field: FieldInfo) -> str:
@@ -26,16 +30,16 @@ def _row(path: KeyPath, field: FieldInfo) -> str:
 
 
 def _users(path: KeyPath, field: FieldInfo) -> str:
-    families = {"PPO, A2C": "ppo", "POCA": "poca", "SAC and relatives": "sac", "DQN": "dqn", "ARS": "ars", "BC": "bc"}
-    users = [
-        label
-        for label, algo in families.items()
-        if any(
-            ("learner", *own) == path and each.description == field.description
-            for own, each in walk_settings(family_of(algo))
-        )
-    ]
-    return "All" if len(users) == len(families) else "; ".join(users)
+    def has_it(section: type[BaseModel]) -> bool:
+        settings = walk_settings(section, ("learner",))
+        return any(own == path and each.description == field.description for own, each in settings)
+
+    if has_it(LearnerConfig):
+        return "All"
+    drivers = {label: section for label, section in DRIVERS.items() if has_it(section)}
+    others = {label: family_of(algo) for label, algo in FAMILIES.items()}
+    own = [label for label, each in others.items() if has_it(each) and not issubclass(each, (*drivers.values(),))]
+    return "; ".join([*drivers, *own])
 
 
 def updated_page() -> str:

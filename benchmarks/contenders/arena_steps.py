@@ -7,7 +7,7 @@ import numpy as np
 
 from gambol.buffers.episodes import EpisodeTracker
 from gambol.envs.arenas import make_arena
-from gambol.evaluation.players import RandomPlayer
+from gambol.policy.players import RandomPlayer
 
 if __name__ == "__main__":
     world = make_arena(sys.argv[1], -(-256 // make_arena(sys.argv[1], 1).task.agents))

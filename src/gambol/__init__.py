@@ -4,17 +4,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from gambol.core.errors import GambolError, InputError
-from gambol.core.imports import when_imported
+from gambol.core.import_hook import when_imported
 from gambol.core.version import VERSION as __version__
 from gambol.envs.arenas import register_arenas
+from gambol.released_paths import keep_released_paths
 
 if TYPE_CHECKING:
     from gambol.api import evaluate, export, load, read_demonstrations, train, write_demonstrations
     from gambol.buffers.demonstrations.data import Demonstrations
     from gambol.evaluation.scores import Evaluation
     from gambol.policy.policy import Distribution, Policy
+    from gambol.training.conclusion import Run
     from gambol.training.hooks.callbacks import Callback, Episode, Progress
-    from gambol.training.session import Run
 
 __all__ = [
     "Callback",
@@ -45,7 +46,7 @@ _HOMES = {
     **dict.fromkeys(["Distribution", "Policy"], "gambol.policy.policy"),
     **dict.fromkeys(["Callback", "Episode", "Progress"], "gambol.training.hooks.callbacks"),
     "Evaluation": "gambol.evaluation.scores",
-    "Run": "gambol.training.session",
+    "Run": "gambol.training.conclusion",
 }
 
 if not TYPE_CHECKING:
@@ -60,4 +61,5 @@ def __dir__() -> list[str]:
     return __all__
 
 
-when_imported("gymnasium", register_arenas)  # Importing it here would double the time that `check` takes.
+when_imported("gymnasium", register_arenas)
+keep_released_paths()

@@ -15,7 +15,8 @@ from gambol.config.resolve import Request, read_config
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.core.global_random import seeded_globals
-from gambol.envs.environment import Environment, name_of
+from gambol.envs.choosing import engine_for, name_of
+from gambol.envs.engine import OpenOptions
 from gambol.envs.gymnasium.wrappers import WRAPPERS
 from gambol.envs.unity.channels import SideChannel
 from gambol.envs.workers.process import leave_if_worker
@@ -28,8 +29,9 @@ from gambol.policy.policy import Policy
 from gambol.storage.files import unused_path, write_for_user
 from gambol.storage.loading import load_policies
 from gambol.storage.run_folder import find_checkpoint
+from gambol.training.conclusion import Run
 from gambol.training.hooks.callbacks import Callback
-from gambol.training.session import Options, Run, run_training
+from gambol.training.session import Options, run_training
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -123,7 +125,8 @@ def load(
         behavior: needed where the run trained several.
         checkpoint: `"latest"`, `"best"` or a step.
         seed: for actions that are sampled.
-        trust: lets it import the encoder, and `evaluate` the wrappers, that the checkpoint names.
+        trust: needed if the run names an encoder, algorithm, reward signal or engine of its own. It also lets
+            `evaluate` import its wrappers.
     """
     found = find_checkpoint(path.path if isinstance(path, Run) else Path(path).expanduser(), checkpoint)
     policies = load_policies(found, behavior, seed, trust=trust)
@@ -148,11 +151,11 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
     seeing = {key: value for key, value in policy.trained_in.items() if key in ("action_repeat", "pictures")}
     settings = _env_layer(env).data["env"] | seeing
     named = isinstance(env, str | os.PathLike)
-    if same := settings["id"] is not None and settings["id"] == policy.trained_in.get("id"):
+    same = settings["id"] is not None and settings["id"] == policy.trained_in.get("id")
+    if same:
         settings = {**policy.trained_in, "workers": 0}
-        if (
-            foreign := [each["id"] for each in settings["wrappers"] if each["id"] not in WRAPPERS]
-        ) and not policy.trusted:
+        foreign = [each["id"] for each in settings["wrappers"] if each["id"] not in WRAPPERS]
+        if foreign and not policy.trusted:
             raise InputError(
                 f"This policy was trained with the wrappers {foreign}. To let "
                 "Gambol import them, load it with trust=True; or give a function that makes the environment."
@@ -161,11 +164,11 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
     config = Config.model_validate(
         {"env": settings, "seed": seed, "network": {"entity_sensors": policy.config.entity_sensors}}
     )
-    environment = Environment(config, None if named else env, policy.name)
+    engine = engine_for(config, OpenOptions(None if named else env, policy.name))
     with (
         using_threads(1),
         seeded_globals(seed),
-        contextlib.closing(environment.open(policy.parameters if same else {}, episodes)) as world,
+        contextlib.closing(engine.open(policy.parameters if same else {}, episodes)) as world,
     ):
         players = players_of({policy.name: policy}, seed, deterministic=deterministic)
         results = evaluate_players(world, players, episodes=episodes, seed=seed)

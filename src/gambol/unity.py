@@ -18,9 +18,9 @@ from gambol.envs.adapters.agent_slots import AgentSlots
 from gambol.envs.adapters.env import SeatedEnv
 from gambol.envs.adapters.vector import SeatedVectorEnv
 from gambol.envs.curriculum import Curriculum
-from gambol.envs.environment import unity_settings
-from gambol.envs.names import EDITOR
 from gambol.envs.unity.channels import FloatPropertiesChannel, RawBytesChannel, SideChannel
+from gambol.envs.unity.engine import EDITOR
+from gambol.envs.unity.opening import unity_settings
 from gambol.envs.unity.world import UnityWorld
 from gambol.metrics.console import plain_output
 from gambol.protocols.unity.side_channels import IncomingMessage, OutgoingMessage

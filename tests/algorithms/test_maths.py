@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,15 +7,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gambol.algorithms.losses import clipped_surrogate
-from gambol.buffers.returns import discounted_sums, gae
+from gambol.buffers.returns import discounted_sums, gae, n_step_returns
 from gambol.buffers.rollout import RolloutData
 from gambol.config.learners import OptimizerConfig
-from gambol.config.rewards import ExtrinsicConfig
 from gambol.core.errors import GambolError
 from gambol.core.schedules import scheduled
 from gambol.networks.optimizer import Optimizer
-from gambol.rewards.extrinsic import Extrinsic
+
+from support.learners import build, build_signal, spec_of
 
 
 def test_a_time_limit_bootstraps_and_a_true_end_does_not():
@@ -39,13 +39,6 @@ def test_discounted_sums_satisfy_their_recurrence(pairs):
     np.testing.assert_allclose(sums, values + carry * np.append(sums[1:], 0), atol=1e-9)
 
 
-def test_the_clip_stops_the_gradient_only_where_the_move_already_paid():
-    # ratio 2 and 0.5, each with advantage +1 and -1, at a clip of 0.2
-    loss = clipped_surrogate(torch.tensor([[2, 0.5], [2, 0.5]]).log(), torch.tensor([[1.0], [-1.0]]), 0.2)
-    np.testing.assert_allclose(loss.terms, [[-1.2, -0.5], [2, 0.8]], rtol=1e-6)
-    np.testing.assert_allclose(loss.gradient, [[0, -0.5], [2, 0]], rtol=1e-6)
-
-
 def test_schedules():
     assert [scheduled(4, 0, progress, "linear") for progress in (0, 0.25, 1, 2)] == [4, 3, 0, 0]
     assert scheduled(4, 0, 1 / 3, "cosine") == pytest.approx(3)
@@ -57,7 +50,7 @@ def test_rewards_are_scaled_by_returns_that_run_on_across_updates():
         fields = dict.fromkeys(RolloutData._fields) | {"ids": np.array(ids), "ages": np.array(ages)}
         return RolloutData(**fields | {"reward": np.float32(rewards), "group_reward": np.float32(0)})
 
-    signal = Extrinsic(ExtrinsicConfig(gamma=0.5, normalize=True, strength=2))
+    signal = build_signal("extrinsic", build("ppo", spec_of(1))[0], gamma=0.5, normalize=True, strength=2)
     signal.review(batch([1, 1, 2], [0, 1, 0], [4, 4, 8]))  # Running returns: 4, 6 and 8.
     signal.review(batch([1, 2], [2, 0], [1, 3]))  # Agent 1 goes on to 1 + 3; agent 2 starts again at 3.
     np.testing.assert_allclose(
@@ -65,14 +58,15 @@ def test_rewards_are_scaled_by_returns_that_run_on_across_updates():
     )
 
 
-@pytest.mark.parametrize(("name", "decay"), [("adam", 0), ("adam", 0.1), ("adamw", 0.1)])
+@pytest.mark.parametrize(("name", "decay"), [("adam", 0), ("adam", 0.1), ("adamw", 0.1), ("rmsprop", 0)])
 @pytest.mark.parametrize("max_norm", [None, 3.0])
 def test_the_optimizer_matches_torchs(name, decay, max_norm):
     torch.manual_seed(0)
     ours = {"w": torch.nn.Parameter(torch.randn(3, 5)), "b": torch.nn.Parameter(torch.randn(3))}
     theirs = [torch.nn.Parameter(each.detach().clone()) for each in ours.values()]
     optimizer = Optimizer(ours, OptimizerConfig(name=name, weight_decay=decay, epsilon=1e-3))
-    reference = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[name](theirs, 0.01, eps=1e-3, weight_decay=decay)
+    kinds = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW, "rmsprop": partial(torch.optim.RMSprop, alpha=0.999)}
+    reference = kinds[name](theirs, 0.01, eps=1e-3, weight_decay=decay)
     for step in range(20):
         for mine, other in zip(ours.values(), theirs, strict=True):
             other.grad = mine.grad.normal_(std=0.1 * step).clone()
@@ -89,3 +83,10 @@ def test_steps_that_reach_nan_are_undone():
         weight.grad.fill_(math.nan)
         optimizer.step(0.1)
     assert weight.tolist() == [1, 1] and optimizer.state()["steps"] == 0
+
+
+def test_n_step_returns_discount_each_reward_and_the_value_that_follows():
+    # 1 + 0.5*2 + 0.25*4 = 3, and the second stretch ends its episode after one step.
+    rewards, powers = np.array([[1, 2, 4], [5, 0, 0]])[..., None], 0.5 ** np.arange(4)[:, None]
+    returns, discounts = n_step_returns(rewards, np.array([3, 1]), np.array([False, True]), powers)
+    assert returns.tolist() == [[3], [5]] and discounts.tolist() == [[0.125], [0]]

@@ -7,32 +7,27 @@ import pytest
 import torch
 
 import gambol
-from gambol.algorithms.ppo.learner import Ppo
 from gambol.buffers.episodes import EpisodeTracker
-from gambol.config.learners import PpoConfig
-from gambol.config.network import NetworkConfig
-from gambol.config.rewards import ExtrinsicConfig
 from gambol.envs.gymnasium.maker import EnvMaker
 from gambol.envs.gymnasium.opening import open_gym_world
-from gambol.policy.policy import Policy
-from gambol.rewards.extrinsic import Extrinsic
 
 from support.envs import ACTION_SPACES, Masked, Mimic, Steady
+from support.learners import build
 
 FAST = {"learner.buffer_size": 128, "learner.epochs": 4, "learner.learning_rate": 0.01, "network.hidden": [16]}
 
 
 def learned_values(env, signals, observations, **settings):
     world = open_gym_world("p", EnvMaker("probe", env), copies=4)
-    policy = Policy("p", world.specs["p"], NetworkConfig(hidden=(16,)))
-    config = PpoConfig(buffer_size=64, learning_rate=0.03, learning_rate_end=0, max_gradient_norm=None, **settings)
-    ppo = Ppo(policy, config, {str(i): Extrinsic(ExtrinsicConfig(**each)) for i, each in enumerate(signals)}, seed=0)
+    learner = {"buffer_size": 64, "learning_rate": 0.03, "learning_rate_end": 0, "max_gradient_norm": None, **settings}
+    rewards = dict(zip(["extrinsic", "support.plug_ins:Echo", "support.plug_ins:OtherEcho"], signals, strict=False))
+    _, ppo = build("ppo", world.specs["p"], {"network.hidden": [16], "learner": learner, "rewards": rewards})
     tracker, rng, steps = EpisodeTracker(), np.random.default_rng(0), world.reset(0)["p"]
     for tick in range(1000):
         ppo.observe(tracked := tracker.observe(steps))
         ppo.learn(tick / 1000)
         steps = world.step({"p": ppo.act(tracked.turn, tick / 1000, rng).actions})["p"]
-    return ppo.valuer.of(torch.tensor(observations)).detach().numpy()
+    return ppo.critic(torch.tensor(observations)).detach().numpy()
 
 
 @pytest.mark.parametrize("horizon", [None, 3])

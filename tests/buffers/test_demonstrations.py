@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 import gambol
 from gambol.buffers.demonstrations.demo_file import read_demo, write_demo
 from gambol.envs.arenas import make_arena
-from gambol.evaluation.players import RandomPlayer
 from gambol.evaluation.recording import record
+from gambol.policy.players import RandomPlayer
 from gambol.protocols.unity.messages import DemoHeader
 
 from support import proto

@@ -20,8 +20,8 @@ from gambol.envs.arenas import ARENAS, make_arena
 from gambol.envs.arenas.kit.task import choosing
 from gambol.envs.arenas.wall_jump import WallJump
 from gambol.envs.unity.player import play_for_trainer
-from gambol.evaluation.players import RandomPlayer, ScriptedPlayer
 from gambol.evaluation.scores import evaluate_players
+from gambol.policy.players import RandomPlayer, ScriptedPlayer
 from gambol.storage.trees import pack, unpack
 
 from support.crowd import SPEC, Crowd

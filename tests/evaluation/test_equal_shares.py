@@ -11,8 +11,8 @@ import gambol
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Rows, Steps
 from gambol.evaluation.matches import play_match
-from gambol.evaluation.players import RandomPlayer
 from gambol.evaluation.scores import evaluate_players
+from gambol.policy.players import RandomPlayer
 from gambol.storage.run_folder import find_checkpoint
 
 from support.homemade import Plain

@@ -15,6 +15,7 @@ import gambol
 from gambol.storage.run_folder import find_checkpoint
 
 from support.campaign import RUNS, prepare
+from support.runs import finish, start
 
 RELEASED = Path(__file__).resolve().with_name("released")
 
@@ -59,3 +60,13 @@ if __name__ == "__main__":
     for each in RUNS.keys() - {file.stem for file in RELEASED.iterdir()}:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             release(each)
+
+
+def test_the_import_paths_in_the_released_docs_still_lead_somewhere():
+    script = (
+        "from gambol.worlds.arenas.kit.canvas import INK; from gambol.training.trial import Trial; "
+        "from gambol.training.filming import play, write_film; from gambol.config.algorithms import family_of\n"
+        "with Trial.of('arena/Ball', 'latest', None, [], 0, random=False).for_pictures().opened(1) as opened:\n"
+        "    print(len(list(play(*opened, 0, 0.2))), family_of('td3').__name__)"
+    )
+    assert finish(start(program=("-c", script))).split() == ["2", "ActorCriticConfig"]

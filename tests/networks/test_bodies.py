@@ -10,13 +10,10 @@ import pytest
 import torch
 
 import gambol
-from gambol.algorithms.ppo.learner import Ppo
 from gambol.buffers.episodes import EpisodeTracker
 from gambol.buffers.replay import Replay
 from gambol.buffers.sequences import deal, sequence_starts
-from gambol.config.learners import PpoConfig
 from gambol.config.network import NetworkConfig
-from gambol.config.rewards import ExtrinsicConfig
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.exporters.model import export_policy, open_session
@@ -25,12 +22,11 @@ from gambol.networks.attention import EntityAttention
 from gambol.networks.hyper import HyperLayer
 from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.policy import Policy
-from gambol.policy.seeing import as_seen
-from gambol.rewards.extrinsic import Extrinsic
 from gambol.storage.run_folder import find_checkpoint
 
 from support.crowd import SPEC, Crowd
 from support.envs import Cue, Scene
+from support.learners import build
 from support.runs import LEARNERS, QUICK, SAMPLES, TESTS, needs_samples
 
 MEMORY = {"network.memory": {"size": 16, "sequence_length": 4}}
@@ -237,7 +233,7 @@ def crowd_turns(policy, ticks):
     for _ in range(ticks):
         actions = {}
         if "a" in tick:
-            seen = as_seen(agent_memory, tracker.observe(tick["a"]))
+            seen = agent_memory.see_tick(tracker.observe(tick["a"]))
             decisions = []
             yield seen, decisions
             if decisions:
@@ -248,14 +244,10 @@ def crowd_turns(policy, ticks):
 
 @pytest.mark.parametrize("horizon", [None, 5])
 def test_padded_sequences_give_what_each_agent_computed_step_by_step(horizon):
-    policy = Policy("a", SPEC, NetworkConfig(memory={"size": 8, "sequence_length": 3}, normalize=True, init="uniform"))
+    network = {"memory": {"size": 8, "sequence_length": 3}, "normalize": True, "init": "uniform"}
+    learner = {"buffer_size": 40, "batch_size": 8, "learning_rate": 0, "time_horizon": horizon}
+    policy, ppo = build("ppo", SPEC, {"network": network, "learner": learner}, name="a")
     policy.update_normalizers([np.float32([[0, 0], [500, 5e6]])])
-    ppo = Ppo(
-        policy,
-        PpoConfig(buffer_size=40, batch_size=8, learning_rate=0, time_horizon=horizon),
-        {"e": Extrinsic(ExtrinsicConfig())},
-        0,
-    )
     rng, states, values, updates = np.random.default_rng(0), {}, {}, 0
     with torch.no_grad():
         for tick, decisions in crowd_turns(policy, 120):
@@ -268,13 +260,13 @@ def test_padded_sequences_give_what_each_agent_computed_step_by_step(horizon):
                 values[tick.deciding.observations[0][row, 0]] = float(ppo.critic.head(states[slot][:, :4]))
             if ppo._rollout.ready >= 40:
                 with ppo._rollout.taking() as batch:
-                    data = ppo.prepare(batch)
+                    data = ppo._samples(batch, batch.reward[:, None])
                     expected = torch.tensor([values[serial] for serial in batch.observations[0][batch.source][:, 0]])
                     torch.testing.assert_close(data.values[:, 0], expected)
-                    for minibatch, inputs in ppo._sensed(data, batch):
-                        terms = ppo.differentiate(minibatch, inputs, 0.2, 0, masked=False)
-                        assert len(terms.policy) == len(minibatch.values) and terms.log_ratio.abs().max() < 1e-5
-                        torch.testing.assert_close(ppo.valuer.of(inputs[1]), minibatch.values)
+                    for minibatch in ppo._minibatches.of(data, batch):
+                        log_probs = ppo.distribution(minibatch.inputs, minibatch.mask).log_probs(minibatch.actions)
+                        torch.testing.assert_close(log_probs, minibatch.old_log_probs)
+                        torch.testing.assert_close(ppo.values(minibatch), minibatch.old_values)
                 updates += 1
             decisions += [ppo.act(tick.turn, 0, rng)] if len(tick.deciding) else []
     assert updates > 3

@@ -8,16 +8,15 @@ import pytest
 
 import gambol
 from gambol.config.network import NetworkConfig
-from gambol.config.rewards import CuriosityConfig, IntrinsicConfig
 from gambol.core.specs import BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.policy.policy import Policy
-from gambol.rewards.curiosity import Curiosity, Rnd
 from gambol.rewards.signal import Transitions
 from gambol.storage.run_folder import find_checkpoint
 
 from support.crowd import SPEC
 from support.envs import Cue, Mimic
+from support.learners import build_signal
 from support.runs import LEARNERS, QUICK, SAMPLES, assert_same_run, metrics, needs_samples
 
 SMALL = {"network": {"hidden": [16]}}
@@ -45,9 +44,9 @@ class Push(Mimic):
         self.action_space = type(self.observation_space)(-1, 1, (1,))
 
 
-@pytest.mark.parametrize("kind", [Curiosity, Rnd])
+@pytest.mark.parametrize("kind", ["curiosity", "rnd"])
 def test_what_has_been_seen_stops_paying_and_what_is_new_does_not(kind):
-    signal = kind(Policy("p", SPEC, NetworkConfig()), CuriosityConfig(learning_rate=0.003, **SMALL), seed=0)
+    signal = build_signal(kind, Policy("p", SPEC, NetworkConfig()), learning_rate=0.003, **SMALL)
     rng, rows = np.random.default_rng(0), np.arange(32)
 
     def moves(centre):
@@ -59,21 +58,21 @@ def test_what_has_been_seen_stops_paying_and_what_is_new_does_not(kind):
             (before,), (before + push / 4,), rows, rows, Actions(push, np.zeros((32, 1), int)), rows < 0, rows * 0
         )
 
-    assert signal.rewards(moves(1)).any() == (kind is Rnd)  # Curiosity pays nothing until it has learned.
+    assert signal.paid(moves(1)).any() == (kind == "rnd")  # Curiosity pays nothing until it has learned.
     for _ in range(300):
         signal.learn(moves(1))
-    assert 20 * signal.rewards(moves(1)).mean() < signal.rewards(moves(-3)).mean()
+    assert 20 * signal.paid(moves(1)).mean() < signal.paid(moves(-3)).mean()
 
 
 def test_a_signal_sees_only_the_sensors_named():
     policy = Policy("p", BehaviorSpec((SensorSpec("a", (1,)), SensorSpec("b", (1,))), SPEC.actions), NetworkConfig())
-    signal, rows = Rnd(policy, IntrinsicConfig(sensors=("b",), **SMALL), seed=0), np.arange(3)
+    signal, rows = build_signal("rnd", policy, sensors=("b",), **SMALL), np.arange(3)
     seen = np.float32([[1], [2], [1]]), np.float32([[1], [1], [2]])
     actions = Actions(np.zeros((3, 1)), np.zeros((3, 1), int))
-    first, other_a, other_b = signal.rewards(Transitions(seen, seen, rows, rows, actions, rows < 0, rows * 0))
+    first, other_a, other_b = signal.paid(Transitions(seen, seen, rows, rows, actions, rows < 0, rows * 0))
     assert first == pytest.approx(other_a) and first != pytest.approx(other_b)
     with pytest.raises(gambol.InputError, match="names 'c', but behavior 'p' has a, b"):
-        Rnd(policy, IntrinsicConfig(sensors=("c",)), seed=0)
+        build_signal("rnd", policy, sensors=("c",))
 
 
 def test_novelty_is_valued_past_the_end_of_an_episode_and_the_worlds_reward_is_not():

@@ -12,8 +12,8 @@ import numpy as np
 import gambol
 from gambol.cli.main import main
 from gambol.envs.arenas import make_arena
-from gambol.evaluation.players import RandomPlayer
 from gambol.evaluation.recording import record
+from gambol.policy.players import RandomPlayer
 
 from support.runs import LEARNERS, QUICK, flags
 

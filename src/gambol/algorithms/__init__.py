@@ -1,1 +1,5 @@
-"""Returns and losses as pure functions, and the learners that apply them."""
+"""The algorithms, one to a folder, and the on-policy and off-policy drivers that they share.
+
+In each folder, `__init__` holds the records that `config/algorithms.py` lists, `objective` the mathematics, `learner`
+applies that to the networks, and `fast` computes the same gradients without autograd.
+"""

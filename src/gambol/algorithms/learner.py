@@ -1,39 +1,69 @@
 """What the loop asks of an algorithm."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from gambol.buffers.episodes import Tracked, Turn
+from gambol.config.behavior import BehaviorConfig
+from gambol.config.learners import LearnerConfig
 from gambol.core.types import State
-from gambol.policy.policy import Decision
+from gambol.core.world import World
+from gambol.policy.policy import Decision, Policy
+
+Learned: TypeAlias = tuple[int, dict[str, float]]  # How many updates were made, and any metrics.
 
 
-class Learner(Protocol):
+class LearnerSetup(NamedTuple):
+    """What a learner is made from."""
+
+    policy: Policy
+    behavior: BehaviorConfig
+    world: World
+    seed: int
+
+
+class Learner(ABC):
     """On each tick the loop calls `observe`, then `learn`, then `act`.
 
     Attributes:
+        Settings: the class of the `learner` section. Subclass it to add your own.
+        defaults: `network` and `learner` settings that differ from those sections' own, as in a config.
+        actions: the kinds of action that it takes.
         midway: an update was cut short and could not be undone, so the state must not be saved.
     """
 
-    midway: bool
+    Settings = LearnerConfig
+    defaults: ClassVar[dict[str, Any]] = {}
+    actions: ClassVar[Literal["any", "continuous", "discrete"]] = "any"
+    midway = False
 
+    @classmethod
+    @abstractmethod
+    def create(cls, setup: LearnerSetup) -> "Learner": ...
+
+    @abstractmethod
     def observe(self, tick: Tracked) -> None:
         """Take in what the agents saw and earned."""
 
-    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
-        """Make the updates that are due. Returns how many, and any metrics. `progress` runs from 0 to 1."""
+    @abstractmethod
+    def learn(self, progress: float) -> Learned:
+        """Make the updates that are due. `progress` runs from 0 to 1."""
 
+    @abstractmethod
     def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         """Explore, for the deciding rows that were observed last. Without `rng`, act as the shipped policy would."""
 
-    def inherited(self) -> None:
+    def inherited(self) -> None:  # noqa: B027 (optional)
         """The networks have just been given another run's weights."""
 
-    def cut(self) -> None:
+    def cut(self) -> None:  # noqa: B027 (optional)
         """Close every open episode as a truncation, because no more of it will be observed."""
 
+    @abstractmethod
     def state(self) -> State:
         """Everything but the policy. Trained networks go under `networks`, for `--initialize-from`."""
 
+    @abstractmethod
     def restore(self, state: State) -> None: ...

@@ -8,32 +8,19 @@ import contextlib
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from gambol.algorithms.learner import Learner
+from gambol.algorithms.driver import Driver
+from gambol.algorithms.learner import Learned
 from gambol.buffers.episodes import Turn
 from gambol.core.types import State
 from gambol.policy.policy import Decision, Policy
 
-Learned = tuple[int, dict[str, float]]
-
-
-class Separable(Learner, Protocol):
-    """A learner whose `act` is `explore` and then `record`. Only `explore` may be called during an update."""
-
-    @property
-    def due(self) -> bool:
-        """Whether `learn` would make an update."""
-
-    def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision: ...
-
-    def record(self, turn: Turn, decision: Decision) -> None: ...
-
 
 class Background:
-    def __init__(self, learner: Separable, policy: Policy, lag: int) -> None:
+    def __init__(self, learner: Driver, policy: Policy, lag: int) -> None:
         self._learner, self._policy, self._lag = learner, policy, lag
         self._frozen = policy.twin()
         self._thread = ThreadPoolExecutor(1, "gambol-learner")

@@ -162,8 +162,19 @@ class Replay:
             serials = (rng.random(tries) * (self.total - oldest)).astype(np.int64) + oldest
             if len(usable := serials[self._ends_transition(serials)]) >= count:
                 return usable[:count]
-        serials = np.arange(oldest, self.total)
-        return rng.choice(usable, count) if len(usable := serials[self._ends_transition(serials)]) else usable
+        usable = self.serials()
+        return rng.choice(usable, count) if len(usable) else usable
+
+    def serials(self) -> Array:
+        """All the rows that end a transition, oldest first. Rows are numbered as they come, and never change."""
+        serials = np.arange(self.oldest, self.total)
+        usable: Array = serials[self._ends_transition(serials)]
+        return usable
+
+    def holds(self, serials: Array) -> bool:
+        """Whether all of these are among its `serials`."""
+        within = serials.dtype.kind in "iu" and bool(((serials >= self.oldest) & (serials < self.total)).all())
+        return within and bool(self._ends_transition(serials).all())
 
     def _ends_transition(self, serials: Array) -> Array:
         previous = self.column("previous", serials)

@@ -12,8 +12,8 @@ from gambol.cli.printing import messages_to_stderr
 from gambol.cli.scores import print_league, print_scores
 from gambol.config.layers import assignment_layer
 from gambol.core.errors import InputError, suggest
-from gambol.evaluation import video as filming
-from gambol.evaluation.matches import Versus, find_seats, play_match
+from gambol.evaluation import video
+from gambol.evaluation.matches import Versus, find_teams, play_match
 from gambol.evaluation.scores import evaluate_players
 from gambol.evaluation.setup import EvaluationSetup
 from gambol.evaluation.tournament import play_tournament
@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
     report()
     if arguments.watch:
         with messages_to_stderr(), using_threads(1), _frames(arguments, pictured, arguments.seconds) as frames:
-            filming.watch(frames, arguments.run)
+            video.watch(frames, arguments.run)
 
 
 def _league(arguments: argparse.Namespace, trial: EvaluationSetup, pictured: EvaluationSetup) -> Callable[[], None]:
@@ -49,16 +49,16 @@ def _league(arguments: argparse.Namespace, trial: EvaluationSetup, pictured: Eva
 def _score(arguments: argparse.Namespace, trial: EvaluationSetup, pictured: EvaluationSetup) -> Callable[[], None]:
     if arguments.video:
         path, seconds = Path(arguments.video).expanduser(), arguments.seconds or _FILM_SECONDS
-        filming.check_film(path, seconds)
+        video.check_film(path, seconds)
         with _frames(arguments, pictured, seconds) as frames:
-            filming.write_film(frames, path)
+            video.write_film(frames, path)
         log.info(f"Wrote {path}")
     with trial.opened(arguments.episodes) as (world, players):
         if arguments.behavior not in (None, *players):
             raise InputError(f"There is no behavior {arguments.behavior!r}. {suggest(arguments.behavior, players)}")
         match = None
         if arguments.against:
-            teams = find_seats(world, trial.config.performers)
+            teams = find_teams(world, trial.config.performers)
             sides = players, trial.opponents(_opponent(arguments, trial), world)
             match = play_match(world, teams, sides, games=arguments.episodes, seed=trial.seed)
             if match and match.doubt:
@@ -78,12 +78,12 @@ def _opponent(arguments: argparse.Namespace, trial: EvaluationSetup) -> str:
 
 
 @contextlib.contextmanager
-def _frames(arguments: argparse.Namespace, trial: EvaluationSetup, seconds: int | None) -> Iterator[filming.Frames]:
+def _frames(arguments: argparse.Namespace, trial: EvaluationSetup, seconds: int | None) -> Iterator[video.Frames]:
     with trial.opened(1) as (world, players):
         if arguments.against:
-            team = find_seats(world, trial.config.performers)[0]
+            team = find_teams(world, trial.config.performers)[0]
             world = Versus(world, team, trial.opponents(_opponent(arguments, trial), world))
-        yield filming.play(world, players, trial.seed, seconds, trial.config.env.action_repeat)
+        yield video.frames(world, players, trial.seed, seconds, trial.config.env.action_repeat)
 
 
 def read_trial(arguments: argparse.Namespace, *, unscripted: bool = False) -> EvaluationSetup:

@@ -17,7 +17,8 @@ class Flag(NamedTuple):
 
 SETTING_FLAGS = (
     Flag("--env", "env.id", "ENV", "an arena, a Gymnasium id, module:callable or a Unity build (default: the Editor)"),
-    Flag("--algo", "algo", "ALGO", "the algorithm (default: ppo)"),
+    Flag("--algo", "algo", "ALGO", "the algorithm, or your own as module:Name (default: ppo)"),
+    Flag("--engine", "env.engine", "NAME", "your own engine, as module:Name"),
     Flag("--demos", "learner.demo_path", "PATH", "demonstrations: for --algo bc to learn from, or to seed a replay"),
     Flag("--steps", "steps", "N", "length of training and of its schedules, in agent decisions"),
     Flag("--seed", "seed", "N", "makes the run repeatable (default: picked and recorded)", none_at_minus_one=True),

@@ -2,10 +2,8 @@
 
 import argparse
 import contextlib
-import math
 import os
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,16 +16,13 @@ from gambol.core.errors import InputError
 from gambol.core.seeds import generator
 from gambol.core.types import State
 from gambol.core.world import World
-from gambol.envs.arenas import make_arena
-from gambol.envs.environment import Environment
-from gambol.envs.gymnasium.checker import check_env
+from gambol.envs.choosing import engine_for, names_environment
 from gambol.envs.gymnasium.maker import find_spec
-from gambol.envs.names import EDITOR, is_arena
-from gambol.envs.pettingzoo.games import is_pettingzoo
 from gambol.envs.unity.build import find_executable
-from gambol.evaluation.players import RandomPlayer
+from gambol.envs.unity.engine import EDITOR
 from gambol.evaluation.scores import Evaluation, evaluate_players
 from gambol.exporters.describe import describe_checkpoint, describe_model, describe_run
+from gambol.policy.players import RandomPlayer
 from gambol.storage.checkpoints import MANIFEST
 from gambol.storage.run_folder import RunFolder, find_checkpoint
 
@@ -42,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _describe(name: str) -> State:
     path = Path(name).expanduser()
     if name == EDITOR:
-        return _describe_build(name)
+        return _describe_environment(name)
     if (path / MANIFEST).is_file():
         return describe_checkpoint(find_checkpoint(path))
     if names_demonstrations(name) and not (path / "configuration.yaml").exists():
@@ -52,22 +47,18 @@ def _describe(name: str) -> State:
             raise InputError(f"There is no file {path}.")
         return describe_model(path)
     if not path.is_dir() and (program := find_executable(name)) and os.access(program, os.X_OK):
-        return _describe_build(name)
+        return _describe_environment(name)
     if path.is_file():
         raise InputError(
             f"{path} is not a run, a checkpoint, a recording or an ONNX file. For a config, use `gambol check`."
         )
-    if path.is_dir() or (len(path.parts) > 1 and not (is_arena(name) or find_spec(name) or ":" in name[2:])):
+    if path.is_dir() or (len(path.parts) > 1 and not (names_environment(name) or find_spec(name))):
         return describe_run(RunFolder.existing(path))
-    environment = Environment(Config(env=EnvConfig(id=name)))
-    if environment.is_arena:
-        return _describe_arena(name)
-    several = False
-    with contextlib.suppress(InputError), contextlib.closing(environment.maker()()) as env:  # The checker says why not.
-        several = is_pettingzoo(env)
-    if several:
-        return {"kind": "pettingzoo", "env": name, **_try_out(partial(environment.open, {}))}
-    return {"kind": "environment", "env": name, **check_env(environment.maker())}
+    return _describe_environment(name)
+
+
+def _describe_environment(name: str) -> State:
+    return engine_for(Config(env=EnvConfig(id=name))).describe(_try_out)
 
 
 def _describe_recording(name: str) -> State:
@@ -108,19 +99,3 @@ def _try_out(open_world: Callable[[], World]) -> State:
     results = play()
     behaviors = {each: f"{spec}; random return {result.total_return:.3g}" for each, (spec, result) in results.items()}
     return {"behaviors": behaviors, "episodes": 8, "exact_resume": results == play(), "problems": []}
-
-
-def _describe_arena(name: str) -> State:
-    parameters = {
-        key: each._asdict() | {"high": None if each.high == math.inf else each.high}
-        for key, each in make_arena(name, 1).task.parameters.items()
-    }
-    return {"kind": "arena", "env": name, "parameters": parameters, **_try_out(partial(make_arena, name, 4))}
-
-
-def _describe_build(name: str) -> State:
-    """The behaviours that ask for the scene's first decisions."""
-    with contextlib.closing(Environment(Config(env=EnvConfig(id=name))).open({})) as world:
-        tick = world.reset(0)
-        behaviors = {key: f"{len(steps.deciding)} agents; {world.specs[key]}" for key, steps in tick.items()}
-    return {"kind": "unity", "env": name, "behaviors": behaviors}

@@ -9,9 +9,9 @@ from gambol.buffers.demonstrations.reading import encode, require_format
 from gambol.cli.eval_command import read_trial
 from gambol.cli.printing import messages_to_stderr
 from gambol.core.errors import InputError
-from gambol.envs.environment import Environment
+from gambol.envs.choosing import named_engine
 from gambol.evaluation.keyboard import KeyboardPlayer
-from gambol.evaluation.players import build_player
+from gambol.evaluation.player_sources import build_player
 from gambol.evaluation.recording import record
 from gambol.networks.devices import using_threads
 from gambol.storage.files import write_for_user
@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--slow is for a person at the keyboard. Add --keyboard.")
     with messages_to_stderr(), using_threads(1), contextlib.ExitStack() as stack:
         trial = read_trial(arguments, unscripted=arguments.keyboard)
-        if arguments.keyboard and not Environment(trial.config).is_unity:
+        if arguments.keyboard and not named_engine(trial.config).external:
             trial = trial.for_pictures()
         world, players = stack.enter_context(trial.opened(1 if arguments.keyboard else arguments.episodes))
         if arguments.keyboard:

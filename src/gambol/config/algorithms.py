@@ -1,115 +1,99 @@
-"""The algorithms. Each is a family of learner, and the settings that make it that algorithm."""
+"""The table of algorithms. Each entry is a record in its own folder under `algorithms/`, which needs no torch."""
 
+import inspect
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
 
-from gambol.config.learners import (
-    ActorCriticConfig,
-    ArsConfig,
-    BcConfig,
-    DqnConfig,
-    LearnerConfig,
-    PocaConfig,
-    PpoConfig,
+from gambol.config.fields import merged
+from gambol.config.learners import LearnerConfig
+from gambol.config.tables import Table, require_shape
+from gambol.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """All that is known of an algorithm before it trains.
+
+    Attributes:
+        summary: one line, for `gambol list`.
+        settings: the class of its `learner` section.
+        learner: its `Learner` class, or the `module:Class` of that.
+        defaults: its `network` and `learner` settings, where they differ from those sections' own.
+        actions: the kinds that it takes.
+        presets: a YAML file that maps known tasks to tuned configs.
+        search_space: what `tune` searches, if not that of `settings`.
+    """
+
+    summary: str
+    settings: type[LearnerConfig]
+    learner: Any
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    actions: Literal["any", "continuous", "discrete"] = "any"
+    presets: Path | None = None
+    search_space: Mapping[str, Any] | None = None
+
+
+def _as_algorithm(found: Any) -> Algorithm:
+    """A learner class stands for a record, which its attributes fill in."""
+    if isinstance(found, Algorithm):
+        return found
+    require_shape(found, LearnerConfig, "OnPolicy or OffPolicy, from gambol.extend")
+    if found.actions not in ("any", "continuous", "discrete"):
+        raise TypeError("its `actions` must be 'any', 'continuous' or 'discrete'")
+    defaults: dict[str, Any] = {}
+    for base in reversed(found.__mro__):
+        own = vars(base).get("defaults", {})
+        if not isinstance(own, dict) or not all(_is_section(name, each) for name, each in own.items()):
+            raise TypeError("its `defaults` must be a dict such as {'network': {...}, 'learner': {...}}")
+        defaults = merged(defaults, own)
+    summary = inspect.cleandoc(found.__doc__ or "").partition("\n")[0]
+    return Algorithm(summary, found.Settings, found, defaults, found.actions)
+
+
+def _is_section(name: str, value: Any) -> bool:
+    return name in ("network", "learner") and isinstance(value, dict)
+
+
+ALGORITHMS = Table(
+    "algorithm",
+    "gambol.algorithms",
+    {
+        "ppo": "gambol.algorithms.ppo:PPO",
+        "a2c": "gambol.algorithms.ppo:A2C",
+        "poca": "gambol.algorithms.poca:POCA",
+        "sac": "gambol.algorithms.sac:SAC",
+        "tqc": "gambol.algorithms.sac:TQC",
+        "td3": "gambol.algorithms.sac:TD3",
+        "ddpg": "gambol.algorithms.sac:DDPG",
+        "crossq": "gambol.algorithms.sac:CROSSQ",
+        "droq": "gambol.algorithms.sac:DROQ",
+        "dqn": "gambol.algorithms.dqn:DQN",
+        "qrdqn": "gambol.algorithms.dqn:QRDQN",
+        "ars": "gambol.algorithms.ars:ARS",
+        "bc": "gambol.algorithms.bc:BC",
+    },
+    _as_algorithm,
 )
 
 
-class Algorithm(NamedTuple):
-    """`network` and `learner` hold its defaults, where they differ from those sections' own."""
-
-    summary: str
-    family: type[LearnerConfig]
-    network: Mapping[str, Any] = {}
-    learner: Mapping[str, Any] = {}
-
-
-_PLAIN = {"activation": "relu", "init": "uniform"}
-_ADAM = {"optimizer": {"epsilon": 1e-8}}
-_SOFT = _PLAIN | {"hidden": [256, 256], "sigma": "state", "squash": True, "critics": 2}
-_DETERMINISTIC = _SOFT | {"hidden": [400, 300], "sigma": "none"}
-_DDPG = _ADAM | {"learning_rate": 1e-3, "action_noise": "gaussian"}
-
-ALGORITHMS = {
-    "ppo": Algorithm("Proximal policy optimisation. Any actions. The first choice with a fast simulator.", PpoConfig),
-    "a2c": Algorithm(
-        "Advantage actor-critic: PPO with one step on each small buffer. Any actions.",
-        PpoConfig,
-        learner={"buffer_size": 40, "batch_size": None, "epochs": 1, "learning_rate": 7e-4, "gae_lambda": 1.0}
-        | {"normalize_advantages": "none", "optimizer": {"name": "rmsprop", "betas": [0.9, 0.99]}},
-    ),
-    "poca": Algorithm(
-        "MA-POCA: PPO for agents that are rewarded as a group, and may come and go. Any actions.", PocaConfig
-    ),
-    "sac": Algorithm(
-        "Soft actor-critic. Any actions. The first choice with a slow simulator.", ActorCriticConfig, _SOFT, _ADAM
-    ),
-    "tqc": Algorithm(
-        "SAC with truncated quantile critics. Continuous actions.",
-        ActorCriticConfig,
-        _SOFT | {"quantiles": 25},
-        _ADAM | {"dropped_quantiles": 2, "actor_value": "mean"},
-    ),
-    "td3": Algorithm(
-        "Twin delayed DDPG. Continuous actions.",
-        ActorCriticConfig,
-        _DETERMINISTIC,
-        _DDPG | {"policy_delay": 2, "target_every": 2, "target_noise": 0.2, "actor_value": "first"},
-    ),
-    "ddpg": Algorithm(
-        "Deep deterministic policy gradient. Continuous actions.",
-        ActorCriticConfig,
-        _DETERMINISTIC | {"critics": 1},
-        _DDPG,
-    ),
-    "crossq": Algorithm(
-        "SAC with batch-normalised critics and no targets. Any actions.",
-        ActorCriticConfig,
-        _SOFT | {"critic_hidden": [1024, 1024], "critic_form": "batch_renorm"},
-        {"learning_rate": 1e-3, "tau": None, "policy_delay": 3, "optimizer": {"epsilon": 1e-8, "betas": [0.5, 0.999]}},
-    ),
-    "droq": Algorithm(
-        "SAC with dropout critics and many updates for each step. Any actions.",
-        ActorCriticConfig,
-        _SOFT | {"critic_form": "layer_norm", "critic_dropout": 0.01},
-        _ADAM | {"steps_per_update": 0.05, "policy_delay": 20, "actor_value": "mean"},
-    ),
-    "dqn": Algorithm(
-        "Deep Q-learning, with double, dueling and quantile options. Discrete actions.",
-        DqnConfig,
-        _PLAIN | {"sigma": "none"},
-        _ADAM | {"learning_rate": 1e-4, "batch_size": 32, "steps_per_update": 4, "max_gradient_norm": 10},
-    ),
-    "qrdqn": Algorithm(
-        "DQN with quantiles. Discrete actions.",
-        DqnConfig,
-        _PLAIN | {"sigma": "none", "quantiles": 200},
-        {"learning_rate": 5e-5, "batch_size": 32, "steps_per_update": 4, "optimizer": {"epsilon": 0.01 / 32}}
-        | {"epsilon_share": 0.005, "epsilon_end": 0.01},
-    ),
-    "ars": Algorithm(
-        "Augmented random search, which needs no gradients. Any actions.",
-        ArsConfig,
-        _PLAIN
-        | {"hidden": [], "sigma": "none", "normalize": True, "image_encoder": "flatten", "entity_encoder": "flatten"},
-        {"learning_rate": 0.02},
-    ),
-    "bc": Algorithm(
-        "Behavioural cloning, from a recording or from a teacher's live play. Any actions.",
-        BcConfig,
-        _PLAIN | {"hidden": [128, 128], "normalize": True, "normalize_floor": 0.01},
-        _ADAM | {"learning_rate": 1e-3},
-    ),
-}
-# gSDE's noise is a sum over many features, so it starts small, and its mean is kept where tanh still has a slope.
-_SOFT_GSDE = {"log_std_init": -3.0, "mean_limit": 2.0}
+def algorithm_or_ppo(name: Any) -> Algorithm:
+    """For a name that has not been checked yet. Validation reports a bad one, with its file and line."""
+    try:
+        return ALGORITHMS.find(str(name or "ppo"))
+    except InputError:
+        return ALGORITHMS.find("ppo")
 
 
-def defaults_of(algo: str, sigma: Any) -> dict[str, Any]:
+def defaults_of(algo: Any, sigma: Any) -> dict[str, Any]:
     """What an algorithm's settings are when a config says nothing but `network.sigma`."""
-    algorithm = ALGORITHMS.get(algo, ALGORITHMS["ppo"])
-    more = _SOFT_GSDE if sigma == "gsde" and algorithm.family is ActorCriticConfig else {}
-    return {"network": {**algorithm.network, **more}, "learner": dict(algorithm.learner)}
+    algorithm = algorithm_or_ppo(algo)
+    usual = {"network": algorithm.settings.network_defaults(sigma), "learner": {}}
+    defaults: dict[str, Any] = merged(usual, dict(algorithm.defaults))
+    return defaults
 
 
 def family_of(algo: Any) -> type[LearnerConfig]:
-    return ALGORITHMS.get(str(algo), ALGORITHMS["ppo"]).family
+    """The class of its `learner` section."""
+    return algorithm_or_ppo(algo).settings

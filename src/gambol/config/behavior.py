@@ -1,13 +1,13 @@
 """The settings that each behaviour has for itself."""
 
 from functools import reduce
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
+from pydantic import SerializeAsAny, ValidationInfo, field_validator, model_validator
 
-from gambol.config.algorithms import defaults_of, family_of
+from gambol.config.algorithms import ALGORITHMS, defaults_of, family_of
 from gambol.config.fields import Count, Section, Switch, merged, setting
-from gambol.config.learners import ActorCriticConfig, BcConfig, LearnerConfig, PpoConfig
+from gambol.config.learners import LearnerConfig
 from gambol.config.network import NetworkConfig
 from gambol.config.relevance import idle_settings
 from gambol.config.rewards import CloningConfig, RewardsConfig
@@ -15,11 +15,10 @@ from gambol.config.self_play import SelfPlayConfig
 
 
 class BehaviorConfig(Section):
-    algo: Literal["ppo", "a2c", "sac", "tqc", "td3", "ddpg", "crossq", "droq", "dqn", "qrdqn", "ars", "bc", "poca"] = (
-        setting(
-            "ppo",
-            "It sets the keys of `learner`, and the defaults of those and of `network`.",
-        )
+    algo: str = setting(
+        "ppo",
+        "A name from `gambol list`, or [your own](extending.md) as `module:Name`. It sets the keys of `learner`, and "
+        "the defaults of those and of `network`.",
     )
     steps: Count = setting(500_000, "Length of training and of its schedules, in agent decisions.")
     count_steps_every: Count | None = setting(
@@ -42,7 +41,7 @@ class BehaviorConfig(Section):
         None, "What plays it instead of a learner: `scripted`, `keyboard`, `random`, a run, or `module:function`."
     )
     network: NetworkConfig = NetworkConfig()
-    learner: SerializeAsAny[LearnerConfig] = Field(default_factory=PpoConfig)
+    learner: SerializeAsAny[LearnerConfig] = LearnerConfig()  # The algorithm's defaults always take its place.
     rewards: RewardsConfig = RewardsConfig()
     cloning: CloningConfig | None = None
     self_play: Annotated[SelfPlayConfig | None, Switch] = None
@@ -53,37 +52,53 @@ class BehaviorConfig(Section):
         if not isinstance(data, dict):
             return data
         network = data.get("network")
-        defaults = defaults_of(str(data.get("algo")), network.get("sigma") if isinstance(network, dict) else None)
-        return merged(defaults, {key: value for key, value in data.items() if value is not None or key not in defaults})
+        sigma = network.get("sigma") if isinstance(network, dict) else None
+        defaults = defaults_of(data.get("algo"), sigma)
+        given = {key: value for key, value in data.items() if value is not None or key not in defaults}
+        return merged(defaults, given)
+
+    @field_validator("algo")
+    @classmethod
+    def _in_the_table(cls, name: str) -> str:
+        ALGORITHMS.find_for_setting(name)
+        return name
 
     @field_validator("learner", mode="before")
     @classmethod
-    def _of_the_algorithms_family(cls, value: Any, info: ValidationInfo) -> Any:
-        return family_of(info.data["algo"]).model_validate(value) if "algo" in info.data else LearnerConfig()
+    def _of_the_algorithm(cls, value: Any, info: ValidationInfo) -> Any:
+        if "algo" not in info.data:  # It was refused.
+            return LearnerConfig()
+        return family_of(info.data["algo"]).model_validate(value)
 
     @model_validator(mode="after")
-    def _nothing_idle(self) -> Self:
-        network, learner = self.network, self.learner
-        if network.sigma == "none" and isinstance(learner, PpoConfig):
-            raise ValueError(f"{self.algo} learns from the policy's own samples, so network.sigma cannot be none")
-        if isinstance(learner, ActorCriticConfig) and learner.dropped_quantiles >= network.quantiles:
-            raise ValueError(f"learner.dropped_quantiles must be less than network.quantiles ({network.quantiles})")
-        if (
-            isinstance(learner, BcConfig)
-            and (learner.demo_path is None) == (learner.teacher is None)
-            and not self.player
-        ):
-            raise ValueError("bc learns from a recording or from a teacher, so give one of --demos and learner.teacher")
+    def _consistent(self) -> Self:
+        self.learner.check_behavior(self)
         if self.self_play and self.player:
             raise ValueError("a behavior with a `player` is not trained, so self_play does not apply. Set it to null")
         if self.policy_lag and not self.threaded:
             raise ValueError("policy_lag is for learning while collecting, so set threaded to true")
-        defaults = defaults_of(self.algo, network.sigma)
-        for key, circumstance in idle_settings(self.algo, network, learner, self.rewards):
-            *path, name = key.split(".")
-            if (section := reduce(getattr, path, self)) is None:
-                continue
-            default = defaults.get(key.partition(".")[0], {}).get(name, type(section).model_fields[name].default)
-            if getattr(section, name) != default:
+        if self.compile and self.algo not in ALGORITHMS.built_in:
+            raise ValueError(f"compile is for Gambol's own algorithms, and not for {self.algo}. Remove it")
+        intrinsic = [name for name in self.rewards.signals if name != "extrinsic"]
+        if intrinsic and not self.learner.learns_from_signals:
+            raise ValueError(f"rewards.{intrinsic[0]} does not apply with {self.algo}. Remove it")
+        return self
+
+    @model_validator(mode="after")
+    def _nothing_idle(self) -> Self:
+        for circumstance, keys in idle_settings(self):
+            for key in filter(self.is_changed, keys):
                 raise ValueError(f"{key} does not apply {circumstance}. Remove it")
         return self
+
+    def is_changed(self, key: str) -> bool:
+        """Whether a dotted key differs from the algorithm's default."""
+        *path, name = key.split(".")
+        section = reduce(getattr, path, self)
+        if section is None or name not in type(section).model_fields:
+            return False
+        default = type(section).model_fields[name].default
+        if path in (["network"], ["learner"]):
+            default = defaults_of(self.algo, self.network.sigma)[path[0]].get(name, default)
+        value = getattr(section, name)
+        return bool(value != (tuple(default) if isinstance(default, list) else default))

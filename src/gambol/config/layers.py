@@ -1,5 +1,6 @@
 """Stacking the sources of settings, while remembering where each one was written."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,6 +51,15 @@ def dotted(path: KeyPath) -> str:
     return ".".join(map(str, path))
 
 
+def key_path(key: str) -> KeyPath:
+    """The inverse of `dotted`. A reward signal named `package.module:Name` keeps its own dots."""
+    found = re.fullmatch(r"((?:.*\.)?rewards)\.([\w.]+:\w+)(?:\.(.*))?", key)
+    if not found:
+        return tuple(key.split("."))
+    before, signal, after = found.groups()
+    return (*before.split("."), signal, *(after.split(".") if after else ()))
+
+
 def flatten(data: Mapping[str, Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
     for key, value in data.items():
         if isinstance(value, Mapping) and value:
@@ -69,7 +79,7 @@ def document_layer(document: Document, source: Path | str) -> Layer:
 def setting_layer(key: str, value: Any, place: str) -> Layer:
     """One dotted key, from a flag or an argument."""
     layer = Layer()
-    layer.put(tuple(key.split(".")), value, Origin(place, key))
+    layer.put(key_path(key), value, Origin(place, key))
     return layer
 
 
@@ -102,7 +112,7 @@ def stack(layers: list[Layer]) -> Layer:
             if name not in behaviors and algo not in (None, defaults.get("algo", "ppo")):
                 base = {**defaults, "learner": {}}  # Those settings belong to another algorithm.
                 if layer.replaces:  # And so do those that a saved run filled in.
-                    its_own = defaults_of(str(algo), None)["network"]
+                    its_own = defaults_of(algo, None)["network"]
                     base["network"] = {key: each for key, each in base.get("network", {}).items() if key not in its_own}
             behaviors[name] = merged(base, {} if settings is None else settings)
         result.data["behaviors"] = behaviors

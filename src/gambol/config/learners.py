@@ -1,24 +1,27 @@
-"""The settings of each family of learners."""
+"""The settings that algorithms have in common. Each algorithm's own are in its folder, under `algorithms/`."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from gambol.config.fields import (
-    Count,
-    Decay,
-    Fraction,
-    Natural,
-    NonNegative,
-    Number,
-    Positive,
-    Section,
-    Switch,
-    setting,
-)
+from gambol.config.fields import Count, Decay, Fraction, Natural, NonNegative, Positive, Section, Switch, setting
+from gambol.config.relevance import ENSEMBLE, Q_VALUES
 from gambol.core.schedules import scheduled
 
-_REDRAW = "Each agent's decisions between draws of gSDE's noise. `null` draws after each update."
+if TYPE_CHECKING:
+    from gambol.config.behavior import BehaviorConfig
+    from gambol.core.specs import ActionSpec
+
+GSDE_REDRAW = "Each agent's decisions between draws of gSDE's noise. `null` draws after each update."
+TORCH_LAYERS = {"activation": "relu", "init": "uniform"}
+TORCH_ADAM = {"optimizer": {"epsilon": 1e-8}}
+DISCOUNTS = {"rewards.extrinsic.gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999]}
+
+
+def log_range(low: float, high: float) -> dict[str, Any]:
+    """For a search space."""
+    return {"low": low, "high": high, "log": True}
 
 
 class OptimizerConfig(Section):
@@ -33,6 +36,22 @@ class OptimizerConfig(Section):
 
 
 class LearnerConfig(Section):
+    """The `learner` section. Its class also says what the algorithm supports.
+
+    Attributes:
+        unused: the dotted keys that the algorithm has no use for, so that changing one is an error.
+        search_space: what `tune` searches by default.
+        learns_from_signals: it can take reward signals besides the extrinsic one.
+        policy_holds_values: the policy's outputs are action values, so there is a set for each reward signal.
+        earlier_update: how to bring the first update forward.
+    """
+
+    unused: ClassVar[tuple[str, ...]] = ()
+    search_space: ClassVar[dict[str, Any]] = {}
+    learns_from_signals: ClassVar[bool] = True
+    policy_holds_values: ClassVar[bool] = False
+    earlier_update: ClassVar[str] = "lower learner.buffer_size"
+
     learning_rate: NonNegative = setting(3e-4, "At step 0.")
     learning_rate_end: NonNegative | None = setting(None, "At the last step. `null` keeps it constant.")
     schedule: Literal["linear", "cosine"] = setting("linear", "The path from each start to its end.")
@@ -40,29 +59,45 @@ class LearnerConfig(Section):
     def rate(self, progress: float) -> float:
         return scheduled(self.learning_rate, self.learning_rate_end, progress, self.schedule)
 
+    @classmethod
+    def network_defaults(cls, sigma: Any) -> dict[str, Any]:
+        """For every algorithm that has these settings, given the config's `network.sigma`."""
+        return {}
 
-class PpoConfig(LearnerConfig):
+    @property
+    def offline_recording(self) -> str | None:
+        """What it learns from, if that takes the place of a simulator."""
+        return None
+
+    def check_behavior(self, behavior: "BehaviorConfig") -> None:
+        """Raise `ValueError` if the behaviour's other settings cannot work with these."""
+
+    def idle_settings(self, behavior: "BehaviorConfig") -> Iterator[tuple[str, tuple[str, ...]]]:
+        """Each circumstance that holds, with the dotted keys that have no effect in it."""
+        yield from ()
+
+    def action_problem(self, behavior: "BehaviorConfig", actions: "ActionSpec") -> str | None:
+        """Why these settings cannot learn these actions."""
+        return None
+
+
+class OnPolicyConfig(LearnerConfig):
+    unused: ClassVar[tuple[str, ...]] = (*ENSEMBLE, *Q_VALUES)
+    search_space = DISCOUNTS | {
+        "learner.learning_rate": log_range(3e-5, 1e-2),
+        "learner.buffer_size": [256, 512, 1024, 2048, 4096, 8192],
+    }
+
     buffer_size: Count = setting(2048, "Transitions for each update, from all agents together.")
     batch_size: Count | None = setting(64, "Transitions for each gradient step. `null` is the whole buffer.")
     epochs: Count = setting(10, "Passes over the buffer in each update.")
-    clip_range: Positive = setting(0.2, "How far the probability ratio may move, at step 0.")
-    clip_range_end: NonNegative | None = setting(None, "At the last step. `null` keeps it constant.")
-    entropy_weight: NonNegative = setting(0.0, "Weight of the entropy bonus, at step 0.")
-    entropy_weight_end: NonNegative | None = setting(None, "At the last step. `null` keeps it constant.")
     gae_lambda: Fraction = setting(0.95, "Lambda of the advantage estimate.")
     time_horizon: Count | None = setting(
         None, "Learn from whole segments of this many steps for each agent. `null` cuts at each update."
     )
-    value_weight: NonNegative = setting(0.5, "Weight of the value loss.")
-    value_clip_range: Positive | None = setting(None, "How far a value estimate may move in one update.")
     max_gradient_norm: Positive | None = setting(0.5, "Longer gradients are scaled down to this.")
-    target_kl: Positive | None = setting(None, "End an update once the KL estimate passes 1.5 times this.")
     normalize_advantages: Literal["batch", "buffer", "none"] = setting("batch", "Over what to standardise.")
-    ratio: Literal["joint", "separate"] = setting(
-        "joint", "Clip one ratio for the whole action, or one for each dimension and branch."
-    )
-    entropy: Literal["sum", "mean"] = setting("sum", "How continuous dimensions combine in the entropy.")
-    gsde_redraw_every: Count | None = setting(None, _REDRAW)
+    gsde_redraw_every: Count | None = setting(None, GSDE_REDRAW)
     optimizer: OptimizerConfig = OptimizerConfig()
 
     @model_validator(mode="after")
@@ -71,11 +106,9 @@ class PpoConfig(LearnerConfig):
             raise ValueError(f"batch_size ({self.batch_size}) must be at most buffer_size ({self.buffer_size})")
         return self
 
-
-class PocaConfig(PpoConfig):
-    baseline_weight: NonNegative = setting(0.5, "Weight of the baseline's loss, beside that of the group's value.")
-    clip_baseline: bool = setting(False, "Let the baseline move by at most `clip_range` in one update.")
-    share_rewards: bool = setting(True, "Pay each agent its group-mates' own rewards too.")
+    def check_behavior(self, behavior: "BehaviorConfig") -> None:
+        if behavior.network.sigma == "none":
+            raise ValueError(f"{behavior.algo} learns from the policy's own samples, so network.sigma cannot be none")
 
 
 class HindsightConfig(Section):
@@ -87,6 +120,10 @@ class HindsightConfig(Section):
 
 
 class OffPolicyConfig(LearnerConfig):
+    unused: ClassVar[tuple[str, ...]] = (*ENSEMBLE, *Q_VALUES, "network.shared_critic", "network.squash")
+    search_space = DISCOUNTS | {"learner.learning_rate": log_range(3e-5, 1e-2), "learner.batch_size": [64, 128, 256]}
+    earlier_update = "lower learner.warmup_steps. learner.buffer_size must also be well above the number of agents"
+
     buffer_size: Count = setting(1_000_000, "Observations that the replay holds.")
     batch_size: Count = setting(256, "Transitions for each gradient step.")
     warmup_steps: Natural = setting(100, "Steps before the first update.")
@@ -101,65 +138,14 @@ class OffPolicyConfig(LearnerConfig):
     hindsight: Annotated[HindsightConfig | None, Switch] = None
     optimizer: OptimizerConfig = OptimizerConfig()
 
+    @classmethod
+    def network_defaults(cls, sigma: Any) -> dict[str, Any]:
+        return TORCH_LAYERS | {"hidden": [256, 256], "sigma": "state", "squash": True}
 
-class ActorCriticConfig(OffPolicyConfig):
-    critic_learning_rate: Positive | None = setting(None, "At step 0, where it differs. It follows the same schedule.")
-    tau: Fraction | None = setting(0.005, "How far the targets move at a time. `null` has no targets, as in CrossQ.")
-    target_every: Count = setting(1, "Gradient steps between those moves.")
-    policy_delay: Count = setting(1, "Critic steps for each actor step.")
-    actor_value: Literal["min", "mean", "first"] = setting("min", "Which of the critics' estimates the actor climbs.")
-    dropped_quantiles: Natural = setting(0, "The highest target quantiles left out, for each critic.")
-    initial_temperature: Positive = setting(1.0, "Weight of the entropy bonus, at the start.")
-    learn_temperature: bool = setting(True, "Adjust that weight to hold the entropy at its target.")
-    target_entropy: Number | None = setting(None, "For continuous actions. `null` is minus their number.")
-    discrete_entropy: Fraction = setting(
-        0.2, "For each branch, as a share of the most that its allowed choices can have."
-    )
-    output_penalty: NonNegative = setting(0.0, "Weight of the actor's squared output before tanh, against saturation.")
-    action_noise: Literal["none", "gaussian", "ou"] = setting(
-        "none", "Added to continuous actions while training. `ou` is Ornstein-Uhlenbeck noise, which drifts."
-    )
-    action_noise_std: Positive = setting(0.1, "Its spread at step 0, where the action's bounds are -1 and 1.")
-    action_noise_std_end: NonNegative | None = setting(None, "At the last step. `null` keeps it constant.")
-    target_noise: NonNegative = setting(0.0, "Spread of the noise on the actions that targets are computed for.")
-    target_noise_limit: Positive = setting(0.5, "That noise is clipped to this.")
-    gsde_redraw_every: Count | None = setting(None, _REDRAW)
-
-
-class DqnConfig(OffPolicyConfig):
-    tau: Fraction = setting(1.0, "How far the target moves at a time. 1 copies the network.")
-    target_every: Count = setting(2500, "Gradient steps between those moves.")
-    double: bool = setting(True, "Let the network choose the next action, and the target rate it.")
-    epsilon: Fraction = setting(1.0, "The chance of a random choice, at step 0.")
-    epsilon_end: Fraction = setting(0.05, "Where that chance settles.")
-    epsilon_share: Fraction = setting(0.1, "The share of training over which it falls.")
-
-
-class ArsConfig(LearnerConfig):
-    directions: Annotated[Count, Field(le=4096)] = setting(8, "Random directions in each update, each tried both ways.")
-    top_directions: Count | None = setting(None, "How many of the best to follow. `null` is all.")
-    noise_std: Positive = setting(0.05, "How far a candidate lies from the policy, at step 0.")
-    noise_std_end: Positive | None = setting(None, "At the last step. `null` keeps it constant.")
-    episodes: Count = setting(1, "Episodes that score each candidate.")
-    alive_bonus_offset: Number = setting(
-        0.0, "Added to each step's reward for ranking. -1 cancels a survival bonus of 1."
-    )
-
-    @model_validator(mode="after")
-    def _top_fits(self) -> Self:
-        if (self.top_directions or 0) > self.directions:
-            raise ValueError(f"top_directions ({self.top_directions}) must be at most directions ({self.directions})")
-        return self
-
-
-class BcConfig(LearnerConfig):
-    demo_path: str | None = setting(None, "Demonstrations to learn from, with no simulator.")
-    held_out: Annotated[Fraction, Field(lt=1)] = setting(
-        0.1, "The share of their episodes that measures the loss instead."
-    )
-    patience: Count = setting(30, "Stop after this many passes in which that loss has not fallen.")
-    teacher: str | None = setting(None, "Learn instead from this behaviour, as its `player` plays.")
-    buffer_size: Count = setting(100_000, "How many of the teacher's latest steps are kept.")
-    steps_per_update: Positive = setting(8.0, "The teacher's steps for each gradient step.")
-    batch_size: Count = setting(128, "Steps for each gradient step.")
-    optimizer: OptimizerConfig = OptimizerConfig()
+    def idle_settings(self, behavior: "BehaviorConfig") -> Iterator[tuple[str, tuple[str, ...]]]:
+        if behavior.rewards.signals.keys() - {"extrinsic"}:
+            yield "with a reward signal that learns", ("learner.n_steps",)
+        if behavior.network.memory:
+            yield "with network.memory", ("learner.n_steps", "learner.hindsight")
+        if behavior.network.stack > 1:
+            yield "with network.stack", ("learner.hindsight",)

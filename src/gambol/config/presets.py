@@ -1,12 +1,10 @@
-"""Tuned settings for known tasks: `preset_files/<algo>.yaml` maps each environment to a config."""
+"""Tuned settings for known tasks. Each algorithm may have a YAML file that maps environments to configs."""
 
-from pathlib import Path
 from typing import Any
 
 from gambol.config.algorithms import ALGORITHMS
 from gambol.config.yaml_reader import read_yaml
-
-_FOLDER = Path(__file__).with_name("preset_files")
+from gambol.core.errors import InputError
 
 
 def _task(env: str) -> str:
@@ -17,16 +15,20 @@ def _task(env: str) -> str:
     return module.rpartition(".")[2] if target in ("env", "parallel_env") else target
 
 
+def presets_of(algo: str) -> dict[str, dict[str, Any]]:
+    """By environment."""
+    try:
+        file = ALGORITHMS.find(algo).presets
+    except InputError:  # Validation reports it, with its file and line.
+        return {}
+    return read_yaml(file).data if file else {}
+
+
 def find_preset(env: str, algo: str) -> dict[str, Any] | None:
-    file = _FOLDER / f"{algo}.yaml"
-    known: dict[str, dict[str, Any]] = read_yaml(file).data if algo in ALGORITHMS and file.exists() else {}
-    return next((settings for name, settings in known.items() if _task(name) == _task(env)), None)
+    return next((settings for name, settings in presets_of(algo).items() if _task(name) == _task(env)), None)
 
 
 def presets() -> dict[tuple[str, str], dict[str, Any]]:
-    """Every preset, by environment and algorithm."""
-    return {
-        (env, file.stem): settings
-        for file in sorted(_FOLDER.glob("*.yaml"))
-        for env, settings in read_yaml(file).data.items()
-    }
+    """Every built-in preset, by environment and algorithm."""
+    algorithms = sorted(ALGORITHMS.built_in)
+    return {(env, algo): settings for algo in algorithms for env, settings in presets_of(algo).items()}

@@ -1,8 +1,9 @@
 """The reward signals, each with a discount and a value head of its own, and the cloning loss."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import ConfigDict, TypeAdapter, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
 
 from gambol.config.fields import (
     Count,
@@ -17,6 +18,7 @@ from gambol.config.fields import (
     setting,
 )
 from gambol.config.network import ImageEncoder
+from gambol.config.tables import Table, require_shape
 
 DEMO_PATH = "A `.demo` or `.npz` file, a folder of them, or a Minari dataset."
 
@@ -64,15 +66,69 @@ class GailConfig(LearnedConfig):
     )
 
 
+def _as_signal(found: Any) -> Any:
+    require_shape(found, SignalConfig, "gambol.extend.RewardSignal")
+    return found
+
+
+REWARD_SIGNALS = Table(
+    "reward signal",
+    "gambol.reward_signals",
+    {
+        "extrinsic": "gambol.rewards.extrinsic:Extrinsic",
+        "curiosity": "gambol.rewards.curiosity:Curiosity",
+        "rnd": "gambol.rewards.rnd:Rnd",
+        "gail": "gambol.rewards.gail:Gail",
+    },
+    _as_signal,
+)
+
+
+def _plug_in_settings(name: str, value: Any) -> SignalConfig | None:
+    """Errors are raised as if `name` were a field."""
+    if not REWARD_SIGNALS.knows(name):
+        raise ValidationError.from_exception_data("", [{"type": "extra_forbidden", "loc": (name,), "input": value}])
+    if value is None or value is False:
+        return None
+    try:
+        settings = REWARD_SIGNALS.find_for_setting(name).Settings
+    except PydanticCustomError as error:
+        raise ValidationError.from_exception_data("", [{"type": error, "loc": (name,), "input": value}]) from error
+    settings.model_rebuild()
+    section: Any = dict[str, Annotated[settings, Switch]]  # type: ignore[valid-type]
+    checked: SignalConfig = TypeAdapter(section).validate_python({name: value})[name]
+    return checked
+
+
 class RewardsConfig(Section):
+    """Ours are declared here, so that checking a config need not import them. Any other key names a plug-in."""
+
+    model_config = ConfigDict(extra="allow")
+
     extrinsic: Annotated[ExtrinsicConfig | None, Switch] = ExtrinsicConfig()
     curiosity: Annotated[CuriosityConfig | None, Switch] = None
     rnd: Annotated[IntrinsicConfig | None, Switch] = None
     gail: GailConfig | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_plug_ins(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        checked = {name: value for name, value in data.items() if name in cls.model_fields}
+        for name in sorted(data.keys() - checked.keys()):
+            if settings := _plug_in_settings(name, data[name]):
+                checked[name] = settings
+        return checked
+
+    @property
+    def signals(self) -> dict[str, SignalConfig]:
+        """Those that are on, in the order of their value heads."""
+        return {name: settings for name, settings in self if settings}
+
     @model_validator(mode="after")
     def _some_signal(self) -> Self:
-        if not any(signal for _, signal in self):
+        if not self.signals:
             raise ValueError("needs at least one reward signal")
         return self
 

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, ValidationInfo, field_validator, model_validator
 
 from gambol.config.behavior import BehaviorConfig
+from gambol.config.engines import ENGINES
 from gambol.config.fields import Copies, Count, Natural, Number, Positive, RunId, Section, Switch, setting
 from gambol.config.parameters import Lessons
 from gambol.config.unity import UnityConfig
@@ -30,6 +31,9 @@ class RoleConfig(Section):
 class EnvConfig(Section):
     id: str | None = setting(
         None, "An arena, a Gymnasium id, `module:callable` or a Unity build. `null` or `editor` is the Editor."
+    )
+    engine: str | None = setting(
+        None, "What opens it: [your own](extending.md#an-engine) as `module:Name`. `null` goes by `env.id`."
     )
     factory: str | None = setting(None, "Written by Gambol when the environment was a Python object.")
     num_envs: Copies | None = setting(
@@ -62,6 +66,28 @@ class EnvConfig(Section):
         None, "Seconds after which a silent worker or player counts as hung. `null` is 60."
     )
     max_restarts: Natural | None = setting(10, "Restarts allowed for each worker or player. `null` is unlimited.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_engines_defaults(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("engine"):
+            return {"kwargs": {}, **data}  # So that it is validated, and filled in.
+        return data
+
+    @field_validator("engine")
+    @classmethod
+    def _in_the_table(cls, name: str | None) -> str | None:
+        if name is not None:
+            ENGINES.find_for_setting(name)
+        return name
+
+    @field_validator("kwargs")
+    @classmethod
+    def _of_the_engine(cls, kwargs: dict[str, JsonValue], info: ValidationInfo) -> Any:
+        name = info.data.get("engine")
+        if name is None or name in ENGINES.built_in:  # Ours hand them on to the task.
+            return kwargs
+        return ENGINES.find(name).Settings.model_validate(kwargs).model_dump(mode="json")
 
 
 class RunConfig(Section):

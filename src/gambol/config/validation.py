@@ -11,8 +11,10 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from gambol.config.algorithms import ALGORITHMS, family_of
+from gambol.config.engines import ENGINES
 from gambol.config.layers import Layer, dotted, origin_of
 from gambol.config.learners import LearnerConfig
+from gambol.config.rewards import REWARD_SIGNALS
 from gambol.config.yaml_reader import KeyPath
 from gambol.core.errors import InputError, nearest, suggest
 
@@ -32,7 +34,7 @@ def validate(model: type[Model], layer: Layer) -> Model:
 def _sections(annotation: Any) -> Iterator[type[BaseModel]]:
     """The sections that a field's type mentions."""
     if annotation is LearnerConfig:
-        yield from dict.fromkeys(algorithm.family for algorithm in ALGORITHMS.values())
+        yield from dict.fromkeys(map(family_of, ALGORITHMS.built_in))
     elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
     for argument in typing.get_args(annotation):
@@ -73,6 +75,10 @@ def _explain(model: type[BaseModel], layer: Layer, details: ErrorDetails) -> str
     place, key = origin_of(layer, path) or ("The config", dotted(path))
     if kind == "extra_forbidden":
         return f"{place}: unknown key {key!r}. {_suggest_key(model, layer, path)}"
+    if path[-1:] == ("algo",) and value == "her":
+        return f"{place}: HER is a setting here. Use --algo sac, tqc or dqn, with --set learner.hindsight=true."
+    if kind == "plug_in":
+        return f"{place}: {details['msg']}"
     if kind == "missing":
         return f"{place}: {key} is required."
     if kind == "value_error" and isinstance(value, dict):
@@ -89,23 +95,32 @@ def _explain(model: type[BaseModel], layer: Layer, details: ErrorDetails) -> str
         "string_pattern_mismatch": "must match " + str(details.get("ctx", {}).get("pattern")),
     }.get(kind) or details["msg"].removeprefix("Value error, ").replace("Input should", "must")
     message = f"{place}: {key} {demand}, but is {'empty' if value is None else reprlib.repr(value)}."
-    if path[-1:] == ("algo",) and value == "her":
-        return f"{place}: HER is a setting here. Use --algo sac, tqc or dqn, with --set learner.hindsight=true."
     if kind == "literal_error" and (match := nearest(str(value), re.findall("'(.*?)'", details["ctx"]["expected"]))):
         message += f" Did you mean {match!r}?"
     return message
 
 
+def _suggest_learner_key(model: type[BaseModel], algo: str, key: str) -> str | None:
+    owners = [name for name in ALGORITHMS.built_in if key in family_of(name).model_fields]
+    if owners:
+        message = f"It is a setting of {', '.join(owners)}, and the algorithm here is {algo}."
+        if key == "demo_path":
+            message += " For --demos, use --set cloning.demo_path=PATH or rewards.gail.demo_path."
+        return message
+    if any(known[-1] == key for known, _ in walk_settings(model)):
+        return None
+    return suggest(key, family_of(algo).model_fields)
+
+
 def _suggest_key(model: type[BaseModel], layer: Layer, path: KeyPath) -> str:
     if path[-2:-1] == ("learner",):
-        algo = (layer.data["behaviors"][path[1]] if len(path) == 4 else layer.data).get("algo", "ppo")
-        if owners := [name for name, each in ALGORITHMS.items() if path[-1] in each.family.model_fields]:
-            other = " For --demos, use --set cloning.demo_path=PATH or rewards.gail.demo_path." * (
-                path[-1] == "demo_path"
-            )
-            return f"It is a setting of {', '.join(owners)}, and the algorithm here is {algo}.{other}"
-        if not any(known[-1] == path[-1] for known, _ in walk_settings(model)):
-            return suggest(str(path[-1]), family_of(algo).model_fields)
+        behavior = layer.data["behaviors"][path[1]] if len(path) == 4 else layer.data
+        if advice := _suggest_learner_key(model, behavior.get("algo", "ppo"), str(path[-1])):
+            return advice
+    if path[-3:-2] == ("rewards",) and path[-2] not in REWARD_SIGNALS.built_in:
+        return suggest(str(path[-1]), REWARD_SIGNALS.find(str(path[-2])).Settings.model_fields)
+    if path[:-1] == ("env", "kwargs"):
+        return suggest(str(path[-1]), ENGINES.find(layer.data["env"]["engine"]).Settings.model_fields)
     sections = [model]
     for part in path[:-1]:
         # Parts that are not fields are list positions or names, and stay in the same section.

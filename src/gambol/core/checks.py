@@ -57,3 +57,11 @@ def _not_finite(behavior: str, what: str, ids: Array, values: Array) -> WorldErr
         f"{f' at index {index}' if index else ''}. Nothing was learned from it. Look in the environment for "
         "a division by zero or unstable physics, or clamp the value."
     )
+
+
+def find_forbidden(actions: ActionSpec, chosen: Array, mask: Array) -> bool:
+    """Whether any of the [B, branches] choices does not exist, or is not allowed by the [B, choices] mask."""
+    if ((chosen < 0) | (chosen >= actions.branches)).any():
+        return True
+    starts = np.array([choices.start for choices in actions.branch_slices], np.int64)
+    return not np.take_along_axis(mask, chosen.astype(np.int64) + starts, axis=1).all()

@@ -1,15 +1,39 @@
 """Finding the objects that a config names as `module:name`."""
 
+import contextlib
 import importlib
 import os
 import sys
-from collections.abc import Callable
-from importlib.machinery import ModuleSpec
+from collections.abc import Iterator
 from pathlib import Path
+from traceback import walk_tb
 from types import ModuleType
 from typing import Any
 
-from gambol.core.errors import InputError, suggest
+from gambol.core.errors import GambolError, InputError, suggest
+
+_LIBRARIES = ("gambol", "numpy", "pydantic", "torch")
+
+
+def users_line(error: BaseException) -> str:
+    """Such as ` at task.py, line 3`: the innermost place in the traceback that is not in Gambol or what it uses."""
+    places = [(frame.f_globals.get("__name__", ""), frame, line) for frame, line in walk_tb(error.__traceback__)]
+    for module, frame, line in reversed(places):
+        package = module.partition(".")[0]
+        if package not in _LIBRARIES and package not in sys.stdlib_module_names:
+            return f" at {frame.f_code.co_filename}, line {line}"
+    return ""
+
+
+@contextlib.contextmanager
+def blaming_users_code(label: str) -> Iterator[None]:
+    """Report a failure as that of the plug-in which `label` names, with its file and line."""
+    try:
+        yield
+    except GambolError:
+        raise
+    except Exception as error:
+        raise InputError(f"{label} failed with {error!r}{users_line(error)}. --debug shows more.") from error
 
 
 def import_module(name: str) -> ModuleType:
@@ -24,7 +48,7 @@ def import_module(name: str) -> ModuleType:
             f"Cannot import {name!r}: {error}. Install it, or run from the folder that holds it."
         ) from error
     except Exception as error:
-        raise InputError(f"Importing {name!r} failed with {error!r}. --debug shows where.") from error
+        raise InputError(f"Importing {name!r} failed with {error!r}{users_line(error)}.") from error
 
 
 def import_extra(name: str, extra: str, purpose: str) -> Any:
@@ -59,34 +83,3 @@ def import_object(reference: str) -> Any:
             raise InputError(f"{module!r} has nothing named {name!r}. {suggest(part, public)}")
         found = getattr(found, part)
     return found
-
-
-class _Lookout:
-    def __init__(self, name: str, action: Callable[[], None]) -> None:
-        self._name, self._action = name, action
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name != self._name:
-            return None
-        others = (
-            each.find_spec(name, path) for each in sys.meta_path if each is not self and hasattr(each, "find_spec")
-        )
-        if (spec := next(filter(None, others), None)) and spec.loader:
-            loader: Any = spec.loader
-            execute = loader.exec_module
-
-            def execute_and_act(module: ModuleType) -> None:
-                execute(module)
-                if module.__name__ == name:
-                    self._action()
-
-            loader.exec_module = execute_and_act
-        return spec
-
-
-def when_imported(name: str, action: Callable[[], None]) -> None:
-    """Act now if a module has been imported, or else as soon as it is."""
-    if name in sys.modules:
-        action()
-    else:
-        sys.meta_path.insert(0, _Lookout(name, action))

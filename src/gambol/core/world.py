@@ -50,6 +50,22 @@ class Pictured(Protocol):
         """The first copy as a [height, width, 3] uint8 image, and the seconds that one of its steps stands for."""
 
 
+@runtime_checkable
+class Scripted(Protocol):
+    """A world that knows how it is played.
+
+    Attributes:
+        has_expert: `expert` gives answers.
+        keys: for a person, each key's action and the value that it gives while held. Empty for the usual ones.
+    """
+
+    has_expert: bool
+    keys: Mapping[str, tuple[int, float]]
+
+    def expert(self, ids: Array) -> Actions:
+        """What a scripted player would do, for these agents."""
+
+
 class Goals(NamedTuple):
     """How a task would have judged a step, had its goal been another.
 
@@ -93,3 +109,23 @@ class News(NamedTuple):
 class Reporting(Protocol):
     def news(self) -> News:
         """What has happened since the last call that belongs to no agent."""
+
+
+_OPTIONAL = ("state", "restore", "set_parameters", "picture", "has_expert", "keys", "expert", "goals", "news")
+
+
+class WorldWrapper:
+    """A world around another. It offers whatever else the inner one does, unless a subclass has its own."""
+
+    def __init__(self, inner: World) -> None:
+        self.inner = inner
+        for name in _OPTIONAL:
+            if hasattr(inner, name) and not hasattr(type(self), name):
+                setattr(self, name, getattr(inner, name))
+
+    @property
+    def specs(self) -> Mapping[str, BehaviorSpec]:
+        return self.inner.specs
+
+    def close(self) -> None:
+        self.inner.close()

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Collection
 
+from gambol.config.algorithms import ALGORITHMS
 from gambol.config.behavior import BehaviorConfig
-from gambol.config.learners import ActorCriticConfig, DqnConfig
 from gambol.core.errors import InputError
 from gambol.core.specs import ActionSpec, BehaviorSpec
 from gambol.networks.body import Trunk
@@ -16,38 +16,29 @@ log = logging.getLogger(__name__)
 
 
 _MOST_COLOURS = 4
-_FOR_CONTINUOUS = ("action_noise", "target_noise", "output_penalty", "target_entropy")
 
 
 def _action_problem(actions: ActionSpec, settings: BehaviorConfig) -> str | None:
-    network, learner = settings.network, settings.learner
-    if isinstance(learner, DqnConfig) and actions.continuous:
-        return "dqn takes only discrete ones. Use sac"
-    if (
-        isinstance(learner, ActorCriticConfig)
-        and actions.branches
-        and (network.quantiles > 1 or network.sigma == "none")
-    ):
-        return f"{settings.algo} with these settings takes only continuous ones. Use sac, or dqn if none is continuous"
-    for_continuous = {
-        "network.sigma: gsde": network.sigma == "gsde",
-        "network.mean_limit": network.mean_limit,
-        **{f"learner.{key}": getattr(learner, key, None) not in (None, 0, "none") for key in _FOR_CONTINUOUS},
-    }
-    used = [key for key, present in for_continuous.items() if present]
-    return f"{used[0]} is for continuous ones. Remove it" if used and not actions.continuous else None
+    takes = ALGORITHMS.find(settings.algo).actions
+    if (takes == "discrete" and actions.continuous) or (takes == "continuous" and actions.branches):
+        return f"{settings.algo} takes only {takes} ones. Use sac"
+    if problem := settings.learner.action_problem(settings, actions):
+        return problem
+    if not actions.continuous and settings.network.sigma == "gsde":
+        return "network.sigma: gsde is for continuous ones. Remove it"
+    if not actions.continuous and settings.network.mean_limit:
+        return "network.mean_limit is for continuous ones. Remove it"
+    return None
 
 
 def require_supported(name: str, spec: BehaviorSpec, settings: BehaviorConfig) -> None:
     if problem := _action_problem(spec.actions, settings):
         raise InputError(f"Behavior {name!r} has {spec.actions} actions, but {problem}.")
-    algo = "ppo" if settings.algo == "bc" else settings.algo  # bc has PPO's network, and no default source.
-    usual = BehaviorConfig.model_validate({"algo": algo, "network": {"sigma": settings.network.sigma}})
-    idle = [("learner", "discrete_entropy")] * (not spec.actions.branches)
-    idle += [("network", "log_std_init"), ("network", "log_std_bounds")] * (not spec.actions.continuous)
-    for section, key in idle:
-        if getattr(getattr(settings, section), key, None) != getattr(getattr(usual, section), key, None):
-            log.warning(f"Behavior {name!r} has {spec.actions} actions, to which {section}.{key} does not apply.")
+    idle = [] if spec.actions.branches else ["learner.discrete_entropy"]
+    if not spec.actions.continuous:
+        idle += ["network.log_std_init", "network.log_std_bounds"]
+    for key in filter(settings.is_changed, idle):
+        log.warning(f"Behavior {name!r} has {spec.actions} actions, to which {key} does not apply.")
     network = settings.network
     if network.init != "normal":  # ML-Agents' files state both of these, whatever the sensors are.
         if network.goal_conditioning != "none" and not (

@@ -10,7 +10,7 @@ from gambol.core.per_agent import PerAgent
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, Rows, Steps, Tick
 from gambol.core.types import Array, State
-from gambol.core.world import Restorable, World
+from gambol.core.world import Restorable, World, WorldWrapper
 
 
 class _Repeater:
@@ -68,19 +68,13 @@ class _Repeater:
             each.values = values
 
 
-class ActionRepeat:
+class ActionRepeat(WorldWrapper):
     """Asks for one decision in every `times` of each agent's, and answers the others itself."""
 
     def __init__(self, world: World, times: int) -> None:
-        self.inner, self._times = world, times
+        super().__init__(world)
+        self._times = times
         self._repeaters: dict[str, _Repeater] = {}
-        for offer in ("set_parameters", "news", "goals", "picture"):
-            if hasattr(world, offer):
-                setattr(self, offer, getattr(world, offer))
-
-    @property
-    def specs(self) -> Mapping[str, BehaviorSpec]:
-        return self.inner.specs
 
     def reset(self, seed: int) -> Tick:
         self._repeaters = {}
@@ -111,6 +105,3 @@ class ActionRepeat:
         for name, each in self._repeaters.items():
             each.restore(state["repeaters"][name])
         return True
-
-    def close(self) -> None:
-        self.inner.close()

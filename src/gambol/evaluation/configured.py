@@ -6,10 +6,11 @@ from statistics import fmean
 
 from gambol.config.schema import Config
 from gambol.core.world import World
-from gambol.evaluation.matches import find_seats, play_match
-from gambol.evaluation.players import Player, is_run, opposition
+from gambol.evaluation.matches import find_teams, play_match
+from gambol.evaluation.player_sources import is_run, opposition
 from gambol.evaluation.scores import Evaluation, score_episodes
 from gambol.metrics.summaries import EVALUATION_RETURN, WIN_RATE
+from gambol.policy.players import Player
 from gambol.storage.run_folder import find_checkpoint
 
 
@@ -40,7 +41,7 @@ def examine(
     if not (opponents := opponents_of(config)):
         scores = score_episodes(world, players, episodes=episodes, seed=seed, cut_at=cut_at, give_up=give_up)
         return {name: _scalars([Evaluation.of(each)]) for name, each in scores.items()}
-    teams, rates, results = find_seats(world, config.performers), {}, []
+    teams, rates, results = find_teams(world, config.performers), {}, []
     for source in opponents:
         sides = players, opposition(source, config.performers, world)
         match = play_match(world, teams, sides, games=episodes, seed=seed, cut_at=cut_at, give_up=give_up)

@@ -1,43 +1,80 @@
-"""A behaviour that is played and not trained, such as a teacher."""
+"""A behaviour that is played and not trained: in an evaluation, as a teacher, or as an opponent."""
 
-from gambol.buffers.episodes import EpisodeTracker, Tracked
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from gambol.buffers.episodes import EpisodeTracker, Tracked, Turn
 from gambol.core.checks import check_steps
 from gambol.core.steps import Actions, Rows, Steps
 from gambol.core.types import State
-from gambol.evaluation.players import Player, PolicyPlayer, RandomPlayer
+from gambol.policy.players import Player, PolicyPlayer, RandomPlayer
 
 
 class FixedBehavior:
-    """It answers as soon as it has seen a tick, so that its students get the two together.
+    """Follows its agents' episodes, and asks its player for actions when they are first needed."""
 
-    Attributes:
-        answer: what it has yet to give the world.
-    """
+    def __init__(self, name: str, player: Player) -> None:
+        self.name, self.player = name, player
+        self._episodes = EpisodeTracker()
+        self._waiting: Turn | None = None
+        self._answer: Actions | None = None
 
-    def __init__(self, player: Player) -> None:
-        self.player, self._episodes = player, EpisodeTracker()
-        self.answer: Actions | None = None
-
-    def decide(self, steps: Steps) -> tuple[Tracked, Actions | None]:
-        """Before anything else changes, since a person may leave at this point."""
-        check_steps(self.player.name, self.player.spec, steps)
+    def observe(self, steps: Steps) -> Tracked:
+        check_steps(self.name, self.player.spec, steps)
         tick = self._episodes.observe(steps)
-        self.answer = self.player.act(tick.turn) if len(tick.deciding) else None
-        return tick, self.answer
+        self._waiting = tick.turn if len(tick.deciding) else None
+        self._answer = None
+        return tick
+
+    def decide(self) -> Actions | None:
+        """For the agents that wait, if any do. Asking again gives the same answer."""
+        if self._waiting is not None:
+            turn, self._waiting = self._waiting, None
+            self._answer = self.player.act(turn)
+        return self._answer
+
+    def take_actions(self) -> Actions | None:
+        """For the world, which gets each answer once."""
+        answer = self.decide()
+        self._answer = None
+        return answer
+
+    def cut_short(self, rows: Rows) -> Tracked:
+        """End these agents' episodes as they stand. They still act now, and their next rows begin new ones."""
+        ended = replace(rows, reward=np.zeros_like(rows.reward), group_reward=None)
+        return self._episodes.observe(Steps(ended, rows.select(slice(0))))
 
     def abandon_episodes(self) -> None:
         nobody = Rows.empty(self.player.spec)
-        self.decide(Steps(nobody, nobody, lost=self._episodes.ids))
+        self.observe(Steps(nobody, nobody, lost=self._episodes.ids))
 
     def state(self) -> State:
-        agent_memory = self.player.agent_memory.state() if isinstance(self.player, PolicyPlayer) else None
-        rng = self.player.rng.bit_generator.state if isinstance(self.player, RandomPlayer) else None
-        return {"episodes": self._episodes.state(), "answer": self.answer, "recall": agent_memory, "rng": rng}
+        player = self.player
+        return {
+            "episodes": self._episodes.state(),
+            "waiting": self._waiting and self._waiting.rows.to_state(),
+            "answer": self._answer,
+            "agent_memory": player.agent_memory.state() if isinstance(player, PolicyPlayer) else None,
+            "rng": player.rng.bit_generator.state if isinstance(player, RandomPlayer) else None,
+        }
 
     def restore(self, state: State) -> None:
         self._episodes.restore(state["episodes"])
-        self.answer = state["answer"] and Actions(*state["answer"])
-        if isinstance(self.player, PolicyPlayer) and state["recall"]:
-            self.player.agent_memory.restore(state["recall"])
+        self._waiting = state["waiting"] and self._episodes.turn_of(Rows.from_state(state["waiting"]))
+        self._answer = state["answer"] and Actions(*state["answer"])
+        if isinstance(self.player, PolicyPlayer) and state["agent_memory"]:
+            self.player.agent_memory.restore(state["agent_memory"])
         if isinstance(self.player, RandomPlayer) and state["rng"]:
             self.player.rng.bit_generator.state = state["rng"]
+
+
+Key = TypeVar("Key")
+
+
+def actions_of(behaviors: Mapping[Key, FixedBehavior]) -> dict[Key, Actions]:
+    """Those of the ones that have agents waiting."""
+    answers = {key: behavior.take_actions() for key, behavior in behaviors.items()}
+    return {key: actions for key, actions in answers.items() if actions is not None}

@@ -3,67 +3,67 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from gambol.buffers.episodes import EpisodeTracker
 from gambol.core.errors import InputError, WorldError
 from gambol.core.seeds import derive_seed, generator
-from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, Tick
 from gambol.core.teams import interleave, share_of, teams_in, teams_of
 from gambol.core.types import Array, State
-from gambol.core.world import World
+from gambol.core.world import World, WorldWrapper
+from gambol.evaluation.fixed_behavior import FixedBehavior, actions_of
 from gambol.evaluation.game_results import GameResults
-from gambol.evaluation.players import Player, RandomPlayer
-from gambol.evaluation.scores import LONGEST_EPISODE, Evaluation, player_for, score_episodes
+from gambol.evaluation.play import LONGEST_EPISODE, play, player_for
+from gambol.evaluation.scores import Evaluation, score_episodes
+from gambol.policy.players import Player, RandomPlayer
 
 _LONGEST_SEARCH, _LONG_ENOUGH = 2000, 100  # Ticks.
 
 
-class Versus:
+class Versus(WorldWrapper):
     """A world as one team sees it. The other teams are part of the world."""
 
     def __init__(
         self, world: World, team: int, opponents: Mapping[str, Player], games: int = 1, cut_at: int | None = None
     ) -> None:
-        self._world, self._team, self._opponents = world, team, opponents
+        super().__init__(world)
+        self._team, self._players = team, opponents
         self.home, self.away = GameResults(games, cut_at), GameResults(games, cut_at)
         self._waited = 0
-        self._trackers: dict[str, EpisodeTracker] = {}
+        self._opponents: dict[str, FixedBehavior] = {}
         self._at_home: set[str] = set()
-        self._answers: dict[str, tuple[Array, Actions]] = {}
-        if hasattr(world, "picture"):
-            self.picture = world.picture
-
-    @property
-    def specs(self) -> Mapping[str, BehaviorSpec]:
-        return self._world.specs
+        self._is_ours: dict[str, Array] = {}  # For each deciding row.
 
     def reset(self, seed: int) -> Tick:
-        self._trackers = {}
-        return self._filter(self._world.reset(seed))
+        self._opponents = {}
+        return self._filter(self.inner.reset(seed))
 
     def step(self, actions: Mapping[str, Actions]) -> Tick:
         merged = dict(actions)
-        for name, (own, theirs) in self._answers.items():
-            merged[name] = interleave(own, {False: theirs} | ({True: actions[name]} if own.any() else {}))
-        return self._filter(self._world.step(merged))
+        for name, theirs in actions_of(self._opponents).items():
+            ours = {1: actions[name]} if name in actions else {}
+            merged[name] = interleave(self._is_ours[name], {0: theirs} | ours)
+        return self._filter(self.inner.step(merged))
 
     def _filter(self, tick: Tick) -> Tick:
-        self._answers = {}
         others = {name: share_of(steps, self._team, others=True) for name, steps in tick.items()}
         for name, steps in tick.items():
-            self._at_home |= {name} if self._team in teams_in(steps) else set()
-            turn = self._trackers.setdefault(name, EpisodeTracker()).observe(others[name]).turn
-            if len(turn.rows):
-                answer = player_for(name, self._world, self._opponents).act(turn)
-                self._answers[name] = teams_of(steps.deciding) == self._team, answer
+            if self._team in teams_in(steps):
+                self._at_home.add(name)
+            self._is_ours[name] = teams_of(steps.deciding) == self._team
+            if name not in self._opponents and len(others[name].deciding):
+                self._opponents[name] = FixedBehavior(name, player_for(name, self.inner, self._players))
+            if name in self._opponents:
+                self._opponents[name].observe(others[name])
+                self._opponents[name].decide()
         ours = {name: share_of(steps, self._team) for name, steps in tick.items() if name in self._at_home}
         self.home.observe(ours)
         self.away.observe(others)
-        self._waited = 0 if any(len(each.deciding) or len(each.ended) for each in ours.values()) else self._waited + 1
+        has_turn = any(len(each.deciding) or len(each.ended) for each in ours.values())
+        self._waited = 0 if has_turn else self._waited + 1
         if self._waited > LONGEST_EPISODE:
             raise WorldError(f"Team {self._team} has had no turn in {LONGEST_EPISODE:,} steps. Give the game a limit.")
         return ours
@@ -71,22 +71,19 @@ class Versus:
     def has_played(self) -> bool:
         return self.home.done
 
-    def close(self) -> None:
-        self._world.close()
 
-
-def find_seats(world: World, stand_ins: Collection[str] = ()) -> list[int]:
-    """The teams, less any that has only `stand_ins`. It plays at random, since a team shows only when it is to move."""
-    teams: dict[int, bool] = {}
-    tick, rng, ended = world.reset(0), generator(0, "teams"), False
-    for count in range(_LONGEST_SEARCH):
-        for name, steps in tick.items():
-            teams |= {team: teams.get(team, False) or name not in stand_ins for team in teams_in(steps)}
-        ended |= any(len(steps.ended) for steps in tick.values())
-        if len(teams) > 1 and (ended or count >= _LONG_ENOUGH):
-            return sorted(filter(teams.get, teams))
-        turns = {name: EpisodeTracker().observe(steps).turn for name, steps in tick.items() if len(steps.deciding)}
-        tick = world.step({name: RandomPlayer(name, world.specs[name], rng).act(turn) for name, turn in turns.items()})
+def find_teams(world: World, stand_ins: Collection[str] = ()) -> list[int]:
+    """Less any that has only `stand_ins`. It plays at random, since a team shows only when it is to move."""
+    is_trained: dict[int, bool] = {}
+    rng, has_ended = generator(0, "teams"), False
+    ticks = play(world, lambda name: RandomPlayer(name, world.specs[name], rng), 0)
+    for count, tick in enumerate(islice(ticks, _LONGEST_SEARCH)):
+        for name, played in tick.items():
+            for team in teams_in(played.steps):
+                is_trained[team] = is_trained.get(team, False) or name not in stand_ins
+            has_ended |= bool(len(played.steps.ended))
+        if len(is_trained) > 1 and (has_ended or count >= _LONG_ENOUGH):
+            return sorted(team for team, trained in is_trained.items() if trained)
     raise InputError(
         "A match needs two teams, and every agent here is on the same one. Teams come from Team Id in Unity's Behavior "
         "Parameters, from an arena's `teams`, or from env.agents for PettingZoo."
@@ -162,10 +159,7 @@ def play_match(
     match = Match(seats, {name: Evaluation.of(np.concatenate(each)) for name, each in scores.items()})
     if cut_short == match.record.games:
         return replace(match, doubt="Every game was cut short, which counts as a draw. End a game by terminating it.")
-    if (
-        len(teams) == 2
-        and len(theirs) >= 20
-        and abs(match.record.points / match.record.games + np.mean(theirs) - 1) > 0.3
-    ):
+    can_tell = len(teams) == 2 and len(theirs) >= 20
+    if can_tell and abs(match.record.points / match.record.games + np.mean(theirs) - 1) > 0.3:
         return replace(match, doubt="Both sides often win, or both lose. A result is the sign of a game's last reward.")
     return match

@@ -5,14 +5,11 @@ from collections.abc import Mapping
 
 from gambol.buffers.demonstrations.data import Demonstrations
 from gambol.buffers.demonstrations.recorder import Recorder
-from gambol.buffers.episodes import EpisodeTracker
-from gambol.core.checks import check_steps
 from gambol.core.errors import InputError, WorldError, suggest
 from gambol.core.seeds import derive_seed
-from gambol.core.steps import Actions
 from gambol.core.world import World
-from gambol.evaluation.players import Player
-from gambol.evaluation.scores import LONGEST_EPISODE, player_for
+from gambol.evaluation.play import LONGEST_EPISODE, Played, play
+from gambol.policy.players import Player
 
 
 def record(
@@ -25,23 +22,23 @@ def record(
         raise InputError(f"There is no behavior {behavior!r}. {suggest(behavior or '', players)}")
     subject = players[behavior] if behavior else next(iter(players.values()))
     recorder = Recorder(subject.name, subject.spec, episodes)
-    trackers: dict[str, EpisodeTracker] = {}
     with contextlib.suppress(KeyboardInterrupt):
-        tick = world.reset(derive_seed(seed, "recording"))
-        while recorder.ended < episodes:
-            actions: dict[str, Actions] = {}
-            for name, steps in tick.items():
-                player = player_for(name, world, players)
-                check_steps(name, player.spec, steps)
-                tracked = trackers.setdefault(name, EpisodeTracker()).observe(steps)
-                if tracked.ages.max(initial=0) >= LONGEST_EPISODE:
+        for tick in play(world, players, derive_seed(seed, "recording")):
+            for name, played in tick.items():
+                if played.tracked.ages.max(initial=0) >= LONGEST_EPISODE:
                     raise WorldError(
                         f"An episode of {name!r} has not ended after {LONGEST_EPISODE:,} steps. Give it a time limit."
                     )
-                try:
-                    actions |= {name: player.act(tracked.turn)} if len(tracked.deciding) else {}
-                finally:
-                    if player is subject:
-                        recorder.add(tracked, actions.get(name))
-            tick = world.step(actions)
+                if played.behavior.player is subject:
+                    _add(recorder, played)
+            if recorder.ended >= episodes:
+                break
     return recorder.finish()
+
+
+def _add(recorder: Recorder, played: Played) -> None:
+    actions = None
+    try:
+        actions = played.behavior.decide()
+    finally:  # A person may leave rather than answer.
+        recorder.add(played.tracked, actions)

@@ -6,20 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gambol.buffers.episodes import EpisodeTracker, Tracked, Turn
+from gambol.buffers.episodes import Tracked
 from gambol.buffers.equal_shares import EqualShares
-from gambol.core.checks import check_steps
-from gambol.core.errors import InputError, WorldError
+from gambol.core.errors import WorldError
 from gambol.core.seeds import derive_seed, generator
-from gambol.core.steps import SUCCESS, Steps
+from gambol.core.steps import SUCCESS
 from gambol.core.types import Array, State
 from gambol.core.world import World
-from gambol.evaluation.players import Player, PolicyPlayer
+from gambol.evaluation.play import LONGEST_EPISODE, Played, play
+from gambol.policy.players import Player, PolicyPlayer
 from gambol.policy.policy import Policy
 
 log = logging.getLogger(__name__)
-
-LONGEST_EPISODE = 200_000
 
 
 _SCORE = np.dtype([(name, "f8") for name in ("return", "length", "success", "group_return", "whole")])
@@ -70,30 +68,32 @@ class Evaluation:
 
 
 class _Scorer:
-    def __init__(self, name: str, player: Player, wanted: int, cut_at: int | None, *, games: bool) -> None:
-        self.name, self.player, self._cut_at, self._games = name, player, cut_at, games
-        self._tracker = EpisodeTracker()
+    """One behaviour's episodes. With `games`, a group's count as one."""
+
+    def __init__(self, name: str, wanted: int, cut_at: int | None, *, games: bool) -> None:
+        self.name, self._cut_at, self._games = name, cut_at, games
         self._episodes = EqualShares[tuple[float, ...]](wanted)
+        self._playing: set[int] = set()
         self.done = self._has_group_rewards = False
         self._scores: list[tuple[float, ...]] = []
         self.cuts = 0
 
-    def observe(self, steps: Steps) -> Turn:
-        check_steps(self.name, self.player.spec, steps)
+    def observe(self, played: Played) -> None:
+        steps, tick, behavior = played
         self._has_group_rewards |= steps.ended.group_reward is not None or steps.deciding.group_reward is not None
         self._episodes.tick()
-        tick = self._track(steps)
+        self._count(tick)
         if self._cut_at and (endless := tick.ages >= self._cut_at).any():
-            # Score them as they stand. Their agents' next rows then begin new episodes.
-            rows = steps.deciding.select(endless)
-            rows.reward, rows.group_reward, self.cuts = np.zeros_like(rows.reward), None, self.cuts + 1
-            self._track(Steps(rows, rows.select(slice(0))))
-        return tick.turn
+            self.cuts += 1
+            self._count(behavior.cut_short(steps.deciding.select(endless)))
 
-    def _track(self, steps: Steps) -> Tracked:
-        for agent in np.intersect1d(steps.lost, self._tracker.ids).tolist() if len(steps.lost) else ():
-            self._episodes.end(agent, None)
-        tick = self._tracker.observe(steps)
+    def _end(self, agent: int, score: tuple[float, ...] | None) -> None:
+        self._playing.remove(agent)
+        self._episodes.end(agent, score)
+
+    def _count(self, tick: Tracked) -> None:
+        for agent in sorted(self._playing.intersection(tick.lost.tolist())):
+            self._end(agent, None)
         if ended := tick.ended:
             unknown = np.full(len(ended.rows), np.nan)
             shared = ended.group_returns if self._has_group_rewards else unknown
@@ -101,8 +101,10 @@ class _Scorer:
             scores = np.column_stack([ended.returns, ended.lengths, success, shared, ended.whole]).tolist()
             counted = ended.closing if self._games else np.ones(len(scores), bool)
             for agent, score, counts in zip(ended.rows.ids.tolist(), scores, counted, strict=True):
-                self._episodes.end(agent, tuple(score) if counts else None)
-        self._episodes.begin(tick.deciding.ids[tick.ages == 0].tolist())
+                self._end(agent, tuple(score) if counts else None)
+        begun = tick.deciding.ids[tick.ages == 0].tolist()
+        self._playing.update(begun)
+        self._episodes.begin(begun)
         if not self.done and (ended or len(tick.lost)) and self._episodes.done:
             self.done, self._scores = True, self._episodes.results()  # Other behaviours may keep the world going.
         if not self.done and tick.ages.max(initial=0) >= LONGEST_EPISODE:
@@ -110,7 +112,6 @@ class _Scorer:
                 f"An evaluation episode of {self.name!r} has not ended after {LONGEST_EPISODE:,} steps. Give the "
                 "environment a time limit, such as the TimeLimit wrapper."
             )
-        return tick
 
     def scores(self) -> Array:
         return np.array(self._episodes.results(fill=True) if self._games else self._scores, _SCORE)
@@ -142,30 +143,17 @@ def score_episodes(
     group's episodes count as one.
     """
     scorers: dict[str, _Scorer] = {}
-    tick = world.reset(derive_seed(seed, "evaluation"))
-    while not give_up():
-        actions = {}
-        for name, steps in tick.items():
+    for tick in play(world, players, derive_seed(seed, "evaluation")):
+        if give_up():
+            return {}
+        for name, played in tick.items():
             if name not in scorers:
-                scorers[name] = _Scorer(name, player_for(name, world, players), episodes, cut_at, games=bool(until))
-            turn = scorers[name].observe(steps)
-            if len(turn.rows):
-                actions[name] = scorers[name].player.act(turn)
-        if until() if until else scorers and all(scorer.done for scorer in scorers.values()):
-            if any(scorer.cuts for scorer in scorers.values()):
-                log.warning(f"Evaluation cut episodes short at {cut_at:,} steps. The environment needs a time limit.")
-            return {each.player.name: scores for each in scorers.values() if len(scores := each.scores())}
-        tick = world.step(actions)
-    return {}
-
-
-def player_for(name: str, world: World, policies: Mapping[str, Player]) -> Player:
-    if name not in policies and not len(policies) == len(world.specs) == 1:
-        raise InputError(f"The environment has a behavior {name!r}, but there are policies only for {list(policies)}.")
-    policy = policies.get(name) or next(iter(policies.values()))
-    if not policy.spec.fits(world.specs[name]):
-        raise InputError(
-            f"Policy {policy.name!r} has {policy.spec}, but the environment has {world.specs[name]}. Use the "
-            "environment, arguments and wrappers that it was trained with."
-        )
-    return policy
+                scorers[name] = _Scorer(played.behavior.player.name, episodes, cut_at, games=bool(until))
+            scorers[name].observe(played)
+        everyone_is_done = bool(scorers) and all(scorer.done for scorer in scorers.values())
+        if until() if until else everyone_is_done:
+            break
+    if any(scorer.cuts for scorer in scorers.values()):
+        log.warning(f"Evaluation cut episodes short at {cut_at:,} steps. The environment needs a time limit.")
+    scores = {scorer.name: scorer.scores() for scorer in scorers.values()}
+    return {name: each for name, each in scores.items() if len(each)}

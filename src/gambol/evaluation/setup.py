@@ -12,19 +12,19 @@ from gambol.core.errors import InputError
 from gambol.core.samplers import Sampler
 from gambol.core.seeds import generator
 from gambol.core.types import State
-from gambol.core.world import World
-from gambol.envs.arenas.arena import Arena
+from gambol.core.world import Scripted, World
+from gambol.envs.choosing import engine_for, names_environment
 from gambol.envs.curriculum import Curriculum
-from gambol.envs.environment import Environment
-from gambol.envs.names import is_arena
+from gambol.envs.engine import OpenOptions
 from gambol.evaluation.configured import examine
-from gambol.evaluation.players import Player, RandomPlayer, ScriptedPlayer, opposition, stand_ins
+from gambol.evaluation.player_sources import opposition, stand_ins
 from gambol.evaluation.scores import players_of
 from gambol.metrics.summaries import EVALUATION_RETURN
 from gambol.networks.devices import using_threads
+from gambol.policy.players import Player, RandomPlayer, ScriptedPlayer
 from gambol.policy.policy import Policy
 from gambol.storage.run_folder import find_checkpoint
-from gambol.storage.trust import load_trusted, require_shown_environment
+from gambol.storage.trust import load_trusted, require_shown_environment, require_shown_plug_ins
 
 # These stay when a policy plays in another environment. Arguments belong to the old one.
 _SHAPING_WHAT_IS_SEEN = ("wrappers", "action_repeat", "agents", "pictures", "observations")
@@ -50,17 +50,20 @@ class EvaluationSetup:
     ) -> "EvaluationSetup":
         """`name` is a run, an arena or, for `random` actions, any environment."""
         path = Path(name).expanduser()
-        if not path.exists() and (is_arena(name) or ":" in name[2:] or (random and len(path.parts) == 1)):
+        if not path.exists() and (names_environment(name) or (random and len(path.parts) == 1)):
             if env or which != "latest":
                 raise InputError(f"{name} is an environment and not a run, so --env and --checkpoint do not apply.")
             config = Request([Layer({"env": {"id": name}})], overrides).resolve([]).config
             curriculum = Curriculum(config.parameters, seed)
             return EvaluationSetup(config, curriculum.values(), seed, random=random)
         checkpoint = find_checkpoint(path, which)
+        require_shown_plug_ins(checkpoint)
         saved = checkpoint.manifest["config"]
         typed = list(overrides)
         if env not in (None, saved["env"]["id"]):
             kept = {key: value for key, value in saved["env"].items() if key in _SHAPING_WHAT_IS_SEEN}
+            if saved["env"].get("engine"):
+                kept |= {key: saved["env"][key] for key in ("engine", "kwargs")}
             saved = {**saved, "env": {"id": env, **kept}}
         config = Request([Layer(saved)], overrides).resolve([]).config
         if env:
@@ -75,21 +78,13 @@ class EvaluationSetup:
 
     def for_pictures(self) -> "EvaluationSetup":
         """With one copy of the environment, which renders."""
-        env, environment = self.config.env, Environment(self.config)
-        if environment.is_unity:
-            raise InputError(
-                "Unity sends no picture of its scene. To watch it, use `gambol train --resume --inference`."
-            )
-        native = environment.is_arena and not env.wrappers
-        kwargs = env.kwargs if native else {**env.kwargs, "render_mode": "rgb_array"}
-        env = env.model_copy(update={"num_envs": None, "workers": 0, "kwargs": kwargs})
-        return replace(self, config=self.config.model_copy(update={"env": env}))
+        return replace(self, config=engine_for(self.config).for_pictures())
 
     @contextlib.contextmanager
     def opened(self, episodes: int) -> Iterator[tuple[World, dict[str, Player]]]:
         behavior = next(iter(self.policies)) if len(self.policies) == 1 else None
-        environment = Environment(self.config, behavior=behavior, for_matches=self.for_matches)
-        with contextlib.closing(environment.open(self.parameters, episodes)) as world:
+        engine = engine_for(self.config, OpenOptions(behavior=behavior, for_matches=self.for_matches))
+        with contextlib.closing(engine.open(self.parameters, episodes)) as world:
             yield world, self._players(world)
 
     def opponents(self, source: str, world: World) -> dict[str, Player]:
@@ -105,11 +100,11 @@ class EvaluationSetup:
         if self.policies:
             players = players_of(self.policies, self.seed, deterministic=not self.stochastic)
             return players | stand_ins(self.config.performers, world)
-        if not isinstance(arena := getattr(world, "inner", world), Arena):
+        if not isinstance(world, Scripted):
             raise InputError(
                 f"Only an arena without wrappers has a scripted player. For {self.config.env.id}, add --random."
             )
-        return {name: ScriptedPlayer(name, arena) for name in arena.specs}
+        return {name: ScriptedPlayer(name, spec, world) for name, spec in world.specs.items()}
 
 
 def final_scores(run: Path, episodes: int) -> dict[str, State]:

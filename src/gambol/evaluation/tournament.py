@@ -9,7 +9,7 @@ import numpy as np
 
 from gambol.core.errors import InputError
 from gambol.core.types import Array, State
-from gambol.evaluation.matches import find_seats, play_match
+from gambol.evaluation.matches import find_teams, play_match
 from gambol.evaluation.ratings import fitted_ratings
 from gambol.evaluation.setup import EvaluationSetup
 from gambol.storage.run_folder import RunFolder
@@ -42,7 +42,7 @@ def play_tournament(trial: EvaluationSetup, run: Path, games: int) -> Tournament
         steps = [steps[round(place)] for place in np.linspace(0, len(steps) - 1, LARGEST_TOURNAMENT)]
     points, played = np.zeros((2, len(steps), len(steps)))
     with trial.opened(games) as (world, _):
-        if len(teams := find_seats(world, trial.config.performers)) < 2:
+        if len(teams := find_teams(world, trial.config.performers)) < 2:
             raise InputError("A league needs a run that was trained on both sides. Use --against for each checkpoint.")
         entrants = [trial.opponents(str(checkpoints.find(step).path), world) for step in steps]
         for one, other in combinations(range(len(steps)), 2):

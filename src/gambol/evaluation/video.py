@@ -1,4 +1,4 @@
-"""Players at work, as a film or in a window."""
+"""Showing play, as a video file or in a window."""
 
 import contextlib
 import io
@@ -10,15 +10,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from gambol.buffers.episodes import EpisodeTracker
 from gambol.core.errors import InputError
 from gambol.core.imports import import_extra
 from gambol.core.seeds import derive_seed
 from gambol.core.types import Array
 from gambol.core.world import Pictured, World
-from gambol.evaluation.players import Player
-from gambol.evaluation.scores import player_for
+from gambol.evaluation.play import play
 from gambol.evaluation.window import Window
+from gambol.policy.players import Player
 from gambol.storage.files import write_for_user
 
 LONGEST_FILM = 300  # Seconds.
@@ -37,24 +36,21 @@ def check_film(path: Path, seconds: int) -> None:
         import_extra("imageio_ffmpeg", "video", "Writing .mp4")
 
 
-def play(world: World, players: Mapping[str, Player], seed: int, seconds: float | None, repeat: int = 1) -> Frames:
+def frames(world: World, players: Mapping[str, Player], seed: int, seconds: float | None, repeat: int = 1) -> Frames:
     """Pictures of episode after episode, each with how long to show it. `repeat` is the world's action repeat."""
     if not isinstance(world, Pictured):
         raise InputError("This environment has no picture to show. To watch a Unity scene, use `train --inference`.")
-    trackers: dict[str, EpisodeTracker] = {}
-    tick, elapsed = world.reset(derive_seed(seed, "evaluation")), 0.0
+    ticks = play(world, players, derive_seed(seed, "evaluation"))
+    next(ticks)
+    elapsed = 0.0
     while seconds is None or elapsed < seconds - 1e-9:
         image, step = world.picture()
-        steps = max(round(_FASTEST / (step * repeat) + 0.49), 1)
-        elapsed += steps * step * repeat
-        yield image, steps * step * repeat
-        for _ in range(steps):
-            turns = {
-                name: trackers.setdefault(name, EpisodeTracker()).observe(each).turn for name, each in tick.items()
-            }
-            tick = world.step(
-                {name: player_for(name, world, players).act(turn) for name, turn in turns.items() if len(turn.rows)}
-            )
+        ticks_in_frame = max(round(_FASTEST / (step * repeat) + 0.49), 1)
+        duration = ticks_in_frame * step * repeat
+        elapsed += duration
+        yield image, duration
+        for _ in range(ticks_in_frame):
+            next(ticks)
 
 
 def write_film(frames: Frames, path: Path) -> None:

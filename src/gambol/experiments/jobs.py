@@ -11,14 +11,13 @@ from typing import NamedTuple, Protocol
 from gambol.config.layers import Layer, setting_layer
 from gambol.config.resolve import Request
 from gambol.config.schema import Config
-from gambol.core.errors import DivergedError, GambolError, InputError, suggest
+from gambol.core.errors import DivergedError, GambolError, suggest
 from gambol.core.types import State
-from gambol.envs.environment import Environment
+from gambol.envs.choosing import named_engine
 from gambol.storage import record
 from gambol.storage.run_folder import RunFolder
 
 WAITING = "waiting"
-_PORTS = 4000  # That an experiment's Unity players take in turn.
 
 
 @dataclass(frozen=True)
@@ -73,17 +72,9 @@ class Runner(Protocol):
 
 def placed(config: Config, home: Path, name: str, seed: int, number: int) -> Config:
     """As the run `home/name`, which is the experiment's `number`th: on one thread, and on ports of its own."""
-    if (environment := Environment(config)).is_editor:
-        raise InputError(
-            "An experiment makes many runs, and there is one Unity Editor. Name a build or a task with --env."
-        )
+    config = named_engine(config).for_experiment(number)
     run = config.run.model_copy(update={"id": f"{home.name}/{name}", "results_dir": str(home.parent), "ray": None})
-    update = {"run": run, "seed": seed, "threads": config.threads or 1}
-    if environment.is_unity:
-        needed = (config.env.num_envs or 1) + 1
-        port = config.unity.base_port + number % max(_PORTS // needed, 1) * needed
-        update["unity"] = config.unity.model_copy(update={"base_port": port})
-    return config.model_copy(update=update)
+    return config.model_copy(update={"run": run, "seed": seed, "threads": config.threads or 1})
 
 
 def failed(job: Job, error: str, status: str = record.FAILED) -> Outcome:

@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from gambol.config.schema import Config
-from gambol.envs.environment import Environment
+from gambol.envs.choosing import named_engine
 from gambol.envs.workers.process import SPAWN, ignore_signals
 from gambol.experiments.jobs import Job, Outcome, carry_out, failed
 
@@ -21,8 +21,7 @@ _SLOWEST_SAVE = 60.0  # Seconds.
 
 
 def cores_for(config: Config) -> int:
-    players = (config.env.num_envs or 1) if Environment(config).is_unity else 0
-    return max(config.threads or 1, config.env.workers, players)
+    return max(config.threads or 1, named_engine(config).processes)
 
 
 def usable_cores() -> int:

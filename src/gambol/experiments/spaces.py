@@ -5,50 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gambol.config.algorithms import family_of
+from gambol.config.algorithms import ALGORITHMS, family_of
 from gambol.config.layers import Layer, dotted, setting_layer
-from gambol.config.learners import ActorCriticConfig, ArsConfig, BcConfig, DqnConfig, PpoConfig
 from gambol.config.resolve import Request
 from gambol.config.schema import Config
 from gambol.config.yaml_reader import Document, KeyPath, read_yaml
 from gambol.core.errors import InputError
 from gambol.core.types import State
-
-
-def _log(low: float, high: float) -> State:
-    return {"low": low, "high": high, "log": True}
-
-
-_DISCOUNT = {"rewards.extrinsic.gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999]}
-_REPLAYING = _DISCOUNT | {"learner.learning_rate": _log(3e-5, 1e-2), "learner.batch_size": [64, 128, 256]}
-_DEFAULTS: dict[type, State] = {
-    PpoConfig: _DISCOUNT
-    | {
-        "learner.learning_rate": _log(3e-5, 1e-2),
-        "learner.buffer_size": [256, 512, 1024, 2048, 4096, 8192],
-        "learner.batch_size": [64, 128, 256, 512],
-        "learner.epochs": [3, 5, 10, 20],
-        "learner.clip_range": [0.1, 0.2, 0.3],
-        "learner.gae_lambda": [0.8, 0.9, 0.95, 0.98],
-        "learner.entropy_weight": _log(1e-5, 0.05),
-    },
-    ActorCriticConfig: _REPLAYING | {"learner.tau": _log(0.002, 0.1), "learner.n_steps": [1, 3, 5]},
-    DqnConfig: _REPLAYING
-    | {
-        "learner.target_every": _log(10, 5000),
-        "learner.steps_per_update": [1, 2, 4, 8],
-        "learner.epsilon_share": _log(0.02, 0.5),
-        "learner.epsilon_end": _log(0.005, 0.2),
-        "learner.n_steps": [1, 3, 5],
-    },
-    ArsConfig: {
-        "learner.learning_rate": _log(1e-3, 0.2),
-        "learner.noise_std": _log(5e-3, 0.5),
-        "learner.directions": [4, 8, 16, 32, 64],
-    },
-    BcConfig: {"learner.learning_rate": _log(1e-4, 1e-2), "learner.batch_size": [32, 64, 128, 256]},
-}
-_A2C = {"learner.buffer_size": [16, 32, 64, 128, 256]}
 
 
 def with_settings(base: State, settings: State, place: str = "tune") -> Config:
@@ -76,13 +39,8 @@ def default_space(base: State) -> State:
     if len({*trained.values()}) > 1:
         raise InputError("The behaviors use different algorithms, so there is no usual space. Give one with --space.")
     algo = next(iter(trained.values()), config.algo)
-    space = next(each for family, each in _DEFAULTS.items() if issubclass(family_of(algo), family))
-    if algo == "a2c":  # It takes one step on each buffer, so it never clips.
-        space = {
-            key: each
-            for key, each in space.items()
-            if key.partition(".")[2] not in ("batch_size", "epochs", "clip_range")
-        } | _A2C
+    algorithm = ALGORITHMS.find(algo)
+    space = dict(algorithm.search_space or algorithm.settings.search_space)
     if sizes := space.get("learner.buffer_size"):  # Each stage of a trial must hold some updates.
         steps = min(each.steps for each in config.behaviors.values() or [config])
         space = space | {"learner.buffer_size": [each for each in sizes if 9 * each <= steps] or sizes[:1]}

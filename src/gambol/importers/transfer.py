@@ -2,19 +2,37 @@
 
 import logging
 from pathlib import Path
+from typing import NamedTuple
 
+from gambol.algorithms.learner import Learner
+from gambol.config.behavior import BehaviorConfig
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.core.spaces import reinterpret
 from gambol.core.types import State
 from gambol.importers.mlagents_run import read_status, read_torch_file, torch_files
 from gambol.importers.sb3_archive import read_archive
+from gambol.policy.policy import Policy
 from gambol.storage.loading import LoadedWeights, read_weights
-from gambol.storage.run_folder import RunFolder, find_checkpoint
-from gambol.training.behavior_trainer import BehaviorTrainer
-from gambol.training.configuring import donor_path
+from gambol.storage.run_folder import RunFolder, find_checkpoint, initial_weights_path
 
 log = logging.getLogger(__name__)
+
+
+class Recipient(NamedTuple):
+    """A behaviour that is about to start."""
+
+    name: str
+    policy: Policy
+    learner: Learner
+    config: BehaviorConfig
+
+
+class Start(NamedTuple):
+    """Where it starts from. Only a run that is taken over has got anywhere."""
+
+    steps: int = 0
+    rating: float | None = None
 
 
 def _read(path: Path) -> dict[str, LoadedWeights]:
@@ -37,65 +55,67 @@ class WeightSource:
         self._source: Path | None = None
         self._offers: dict[str, LoadedWeights] = {}
         if config.run.initialize_from is not None:
-            self._source = donor_path(config.run)
+            self._source = initial_weights_path(config.run)
             if not config.run.resume:  # At once, since `--force` may be about to move it.
                 self._offers = _read(self._source)
 
-    def give(self, trainer: BehaviorTrainer, *, only_behavior: bool) -> None:
-        name = trainer.name
+    def give(self, recipient: Recipient, *, only_behavior: bool) -> Start:
+        name = recipient.name
         if name in self._takeovers:
-            _take_over(trainer, read_torch_file(self._takeovers[name]), self._run_id)
-            trainer.rating = (read_status(self._folder.path, "elo") or {}).get(name)
-        elif trainer.config.init_path:
-            path = Path(trainer.config.init_path).expanduser()
+            offer = read_torch_file(self._takeovers[name])
+            _take_over(recipient, offer, self._run_id)
+            ratings = read_status(self._folder.path, "elo") or {}
+            return Start(offer.steps, ratings.get(name))
+        if recipient.config.init_path:
+            path = Path(recipient.config.init_path).expanduser()
             if self._source and len(path.parts) == 1:
                 path = self._source / name / path
-            _initialize(trainer, _read(path), only_behavior=True)
+            _initialize(recipient, _read(path), only_behavior=True)
         elif self._takeovers:
             log.warning(f"The ML-Agents run has {list(self._takeovers)} but no {name!r}, which starts afresh.")
         elif self._source:
-            _initialize(trainer, self._offers or _read(self._source), only_behavior=only_behavior)
+            _initialize(recipient, self._offers or _read(self._source), only_behavior=only_behavior)
+        return Start()
 
 
-def _initialize(trainer: BehaviorTrainer, offers: dict[str, LoadedWeights], *, only_behavior: bool) -> None:
-    offer = offers.get(next(iter(offers)) if only_behavior and len(offers) == 1 else trainer.name)
+def _initialize(recipient: Recipient, offers: dict[str, LoadedWeights], *, only_behavior: bool) -> None:
+    offer = offers.get(next(iter(offers)) if only_behavior and len(offers) == 1 else recipient.name)
     if offer is None:
-        log.warning(f"The run to start from has {list(offers)} but no {trainer.name!r}, which starts afresh.")
+        log.warning(f"The run to start from has {list(offers)} but no {recipient.name!r}, which starts afresh.")
         return
-    loaded, skipped = _inherit(trainer, offer)
+    loaded, skipped = _inherit(recipient, offer)
     if not loaded:
-        raise InputError(f"Nothing in {offer.label} fits behavior {trainer.name!r}: {'; '.join(skipped)}.")
-    log.info(f"{trainer.name} starts from {loaded} weight arrays of {offer.label}.")
+        raise InputError(f"Nothing in {offer.label} fits behavior {recipient.name!r}: {'; '.join(skipped)}.")
+    log.info(f"{recipient.name} starts from {loaded} weight arrays of {offer.label}.")
     if skipped:
-        log.warning(f"{trainer.name} did not load: {'; '.join(skipped)}.")
+        log.warning(f"{recipient.name} did not load: {'; '.join(skipped)}.")
 
 
-def _take_over(trainer: BehaviorTrainer, offer: LoadedWeights, run_id: str) -> None:
-    skipped = _inherit(trainer, offer)[1]
-    if offer.settings["squash"] and not trainer.policy.plain:  # SAC's critics share their encoders here, and not there.
+def _take_over(recipient: Recipient, offer: LoadedWeights, run_id: str) -> None:
+    skipped = _inherit(recipient, offer)[1]
+    if offer.settings["squash"] and not recipient.policy.plain:  # Only our SAC critics share encoders.
         skipped = [each for each in skipped if not each.startswith("critic.")]
-        log.warning(f"The critics of {trainer.name} start afresh, so its actor waits while they catch up.")
-    elif trainer.config.algo == "poca":
+        log.warning(f"The critics of {recipient.name} start afresh, so its actor waits while they catch up.")
+    elif recipient.config.algo == "poca":
         skipped = [each for each in skipped if not each.startswith("critic.")]
-        log.warning(f"The critic of {trainer.name} starts afresh, since POCA's has another form here.")
+        log.warning(f"The critic of {recipient.name} starts afresh, since POCA's has another form here.")
     if skipped:
         raise InputError(
-            f"{offer.label} does not fit behavior {trainer.name!r} as configured: {'; '.join(skipped)}. Use the config "
-            f"that it was trained with, or start a new run with --initialize-from {run_id}."
+            f"{offer.label} does not fit behavior {recipient.name!r} as configured: {'; '.join(skipped)}. Use the "
+            f"config that it was trained with, or start a new run with --initialize-from {run_id}."
         )
-    trainer.steps = trainer.counted = offer.steps
     optimizer = "with its optimiser" if offer.optimizer else "with a fresh optimiser"
-    log.info(f"{trainer.name} goes on from step {offer.steps:,} of {offer.label}, {optimizer}.")
+    log.info(f"{recipient.name} goes on from step {offer.steps:,} of {offer.label}, {optimizer}.")
 
 
-def _inherit(trainer: BehaviorTrainer, offer: LoadedWeights) -> tuple[int, list[str]]:
+def _inherit(recipient: Recipient, offer: LoadedWeights) -> tuple[int, list[str]]:
     """Copy every array whose name and shape match. Returns how many did, and what did not."""
-    policy, learner = trainer.policy.state(), trainer.learner.state()
+    policy, learner = recipient.policy.state(), recipient.learner.state()
     loaded, skipped = 0, []
     for network, mine in {"actor": policy["actor"], **learner["networks"]}.items():
         theirs: State = offer.networks.get(network, mine if network == "temperature" else {})  # Often not saved.
         fits = {key: each.shape for key, each in mine.items()} == {key: each.shape for key, each in theirs.items()}
-        if network == "critic" and not fits and ("targets" in learner or trainer.config.algo == "poca"):
+        if network == "critic" and not fits and ("targets" in learner or recipient.config.algo == "poca"):
             skipped.append("critic.* (its form differs)")  # Part of such a critic is worse than none.
             continue
         for key in mine | theirs:
@@ -113,10 +133,10 @@ def _inherit(trainer: BehaviorTrainer, offer: LoadedWeights) -> tuple[int, list[
             own.update(other)
         else:
             skipped.append(f"the normaliser of sensor {sensor}")
-    trainer.policy.restore(policy)
-    trainer.learner.restore(learner)
-    trainer.learner.inherited()
-    spec = trainer.policy.spec
+    recipient.policy.restore(policy)
+    recipient.learner.restore(learner)
+    recipient.learner.inherited()
+    spec = recipient.policy.spec
     if (
         offer.spec
         and offer.spec.actions == spec.actions

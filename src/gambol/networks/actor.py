@@ -78,9 +78,10 @@ class Actor(nn.Module):
         dense = self.body if trunk is None else trunk.dense if trunk.encoder.trivial else None
         self._parts = (dense, trunk and trunk.lstm, self.head, self.log_std, None if fold is None else fold.numpy())
 
-    def forward(self, inputs: Inputs) -> Heads:
+    def forward(self, inputs: Inputs, *, through_noise: bool = True) -> Heads:
+        """With `through_noise`, the features get a gradient from the gSDE noise that they make, too."""
         features = self.body.forward(inputs)
-        return self._split(features, self.head.forward(features))
+        return self._split(features if through_noise else features.detach(), self.head.forward(features))
 
     def noise_spreads(self) -> Tensor:
         """gSDE's [features, n or 1] spreads."""

@@ -166,9 +166,12 @@ class Ensemble(nn.Module):
 
         return torch.stack(outputs).view(len(outputs), len(x), *self._shape), backward
 
-    def forward(self, x: Tensor, rng: np.random.Generator | None = None) -> Tensor:
-        outputs = [
-            head.forward(body.forward(x) if isinstance(body, Dense) else body.forward(x, rng, learning=False))
-            for body, head in self._members
-        ]
+    def forward(
+        self, x: Tensor, rng: np.random.Generator | None = None, *, learning: bool = False, first_only: bool = False
+    ) -> Tensor:
+        """The values for what `join` gives. `rng` draws the dropout, and when `learning`, batch statistics are used."""
+        outputs = []
+        for body, head in self._members[:1] if first_only else self._members:
+            hidden = body.forward(x) if isinstance(body, Dense) else body.forward(x, rng, learning=learning)
+            outputs.append(head.forward(hidden))
         return torch.stack(outputs).view(len(outputs), len(x), *self._shape)

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from gambol.config.learners import OptimizerConfig
 from gambol.core.errors import DivergedError
 from gambol.core.types import State
+from gambol.networks.weights import load_weights, weights_of
 
 Network = TypeVar("Network", bound=nn.Module)
 Scalar: TypeAlias = Any  # A float or, while it is being compiled, a tensor that holds one.
@@ -43,6 +44,7 @@ class Optimizer:
     def __init__(self, parameters: Mapping[str, nn.Parameter], config: OptimizerConfig, behavior: str = "") -> None:
         self._config, self._behavior = config, behavior
         self._steps = 0
+        self._parameters = list(parameters.values())
         self._places: dict[str, tuple[int, torch.Size]] = {}
         size = 0
         for name, parameter in parameters.items():
@@ -108,12 +110,20 @@ class Optimizer:
         else:
             self.weights.addcdiv_(direction, spread, value=rate)
 
-    def descend(self, loss: Tensor, learning_rate: float) -> None:
-        """One checked step down a loss that autograd has followed."""
+    def differentiate(self, loss: Tensor) -> None:
+        """Fill its parameters' `.grad` by autograd, and leave that of any others alone."""
+        if loss.ndim or not loss.requires_grad:
+            problem = f"has the shape {list(loss.shape)}" if loss.ndim else "does not depend on any weights"
+            raise ValueError(f"a loss must be one number that carries a gradient, and this {problem}")
         self.gradient.zero_()
-        loss.backward()  # type: ignore[no-untyped-call]
+        trained = [each for each in self._parameters if each.requires_grad]
+        torch.autograd.backward(loss, inputs=trained, retain_graph=True)  # Another loss may share part of the graph.
+
+    def descend(self, loss: Tensor, learning_rate: float, max_gradient_norm: float | None = None) -> None:
+        """One checked step down a loss that autograd has followed."""
+        self.differentiate(loss)
         with torch.no_grad():
-            self.step(learning_rate, checked=True)
+            self.step(learning_rate, max_gradient_norm, checked=True)
 
     def sibling(self) -> "Optimizer":
         """An Adam for another loss on the same weights, with moments of its own."""
@@ -160,10 +170,22 @@ class Target(Generic[Network]):
             parameter.data, parameter.grad = optimizer.view(self._weights, name), None
         self._buffers = list(zip(self.network.buffers(), network.buffers(), strict=True))
 
+    def __call__(self, *inputs: Any) -> Any:
+        """The copy's outputs, which carry no gradient."""
+        with torch.no_grad():
+            return self.network(*inputs)
+
     def follow(self, share: float) -> None:
+        """Move this share of the way to the network's weights."""
         self._weights.lerp_(self._source, share)
         for own, theirs in self._buffers:
             own.copy_(theirs)
+
+    def state(self) -> State:
+        return weights_of(self.network)
+
+    def restore(self, state: State) -> None:
+        load_weights(self.network, state)
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gambol.buffers.episodes import Tracked
 from gambol.config.network import NetworkConfig
 from gambol.core.errors import InputError, suggest
 from gambol.core.per_agent import PerAgent
@@ -91,6 +92,17 @@ class AgentMemory:
             )
         ]
         return (*seen, *(carried[name] for name in ("previous action", "memory") if name in carried))
+
+    def see_tick(self, tick: Tracked) -> Tracked:
+        """`see`, for all of a tick's rows."""
+        if not self.view.changes:
+            return tick
+        ended = tick.ended
+        if ended:
+            last_seen = self.see(ended.rows.observations, ended.slots, ended.lengths)
+            ended = ended._replace(rows=replace(ended.rows, observations=last_seen))
+        seen = self.see(tick.deciding.observations, tick.slots, tick.ages)
+        return tick._replace(ended=ended, deciding=replace(tick.deciding, observations=seen))
 
     def remember(self, slots: Array, seen: Sequence[Array], actions: Actions, memory: Array | None) -> None:
         for name, carried in self._carried.items():

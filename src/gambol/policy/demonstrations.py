@@ -1,19 +1,14 @@
 """Demonstrations as a network sees them."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from gambol.buffers.demonstrations import reading
 from gambol.buffers.demonstrations.data import Demonstrations
-from gambol.buffers.episodes import EpisodeTracker
-from gambol.buffers.replay import Replay
-from gambol.core.specs import ActionSpec
-from gambol.core.steps import Actions
-from gambol.core.types import Array
+from gambol.policy.actions import in_unit_range
 from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.policy import Policy
-from gambol.rewards.signal import Transitions
 
 
 def in_view(demonstrations: Demonstrations, policy: Policy) -> Demonstrations:
@@ -32,33 +27,5 @@ def in_view(demonstrations: Demonstrations, policy: Policy) -> Demonstrations:
     return replace(data, spec=view.spec, observations=observations, actions=in_unit_range(data.actions, policy))
 
 
-def in_unit_range(actions: Actions, policy: Policy) -> Actions:
-    scale = policy.view.unit_scale
-    return Actions((actions.continuous.clip(scale.low, scale.high) - scale.offset) / scale.divisor, actions.discrete)
-
-
-def as_moves(data: Demonstrations) -> Transitions:
-    ended = data.last & data.terminated[data.episodes]
-    return Transitions(
-        data.observations, data.observations, data.rows, data.rows + 1, data.actions, ended, data.rewards
-    )
-
-
-def seed_replay(replay: Replay, data: Demonstrations) -> None:
-    tracker = EpisodeTracker()
-    for episodes in np.array_split(np.arange(len(data)), -(-len(data) // 16)):  # Few at once, as a small replay needs.
-        for steps, actions in data.select(episodes).play():
-            replay.observe(tick := tracker.observe(steps))
-            replay.record(tick.slots, actions)
-
-
-def unit_actions(decisions: Mapping[str, Array], policy: Policy) -> Actions:
-    """What the world received for these recorded decisions, with continuous values between -1 and 1."""
-    received = Actions(policy.scale.apply(policy.squashed(decisions["samples"])), decisions["chosen"])
-    return in_unit_range(received, policy)
-
-
-def flat_actions(actions: Actions, spec: ActionSpec) -> Array:
-    """[B, n + choices], with each choice as a one-hot."""
-    chosen = [each[:, None] == np.arange(size) for each, size in zip(actions.discrete.T, spec.branches, strict=True)]
-    return np.concatenate([actions.continuous, *chosen], axis=1, dtype=np.float32)
+def demonstrations_for(policy: Policy, path: str) -> Demonstrations:
+    return in_view(reading.read(path), policy)

@@ -1,1 +1,1 @@
-"""Reward signals. A learner keeps one value head for each."""
+"""Reward signals, each with a discount and a value head of its own. `config/rewards.py` lists them."""

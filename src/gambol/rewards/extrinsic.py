@@ -9,17 +9,19 @@ from gambol.config.rewards import ExtrinsicConfig
 from gambol.core.per_agent import PerAgent
 from gambol.core.types import Array, State
 from gambol.policy.normalizer import Moments
-from gambol.rewards.signal import Transitions
+from gambol.rewards.signal import RewardSignal, SignalSetup, Transitions
 
 _REWARD_LIMIT = 10.0
 
 
-class Extrinsic:
+class Extrinsic(RewardSignal):
     """The agent's reward plus its group's."""
 
-    def __init__(self, config: ExtrinsicConfig) -> None:
-        self.gamma, self.endless = config.gamma, False
-        self._config = config
+    settings: ExtrinsicConfig
+    Settings = ExtrinsicConfig
+
+    def __init__(self, setup: SignalSetup) -> None:
+        super().__init__(setup)
         self._moments = Moments(1)
         # Each unfinished episode's discounted sum so far, in order of agent id.
         self._ids: Array = np.zeros(0, np.int64)
@@ -28,36 +30,36 @@ class Extrinsic:
 
     def review(self, batch: RolloutData) -> None:
         """An on-policy learner shows it each batch, and an off-policy one each tick, for the scale of the returns."""
-        if self._config.normalize:
+        if self.settings.normalize:
             self._moments.update(self._running_returns(batch, batch.reward + batch.group_reward)[:, None])
 
     def watch(self, tick: Tracked) -> None:
-        if not self._config.normalize:
+        if not self.settings.normalize:
             return
         ended = [Turn(tick.ended.rows, tick.ended.lengths, tick.ended.slots)] if tick.ended else []
         for rows, ages, slots in (*ended, tick.turn):
             rewards = rows.reward if rows.group_reward is None else rows.reward + rows.group_reward
-            self._watched[slots] = sums = (self.gamma * self._watched[slots] + rewards) * (ages > 0)
+            self._watched[slots] = sums = (self.settings.gamma * self._watched[slots] + rewards) * (ages > 0)
             self._moments.update(sums[ages > 0, None])
 
-    def rewards(self, moves: Transitions) -> Array:
-        return self.scaled(moves.rewards)
-
-    def learn(self, moves: Transitions) -> dict[str, float]:
-        return {}
+    def reward(self, batch: Transitions) -> Array:
+        return batch.rewards
 
     def scaled(self, rewards: Array) -> Array:
-        if self._config.normalize:
+        """What the agents earn from the world's rewards, in an array of any shape."""
+        if self.settings.normalize:
             rewards = np.clip(rewards / self._moments.spread, -_REWARD_LIMIT, _REWARD_LIMIT)
-        return rewards if self._config.strength == 1 else rewards * self._config.strength
+        return rewards if self.settings.strength == 1 else rewards * self.settings.strength
+
+    _scaled = scaled
 
     def _running_returns(self, batch: RolloutData, rewards: Array) -> Array:
         """[T] discounted sums of each episode's rewards so far, whose spread sets the scale."""
         first = np.append(True, batch.ids[1:] != batch.ids[:-1])
         terms = rewards.astype(np.float64)
         resumed = np.flatnonzero(first & (batch.ages > 0) & np.isin(batch.ids, self._ids))
-        terms[resumed] += self.gamma * self._sums[np.searchsorted(self._ids, batch.ids[resumed])]
-        carry = self.gamma * (~first & (batch.ages > 0))
+        terms[resumed] += self.settings.gamma * self._sums[np.searchsorted(self._ids, batch.ids[resumed])]
+        carry = self.settings.gamma * (~first & (batch.ages > 0))
         sums = discounted_sums(terms[::-1], carry[::-1])[::-1]
         final = np.roll(first, -1)
         self._ids, self._sums = batch.ids[final], sums[final]

@@ -1,14 +1,28 @@
-"""What a learner asks of a reward signal."""
+"""The base class of reward signals, and the transitions that they rate."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
+import numpy as np
+from torch import Tensor
+
+from gambol.buffers.episodes import Tracked
 from gambol.buffers.table import Selection
+from gambol.config.rewards import SignalConfig
+from gambol.core.errors import InputError
+from gambol.core.imports import blaming_users_code
+from gambol.core.seeds import derive_seed, generator
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
+from gambol.networks.optimizer import with_autograd
+from gambol.plug_ins.extensible import Extensible
+from gambol.policy.policy import Policy
 
 
-class Transitions(NamedTuple):
+@dataclass(frozen=True)
+class Transitions:
     """B steps, which are read only as they are asked for, so that images are not copied.
 
     Attributes:
@@ -26,18 +40,17 @@ class Transitions(NamedTuple):
     terminated: Array
     rewards: Array
 
+    def __len__(self) -> int:
+        return len(self.rows)
+
     def select(self, index: Array | slice) -> "Transitions":
-        rows, next_rows, terminated, rewards = (
-            each[index] for each in (self.rows, self.next_rows, self.terminated, self.rewards)
-        )
-        return Transitions(
-            self.before,
-            self.after,
-            rows,
-            next_rows,
-            Actions(*(each[index] for each in self.actions)),
-            terminated,
-            rewards,
+        return replace(
+            self,
+            rows=self.rows[index],
+            next_rows=self.next_rows[index],
+            actions=Actions(self.actions.continuous[index], self.actions.discrete[index]),
+            terminated=self.terminated[index],
+            rewards=self.rewards[index],
         )
 
     def observations(self) -> list[Array]:
@@ -47,18 +60,102 @@ class Transitions(NamedTuple):
         return [each[self.next_rows] for each in self.after]
 
 
-class RewardSignal(Protocol):
-    """An `endless` signal's return runs on past the end of an episode."""
+class SignalSetup(NamedTuple):
+    """What a reward signal is made from. `name` is its key under `rewards`."""
 
-    gamma: float
-    endless: bool
+    name: str
+    settings: Any
+    policy: Policy
+    seed: int
+    threaded: bool = False
 
-    def rewards(self, moves: Transitions) -> Array:
-        """[B] rewards, strength included."""
 
-    def learn(self, moves: Transitions) -> dict[str, float]:
-        """Take one gradient step, if it has anything to learn, and return its metrics."""
+class RewardSignal(Extensible):
+    """A reward with a discount and a value head of its own. Subclass it, and write `reward`.
 
-    def state(self) -> State: ...
+    Attributes:
+        Settings: the class of its section under `rewards`. Subclass it to add your own.
+        endless: its return runs on past the end of an episode, so that ending one costs nothing.
+        settings: that section, as configured.
+        spec: the behaviour's sensors and actions.
+        observation_size: the width of what `flatten` gives.
+        rng: a generator of its own, which checkpoints keep.
+    """
 
-    def restore(self, state: State) -> None: ...
+    Settings = SignalConfig
+    endless = False
+
+    def __init__(self, setup: SignalSetup) -> None:
+        name, self.settings, self._policy, seed, threaded = setup
+        super().__init__(f"The reward signal {name}", derive_seed(seed, self._policy.name, name), threaded=threaded)
+        self.spec = self._policy.spec
+        self.observation_size = sum(sensor.size for sensor in self._policy.view.sensors[: len(self.spec.sensors)])
+        self.rng = generator(seed, self._policy.name, name)
+
+    @classmethod
+    def create(cls, setup: SignalSetup) -> Self:
+        signal = cls(setup)
+        signal._run_build()
+        return signal
+
+    @abstractmethod
+    def reward(self, batch: Transitions) -> Array | Tensor:
+        """[B] rewards, before `strength`. It may be asked about a transition many times."""
+
+    def observe(self, observations: Sequence[Array]) -> None:
+        """Called once for each batch of observations that agents meet in training, with an array for each sensor."""
+
+    def learn(self, batch: Transitions) -> Mapping[str, float] | None:
+        """Called as often as the policy takes a gradient step. It may return metrics."""
+        return None
+
+    def flatten(self, observations: Sequence[Array]) -> Array:
+        """[B, observation_size] float32: the sensors side by side, not normalised, with pixels between 0 and 1."""
+        parts = []
+        for values in observations[: len(self.spec.sensors)]:
+            scale = np.float32(255 if values.dtype == np.uint8 else 1)
+            parts.append(values.reshape(len(values), -1) / scale)
+        return np.concatenate(parts, axis=1)
+
+    # What follows serves the drivers, and is not part of the public interface.
+
+    def paid(self, batch: Transitions) -> Array:
+        """[B] what the agents earn from it."""
+        with self._own_code():
+            rewards = self.reward(batch)
+        rewards = np.asarray(rewards.numpy(force=True) if isinstance(rewards, Tensor) else rewards)
+        if self._is_plug_in:
+            rewards = self._checked(rewards, len(batch))
+        return self._scaled(rewards)
+
+    def _checked(self, rewards: Array, count: int) -> Array:
+        if rewards.shape != (count,) or rewards.dtype.kind not in "biuf":
+            raise InputError(
+                f"{self._label} must give a number for each of {count} transitions, but gave {rewards.dtype} of the "
+                f"shape {list(rewards.shape)}."
+            )
+        if not np.isfinite(rewards).all():
+            raise InputError(f"{self._label} gave a reward that is NaN or infinite.")
+        return rewards.astype(np.float32)
+
+    def _scaled(self, rewards: Array) -> Array:
+        scaled: Array = rewards * self.settings.strength
+        return scaled
+
+    def watch(self, tick: Tracked) -> None:
+        with blaming_users_code(self._label):
+            if tick.ended:
+                self.observe(tick.ended.rows.observations)
+            if len(tick.deciding):
+                self.observe(tick.deciding.observations)
+
+    def train(self, batch: Transitions) -> dict[str, float]:
+        with self._own_code(), with_autograd():
+            return {name: float(value) for name, value in (self.learn(batch) or {}).items()}
+
+    def state(self) -> State:
+        return {"rng": self.rng.bit_generator.state, **self._own_state()}
+
+    def restore(self, state: State) -> None:
+        self.rng.bit_generator.state = state["rng"]
+        self._restore_own(state)

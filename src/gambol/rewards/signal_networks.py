@@ -8,9 +8,7 @@ from torch import Tensor, nn
 
 from gambol.config.learners import OptimizerConfig
 from gambol.config.network import NetworkConfig
-from gambol.config.rewards import GailConfig, IntrinsicConfig
 from gambol.core.errors import InputError
-from gambol.core.seeds import generator
 from gambol.core.specs import SensorSpec
 from gambol.core.types import Array, State
 from gambol.networks.body import Trunk, build_body
@@ -18,9 +16,8 @@ from gambol.networks.dense import Dense
 from gambol.networks.inputs import Inputs
 from gambol.networks.optimizer import Optimizer
 from gambol.networks.weights import load_weights, weights_of
-from gambol.policy.policy import Policy
 from gambol.policy.preprocessing import Preprocessor
-from gambol.rewards.signal import Transitions
+from gambol.rewards.signal import SignalSetup, Transitions
 
 _VALUES_AT_ONCE = 1 << 21
 
@@ -32,16 +29,10 @@ class SignalNetworks:
         parts: its networks, by name. `body` is the first, and is `width` wide.
     """
 
-    def __init__(
-        self,
-        name: str,
-        policy: Policy,
-        config: IntrinsicConfig | GailConfig,
-        seed: int,
-        more: Sequence[SensorSpec] = (),
-    ) -> None:
+    def __init__(self, setup: SignalSetup, rng: np.random.Generator, more: Sequence[SensorSpec] = ()) -> None:
         """`more` are inputs that follow the world's sensors."""
-        self._policy, self._rate, self.rng = policy, config.learning_rate, generator(seed, policy.name, name)
+        name, config, policy = setup.name, setup.settings, setup.policy
+        self._policy, self._rate, self.rng = policy, config.learning_rate, rng
         names = [sensor.name for sensor in policy.spec.sensors]
         if unknown := [each for each in config.sensors if each not in names]:
             raise InputError(
@@ -83,11 +74,11 @@ class SignalNetworks:
         if not self._frozen:
             self._preprocessor.update([observations[index] for index in self._seen])
 
-    def over(self, moves: Transitions, rate: Callable[[Transitions], Tensor]) -> Array:
+    def over(self, batch: Transitions, rate: Callable[[Transitions], Tensor]) -> Array:
         """[B], a part at a time."""
         size = max(_VALUES_AT_ONCE // sum(sensor.size for sensor in self._sensors), 1)
         with torch.no_grad():
-            parts = [rate(moves.select(slice(start, start + size))) for start in range(0, len(moves.rows), size)]
+            parts = [rate(batch.select(slice(start, start + size))) for start in range(0, len(batch), size)]
         return np.concatenate([each.numpy(force=True) for each in parts])
 
     def descend(self, loss: Tensor) -> None:

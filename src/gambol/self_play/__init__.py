@@ -1,1 +1,1 @@
-"""Self-play: a layer between the world and any learner."""
+"""Self-play, as a world that wraps a world. Learners see only the learning team, so any algorithm will do."""

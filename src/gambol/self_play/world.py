@@ -1,142 +1,127 @@
-"""Which team is learning, and the ratings. Behaviours share the rotation, so a game may be asymmetric."""
+"""A world in which past selves play every team but the learning one. Behaviours share the rotation of teams."""
 
 import logging
+from collections.abc import Callable, Mapping
 from statistics import fmean
 
 from gambol.buffers.episodes import Episodes
-from gambol.core.steps import Actions, Steps
+from gambol.core.steps import Actions, Steps, Tick
 from gambol.core.teams import teams_in
-from gambol.core.types import Array, State
+from gambol.core.types import State
+from gambol.core.world import World, WorldWrapper
 from gambol.evaluation.ratings import rating_gain
-from gambol.self_play.opponents import Opponents
-from gambol.training.behavior_trainer import BehaviorTrainer
+from gambol.self_play.opponents import Opponents, Trainer
+from gambol.self_play.outcomes import Outcomes, rated_results
+from gambol.self_play.pool import Snapshot
 
 log = logging.getLogger(__name__)
 
-_ENOUGH_TO_TELL = 200  # Episodes of each team.
-_SCORING = "A result is the sign of the last step's reward: end each game with +1 for the winner and -1 for the loser."
 
+class SelfPlayWorld(WorldWrapper):
+    """`state` is the inner world's. The opponents' is apart, since it is kept even when the world's cannot be."""
 
-def _rated(ended: Episodes) -> Array:
-    """The results that count: not those cut short, nor those of an agent whose group plays on."""
-    results: Array = ended.results[ended.whole & ended.rows.terminated]
-    return results
-
-
-class SelfPlay:
-    """The learners see only the learning team, so any learner will do."""
-
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
-        self.rivals: dict[str, Opponents] = {}
+    def __init__(self, inner: World, seed: int, trainers: Callable[[], Mapping[str, Trainer]]) -> None:
+        """`trainers` gives one for each trained behaviour that the inner world has shown so far."""
+        super().__init__(inner)
+        self._seed, self._trainers = seed, trainers
+        self._opponents: dict[str, Opponents] = {}
         self._teams: list[int] = []  # The first is learning.
-        self._tallies: dict[str, list[int]] = {}  # Each team's losses, draws and wins.
-        self._warned = False
+        self._outcomes = Outcomes()
+        self._enrol()
 
-    def enrol(self, trainer: BehaviorTrainer) -> None:
-        if not trainer.config.self_play:
-            trainer.rating = None
-        elif trainer.name not in self.rivals:
-            trainer.rating = trainer.config.self_play.initial_elo if trainer.rating is None else trainer.rating
-            self.rivals[trainer.name] = Opponents(trainer, self._seed)
+    def _enrol(self) -> None:
+        for name, trainer in self._trainers().items():
+            if trainer.config.self_play and name not in self._opponents:
+                self._opponents[name] = Opponents(trainer, self._seed)
 
-    def divert(self, name: str, steps: Steps) -> Steps:
-        """What this behaviour's learner is to see of a tick. Its opponents get the rest."""
-        if name not in self.rivals:
+    def reset(self, seed: int) -> Tick:
+        for opponents in self._opponents.values():
+            for opponent in opponents.by_team.values():
+                opponent.abandon_episodes()
+        return self._learners_share(self.inner.reset(seed))
+
+    def step(self, actions: Mapping[str, Actions]) -> Tick:
+        everyones = dict(actions)
+        for name, opponents in self._opponents.items() if self._teams else ():
+            if merged := opponents.merge(actions.get(name), self._teams[0]):
+                everyones[name] = merged
+        return self._learners_share(self.inner.step(everyones))
+
+    def _learners_share(self, tick: Tick) -> Tick:
+        self._enrol()
+        return {name: self._split(name, steps) for name, steps in tick.items()}
+
+    def _split(self, name: str, steps: Steps) -> Steps:
+        if name not in self._opponents:
             return steps
         self._teams += [team for team in teams_in(steps) if team not in self._teams]
         if not self._teams:
             return steps
-        own, ended = self.rivals[name].divert(steps, self._teams[0])
+        own, ended = self._opponents[name].split(steps, self._teams[0])
         for team, episodes in ended.items():
-            self._tally(team, _rated(episodes))
+            self._outcomes.add(team, rated_results(episodes))
         return own
 
-    def complete(self, actions: dict[str, Actions]) -> dict[str, Actions]:
-        """The learners' actions, with the opponents' in their places."""
-        for name, rivals in self.rivals.items():
-            if self._teams and (answer := rivals.complete(actions.get(name), self._teams[0])):
-                actions[name] = answer
-        return actions
-
-    def rate(self, trainer: BehaviorTrainer, ended: Episodes) -> None:
+    def rate(self, trainer: Trainer, ended: Episodes) -> None:
         """What the learner gains, its opponents lose. So playing a copy of itself changes nothing."""
-        if trainer.rating is None or not len(results := _rated(ended)):
+        if trainer.rating is None:
             return
-        self._tally(self._teams[0], results)
-        faced = [(each, other.snapshot) for each in self.rivals.values() for other in each.opponents.values()]
-        opponents = [each.pool.find(step) or each.trainer for each, step in faced]
-        if not opponents:
+        results = rated_results(ended)
+        if not len(results):
             return
-        gain = rating_gain(trainer.rating - fmean(each.rating or 0.0 for each in opponents), results)
+        self._outcomes.add(self._teams[0], results)
+        faced: list[Snapshot | Trainer] = []
+        for opponents in self._opponents.values():
+            faced += [opponents.pool.find(each.snapshot) or opponents.trainer for each in opponents.by_team.values()]
+        if not faced:
+            return
+        gain = rating_gain(trainer.rating - fmean(each.rating or 0.0 for each in faced), results)
         trainer.rating += gain
-        for each in opponents:
-            each.rating = (each.rating or 0.0) - gain / len(opponents)
-            if not isinstance(each, BehaviorTrainer):
+        for each in faced:
+            each.rating = (each.rating or 0.0) - gain / len(faced)
+            if isinstance(each, Snapshot):
                 each.record(results)
 
-    def _tally(self, team: int, results: Array) -> None:
-        tally = self._tallies.setdefault(str(team), [0, 0, 0])
-        tally[:] = (count + int((results == index / 2).sum()) for index, count in enumerate(tally))
-
     def advance(self) -> bool:
-        """Do what is due between ticks. True says that another team is to learn, so the world must be reset."""
+        """Take snapshots and swap opponents. True says that another team is to learn, so the world must be reset."""
         if not self._teams:
             return False
-        for rivals in self.rivals.values():
-            rivals.advance()
-        self._review_outcomes()
+        for opponents in self._opponents.values():
+            opponents.advance()
+        self._outcomes.review()
         learning = self._learners(self._teams[0])
         if learning and all(each.trainer.steps - each.turn_began < each.config.steps_for_a_team for each in learning):
             return False
-        turn = next((index for index, team in enumerate(self._teams) if index and self._learners(team)), 0)
-        if not turn:
-            if learning and len(self._teams) == 1:
-                self._warn(
-                    "The agents that have self_play are all on one team, so none meets a past self. Set it for both "
-                    "sides, on different teams: by Team Id in Unity, or by env.agents for PettingZoo."
-                )
-            return False
-        self._teams = self._teams[turn:] + self._teams[:turn]
-        for rivals in self.rivals.values():
-            rivals.change_team()
-        log.debug(f"Team {self._teams[0]} is now learning.")
-        return True
+        if learning and len(self._teams) == 1:
+            self._outcomes.warn_once(
+                "The agents that have self_play are all on one team, so none meets a past self. Set it for both "
+                "sides, on different teams: by Team Id in Unity, or by env.agents for PettingZoo."
+            )
+        for turn in range(1, len(self._teams)):
+            if self._learners(self._teams[turn]):
+                self._change_team(turn)
+                return True
+        return False
 
     def _learners(self, team: int) -> list[Opponents]:
-        return [each for each in self.rivals.values() if team in each.teams and not each.trainer.finished]
+        return [each for each in self._opponents.values() if team in each.teams and not each.trainer.finished]
 
-    def _review_outcomes(self) -> None:
-        if self._warned or len(self._tallies) != 2 or min(map(sum, self._tallies.values())) < _ENOUGH_TO_TELL:
-            return
-        losses, draws, wins = (fmean(each[kind] / sum(each) for each in self._tallies.values()) for kind in range(3))
-        if abs(wins - losses) > 0.15:
-            self._warn(
-                f"The outcomes are not zero-sum: the teams win {wins:.0%} of their games and lose {losses:.0%}, so "
-                f"the rating means little. {_SCORING}"
-            )
-        elif draws == 1:
-            self._warn(f"Every game so far has counted as a draw, so the rating cannot move. {_SCORING}")
+    def _change_team(self, turn: int) -> None:
+        self._teams = self._teams[turn:] + self._teams[:turn]
+        for opponents in self._opponents.values():
+            opponents.change_team()
+        log.debug(f"Team {self._teams[0]} is now learning.")
 
-    def _warn(self, message: str) -> None:
-        if not self._warned:
-            self._warned = True
-            log.warning(message)
+    def opponents_state(self) -> State:
+        opponents = {name: each.state() for name, each in self._opponents.items()}
+        return {"opponents": opponents, "teams": self._teams, **self._outcomes.state()}
 
-    def abandon_episodes(self) -> None:
-        for rivals in self.rivals.values():
-            for opponent in rivals.opponents.values():
-                opponent.abandon_episodes()
-
-    def state(self) -> State:
-        rivals = {name: each.state() for name, each in self.rivals.items()}
-        return {"rivals": rivals, "teams": self._teams, "tallies": self._tallies, "warned": self._warned}
-
-    def restore(self, state: State) -> bool:
+    def restore_opponents(self, state: State) -> bool:
         """False if self-play has been turned on or off for some behaviour, whose open episodes then cannot go on."""
-        saved = state.get("rivals", {})
-        for name in saved.keys() & self.rivals.keys():
-            self.rivals[name].restore(saved[name])
-        if saved and self.rivals:
-            self._teams, self._tallies, self._warned = state["teams"], state["tallies"], state["warned"]
-        return bool(saved.keys() == self.rivals.keys())
+        saved = state["opponents"]
+        for name in saved.keys() & self._opponents.keys():
+            self._opponents[name].restore(saved[name])
+        if saved and self._opponents:
+            self._teams = state["teams"]
+            self._outcomes.restore(state)
+        return bool(saved.keys() == self._opponents.keys())

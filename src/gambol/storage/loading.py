@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gambol.config.plug_ins import plug_ins_in
 from gambol.core.errors import InputError, suggest
 from gambol.core.samplers import samplers_from
 from gambol.core.specs import BehaviorSpec
@@ -14,6 +15,9 @@ def load_policies(
     checkpoint: Checkpoint, behavior: str | None = None, seed: int = 0, *, trust: bool
 ) -> dict[str, Policy]:
     """Every behaviour's policy, or only the named one's."""
+    plug_ins = plug_ins_in(checkpoint.manifest["config"])
+    if plug_ins and not trust:
+        raise InputError(f"{checkpoint.path} names {min(plug_ins)}. If you trust that code, load it with trust=True.")
     states = checkpoint.read("policies")
     if behavior is not None and behavior not in states:
         raise InputError(f"{checkpoint.path} has no behavior {behavior!r}. {suggest(behavior, states)}")

@@ -46,7 +46,68 @@ def _training_1(training: State) -> State:
     return training | {"behaviors": behaviors, "world": _world_1(training["world"])}
 
 
-MIGRATIONS = (Migration(_manifest_1, _unchanged, _training_1),)  # The first is from format 1.
+def _renamed(state: State, **new_names: str) -> State:
+    return {new_names.get(key, key): value for key, value in state.items()}
+
+
+def _manifest_2(manifest: State) -> State:
+    return {"last_good": manifest["step"], "sound": False} | manifest
+
+
+def _learner_2(learner: State) -> State:
+    """The on-policy and off-policy drivers came to keep what they share under the same keys."""
+    learner = _renamed(learner, valuer="estimator", recall="agent_memory")
+    if "rollout" in learner:
+        return {"update_rng": None, "estimator": None, "noise": None, "largest_reward": 0.0, "horizon": 1.0} | learner
+    if "sums" not in learner:  # It has no driver.
+        return learner
+    *credits, largest_reward, horizon = learner.pop("sums")
+    learner |= {"credits": credits, "largest_reward": largest_reward, "horizon": horizon, "own_optimizers": {}}
+    if "optimizers" in learner:
+        others = dict(learner["optimizers"])
+        learner |= {"optimizer": others.pop("actor"), "optimizers": others}
+    return {"update_rng": None} | learner
+
+
+def _behavior_2(behavior: State) -> State:
+    optional: State = {"rating": None, "agent_memory": {}, "cloner": None, "health": None, "background": None}
+    return optional | _renamed(behavior, recall="agent_memory") | {"learner": _learner_2(behavior["learner"])}
+
+
+def _fixed_behavior_2(behavior: State) -> State:
+    """Opponents and behaviours with a `player` came to have one form."""
+    behavior = {"answer": None, "rng": None, "waiting": None} | _renamed(behavior, recall="agent_memory")
+    if behavior["waiting"] and not len(behavior["waiting"]["ids"]):
+        behavior["waiting"] = None
+    return behavior
+
+
+def _self_play_2(self_play: State) -> State:
+    opponents = {}
+    for name, state in self_play.get("rivals", {}).items():
+        by_team = [[team, _fixed_behavior_2(each)] for team, each in state["opponents"]]
+        opponents[name] = state | {"opponents": by_team}
+    return _renamed(self_play, rivals="opponents") | {"opponents": opponents}
+
+
+def _training_2(training: State) -> State:
+    """Each hook came to have a key of its own."""
+    return {
+        **{key: training[key] for key in ("phase", "world", "curriculum")},
+        "behaviors": {name: _behavior_2(each) for name, each in training["behaviors"].items()},
+        "fixed_behaviors": {name: _fixed_behavior_2(each) for name, each in training.get("performers", {}).items()},
+        "self_play": _self_play_2(training.get("self_play", {})),
+        "evaluation": _renamed(training["judge"], judged_at="scored_at"),
+        "metrics": {"summarized_at": training["reporter"]["summarized_at"]},
+        "callbacks": training["reporter"]["callbacks"],
+    }
+
+
+# The first is from format 1.
+MIGRATIONS = (
+    Migration(_manifest_1, _unchanged, _training_1),
+    Migration(_manifest_2, _unchanged, _training_2),
+)
 FORMAT = len(MIGRATIONS) + 1
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gambol.config.fields import file_name
+from gambol.config.schema import RunConfig
 from gambol.core.errors import InputError, nearest
 from gambol.storage.checkpoints import MANIFEST, Checkpoint, Checkpoints
 from gambol.storage.files import discard, move, patiently, replace_file, unused_path
@@ -146,3 +147,11 @@ def find_checkpoint(path: Path, which: str | int = "latest") -> Checkpoint:
     if str(which) not in ("latest", str(checkpoint.step)):
         raise InputError(f"{path} is a single checkpoint, so {which!r} cannot be chosen. Give the run's folder.")
     return checkpoint
+
+
+def initial_weights_path(run: RunConfig) -> Path:
+    """Where `initialize_from` leads: to a run beside this one, or else to a path."""
+    name = str(run.initialize_from)
+    sibling, path = Path(run.results_dir).expanduser() / name, Path(name).expanduser()
+    is_path = path.exists() or Path(f"{path}.zip").exists()
+    return path if is_path and not sibling.exists() else sibling

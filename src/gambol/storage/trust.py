@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from gambol.config.layers import Layer
+from gambol.config.plug_ins import plug_ins_in
 from gambol.config.resolve import Request, read_config
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
+from gambol.envs.choosing import named_engine
 from gambol.envs.gymnasium.wrappers import WRAPPERS
-from gambol.envs.names import EDITOR, is_unity
 from gambol.policy.policy import Policy
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.loading import load_policies
@@ -42,7 +43,7 @@ def _environment_code(config: Config) -> _Code:
     code |= {_entry("the side channel", name) for name in config.unity.side_channels}
     players = {*config.performers.values(), *config.evaluation.opponents}
     code |= {_entry("the player", source) for source in players - {"keyboard", "random", "scripted"}}
-    if env.id in (None, EDITOR) or not (is_unity(env.id) or ":" in str(env.id)):
+    if not named_engine(config).runs_users_code:
         return code
     code.add(_entry("env.id", str(env.id)))
     arguments = {"env.kwargs": env.kwargs, "unity.args": config.unity.args}
@@ -79,6 +80,15 @@ def _require_shown(checkpoint: Checkpoint, needed: _Code, shown: Collection[str]
             f"The checkpoint {checkpoint.path} names {hidden[0]}, and {file} {lack}. Nothing was imported or "
             f"started. If you trust it, {cure}."
         )
+
+
+def require_shown_plug_ins(checkpoint: Checkpoint, shown: Config | None = None) -> None:
+    """Call this before checking the checkpoint's config, which imports them. `shown` is by default the run's config."""
+    needed = plug_ins_in(checkpoint.manifest["config"])
+    if needed:
+        shown_too = plug_ins_in(shown.to_data()) if shown else set()
+        if not needed <= shown_too:
+            _require_shown(checkpoint, needed, plug_ins_in(_shown(checkpoint, []).to_data()), "make that file agree")
 
 
 def require_shown_environment(checkpoint: Checkpoint, config: Config, overrides: Sequence[Layer]) -> None:

@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gambol.algorithms.bc.cloning import Cloner
 from gambol.algorithms.bc.learner import Offline
-from gambol.algorithms.learner import Learner
-from gambol.algorithms.threaded import Background
-from gambol.buffers.episodes import Episodes, EpisodeTracker, Tracked, Turn, closed_steps
-from gambol.config.behavior import BehaviorConfig
+from gambol.algorithms.building import build_background, build_cloner, build_learner
+from gambol.algorithms.learner import Learner, LearnerSetup
+from gambol.buffers.episodes import Episodes, EpisodeTracker, Turn, closed_steps
 from gambol.core.checks import check_steps
 from gambol.core.errors import DivergedError
 from gambol.core.seeds import generator
@@ -22,7 +20,6 @@ from gambol.diagnosis.guard import Guard, require_finite, unscaled_observation
 from gambol.metrics.summaries import MetricAccumulator
 from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.policy import Decision, Policy
-from gambol.policy.seeing import as_seen
 
 log = logging.getLogger(__name__)
 
@@ -38,21 +35,34 @@ class BehaviorTrainer:
         background: where it learns, if threaded. Asking for `policy` or `learner` waits for the update in hand.
     """
 
-    def __init__(
-        self, policy: Policy, learner: Learner, config: BehaviorConfig, guard: Guard, *, seed: int, window: int
-    ) -> None:
-        self.name, self._policy, self._learner, self.config, self.guard = policy.name, policy, learner, config, guard
-        self.metrics = MetricAccumulator(window, config.rewards.extrinsic.strength if config.rewards.extrinsic else 0.0)
+    def __init__(self, setup: LearnerSetup, guard: Guard, *, window: int) -> None:
+        """`window` is the number of recent episodes that its training return covers."""
+        policy, config = setup.policy, setup.behavior
+        self.name, self.config, self.guard = policy.name, config, guard
+        self._policy, self._learner = policy, build_learner(setup)
+        self.cloner = build_cloner(setup, self._learner)
+        self.background = build_background(setup, self._learner)
+        extrinsic = config.rewards.extrinsic
+        self.metrics = MetricAccumulator(window, extrinsic.strength if extrinsic else 0.0)
         self.waiting = self._nobody = Turn(Rows.empty(policy.spec), NO_IDS, NO_IDS)
         self.steps = self.counted = self.updates = 0
-        self.cloner: Cloner | None = None
-        self.background: Background | None = None
         self.rating: float | None = None
-        self._cloning = False
-        self._offline = learner if isinstance(learner, Offline) else None
-        self.retired = self._has_teams = False
+        self.retired = self._has_teams = self._cloning = False
+        self._offline = self._learner if isinstance(self._learner, Offline) else None
         self._episodes, self._agent_memory = EpisodeTracker(), AgentMemory(policy.view)
-        self._rng = generator(seed, self.name, "exploration")
+        self._rng = generator(setup.seed, self.name, "exploration")
+
+    def start_at(self, steps: int, rating: float | None) -> None:
+        self.steps = self.counted = steps
+        self._take_rating(rating)
+
+    def _take_rating(self, rating: float | None) -> None:
+        """It has one exactly if it has self-play."""
+        self_play = self.config.self_play
+        if self_play is None:
+            self.rating = None
+        else:
+            self.rating = self_play.initial_elo if rating is None else rating
 
     @property
     def policy(self) -> Policy:
@@ -96,7 +106,7 @@ class BehaviorTrainer:
         if steps.deciding.team is not None and not self._has_teams and len(teams_in(steps)) > 1:
             self._has_teams = True
             log.warning(f"Behavior {self.name!r} has several teams and no self_play, so they share one policy.")
-        tick = self._track(steps)
+        tick = self._agent_memory.see_tick(self._episodes.observe(steps))
         self.waiting = tick.turn
         if self.retired:
             return None
@@ -123,7 +133,8 @@ class BehaviorTrainer:
             self.steps = self.counted = self._offline.steps
         if updates and self.cloner:
             self._cloning = True
-            measured, self._cloning = measured | self.cloner.learn(self.counted), False
+            measured |= self.cloner.learn(self.counted)
+            self._cloning = False
         self._report(measured)
 
     def _report(self, measured: dict[str, float]) -> None:
@@ -143,21 +154,11 @@ class BehaviorTrainer:
         if self.retired:
             return self._decide(turn)
         self._tell(self._policy.update_normalizers, turn.rows.observations)
-        decision = (self.background or self._learner).act(turn, self.progress, self._sampler)
+        decision = (self.background or self._learner).act(turn, self.progress, self.sampler)
         self.steps += len(turn.rows)
         if not self.config.count_steps_every:
             self.counted = self.steps
         return self._carry_out(turn, decision)
-
-    def play(self, steps: Steps) -> Actions:
-        """Observe and act without learning."""
-        tick = self._track(steps)
-        self.metrics.observe(tick)
-        self.steps += len(steps.deciding)
-        return self._decide(tick.turn)
-
-    def _track(self, steps: Steps) -> Tracked:
-        return as_seen(self._agent_memory, self._episodes.observe(steps))
 
     def _carry_out(self, turn: Turn, decision: Decision) -> Actions:
         require_finite(self.name, decision.actions)
@@ -165,11 +166,11 @@ class BehaviorTrainer:
         return decision.actions
 
     @property
-    def _sampler(self) -> np.random.Generator | None:
+    def sampler(self) -> np.random.Generator | None:
         return None if self.config.deterministic else self._rng
 
     def _decide(self, turn: Turn) -> Actions:
-        return self._carry_out(turn, self.policy.decide(turn.rows.observations, turn.rows.mask, self._sampler))
+        return self._carry_out(turn, self.policy.decide(turn.rows.observations, turn.rows.mask, self.sampler))
 
     def abandon_episodes(self) -> None:
         """The world is about to be reset."""
@@ -178,8 +179,11 @@ class BehaviorTrainer:
     def facts(self) -> State:
         """For a checkpoint's manifest."""
         facts: State = {"steps": self.steps, "updates": self.updates}
-        facts |= {"counted": self.counted} if self.counted != self.steps else {}
-        return facts | ({} if self.rating is None else {"rating": self.rating})
+        if self.counted != self.steps:
+            facts["counted"] = self.counted
+        if self.rating is not None:
+            facts["rating"] = self.rating
+        return facts
 
     def state(self) -> State:
         """Everything but the policy, which is kept apart so that loading it is cheap."""
@@ -194,7 +198,7 @@ class BehaviorTrainer:
             "metrics": self.metrics.state(),
             "episodes": self._episodes.state(),
             "waiting": self.waiting.rows.to_state(),
-            "recall": self._agent_memory.state(),
+            "agent_memory": self._agent_memory.state(),
             "cloner": self.cloner and self.cloner.state(),
             "health": self.guard.state(),
             "rng": self._rng.bit_generator.state,
@@ -203,16 +207,18 @@ class BehaviorTrainer:
     def restore(self, state: State) -> None:
         self.steps, self.updates, self.retired = state["steps"], state["updates"], state["retired"]
         self.counted = state["counted"]
-        self.rating = state.get("rating")
+        self._take_rating(state["rating"])
         self._learner.restore(state["learner"])
         self.metrics.restore(state["metrics"])
         self._episodes.restore(state["episodes"])
         self.waiting = self._episodes.turn_of(Rows.from_state(state["waiting"]))
-        self._agent_memory.restore(state.get("recall", {}))
-        if self.cloner and state.get("cloner"):
+        self._agent_memory.restore(state["agent_memory"])
+        if self.cloner and state["cloner"]:
             self.cloner.restore(state["cloner"])
-        self.guard.restore(state.get("health", self.guard.state()))
-        if (background := state.get("background")) and self.background:
+        if state["health"]:
+            self.guard.restore(state["health"])
+        background = state["background"]
+        if background and self.background:
             self.background.restore(background)
         elif background:  # It is threaded no longer, and had yet to report its last update.
             self.updates += background["learned"][0]

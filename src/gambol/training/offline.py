@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Mapping
 
 from gambol.buffers.demonstrations import reading
-from gambol.config.learners import BcConfig
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.core.samplers import Sampler
@@ -12,12 +11,12 @@ from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, Tick
 from gambol.core.types import State
 from gambol.core.world import World
-from gambol.envs.environment import Environment
+from gambol.envs.engine import Engine
 
 
 def is_offline(config: Config) -> bool:
     learners = [each.learner for each in config.behaviors.values() or [config]]
-    offline = [isinstance(each, BcConfig) and each.demo_path is not None for each in learners]
+    offline = [each.offline_recording is not None for each in learners]
     if any(offline) and not all(offline):
         raise InputError(
             "Cloning a recording needs no simulator, so it cannot share a run with other learners. Train it alone."
@@ -47,19 +46,18 @@ class NoWorld:
         """There is nothing to release."""
 
 
-def open_for_training(environment: Environment, parameters: Mapping[str, Sampler]) -> World:
-    """Offline, an environment that is not Unity only lends the policy its spaces, and serves for evaluation."""
-    config = environment.config
+def open_for_training(engine: Engine, parameters: Mapping[str, Sampler]) -> World:
+    """Offline, an environment only lends the policy its spaces, and not even that if it would be slow to start."""
+    config = engine.config
     if not is_offline(config):
-        return environment.open(parameters)
-    if not environment.is_unity:
-        with contextlib.closing(environment.open(parameters, 1)) as world:
+        return engine.open(parameters)
+    if not engine.external:
+        with contextlib.closing(engine.open(parameters, 1)) as world:
             return NoWorld(
                 {name: spec for name, spec in world.specs.items() if name in config.behaviors} or world.specs
             )
     specs = {}
-    for name, settings in config.behaviors.items() or [(environment.behavior, config)]:
-        assert isinstance(settings.learner, BcConfig)
-        recording = reading.read(str(settings.learner.demo_path))
+    for name, settings in config.behaviors.items() or [(engine.options.behavior, config)]:
+        recording = reading.read(str(settings.learner.offline_recording))
         specs[name or recording.name] = recording.spec
     return NoWorld(specs)

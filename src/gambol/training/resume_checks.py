@@ -8,6 +8,7 @@ from gambol.config.resolve import differences
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.storage.checkpoints import Checkpoint
+from gambol.storage.trust import require_shown_plug_ins
 
 log = logging.getLogger(__name__)
 
@@ -16,6 +17,7 @@ _SHAPING_A_SIGNAL = ("network", "sensors", "use_actions", "use_vail")
 
 def review_changes(checkpoint: Checkpoint, config: Config) -> None:
     """Refuse settings that the saved networks cannot take, and print every other difference."""
+    require_shown_plug_ins(checkpoint, config)
     before = Config.model_validate(checkpoint.manifest["config"])
     notes = [
         f"{dotted(path)}: {old} -> {new}"

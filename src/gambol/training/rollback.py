@@ -5,11 +5,11 @@ from typing import Any
 
 from gambol.config.schema import Config
 from gambol.core.errors import DivergedError
+from gambol.exporters.run_models import write_models
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import discard
 from gambol.storage.run_folder import RunFolder
 from gambol.storage.trust import load_trusted
-from gambol.training.hooks.checkpoints import Saver
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ def roll_back(folder: RunFolder, config: Config, step: int, error: DivergedError
     for name in policies:
         for each in later:
             discard(folder.model(name, each))
-    Saver(folder, config).export(checkpoint.step, policies)
+    write_models(folder, checkpoint.step, policies)
     if not config.health.rollbacks:
         raise DivergedError(
             f"{error}\nThe run and its model are back at the last good checkpoint, step {checkpoint.step:,}. "

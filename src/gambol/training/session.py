@@ -1,23 +1,22 @@
-"""One process's part in a run: claiming the folder, putting the loop together, and running it."""
+"""One process's part in a run: claiming the folder, opening the world, and giving the loop its hooks."""
 
 import contextlib
 import gc
 import logging
 import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gambol.config.behavior import BehaviorConfig
-from gambol.config.learners import OffPolicyConfig
 from gambol.config.resolve import Request
 from gambol.config.schema import Config
 from gambol.core.errors import DivergedError, InputError
 from gambol.core.global_random import seeded_globals
-from gambol.core.world import Parameterized
+from gambol.core.types import State
+from gambol.envs.choosing import engine_for, named_engine
 from gambol.envs.curriculum import Curriculum
-from gambol.envs.environment import Environment
+from gambol.envs.engine import OpenOptions
 from gambol.envs.workers.uploads import cluster_for
 from gambol.evaluation.configured import require_opponents
 from gambol.importers.mlagents_run import back_up, read_status, require_no_fork, torch_files
@@ -26,44 +25,32 @@ from gambol.metrics.console import LogFile, logging_to
 from gambol.metrics.status import Status
 from gambol.metrics.writer import MetricWriter
 from gambol.networks.devices import choose_threads, require_device, using_threads
+from gambol.self_play.world import SelfPlayWorld
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import patiently
 from gambol.storage.locks import require_no_training_inside
 from gambol.storage.run_folder import RunFolder
+from gambol.training.conclusion import Run, conclude
 from gambol.training.configuring import configure, review
-from gambol.training.hooks.callbacks import Callback, build_callbacks
-from gambol.training.hooks.checkpoints import Saver
-from gambol.training.hooks.evaluation import Judge
-from gambol.training.hooks.metrics import Reporter
-from gambol.training.inference import play
+from gambol.training.hooks.callbacks import Callback, CallbacksHook, build_callbacks
+from gambol.training.hooks.checkpoints import CheckpointsHook, write_config
+from gambol.training.hooks.curriculum import CurriculumHook
+from gambol.training.hooks.evaluation import EvaluationHook
+from gambol.training.hooks.last_good import LastGoodHook
+from gambol.training.hooks.metrics import MetricsHook
+from gambol.training.hooks.run_record import RunRecordHook
+from gambol.training.hooks.self_play import SelfPlayHook
+from gambol.training.hooks.status import StatusHook
+from gambol.training.hooks.stopping import CompletionHook, PauseHook
+from gambol.training.inference import infer
 from gambol.training.interrupts import Interrupts
 from gambol.training.loop import Loop
 from gambol.training.offline import is_offline, open_for_training
 from gambol.training.resume_checks import review_changes
 from gambol.training.rollback import roll_back
-from gambol.training.run_record import RunRecord
 from gambol.training.trainers import Trainers
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Run:
-    """A run that has stopped.
-
-    Attributes:
-        path: its folder, for `gambol.load`.
-        steps: agent decisions so far, over all behaviours.
-        reason: why it stopped.
-        models: each behaviour's ONNX file.
-        finished: it did all its steps or reached its target, rather than being stopped early.
-    """
-
-    path: Path
-    steps: int
-    reason: str
-    models: dict[str, Path]
-    finished: bool = False
 
 
 @dataclass(frozen=True)
@@ -106,102 +93,131 @@ def run_training(request: Request, options: Options) -> Run:
         if checkpoint:
             folder.name_files(checkpoint.manifest["behaviors"])
             require_no_fork(path)
-        return _run(folder, resolved.config, options, checkpoint, taking_over=taking_over)
+        return Session(folder, resolved.config, options, checkpoint).run(taking_over=taking_over)
 
 
-def _run(
-    folder: RunFolder, config: Config, options: Options, checkpoint: Checkpoint | None, *, taking_over: bool
-) -> Run:
-    seed = secrets.randbelow(10_000) if config.seed is None else config.seed
-    config = config.model_copy(update={"seed": seed})
-    require_device(config.device)
-    threads, interrupts = choose_threads(config), Interrupts()
-    known = list(checkpoint.manifest["behaviors"] if checkpoint else config.behaviors)
-    environment = Environment(
-        config,
-        options.source,
-        behavior=known[0] if len(known) == 1 else None,
-        logs=None if config.run.inference else folder.logs,
-        side_channels=options.side_channels,
-        while_waiting=interrupts.raise_if_received,
-    )
-    reporter = Reporter(MetricWriter(folder), build_callbacks(config.callbacks, options.callbacks), options.on_status)
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(using_threads(threads))
-        stack.enter_context(seeded_globals(seed))
+class Session:
+    """The world stays open from the first attempt to the last, since the Unity Editor could not be opened again."""
+
+    def __init__(self, folder: RunFolder, config: Config, options: Options, checkpoint: Checkpoint | None) -> None:
+        self._seed = secrets.randbelow(10_000) if config.seed is None else config.seed
+        self._folder, self._options = folder, options
+        # A rollback changes these.
+        self._config, self._checkpoint = config.model_copy(update={"seed": self._seed}), checkpoint
+        self._training: State = {}  # That checkpoint's part.
+        require_device(config.device)
+        self._interrupts, self._threads = Interrupts(), choose_threads(config)
+        self._callbacks = build_callbacks(config.callbacks, options.callbacks)
+        self._curriculum = Curriculum(config.parameters, self._seed)
+        self._writer = MetricWriter(folder)
+        self._record = RunRecordHook(folder, self._config, self._writer)
+        known = list(checkpoint.manifest["behaviors"] if checkpoint else config.behaviors)
+        self._open_options = OpenOptions(
+            options.source,
+            behavior=known[0] if len(known) == 1 else None,
+            logs=None if config.run.inference else folder.logs,
+            side_channels=options.side_channels,
+            while_waiting=self._interrupts.raise_if_received,
+        )
+
+    def run(self, *, taking_over: bool) -> Run:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(using_threads(self._threads))
+            stack.enter_context(seeded_globals(self._seed))
+            self._open_world(stack, taking_over=taking_over)
+            trainers = self._make_trainers()
+            stack.callback(lambda: trainers.close())  # Whichever it is by then.
+            require_opponents(self._config, self._world)
+            if self._config.run.inference:
+                log.info(f"Playing without learning {self._setting()} Ctrl-C ends it.")
+                infer(self._world, trainers, self._config, self._interrupts, self._options.stop_at)
+                return Run(self._folder.path, trainers.steps, "inference ended", {})
+            self._begin_writing(stack, taking_over=taking_over)  # Whatever could be refused has been.
+            stack.enter_context(self._interrupts.deferred())
+            while (run := self._train(trainers)) is None:
+                trainers.close()
+                trainers.clear()
+                gc.collect()  # The old replay must go before the new one comes.
+                self._read_checkpoint()
+                trainers = self._make_trainers()
+            self._record.finished = run.finished
+            return run
+
+    def _read_checkpoint(self) -> None:
+        self._training = self._checkpoint.read("training") if self._checkpoint else {}
+
+    def _open_world(self, stack: contextlib.ExitStack, *, taking_over: bool) -> None:
+        config = self._config
+        if self._checkpoint:
+            review_changes(self._checkpoint, config)
+            self._read_checkpoint()
+            self._curriculum.restore(self._training["curriculum"])
+        elif taking_over:
+            _take_over_lessons(self._folder, self._curriculum)
         if config.run.ray:
-            if not (config.env.workers or environment.is_unity):
+            if not named_engine(config).processes:
                 raise InputError("--ray puts the simulators on a cluster, so say how many processes with --workers.")
             stack.enter_context(cluster_for(config.run.ray, [config]))
-        cast, curriculum = Trainers(config, seed, WeightSource(config, folder)), Curriculum(config.parameters, seed)
-        training = checkpoint.read("training") if checkpoint else {}
-        if checkpoint:
-            review_changes(checkpoint, config)
-            curriculum.restore(training["curriculum"])
-        elif taking_over:
-            _take_over_lessons(folder, curriculum)
-        world = stack.enter_context(contextlib.closing(open_for_training(environment, curriculum.values())))
-        if checkpoint:
-            cast.restore(training, checkpoint.read("policies"), world)
-        stack.callback(lambda: cast.close())  # A rollback replaces it.
-        cast.meet(world)
-        require_opponents(config, world)
-        where = "offline" if is_offline(config) else f"on {environment.label}"
-        setting = f"{where}: seed {seed}, {threads} thread{'s' * (threads > 1)}."
-        if config.run.inference:
-            log.info(f"Playing without learning {setting} Ctrl-C ends it.")
-            play(world, cast, config, interrupts, options.stop_at)
-            return Run(folder.path, cast.steps, "inference ended", {})
+        self._weights = WeightSource(config, self._folder)
+        self._engine = engine_for(config, self._open_options)
+        world = open_for_training(self._engine, self._curriculum.values())
+        self._world = stack.enter_context(contextlib.closing(world))
 
-        # Whatever could be refused has been, so the folder may change from here on.
-        saver = Saver(folder, config)
+    def _make_trainers(self) -> Trainers:
+        trainers = Trainers(self._config, self._seed, self._world, self._weights)
+        if self._checkpoint:
+            trainers.restore(self._training, self._checkpoint.read("policies"))
+        return trainers.meet()
+
+    def _setting(self) -> str:
+        where = "offline" if is_offline(self._config) else f"on {self._engine.label}"
+        threads = "1 thread" if self._threads == 1 else f"{self._threads} threads"
+        return f"{where}: seed {self._seed}, {threads}."
+
+    def _begin_writing(self, stack: contextlib.ExitStack, *, taking_over: bool) -> None:
+        folder, config, checkpoint = self._folder, self._config, self._checkpoint
         _prepare_folder(folder, config, checkpoint, taking_over=taking_over)
         if not config.run.resume:
-            saver.write_config()
-        if checkpoint:
-            reporter.rewind(checkpoint.manifest["metric_files"])
+            write_config(folder, config)
         log_file = patiently(lambda: LogFile(folder.logs / "gambol.log", encoding="utf-8"))
         stack.enter_context(logging_to(log_file))
         start = f"Resuming {folder.path} at step {checkpoint.step:,}" if checkpoint else f"Training {folder.path}"
-        log.info(f"{start} {setting}")
-        judge = stack.enter_context(contextlib.closing(Judge(config, environment, curriculum, seed)))
-        record = stack.enter_context(RunRecord(folder, config, reporter.sinks))
+        log.info(f"{start} {self._setting()}")
+        stack.enter_context(self._record)
         if not checkpoint:
-            record.begin()
-        loop = Loop(
-            config,
-            seed,
-            world,
-            cast,
-            curriculum,
-            judge,
-            reporter,
-            saver,
-            interrupts,
-            options.stop_at,
-            options.pause,
-            on_accepted=record.begin,
-        )
-        with interrupts.deferred():
-            while True:
-                try:
-                    run = _conclude(folder, loop, loop.run(checkpoint, training))
-                    record.finished = run.finished
-                    return run
-                except DivergedError as error:
-                    checkpoint, config = roll_back(folder, loop.config, loop.last_good, error)
-                # The world stays open, since the Editor could not be opened again.
-                training = checkpoint.read("training")
-                cast.close()
-                cast = Trainers(config, seed, WeightSource(config, folder))
-                loop = replace(loop, config=config, cast=cast, saver=Saver(folder, config))
-                gc.collect()  # The old replay must go before the new one comes.
-                cast.restore(training, checkpoint.read("policies"), world)
-                cast.meet(world)
-                curriculum.restore(training["curriculum"])
-                if isinstance(world, Parameterized):
-                    world.set_parameters(curriculum.values())
-                reporter.rewind(checkpoint.manifest["metric_files"])
+            self._record.begin()
+
+    def _train(self, trainers: Trainers) -> Run | None:
+        """Start or resume the loop. None says that it diverged, and is to be resumed from an earlier checkpoint."""
+        config, curriculum, options = self._config, self._curriculum, self._options
+        self_play = SelfPlayWorld(self._world, self._seed, trainers.meet)
+        callbacks, last_good = CallbacksHook(self._callbacks), LastGoodHook()
+        metrics = MetricsHook(self._writer, curriculum, callbacks.show_summary)
+        evaluation = EvaluationHook(config, self._engine, curriculum, metrics.write, lambda: bool(self._interrupts))
+        hooks = [
+            SelfPlayHook(self_play),
+            CurriculumHook(curriculum, evaluation.start_afresh),
+            last_good,
+            CompletionHook(),
+            evaluation,
+            metrics,
+            callbacks,
+            PauseHook(self._interrupts, options.stop_at, options.pause),
+            CheckpointsHook(self._folder, config, curriculum, evaluation, metrics),
+            self._record,
+        ]
+        if options.on_status:
+            hooks.append(StatusHook(options.on_status, options.stop_at))
+        loop = Loop(self_play if config.has_self_play else self._world, trainers, hooks, self._seed)
+        with contextlib.closing(evaluation):
+            try:
+                if self._checkpoint:
+                    loop.restore(self._training, self._checkpoint)
+                loop.run()
+            except DivergedError as error:
+                self._checkpoint, self._config = roll_back(self._folder, config, last_good.step, error)
+                return None
+        return conclude(self._folder, config, loop, curriculum)
 
 
 def _take_over_lessons(folder: RunFolder, curriculum: Curriculum) -> None:
@@ -223,39 +239,3 @@ def _prepare_folder(folder: RunFolder, config: Config, checkpoint: Checkpoint | 
     elif not config.run.resume and folder.is_occupied():
         log.info(f"Moved the old run to {folder.move_aside()}.")
     folder.logs.mkdir(parents=True, exist_ok=True)
-
-
-def _sooner(settings: BehaviorConfig) -> str:
-    """What would bring the first update forward."""
-    if isinstance(settings.learner, OffPolicyConfig):
-        return "lower learner.warmup_steps. learner.buffer_size must also be well above the number of agents"
-    return f"lower learner.{'directions' if settings.algo == 'ars' else 'buffer_size'}"
-
-
-def _conclude(folder: RunFolder, loop: Loop, reason: str) -> Run:
-    models = {name: folder.model(name) for name in loop.cast.trainers if folder.model(name).exists()}
-    config, trainers = loop.config, loop.cast.trainers.values()
-    finished = all(trainer.finished for trainer in trainers) or bool(loop.judge.target_reached(loop.cast.trainers))
-    run = Run(folder.path, loop.cast.steps, reason, models, finished and bool(trainers))
-    shares = loop.reporter.clock.shares()
-    split = ", ".join(f"{part} {share:.0%}" for part, share in shares.items())
-    log.info(f"Stopped at step {run.steps:,}, because {run.reason}. Time went to: {split}.")
-    for trainer in trainers:
-        if trainer.finished and not trainer.updates and loop.reporter.clock.speed(run.steps):
-            log.warning(
-                f"{trainer.name} never gathered enough for an update. Raise --steps, or {_sooner(trainer.config)}."
-            )
-    seen = {key for trainer in trainers for key in trainer.metrics.seen}
-    if run.steps and (unseen := sorted(set(config.env.info_keys) - seen)):
-        log.warning(f"env.info_keys names {unseen}, which the environment never reported.")
-    if any(trainer.finished for trainer in trainers) and (unreported := loop.curriculum.unreported(loop.cast.trainers)):
-        log.warning(f"A lesson waits for {unreported}, which the environment never reported, so it cannot end.")
-    if absent := sorted(config.behaviors.keys() - loop.world.specs.keys() - loop.cast.trainers.keys()):
-        log.warning(f"The config lists {absent}, which did not appear. The environment had {list(loop.cast.trainers)}.")
-    for name, model in run.models.items():
-        log.info(f"The model for {name} is {model}")
-    if not finished:
-        home = Path(config.run.results_dir).as_posix()  # On Windows a last backslash would escape the quote.
-        where = "" if home == "results" else f' --results-dir "{home}"'
-        log.info(f'To go on: gambol train --resume --run-id "{config.run.id}"{where}')
-    return run

@@ -11,8 +11,10 @@ import numpy as np
 import torch
 
 from gambol.algorithms import health_signals
+from gambol.algorithms.ars.objective import search_step
+from gambol.algorithms.ars.settings import ArsConfig
+from gambol.algorithms.learner import Learned, Learner, LearnerSetup
 from gambol.buffers.episodes import Tracked, Turn
-from gambol.config.learners import ArsConfig
 from gambol.core.per_agent import PerAgent
 from gambol.core.schedules import scheduled
 from gambol.core.seeds import generator
@@ -27,23 +29,19 @@ from gambol.policy.policy import Decision, Policy
 log = logging.getLogger(__name__)
 
 _PATIENCE = 3  # Updates in a row before a symptom draws its warning.
-_WITNESSES = 256  # Observations kept, to see whether the policy responds to them.
+_KEPT_OBSERVATIONS = 256  # Observations kept, to see whether the policy responds to them.
 
 
-def search_step(returns: Array, top: int) -> Array:
-    """How far to go along each direction: [D], from the [D, 2] returns of its two ways. Rows with NaN are left out."""
-    scored = np.flatnonzero(~np.isnan(returns).any(axis=1))
-    best = scored[np.argsort(-returns[scored].max(axis=1), kind="stable")[:top]]
-    weights = np.zeros(len(returns))
-    if len(best):
-        weights[best] = (returns[best, 0] - returns[best, 1]) / (len(best) * returns[best].std(ddof=1) + 1e-6)
-    return weights
-
-
-class Ars:
+class Ars(Learner):
     """Episodes go by ticket. Ticket t plays direction t // (2 * episodes), forwards if t is even."""
 
-    midway = False
+    Settings = ArsConfig
+
+    @classmethod
+    def create(cls, setup: LearnerSetup) -> "Ars":
+        settings, extrinsic = setup.behavior.learner, setup.behavior.rewards.extrinsic
+        assert isinstance(settings, ArsConfig) and extrinsic, "it can have no other signal"
+        return cls(setup.policy, settings, extrinsic.strength, setup.seed)
 
     def __init__(self, policy: Policy, config: ArsConfig, strength: float, seed: int) -> None:
         self._policy, self._config, self._strength, self._seed = policy, config, strength, seed
@@ -57,7 +55,7 @@ class Ars:
         self._dealt = self._used = 0
         self._pair: Array = np.zeros((2, self._size), np.float32)  # The direction now being dealt, both ways.
         self._scores: dict[int, float] = {}
-        self._witnesses: Array = np.zeros((0, self._layers[0][0].shape[1]), np.float32)
+        self._observed: Array = np.zeros((0, self._layers[0][0].shape[1]), np.float32)
         self._first_level: float | None = None
         self._streaks = {"tied": 0, "constant": 0}
 
@@ -89,10 +87,12 @@ class Ars:
         for slot in turn.slots[turn.ages == 0, None]:
             self._deal(slot, progress)
         inputs = policy.flat(turn.rows.observations)
-        if len(self._witnesses) < _WITNESSES:
-            self._witnesses = np.concatenate([self._witnesses, inputs])
+        if len(self._observed) < _KEPT_OBSERVATIONS:
+            self._observed = np.concatenate([self._observed, inputs])
         output, n = self._outputs(self._candidates[turn.slots], inputs), policy.spec.actions.continuous
-        mean = output[:, :n].clip(-limit, limit) if (limit := policy.config.mean_limit) else output[:, :n]
+        mean, limit = output[:, :n], policy.config.mean_limit
+        if limit:
+            mean = mean.clip(-limit, limit)
         logits = output[:, n:] if turn.rows.mask is None else np.where(turn.rows.mask, output[:, n:], FORBIDDEN)
         return Decision(Actions(policy.scale.apply(policy.squashed(mean)), choose(policy.spec.actions, logits, None)))
 
@@ -100,9 +100,8 @@ class Ars:
         config = self._config
         direction, turn = divmod(self._dealt, 2 * config.episodes)
         if not turn:
-            offset = self._direction(direction) * scheduled(
-                config.noise_std, config.noise_std_end, progress, config.schedule
-            )
+            std = scheduled(config.noise_std, config.noise_std_end, progress, config.schedule)
+            offset = self._direction(direction) * std
             self._pair = self._position() + np.stack([offset, -offset])
         self._candidates[slot], self._tickets[slot] = self._pair[turn % 2], self._dealt
         self._dealt += 1
@@ -117,22 +116,21 @@ class Ars:
             start = end
         return x
 
-    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
+    def learn(self, progress: float) -> Learned:
         config = self._config
         tickets = range(self._used, self._used + 2 * config.directions * config.episodes)
         updates, metrics = 0, {}
         while len(self._scores) >= len(tickets) and all(ticket in self._scores for ticket in tickets):
-            metrics, updates = self._update(tickets, config.rate(progress)), updates + 1
+            metrics = self._update(tickets, config.rate(progress))
+            updates += 1
             tickets = range(tickets.stop, tickets.stop + len(tickets))
         return updates, metrics
 
     def _update(self, tickets: range, rate: float) -> dict[str, float]:
         config = self._config
         returns = np.array([self._scores[ticket] for ticket in tickets]).reshape(-1, config.episodes, 2).mean(axis=1)
-        weights, first = (
-            search_step(returns, config.top_directions or config.directions),
-            tickets[0] // (2 * config.episodes),
-        )
+        weights = search_step(returns, config.top_directions or config.directions)
+        first = tickets[0] // (2 * config.episodes)
         step = np.zeros(self._size)
         for index in np.flatnonzero(weights).tolist():
             step += rate * weights[index] * self._direction(first + index)
@@ -142,11 +140,9 @@ class Ars:
             raise not_finite(self._policy.name)
         self.midway = True
         self._move_to(position)
-        self._scores, self._used = (
-            {key: value for key, value in self._scores.items() if key >= tickets.stop},
-            tickets.stop,
-        )
-        seen, self._witnesses = self._witnesses, self._witnesses[:0]
+        self._scores = {ticket: score for ticket, score in self._scores.items() if ticket >= tickets.stop}
+        self._used = tickets.stop
+        seen, self._observed = self._observed, self._observed[:0]
         outputs = self._policy.actor.on_tensors(self._policy.tensor(seen))
         level = float(np.nan_to_num(returns).mean())
         self._first_level = level if self._first_level is None else self._first_level
@@ -178,12 +174,6 @@ class Ars:
             if self._streaks[symptom] == _PATIENCE:
                 log.warning(f"Behavior {self._policy.name!r}: for {_PATIENCE} updates {problem}")
 
-    def cut(self) -> None:
-        """Unfinished episodes score nothing."""
-
-    def inherited(self) -> None:
-        """Nothing here is derived from the weights."""
-
     def state(self) -> State:
         return {
             "networks": {},
@@ -192,7 +182,7 @@ class Ars:
             "pair": self._pair,
             "counts": [self._dealt, self._used, self._config.episodes],
             "scores": {"tickets": np.array([*self._scores], np.int64), "returns": np.array([*self._scores.values()])},
-            "witnesses": self._witnesses,
+            "witnesses": self._observed,
             "streaks": self._streaks,
             "seed": self._seed,
             "first_level": self._first_level,
@@ -202,7 +192,7 @@ class Ars:
         self._candidates.values, self._tickets.values, self._pair = state["candidates"], state["tickets"], state["pair"]
         self._dealt, self._used, episodes = state["counts"]
         self._scores = dict(zip(state["scores"]["tickets"].tolist(), state["scores"]["returns"].tolist(), strict=True))
-        self._witnesses, self._streaks, self._seed = state["witnesses"], state["streaks"], state["seed"]
+        self._observed, self._streaks, self._seed = state["witnesses"], state["streaks"], state["seed"]
         self._first_level = state["first_level"]
         if episodes != self._config.episodes:  # The open tickets were numbered for the old setting.
             self._dealt = self._used = self._dealt * 2 * self._config.episodes

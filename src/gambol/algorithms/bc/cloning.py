@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from gambol.algorithms.bc.objective import cloning_loss
 from gambol.buffers.demonstrations.data import Demonstrations
 from gambol.buffers.sequences import deal, sequence_starts
 from gambol.config.rewards import CloningConfig
@@ -31,26 +31,28 @@ class Examples(NamedTuple):
 
 
 def imitation_loss(policy: Policy, examples: Examples, rng: np.random.Generator | None) -> tuple[Tensor, Tensor]:
-    """The squared error of a sampled action (without `rng`, of the mean), plus the cross-entropy of the choices.
+    """The objective, for a sampled action or, without `rng`, for the mean.
 
     Also returns [B] bool: the policy's likeliest choices are all the demonstrated ones.
     """
-    heads, spec = policy.actor.forward(policy.inputs(examples.observations, examples.first)), policy.spec.actions
-    loss, agrees = heads.mean.new_zeros(()), torch.ones(len(heads.mean), dtype=torch.bool, device=policy.device)
-    if spec.continuous:
-        sample, unit = heads.mean, policy.view.unit_scale
-        if rng is not None and policy.config.sigma != "none":
-            sample = sample + heads.log_std.exp() * policy.tensor(rng.standard_normal(sample.shape, np.float32))
-        # In the policy's own scale, which for ML-Agents' PPO is three times Unity's.
-        wanted = (examples.actions.continuous * unit.scale + unit.offset - policy.scale.offset) / policy.scale.divisor
-        loss = functional.mse_loss(sample.tanh() if policy.config.squash else sample, policy.tensor(wanted))
-    for choices, taken in zip(spec.branch_slices, examples.actions.discrete.T, strict=True):
-        allowed, chosen = examples.mask[:, choices].copy(), policy.tensor(taken.astype(np.int64))
-        allowed[np.arange(len(taken)), taken] = True  # A person at the keyboard is not held to the mask.
-        logits = torch.where(policy.tensor(allowed), heads.logits[:, choices], FORBIDDEN)
-        loss = loss + functional.cross_entropy(logits, chosen) / len(spec.branches)
-        agrees &= logits.argmax(1) == chosen
-    return loss, agrees
+    spec, taken = policy.spec.actions, examples.actions
+    heads = policy.actor.forward(policy.inputs(examples.observations, examples.first))
+    sample = heads.mean
+    if spec.continuous and rng is not None and policy.config.sigma != "none":
+        sample = sample + heads.log_std.exp() * policy.tensor(rng.standard_normal(sample.shape, np.float32))
+    if policy.config.squash:
+        sample = sample.tanh()
+    # In the policy's own scale, which for ML-Agents' PPO is three times Unity's.
+    unit = policy.view.unit_scale
+    wanted = (taken.continuous * unit.scale + unit.offset - policy.scale.offset) / policy.scale.divisor
+    chosen, mask = policy.tensor(taken.discrete.astype(np.int64)), policy.tensor(examples.mask)
+    agrees = torch.ones(len(sample), dtype=torch.bool, device=policy.device)
+    branches = []
+    for choices, own in zip(spec.branch_slices, chosen.T, strict=True):
+        allowed = mask[:, choices].scatter(1, own[:, None], True)  # A person at the keyboard is not held to the mask.
+        branches.append(torch.where(allowed, heads.logits[:, choices], FORBIDDEN))
+        agrees &= branches[-1].argmax(1) == own
+    return cloning_loss(sample, policy.tensor(wanted), branches, chosen), agrees
 
 
 def one_pass(policy: Policy, data: Demonstrations, size: int, rng: np.random.Generator) -> Iterator[Examples]:
@@ -105,22 +107,22 @@ class Cloner:
             self._train(self._config.pretrain_epochs, self._rate, 0)
 
     def learn(self, step: int) -> dict[str, float]:
-        config = self._config
-        rate = self._rate * (max(1 - step / config.steps, 0) if config.steps else 1)
-        return (
-            {"Losses/Pretraining Loss": self._train(config.epochs or 3, rate, config.samples_per_update or 0)}
-            if rate
-            else {}
-        )
+        config, rate = self._config, self._rate
+        if config.steps:
+            rate *= max(1 - step / config.steps, 0)
+        if not rate:
+            return {}
+        return {"Losses/Pretraining Loss": self._train(config.epochs or 3, rate, config.samples_per_update or 0)}
 
     @with_autograd()
     def _train(self, epochs: int, rate: float, most: int) -> float:
+        """`most` limits the examples in each epoch, unless it is 0."""
+        size = min(self._size, most or self._size)
         losses = []
-        for _ in range(epochs):
-            for count, examples in enumerate(
-                one_pass(self._policy, self._data, min(self._size, most or self._size), self._rng), 1
-            ):
-                self._optimizer.descend(loss := imitation_loss(self._policy, examples, self._rng)[0], rate)
+        for _epoch in range(epochs):
+            for count, examples in enumerate(one_pass(self._policy, self._data, size, self._rng), 1):
+                loss, _ = imitation_loss(self._policy, examples, self._rng)
+                self._optimizer.descend(loss, rate)
                 losses.append(loss.detach())
                 if most and count * self._size >= most:
                     break

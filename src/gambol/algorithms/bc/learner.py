@@ -7,19 +7,21 @@ import numpy as np
 import torch
 
 from gambol.algorithms.bc.cloning import Examples, imitation_loss, one_pass
+from gambol.algorithms.bc.settings import BcConfig
+from gambol.algorithms.learner import Learned, Learner, LearnerSetup
+from gambol.algorithms.off_policy.replay_setup import make_replay
 from gambol.buffers.demonstrations.data import Demonstrations
 from gambol.buffers.episodes import Tracked, Turn
 from gambol.buffers.replay import Replay
-from gambol.config.learners import BcConfig
 from gambol.core.seeds import generator
 from gambol.core.steps import Actions
 from gambol.core.types import State
 from gambol.networks.optimizer import Optimizer, with_autograd
 from gambol.networks.weights import load_weights, weights_of
+from gambol.policy.actions import in_unit_range
 from gambol.policy.agent_memory import AgentMemory
-from gambol.policy.demonstrations import in_unit_range
+from gambol.policy.demonstrations import demonstrations_for
 from gambol.policy.policy import Decision, Policy
-from gambol.policy.seeing import as_seen
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +29,22 @@ HELD_OUT = "Losses/Held-out Loss"
 _SMALLEST_PASS = 2000  # Steps. A tiny recording is gone over several times between measurements.
 
 
-class _Imitator:
+class Imitator(Learner):
     """What it does itself teaches it nothing."""
 
+    Settings = BcConfig
+
+    @classmethod
+    def create(cls, setup: LearnerSetup) -> "Imitator":
+        policy, behavior, _, seed = setup
+        settings = behavior.learner
+        assert isinstance(settings, BcConfig)
+        if settings.demo_path:
+            return Offline(policy, settings, demonstrations_for(policy, settings.demo_path), behavior.steps, seed)
+        return Student(policy, settings, make_replay(policy, settings.buffer_size), seed)
+
     def __init__(self, policy: Policy, config: BcConfig, seed: int) -> None:
-        self._policy, self._config, self.midway = policy, config, False
+        self._policy, self._config = policy, config
         self._rng = generator(seed, policy.name, "minibatches")
         self.optimizer = Optimizer(dict(policy.actor.named_parameters()), config.optimizer, policy.name)
 
@@ -41,17 +54,10 @@ class _Imitator:
     def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         return self._policy.decide(turn.rows.observations, turn.rows.mask, rng)
 
-    def cut(self) -> None:
-        """It has no open episodes of its own."""
-
-    def inherited(self) -> None:
-        """Nothing here is derived from the weights."""
-
     @with_autograd()
     def _step(self, examples: Examples, progress: float) -> float:
-        self.optimizer.descend(
-            loss := imitation_loss(self._policy, examples, self._rng)[0], self._config.rate(progress)
-        )
+        loss, _ = imitation_loss(self._policy, examples, self._rng)
+        self.optimizer.descend(loss, self._config.rate(progress))
         return float(loss.detach())
 
     def state(self) -> State:
@@ -62,7 +68,7 @@ class _Imitator:
         self._rng.bit_generator.state = state["rng"]
 
 
-class Offline(_Imitator):
+class Offline(Imitator):
     """Each update is a pass over the recording. It ends with the weights that did best on the held-out episodes.
 
     Attributes:
@@ -84,7 +90,7 @@ class Offline(_Imitator):
     def stopped(self) -> bool:
         return self._stale >= self._config.patience or self.steps >= self._limit
 
-    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
+    def learn(self, progress: float) -> Learned:
         if self.stopped:
             return 0, {}
         self.midway, size, data = True, self._config.batch_size, self._data
@@ -116,9 +122,9 @@ class Offline(_Imitator):
         results = [imitation_loss(self._policy, each, None) for each in batches]
         agrees = torch.cat([each for _, each in results]).float()
         metrics = {HELD_OUT: float(sum(loss * len(each) for loss, each in results) / len(agrees))}
-        return metrics | (
-            {"Policy/Held-out Accuracy": float(agrees.mean())} if self._policy.spec.actions.branches else {}
-        )
+        if self._policy.spec.actions.branches:
+            metrics["Policy/Held-out Accuracy"] = float(agrees.mean())
+        return metrics
 
     def state(self) -> State:
         return {
@@ -130,60 +136,60 @@ class Offline(_Imitator):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        (self.steps, self._stale), self._best, self._best_weights = (
-            state["counts"],
-            state["best"].item(),
-            state["best_weights"],
-        )
+        self.steps, self._stale = state["counts"]
+        self._best, self._best_weights = state["best"].item(), state["best_weights"]
 
 
-class Student(_Imitator):
+class Student(Imitator):
     """Keeps a teacher's latest steps as it would have seen them, and learns from those as they come."""
 
     def __init__(self, policy: Policy, config: BcConfig, replay: Replay, seed: int) -> None:
         super().__init__(policy, config, seed)
-        self.teacher, self._replay, self._agent_memory, self._credit = (
-            str(config.teacher),
-            replay,
-            AgentMemory(policy.view),
-            0.0,
-        )
+        self.teacher = str(config.teacher)
+        self._replay, self._agent_memory = replay, AgentMemory(policy.view)
+        self._credit = 0.0
 
     def watch(self, tick: Tracked, actions: Actions | None) -> None:
         """A tick of the teacher's, with its answer if any agent asked for one."""
-        self._replay.observe(tick := as_seen(self._agent_memory, tick))
-        if actions is not None:
-            policy, seen = self._policy, tick.deciding.observations
-            policy.update_normalizers(seen)
-            self._agent_memory.remember(
-                tick.slots, seen, actions, policy.outputs(seen).memory if policy.config.memory else None
-            )
-            self._replay.record(tick.slots, in_unit_range(actions, policy))
-            self._credit += len(tick.slots) / self._config.steps_per_update
+        tick = self._agent_memory.see_tick(tick)
+        self._replay.observe(tick)
+        if actions is None:
+            return
+        policy, seen = self._policy, tick.deciding.observations
+        policy.update_normalizers(seen)
+        memory = policy.outputs(seen).memory if policy.config.memory else None
+        self._agent_memory.remember(tick.slots, seen, actions, memory)
+        self._replay.record(tick.slots, in_unit_range(actions, policy))
+        self._credit += len(tick.slots) / self._config.steps_per_update
 
-    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
-        length, losses = self._policy.config.memory.sequence_length if self._policy.config.memory else 1, []
+    def learn(self, progress: float) -> Learned:
+        memory = self._policy.config.memory
+        length = memory.sequence_length if memory else 1
+        losses = []
         self.midway = True
-        while self._credit >= 1 and len(
-            serials := self._replay.draw(self._rng, max(self._config.batch_size // length, 1))
-        ):
+        while self._credit >= 1:
+            serials = self._replay.draw(self._rng, max(self._config.batch_size // length, 1))
+            if not len(serials):
+                break
             rows, first = self._replay.sequences(serials, length)
             drawn = self._replay.gather(rows[:, None])
             losses.append(self._step(Examples(drawn.observations, first, drawn.mask, drawn.actions), progress))
             self._credit -= 1
         self.midway = False
-        return len(losses), {"Losses/Cloning Loss": float(np.mean(losses))} if losses else {}
+        if not losses:
+            return 0, {}
+        return len(losses), {"Losses/Cloning Loss": float(np.mean(losses))}
 
     def state(self) -> State:
         return {
             **super().state(),
             "replay": self._replay.state(),
-            "recall": self._agent_memory.state(),
+            "agent_memory": self._agent_memory.state(),
             "credit": self._credit,
         }
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self._replay.restore(state["replay"])
-        self._agent_memory.restore(state["recall"])
+        self._agent_memory.restore(state["agent_memory"])
         self._credit = state["credit"]

@@ -1,123 +1,108 @@
-"""Deep Q-learning (Mnih et al. 2015), with the double, dueling and quantile extensions.
+"""DQN, as autograd differentiates it. This is the definition, which `fast` is held to.
 
-The policy's logits are its values. With several branches, an action is worth the mean of its choices' values.
+The policy's logits are its values.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from gambol.algorithms import health_signals
-from gambol.algorithms.compiling import Compiler
-from gambol.algorithms.losses import huber, quantile_huber
-from gambol.algorithms.off_policy.driver import Minibatch
+from gambol.algorithms.dqn import DQN
+from gambol.algorithms.dqn.objective import best_values, td_errors
+from gambol.algorithms.dqn.settings import DqnConfig
+from gambol.algorithms.learner import LearnerSetup
+from gambol.algorithms.off_policy.batch import Columns, ReplayBatch
+from gambol.algorithms.off_policy.driver import OffPolicy
 from gambol.buffers.episodes import Turn
-from gambol.config.learners import DqnConfig
 from gambol.core.schedules import scheduled
 from gambol.core.steps import Actions
 from gambol.core.types import State
 from gambol.networks.actor import Actor, value_mixing
 from gambol.networks.distributions import FORBIDDEN, choose
 from gambol.networks.inputs import Inputs
-from gambol.networks.optimizer import Optimizer, Scalar, Target
-from gambol.networks.weights import load_weights, weights_of
 from gambol.policy.policy import Decision, Policy
 
 
-class Dqn:
-    def __init__(
-        self, policy: Policy, config: DqnConfig, gammas: dict[str, float], compiler: Compiler | None = None
-    ) -> None:
-        self._policy, self._config, self._gammas = policy, config, gammas
-        self.by_hand = policy.plain
-        self.optimizer = Optimizer(dict(policy.actor.named_parameters()), config.optimizer, policy.name)
-        self.target = Target(policy.actor, self.optimizer)
-        self._compiled = compiler and compiler.step(self._step, self.optimizer, possible=self.by_hand)
-        dueling = policy.config.dueling
-        self._mixing = value_mixing(policy.spec.actions, dueling=True).to(policy.device) if dueling else None
+class Dqn(OffPolicy):
+    """Deep Q-learning, with the double, dueling and quantile extensions. Extend `loss` to add a term."""
 
-    def _epsilon(self, progress: float) -> float:
-        config = self._config
-        share = progress / config.epsilon_share if config.epsilon_share else 1.0
-        return scheduled(config.epsilon, config.epsilon_end, share, "linear")
+    settings: DqnConfig
+    Settings = DqnConfig
+    defaults = dict(DQN.defaults)
+    actions = "discrete"
 
-    def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
-        mask = turn.rows.mask
-        _, nothing, _, values, memory = policy.outputs(turn.rows.observations)
-        if rng is not None and len(random := (rng.random(len(values)) < self._epsilon(progress)).nonzero()[0]):
-            values[random] = rng.random(values[random].shape)
-        chosen = choose(policy.spec.actions, values if mask is None else np.where(mask, values, FORBIDDEN), None)
-        return Decision(Actions(nothing, chosen), memory=memory)
+    def __init__(self, setup: LearnerSetup) -> None:
+        super().__init__(setup)
+        self.target = self.target_of(self.actor)
+        self._mixing = None
+        if self._policy.config.dueling:
+            self._mixing = value_mixing(self.spec.actions, dueling=True).to(self._policy.device)
 
-    def _by_choice(self, output: Tensor) -> Tensor:
-        """[B, choices, signals * quantiles], from the last layer's output."""
-        values = output.view(len(output), -1, len(self._gammas) * self._policy.config.quantiles)
-        return values if self._mixing is None else self._mixing.t() @ values
+    def update(self, batch: ReplayBatch) -> None:
+        self._train(batch)
+        if self.updates % self.settings.target_every == 0:
+            self.target.follow(self.settings.tau)
 
-    def values(self, actor: Actor, inputs: Inputs) -> Tensor:
+    def _train(self, batch: ReplayBatch) -> None:
+        self.minimize(self.loss(batch), self.actor)
+
+    def loss(self, batch: ReplayBatch) -> Tensor:
+        with torch.no_grad():
+            targets = self._targets_for(batch.columns)
+        values = self._taken(self.q_values(self.actor, batch.inputs), batch.columns)
+        errors = td_errors(values, targets)
+        if self._measuring:
+            self._measure(values.detach(), errors.detach())
+        return errors.sum(2).mean()
+
+    def q_values(self, actor: Actor, inputs: Inputs) -> Tensor:
+        """[B, choices, S * Q]."""
         return self._by_choice(actor.head.forward(actor.body.forward(inputs)))
 
-    def _future(self, data: Minibatch) -> Tensor:
-        """[B, 1, signals * quantiles], the worth of the best allowed action in the next state."""
-        rated = self.values(self.target.network, data.next_inputs)
-        ranked = self.values(self._policy.actor, data.next_inputs) if self._config.double else rated
-        ranks = torch.where(data.next_mask, ranked.sum(2), FORBIDDEN).unsqueeze(2)
-        branches = self._policy.spec.actions.branch_slices
-        if len(branches) == 1:
-            return rated.take_along_dim(ranks.argmax(1, keepdim=True), 1)
-        best = [rated[:, part].take_along_dim(ranks[:, part].argmax(1, keepdim=True), 1) for part in branches]
-        return torch.stack(best).mean(0)
+    def _by_choice(self, output: Tensor) -> Tensor:
+        values = output.view(len(output), -1, self.signal_count * self._policy.config.quantiles)
+        return values if self._mixing is None else self._mixing.t() @ values
 
-    def differentiate(self, data: Minibatch, *, measure: bool) -> tuple[Tensor, Tensor]:
-        """Fill `.grad` for the Huber or quantile loss. Returns its terms, and the values of the actions taken."""
-        actor = self._policy.actor
-        shape = (*data.returns.shape[:2], -1)
-        targets = torch.addcmul(data.returns, data.discounts, self._future(data).view(shape))
-        features, through_body = actor.body.trace(data.inputs, to_input=False)
-        output, through_head = actor.head.trace(features)
-        chosen = data.chosen.unsqueeze(2)
-        values = (self._by_choice(output) * chosen).sum(1).view(shape)
-        loss = quantile_huber(values, targets, with_terms=measure) if values.shape[2] > 1 else huber(values, targets)
-        gradient = loss.gradient.div_(len(values) * shape[1]).view(len(values), 1, -1) * chosen
-        through_body(through_head((gradient if self._mixing is None else self._mixing @ gradient).flatten(1)))
-        return loss.terms, values
+    def _taken(self, values: Tensor, data: Columns) -> Tensor:
+        """[B, S, Q] those of the actions that were taken."""
+        return (values * data.chosen.unsqueeze(2)).sum(1).view(len(values), self.signal_count, -1)
 
-    def _step(self, plan: Sequence[Scalar], *columns: Tensor) -> list[Tensor]:
-        self.differentiate(Minibatch(*columns), measure=False)
-        return [self.optimizer.measured_move(plan, self._config.max_gradient_norm)]
+    def _targets_for(self, data: Columns) -> Tensor:
+        """[B, S, Q] the rewards, plus the discounted worth of the best allowed action in the next state."""
+        rated = self.q_values(self.target.network, data.next_inputs)
+        ranked = self.q_values(self.actor, data.next_inputs) if self.settings.double else rated
+        future = best_values(rated, ranked, data.next_mask, self.spec.actions.branch_slices)
+        return torch.addcmul(data.returns, data.discounts, future.view(len(future), self.signal_count, -1))
 
-    def update(self, data: Minibatch, number: int, progress: float, largest_reward: float | None) -> dict[str, float]:
-        config, rate = self._config, self._config.rate(progress)
-        if self._compiled and largest_reward is None:
-            self.optimizer.require_finite(*self._compiled(self.optimizer.plan(rate), *data))
-        else:
-            terms, values = self.differentiate(data, measure=largest_reward is not None)
-            self.optimizer.step(rate, config.max_gradient_norm, checked=True)
-        if not number % config.target_every:
-            self.target.follow(config.tau)
-        if largest_reward is None:
-            return {}
-        return {
-            "Losses/Value Loss": float(terms.mean()),
-            **{
-                f"Policy/{name.capitalize()} Value": float(each)
-                for name, each in zip(self._gammas, values.mean((0, 2)), strict=True)
-            },
-            "Policy/Exploration Rate": self._epsilon(progress),
-            "Policy/Learning Rate": rate,
-            health_signals.CRITIC: health_signals.critic_scale(
-                values, largest_reward, np.array([*self._gammas.values()])
-            ),
-        }
+    def _measure(self, values: Tensor, errors: Tensor) -> None:
+        signals = self._signals
+        self.log("Losses/Value Loss", errors)
+        for title, value in zip(signals.titles, values.mean((0, 2)), strict=True):
+            self.log(f"Policy/{title} Value", value)
+        self.log("Policy/Learning Rate", self.learning_rate)
+        self.log("Policy/Exploration Rate", self._epsilon(self.progress))
+        self.log(health_signals.CRITIC, health_signals.critic_scale(values, signals.largest_reward, signals.gammas))
 
-    def inherited(self) -> None:
-        self.target.follow(1.0)
+    def _epsilon(self, progress: float) -> float:
+        settings = self.settings
+        share = progress / settings.epsilon_share if settings.epsilon_share else 1.0
+        return scheduled(settings.epsilon, settings.epsilon_end, share, "linear")
 
-    def state(self) -> State:
-        return {"networks": {}, "target": weights_of(self.target.network), "optimizer": self.optimizer.state()}
+    def _decide(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
+        outputs = policy.outputs(turn.rows.observations)
+        values = outputs.logits
+        if rng is not None:
+            exploring = (rng.random(len(values)) < self._epsilon(progress)).nonzero()[0]
+            if len(exploring):
+                values[exploring] = rng.random(values[exploring].shape)
+        if turn.rows.mask is not None:
+            values = np.where(turn.rows.mask, values, FORBIDDEN)
+        return Decision(Actions(outputs.mean, choose(self.spec.actions, values, None)), memory=outputs.memory)
+
+    def _algorithm_state(self) -> State:
+        return super()._algorithm_state() | {"target": self.target.state()}
 
     def restore(self, state: State) -> None:
-        load_weights(self.target.network, state["target"])
-        self.optimizer.restore(state["optimizer"])
+        super().restore(state)
+        self.target.restore(state["target"])

@@ -1,307 +1,280 @@
-"""What the off-policy learners share: the replay, when updates are due, and the minibatches that they get."""
+"""The off-policy driver: keep a replay, decide when updates are due, and hand minibatches to a subclass."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple, Protocol
+from abc import abstractmethod
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from gambol.algorithms import health_signals
 from gambol.algorithms.device_cache import mirror_images
+from gambol.algorithms.driver import Driver, parameters_of
+from gambol.algorithms.learner import Learned, LearnerSetup
+from gambol.algorithms.off_policy.batch import ReplayBatch
+from gambol.algorithms.off_policy.minibatches import Minibatches, as_transitions
+from gambol.algorithms.off_policy.replay_setup import replay_for
 from gambol.buffers.episodes import Tracked, Turn
-from gambol.buffers.hindsight import Hindsight
-from gambol.buffers.replay import Replay, ReplayRows, row_bytes
-from gambol.buffers.returns import n_step_returns
 from gambol.config.learners import OffPolicyConfig
-from gambol.core.seeds import generator
-from gambol.core.specs import ActionSpec
+from gambol.core.checks import find_forbidden
+from gambol.core.imports import blaming_users_code
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
-from gambol.networks.distributions import choose
-from gambol.networks.inputs import Inputs, SensorInputs
-from gambol.networks.optimizer import Optimizer
+from gambol.networks.action_distribution import SquashedDistribution
+from gambol.networks.actor import Actor
+from gambol.networks.inputs import Inputs
+from gambol.networks.optimizer import Network, Optimizer, Target
+from gambol.policy.actions import random_actions
 from gambol.policy.policy import Decision, Policy
-from gambol.rewards.extrinsic import Extrinsic
-from gambol.rewards.signal import RewardSignal, Transitions
+from gambol.rewards.signal_set import title_of
 
 log = logging.getLogger(__name__)
 
 _MEASURE_EVERY = 50  # Updates. Reading a metric stalls a device, and costs as much as a small layer.
-_DRAW_BYTES = 1 << 20  # The minibatches of a burst are drawn together, up to this size.
 _REFILL = 5000  # Steps gathered before trained networks learn from a replay that starts empty.
+_USUAL_LAG = 64  # Steps.
+_ROUNDING = 1e-6  # Credit is a sum of fractions.
 
 
-class Minibatch(NamedTuple):
-    """B transitions, for S reward signals.
-
-    Attributes:
-        continuous: [B, n] the action, between -1 and 1.
-        chosen: [B, choices] the share of each choice in the action's value: 1 / branches where it was taken.
-        mask, next_mask: [B, choices] bool.
-        returns: [B, S, 1] the discounted rewards that were seen.
-        discounts: [B, S, 1] the weight of the next state's value.
-    """
-
-    inputs: Inputs
-    next_inputs: Inputs
-    mask: Tensor
-    continuous: Tensor
-    chosen: Tensor
-    returns: Tensor
-    discounts: Tensor
-    next_mask: Tensor
-
-
-class Method(Protocol):
-    """An algorithm that learns from minibatches.
+class OffPolicy(Driver):
+    """Subclass it, and write `update`. The actor, and each network from `build`, has an optimiser of its own.
 
     Attributes:
-        by_hand: its updates need no autograd.
-        optimizer: the one that holds the actor.
+        replay: what the minibatches are drawn from.
+        updates: how many there have been, the one in hand included.
     """
 
-    by_hand: bool
-    optimizer: Optimizer
+    Settings = OffPolicyConfig
+    _by_hand = False  # `update` computes its own gradients.
+    _needs_autograd = True  # For some part of a network, even so.
 
-    def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
-        """Continuous values lie between -1 and 1."""
-
-    def update(self, data: Minibatch, number: int, progress: float, largest_reward: float | None) -> dict[str, float]:
-        """Take gradient step `number`, from 1. Metrics are wanted only when `largest_reward` is given."""
-
-    def inherited(self) -> None: ...
-
-    def state(self) -> State: ...
-
-    def restore(self, state: State) -> None: ...
-
-
-def random_actions(spec: ActionSpec, turn: Turn, rng: np.random.Generator) -> Actions:
-    """Uniform over the allowed choices, and between -1 and 1."""
-    count, mask = len(turn.rows), turn.rows.mask
-    luck = rng.random((count, spec.choices))
-    chosen = choose(spec, luck if mask is None else luck + mask, None)
-    return Actions(rng.uniform(-1, 1, (count, spec.continuous)).astype(np.float32), chosen)
-
-
-def _as_moves(drawn: ReplayRows) -> Transitions:
-    rows = np.arange(len(drawn.steps))
-    return Transitions(
-        drawn.observations, drawn.next_observations, rows, rows, drawn.actions, drawn.terminated, drawn.rewards[:, 0]
-    )
-
-
-def _sequences(policy: Policy, drawn: ReplayRows, first: Array) -> tuple[Inputs, Inputs]:
-    """Each sequence is its first observation and then all the next ones, read from its start or one step on."""
-    starts = first.nonzero()[0]
-    pairs = zip(drawn.observations, drawn.next_observations, strict=True)
-    rows = [np.insert(later, starts, now[starts], axis=0) for now, later in pairs]
-    begins = np.insert(np.zeros(len(first), bool), starts, True)
-    sensor_inputs = policy.inputs(rows, begins)
-    assert isinstance(sensor_inputs, SensorInputs) and sensor_inputs.places is not None
-    later = sensor_inputs.places[policy.tensor(~begins)]
-    return sensor_inputs._replace(wanted=later - len(starts)), sensor_inputs._replace(wanted=later)
-
-
-class OffPolicy:
-    def __init__(
-        self,
-        policy: Policy,
-        config: OffPolicyConfig,
-        method: Method,
-        signals: Mapping[str, RewardSignal],
-        replay: Replay,
-        hindsight: Hindsight | None,
-        seed: int,
-    ) -> None:
-        self.method, self.midway = method, False
-        self._policy, self._config, self._signals = policy, config, signals
-        self._replay, self._hindsight = replay, hindsight
-        self._rng = generator(seed, policy.name, "minibatches")
-        self._taught = {name: signal for name, signal in signals.items() if not isinstance(signal, Extrinsic)}
-        self._mean_rewards = dict.fromkeys(self._taught, 0.0)
-        self._ends = np.array([not signal.endless for signal in signals.values()])
-        self._gammas = gammas = np.array([signal.gamma for signal in signals.values()])
-        self._powers = (gammas ** np.arange(config.n_steps + 1)[:, None]).astype(np.float32)
-        self._choice_numbers = np.array([number for size in policy.spec.actions.branches for number in range(size)])
-        self._together = (
-            1 if not policy.plain else max(_DRAW_BYTES // (2 * row_bytes(policy.view.spec) * config.batch_size), 1)
+    def __init__(self, setup: LearnerSetup) -> None:
+        super().__init__(setup)
+        policy = self._policy
+        self.replay, self._hindsight = replay_for(setup, self.settings)
+        self._minibatches = Minibatches(
+            policy, self.settings, self._signals, self.replay, self._hindsight, self._minibatch_rng
         )
-        if not (policy.config.memory or policy.config.stack > 1 or hindsight or self._taught):  # Those work in NumPy.
-            mirror_images(replay, policy)
-        self._steps = self._updates = self._unlearned = self._refill = 0
-        self._credit = self._signal_credit = self._largest_reward = 0.0
-        self._trained = self._episode_ended = False
+        self._draws_its_own = type(self).draw is not OffPolicy.draw
+        if self._draws_its_own:  # Each update may change what the next should draw.
+            self._minibatches.together = 1
+        works_in_numpy = policy.config.memory or policy.config.stack > 1 or self._hindsight or self._signals.intrinsic
+        if not works_in_numpy:
+            mirror_images(self.replay, policy)
+        self._optimizers: dict[int, Optimizer] = {}  # By the id of what each trains.
+        self._own_optimizers: dict[str, Optimizer] = {}
+        self._targets: list[Target[nn.Module]] = []
+        self.optimizer = self._optimizer_of(self.actor)
+        self.updates = self._steps = self._unlearned = self._refill = 0
+        self._credit = self._signal_credit = 0.0
+        self._measuring = self._trained = self._episode_ended = False
+
+    def _optimizer_of(self, weights: nn.Module | nn.Parameter) -> Optimizer:
+        if id(weights) not in self._optimizers:
+            optimizer = Optimizer(parameters_of(weights), self.settings.optimizer, self._policy.name)
+            self._optimizers[id(weights)] = optimizer
+        return self._optimizers[id(weights)]
+
+    def _after_build(self) -> None:
+        for name, weights in self._own_weights():
+            if any(each.requires_grad for each in parameters_of(weights).values()):
+                self._own_optimizers[name] = self._optimizer_of(weights)
+
+    @abstractmethod
+    def update(self, batch: ReplayBatch) -> None:
+        """Learn from one minibatch, by calling `minimize`."""
+
+    def add_noise(self, actions: Actions, mask: Array, progress: float, rng: np.random.Generator) -> Actions:
+        """Change the actions that the policy has sampled for B agents in training. `mask` is [B, choices] bool."""
+        return actions
+
+    def draw(self, count: int) -> Array:
+        """[count] of `replay.serials()`, for a minibatch. Here they are uniform."""
+        return self.replay.draw(self._minibatch_rng, count)
+
+    def minimize(self, loss: Tensor, weights: nn.Module | nn.Parameter, learning_rate: float | None = None) -> None:
+        """One gradient step on these weights alone: the actor, or an attribute that `build` has set."""
+        if id(weights) not in self._optimizers:
+            raise ValueError("minimize takes self.actor, or a module or parameter that `build` set as an attribute")
+        rate = self.learning_rate if learning_rate is None else learning_rate
+        self._optimizers[id(weights)].descend(loss, rate, self.settings.max_gradient_norm)
+
+    def target_of(self, network: Network) -> Target[Network]:
+        """For `build`: a copy that trails the network. Call it as you would that, and move it with `follow(tau)`."""
+        target = Target(network, self._optimizer_of(network.to(self._policy.device)))
+        self._targets.append(target)  # type: ignore[arg-type]
+        return target
+
+    def distribution(self, inputs: Inputs, mask: Tensor, actor: Target[Actor] | None = None) -> SquashedDistribution:
+        """What the policy would do now or, given a target of the actor, what that would."""
+        heads = actor(inputs) if actor else self.actor.forward(inputs)
+        return SquashedDistribution(self.spec.actions, heads, mask)
+
+    def random_actions(self, mask: Array, rng: np.random.Generator) -> Actions:
+        """For `add_noise`: uniform over the allowed choices, and between -1 and 1."""
+        return random_actions(self.spec.actions, len(mask), mask, rng)
 
     def observe(self, tick: Tracked) -> None:
-        self._replay.observe(tick)
-        for signal in self._signals.values():
-            if isinstance(signal, Extrinsic):
-                signal.watch(tick)
+        self.replay.observe(tick)
+        if self._signals.extrinsic:
+            self._signals.extrinsic.watch(tick)
+        self._signals.observe(tick)
         self._episode_ended |= tick.ended is not None
-        if self._hindsight and (moments := self._policy.normalizers.get(self._hindsight.goals.desired)):
-            moments.update(tick.deciding.observations[self._hindsight.goals.achieved])  # They will be goals too.
+        if self._hindsight:
+            goals = self._hindsight.goals
+            if moments := self._policy.normalizers.get(goals.desired):
+                moments.update(tick.deciding.observations[goals.achieved])  # They will be goals too.
 
     @property
     def _warming(self) -> bool:
-        return self._steps < max(self._config.warmup_steps, self._refill)
-
-    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
-        self.record(turn, decision := self.explore(self._policy, turn, progress, rng))
-        return decision
+        return bool(self._steps < max(self.settings.warmup_steps, self._refill))
 
     def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
-        if self._warming and self._config.warmup_actions == "uniform" and rng is not None and not self._trained:
-            actions = random_actions(policy.spec.actions, turn, rng)
-            memory = policy.outputs(turn.rows.observations).memory if policy.config.memory else None
+        rows = turn.rows
+        if self._warming and self.settings.warmup_actions == "uniform" and rng is not None and not self._trained:
+            actions = random_actions(self.spec.actions, len(rows), rows.mask, rng)
+            memory = policy.outputs(rows.observations).memory if policy.config.memory else None
         else:
-            actions, _, memory = self.method.explore(policy, turn, progress, rng)
+            actions, _, memory = self._decide(policy, turn, progress, rng)
+            if self._is_plug_in and rng is not None:
+                actions = self._with_own_noise(actions, rows.mask, progress, rng)
         unit = actions.continuous
-        return Decision(
-            Actions(policy.scale.apply(unit) if unit.size else unit, actions.discrete), {"unit": unit}, memory
-        )
+        scaled = policy.scale.apply(unit) if unit.size else unit
+        return Decision(Actions(scaled, actions.discrete), {"unit": unit}, memory)
+
+    def _decide(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
+        """Continuous values lie between -1 and 1."""
+        decision = policy.decide(turn.rows.observations, turn.rows.mask, rng)
+        return Decision(Actions(np.tanh(decision.record["samples"]), decision.actions.discrete), memory=decision.memory)
+
+    def _with_own_noise(
+        self, actions: Actions, mask: Array | None, progress: float, rng: np.random.Generator
+    ) -> Actions:
+        spec = self.spec.actions
+        if mask is None:
+            mask = np.ones((len(actions.continuous), spec.choices), bool)
+        with blaming_users_code(self._label):
+            continuous, discrete = self.add_noise(actions, mask, progress, rng)
+            if continuous.shape != actions.continuous.shape or discrete.shape != actions.discrete.shape:
+                raise ValueError("add_noise must give actions of the shapes that it was given")
+            if find_forbidden(spec, discrete, mask):
+                raise ValueError("add_noise made a choice that the mask does not allow")
+        return Actions(continuous.clip(-1, 1).astype(np.float32), discrete.astype(np.int64))
 
     def record(self, turn: Turn, decision: Decision) -> None:
-        self._replay.record(turn.slots, Actions(decision.record["unit"], decision.actions.discrete))
-        self._unlearned += 0 if self._warming else len(turn.rows)
+        self.replay.record(turn.slots, Actions(decision.record["unit"], decision.actions.discrete))
+        if not self._warming:
+            self._unlearned += len(turn.rows)
         self._steps += len(turn.rows)
 
     @property
-    def _called_for(self) -> bool:
-        every = self._config.train_every
-        return self._episode_ended if every == "episode" else self._unlearned >= every
+    def _burst_is_due(self) -> bool:
+        every = self.settings.train_every
+        return self._episode_ended if every == "episode" else bool(self._unlearned >= every)
 
     @property
     def due(self) -> bool:
-        return self._called_for and self._credit + self._unlearned / self._config.steps_per_update + 1e-6 >= 1
+        credit = self._credit + self._unlearned / self.settings.steps_per_update
+        return self._burst_is_due and bool(credit + _ROUNDING >= 1)
 
-    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
-        config = self._config
-        if not self._called_for:
+    @property
+    def usual_lag(self) -> int:
+        return _USUAL_LAG
+
+    def learn(self, progress: float) -> Learned:
+        if not self._burst_is_due:
             return 0, {}
-        self._credit += self._unlearned / config.steps_per_update
-        self._signal_credit += self._unlearned / (config.reward_steps_per_update or config.steps_per_update)
+        settings = self.settings
+        self._credit += self._unlearned / settings.steps_per_update
+        self._signal_credit += self._unlearned / (settings.reward_steps_per_update or settings.steps_per_update)
         self._unlearned, self._episode_ended = 0, False
-        if not (due := int(self._credit + 1e-6)):
+        count = int(self._credit + _ROUNDING)
+        if not count:
             return 0, {}
-        self._credit -= due
-        self.midway, before = True, self._updates
-        metrics: dict[str, float] = {}
-        with torch.inference_mode() if self.method.by_hand else torch.no_grad():
-            for data in self._minibatches(due):
-                measure = not self._updates % _MEASURE_EVERY
-                self._updates += 1
-                metrics |= self.method.update(data, self._updates, progress, self._largest_reward if measure else None)
-        metrics |= self._teach_signals() if self._taught else {}
+        self._credit -= count
+        self.progress, before = progress, self.updates
+        self.midway = True
+        metrics = self._burst(count)
+        if self._signals.intrinsic:
+            metrics |= self._train_signals()
         self.midway = False
         if self._hindsight and metrics:
             metrics["Policy/Relabelled Share"] = self._hindsight.share
-        return self._updates - before, metrics
+        return self.updates - before, metrics
 
-    def _teach_signals(self) -> dict[str, float]:
+    def _burst(self, count: int) -> dict[str, float]:
         metrics: dict[str, float] = {}
-        while self._signal_credit >= 1 and len(serials := self._replay.draw(self._rng, self._config.batch_size)):
-            self._signal_credit -= 1
-            moves = _as_moves(self._replay.gather(serials[:, None]))
-            for name, signal in self._taught.items():
-                metrics |= signal.learn(moves) | {f"Policy/{name.capitalize()} Step Reward": self._mean_rewards[name]}
+        draw = self._own_draw if self._draws_its_own else self.draw
+        with self._own_code(), torch.no_grad() if self._needs_autograd else torch.inference_mode():
+            for batch in self._minibatches.of(count, draw):
+                self._measuring = self.updates % _MEASURE_EVERY == 0
+                self.updates += 1
+                self._apply(batch)
+                if self._logged:
+                    metrics |= self._take_logged()
         return metrics
 
-    def _rewards(self, name: str, drawn: ReplayRows) -> Array:
-        """[B, N], worked out anew for each draw."""
-        if isinstance(signal := self._signals[name], Extrinsic):
-            return signal.scaled(drawn.rewards)
-        rewards = signal.rewards(_as_moves(drawn))
-        self._mean_rewards[name] = float(rewards.mean())
-        return rewards[:, None]
-
-    def _minibatches(self, count: int) -> Iterator[Minibatch]:
-        size = self._config.batch_size
-        if memory := self._policy.config.memory:
-            for _ in range(count):
-                if len(serials := self._replay.draw(self._rng, max(size // memory.sequence_length, 1))):
-                    rows, first = self._replay.sequences(serials, memory.sequence_length)
-                    yield self.prepare(self._replay.gather(rows[:, None]), first)
+    def _apply(self, batch: ReplayBatch) -> None:
+        if self._by_hand:
+            self.update(batch)
             return
-        for done in range(0, count, self._together):
-            serials = self._replay.draw(self._rng, min(self._together, count - done) * size)
+        with torch.enable_grad():
+            self.update(batch)
+        if self._measuring and self._is_plug_in:
+            self.log("Policy/Learning Rate", self.learning_rate)
+
+    def _own_draw(self, count: int) -> Array:
+        if not len(self.replay.draw(self._minibatch_rng, 1)):  # It holds no transition yet.
+            return np.zeros(0, np.int64)
+        serials = np.asarray(self.draw(count))
+        if serials.shape != (count,) or not self.replay.holds(serials):
+            raise ValueError(f"draw must give {count} of the numbers in self.replay.serials()")
+        return serials
+
+    def _train_signals(self) -> dict[str, float]:
+        metrics: dict[str, float] = {}
+        while self._signal_credit >= 1:
+            serials = self.replay.draw(self._minibatch_rng, self.settings.batch_size)
             if not len(serials):
-                return
-            if self._hindsight:
-                data = self.prepare(self._hindsight.gather(serials, self._config.n_steps, self._rng))
-            else:
-                data = self.prepare(self._replay.gather(self._replay.follow(serials, self._config.n_steps)))
-            if len(serials) == size:
-                yield data
-            else:
-                yield from map(
-                    Minibatch,
-                    *(
-                        column.split_with_sizes([size] * (len(serials) // size))
-                        for column in data
-                        if isinstance(column, Tensor)
-                    ),
-                )
-
-    def prepare(self, drawn: ReplayRows, first: Array | None = None) -> Minibatch:
-        """With memory, `first` says which transitions start a sequence."""
-        policy, branches = self._policy, self._policy.spec.actions.branches
-        rewards = np.concatenate([self._rewards(name, drawn)[..., None] for name in self._signals], axis=2)
-        self._largest_reward = max(self._largest_reward, float(np.abs(rewards).max()))
-        returns, discounts = n_step_returns(rewards, drawn.steps, drawn.terminated[:, None] & self._ends, self._powers)
-        chosen = drawn.actions.discrete.repeat(branches, axis=1) == self._choice_numbers if branches else drawn.mask
-        columns = (
-            drawn.mask,
-            drawn.actions.continuous,
-            chosen * np.float32(1 / max(len(branches), 1)),
-            returns[..., None],
-            discounts[..., None],
-            drawn.next_mask,
-        )
-        if first is None:
-            now, later = policy.inputs(drawn.observations), policy.inputs(drawn.next_observations)
-        else:
-            now, later = _sequences(policy, drawn, first)
-        return Minibatch(now, later, *map(torch.from_numpy if policy.device.type == "cpu" else policy.tensor, columns))
-
-    def cut(self) -> None:
-        """A row that nothing follows is never the start of a transition, so there is nothing to close."""
+                break
+            self._signal_credit -= 1
+            transitions = as_transitions(self.replay.gather(serials[:, None]))
+            for name, signal in self._signals.intrinsic.items():
+                metrics |= signal.train(transitions)
+                metrics[f"Policy/{title_of(name)} Step Reward"] = self._minibatches.mean_rewards[name]
+        return metrics
 
     def inherited(self) -> None:
-        self.method.inherited()
-        self._trained, self._refill = True, min(_REFILL, self._config.buffer_size)
+        for target in self._targets:
+            target.follow(1.0)
+        self._trained, self._refill = True, min(_REFILL, self.settings.buffer_size)
 
-    def state(self) -> State:
-        saved = self._config.save_replay_buffer
-        return {
-            **self.method.state(),
-            "replay": self._replay.state() if saved else None,
+    def _algorithm_state(self) -> State:
+        return super()._algorithm_state() | {
+            "own_optimizers": {name: optimizer.state() for name, optimizer in self._own_optimizers.items()},
+            "replay": self.replay.state() if self.settings.save_replay_buffer else None,
             "hindsight": self._hindsight.state() if self._hindsight else None,
-            "signals": {name: signal.state() for name, signal in self._signals.items()},
-            "rng": self._rng.bit_generator.state,
-            "counts": [self._steps, self._updates, self._unlearned, self._refill],
-            "sums": [self._credit, self._signal_credit, self._largest_reward, health_signals.horizon(self._gammas)],
+            "counts": [self._steps, self.updates, self._unlearned, self._refill],
+            "credits": [self._credit, self._signal_credit],
             "flags": [self._trained, self._episode_ended],
         }
 
     def restore(self, state: State) -> None:
-        self.method.restore(state)
-        for name, signal in self._signals.items():
-            signal.restore(state["signals"][name])
-        self._rng.bit_generator.state = state["rng"]
-        self._steps, self._updates, self._unlearned, self._refill = state["counts"]
-        self._credit, self._signal_credit, largest_reward, horizon = state["sums"]
-        self._largest_reward = health_signals.carried_over(largest_reward, horizon, self._gammas)
+        super().restore(state)
+        for name in self._own_optimizers.keys() & state["own_optimizers"].keys():
+            self._own_optimizers[name].restore(state["own_optimizers"][name])
+        self._steps, self.updates, self._unlearned, self._refill = state["counts"]
+        self._credit, self._signal_credit = state["credits"]
         self._trained, self._episode_ended = state["flags"]
         if state["replay"]:
-            self._replay.restore(state["replay"])
+            self.replay.restore(state["replay"])
         elif self._steps:
-            refill = min(self._steps, self._config.buffer_size, max(self._config.warmup_steps, _REFILL))
-            self._refill, self._unlearned, self._trained = self._steps + refill, 0, self._trained or self._updates > 0
-            log.warning(
-                f"The replay of {self._policy.name} was not saved. It gathers {refill:,} steps before learning again."
-            )
+            self._start_refilling()
         if self._hindsight:
             self._hindsight.restore(state["hindsight"] or self._hindsight.state())
+
+    def _start_refilling(self) -> None:
+        refill = min(self._steps, self.settings.buffer_size, max(self.settings.warmup_steps, _REFILL))
+        self._refill, self._unlearned = self._steps + refill, 0
+        self._trained |= self.updates > 0
+        name = self._policy.name
+        log.warning(f"The replay of {name} was not saved. It gathers {refill:,} steps before learning again.")

@@ -1,8 +1,4 @@
-"""What makes PPO into MA-POCA (Cohen et al. 2022): returns that belong to a group, and a baseline for each member.
-
-An agent that leaves is credited with the value of those who play on. Its advantage is the group's return, less what
-the group could expect knowing every action but its own.
-"""
+"""POCA's critic over a rollout: the value of each agent's group, and the agent's counterfactual baseline."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,21 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gambol.algorithms.losses import value_loss
-from gambol.algorithms.on_policy.values import Estimates, Samples, ValueTerms, rows_at_once
+from gambol.algorithms.on_policy.values import Estimates, rows_at_once
+from gambol.algorithms.poca.objective import baseline_entries
+from gambol.algorithms.poca.settings import PocaConfig
 from gambol.buffers.groups import NOBODY
 from gambol.buffers.rollout import RolloutData
 from gambol.buffers.sequences import deal
-from gambol.config.learners import PocaConfig
 from gambol.core.types import Array, State
-from gambol.networks.autograd import traced
 from gambol.networks.group_critic import GroupCritic, MemberSets
 from gambol.networks.inputs import Inputs
-from gambol.policy.demonstrations import flat_actions, unit_actions
+from gambol.policy.actions import flat_actions, unit_actions
 from gambol.policy.policy import Policy
 
 
-class Asked(NamedTuple):
+class GroupInputs(NamedTuple):
     """The sets for B rows: their V distinct moments, and then a baseline for each row.
 
     Attributes:
@@ -39,75 +34,74 @@ class Asked(NamedTuple):
 
 
 class GroupValues:
+    """An agent that leaves its group is credited with the value of those who play on."""
+
+    grouped = True
+
     def __init__(self, policy: Policy, config: PocaConfig, signals: int, rng: np.random.Generator) -> None:
         self._policy, self._config = policy, config
         self.critic = GroupCritic(policy.view.sensors, policy.spec.actions, signals, policy.config, rng)
 
-    def rewarded(self, batch: RolloutData) -> RolloutData:
-        assert batch.groups
-        return batch._replace(reward=batch.groups.reward) if self._config.share_rewards else batch
+    def rewarded(self, rollout: RolloutData) -> RolloutData:
+        assert rollout.groups
+        return rollout._replace(reward=rollout.groups.reward) if self._config.share_rewards else rollout
 
-    def appraise(self, batch: RolloutData) -> Estimates:
-        assert batch.groups
-        company, source = batch.groups.company, batch.source
-        self._actions = flat_actions(unit_actions(batch.groups.decisions, self._policy), self._policy.spec.actions)
+    def estimate(self, rollout: RolloutData) -> Estimates:
+        assert rollout.groups
+        company, source = rollout.groups.company, rollout.source
+        self._actions = flat_actions(unit_actions(rollout.groups.decisions, self._policy), self._policy.spec.actions)
         rows = np.union1d(source, source + 1)
         rows = rows[np.argsort(company.moments[rows], kind="stable")]
         size = max(rows_at_once(self._policy) // company.members.shape[1], 1)
         parts = []
         for chunk in np.split(rows, range(size, len(rows), size)):
-            asked = self._ask(batch, chunk)
-            parts.append(torch.stack(self._split(self.critic.forward(asked.sets), asked)))
+            parts.append(torch.stack(self.values_and_baselines(self._inputs_for(rollout, chunk))))
         found = torch.cat(parts, 1).cpu().numpy()
         values, baselines = np.zeros((2, len(company.moments), found.shape[2]), np.float32)
         values[rows], baselines[rows] = found
         self._baselines = baselines[source]
-        over = batch.terminated & ~company.playing[company.moments[source + 1]]
+        over = rollout.terminated & ~company.playing[company.moments[source + 1]]
         return Estimates(values[source], values[source + 1], over, self._baselines)
 
-    def deal(self, batch: RolloutData, size: int, rng: np.random.Generator) -> Iterator[Array]:
+    def deal(self, rollout: RolloutData, size: int, rng: np.random.Generator) -> Iterator[Array]:
         """Group-mates go into the same minibatch, where they share most of the work."""
-        assert batch.groups
-        moments = batch.groups.company.moments[batch.source]
+        assert rollout.groups
+        moments = rollout.groups.company.moments[rollout.source]
         order = np.argsort(moments, kind="stable")
         return (order[part] for part in deal(np.diff(moments[order], prepend=-1) > 0, size, rng))
 
-    def inputs(self, batch: RolloutData, chosen: Array, first: Array, actors: Inputs) -> Asked:
-        return self._ask(batch, batch.source[chosen])._replace(baselines=self._policy.tensor(self._baselines[chosen]))
+    def inputs(self, rollout: RolloutData, chosen: Array, first: Array, actors: Inputs) -> GroupInputs:
+        return self._inputs_for(rollout, rollout.source[chosen])._replace(
+            baselines=self._policy.tensor(self._baselines[chosen])
+        )
 
-    def _ask(self, batch: RolloutData, rows: Array) -> Asked:
-        assert batch.groups
-        company, tensor = batch.groups.company, self._policy.tensor
+    def _inputs_for(self, rollout: RolloutData, rows: Array) -> GroupInputs:
+        assert rollout.groups
+        company, tensor = rollout.groups.company, self._policy.tensor
         moments, own_moment = np.unique(company.moments[rows], return_inverse=True)
         members = company.members[moments]
         present = members != NOBODY
         used = np.unique(members[present])
         entries = np.searchsorted(used, members)
-        with_actions = entries[own_moment] + len(used) * (members[own_moment] != rows[:, None])
+        with_actions = baseline_entries(entries[own_moment], members[own_moment], rows, len(used))
         sets = MemberSets(
-            self._policy.inputs([each[used] for each in batch.observations]),
+            self._policy.inputs([each[used] for each in rollout.observations]),
             tensor(self._actions[used]),
             tensor(np.concatenate([entries, with_actions])),
             tensor(np.concatenate([present, present[own_moment]], dtype=np.float32)),
         )
-        return Asked(sets, tensor(own_moment))
+        return GroupInputs(sets, tensor(own_moment))
 
     @staticmethod
-    def _split(outputs: Tensor, asked: Asked) -> tuple[Tensor, Tensor]:
-        return outputs[asked.moments], outputs[-len(asked.moments) :]
+    def split(outputs: Tensor, inputs: GroupInputs) -> tuple[Tensor, Tensor]:
+        """The [B, signals] values and baselines, from the critic's outputs."""
+        return outputs[inputs.moments], outputs[-len(inputs.moments) :]
 
-    def differentiate(self, asked: Asked, features: Tensor, data: Samples, clip_range: float) -> ValueTerms:
-        config = self._config
-        assert asked.baselines is not None
-        parameters = [each for each in self.critic.parameters() if each.requires_grad]
-        outputs, backward = traced(lambda _: self.critic.forward(asked.sets), features, parameters, to_input=False)
-        values, baselines = self._split(outputs, asked)
-        value = value_loss(values, data.returns, data.values, config.value_clip_range)
-        baseline = value_loss(baselines, data.returns, asked.baselines, clip_range if config.clip_baseline else None)
-        gradient = torch.zeros_like(outputs).index_add_(0, asked.moments, value.gradient)
-        gradient[-len(values) :] = baseline.gradient * config.baseline_weight
-        backward(gradient.mul_(config.value_weight / values.numel()))
-        return ValueTerms(value.terms, baseline.terms, None)
+    def values_and_baselines(self, inputs: GroupInputs) -> tuple[Tensor, Tensor]:
+        return self.split(self.critic.forward(inputs.sets), inputs)
+
+    def values(self, inputs: GroupInputs) -> Tensor:
+        return self.values_and_baselines(inputs)[0]
 
     def state(self) -> State:
         return {}

@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from gambol.config.learners import ActorCriticConfig, OptimizerConfig
+from gambol.algorithms.sac.settings import ActorCriticConfig
+from gambol.config.learners import OptimizerConfig
 from gambol.core.specs import ActionSpec
 from gambol.networks.optimizer import Optimizer
 
@@ -24,25 +25,21 @@ class Temperature(nn.Module):
 
     def values(self) -> Tensor:
         """[K]. A fixed temperature comes from the config, so that a resume can change it."""
-        return (
-            self.log.exp()
-            if self._config.learn_temperature
-            else torch.full_like(self.log, self._config.initial_temperature)
-        )
+        if self._config.learn_temperature:
+            return self.log.data.exp()
+        return torch.full_like(self.log.data, self._config.initial_temperature)
 
     def weights(self) -> Tensor:
         """[K] the weight of each entropy in the objective."""
         return self.values().mul_(self._shares)
 
-    def adapt(self, entropy: Tensor, mask: Tensor, rate: float) -> None:
-        """Move towards the weights that give the target, from [B, K] entropies under a [B, choices] mask."""
+    def surplus(self, entropy: Tensor, mask: Tensor) -> Tensor:
+        """[K] how far the mean of [B, K] entropies is above its target, under a [B, choices] mask."""
         config, n = self._config, self._actions.continuous
-        if not config.learn_temperature:
-            return
-        surplus = torch.mean(entropy, 0, out=self.log.grad)
+        surplus = entropy.mean(0)
         if n:
             surplus[0] -= -n if config.target_entropy is None else config.target_entropy
         for factor, choices in enumerate(self._actions.branch_slices, bool(n)):
             # A target that the mask puts out of reach would drive the temperature up for ever.
             surplus[factor] -= config.discrete_entropy * mask[:, choices].sum(1).log().mean()
-        self.optimizer.step(rate, checked=True)
+        return surplus

@@ -3,10 +3,9 @@
 import re
 from typing import Any
 
-from gambol.config.algorithms import ALGORITHMS
 from gambol.config.layers import Layer
 from gambol.config.nodes import Node, Writer
-from gambol.config.zoo.entry import Entry
+from gambol.config.zoo.entry import FAMILIES, Entry
 from gambol.config.zoo.learner import translate_learner
 from gambol.config.zoo.literals import parse_section
 from gambol.config.zoo.policy import translate_policy
@@ -40,10 +39,10 @@ def translate_zoo(file: Layer, name: str, env: str | None, algo: str | None, env
     key = _pick(root, name, env, out)
     entry = Entry(root.entries[key], out)
     if "model_class" in entry:
-        algo = entry.take("model_class").choice(*ALGORITHMS)
-    elif (algo := algo or name.partition(".")[0].removesuffix("_lstm")) not in ALGORITHMS:
+        algo = entry.take("model_class").choice(*FAMILIES)
+    elif (algo := algo or name.partition(".")[0].removesuffix("_lstm")) not in FAMILIES:
         raise InputError(
-            f"{name} is an RL Zoo file, so say which algorithm it is for, with --algo. {suggest(algo, ALGORITHMS)}"
+            f"{name} is an RL Zoo file, so say which algorithm it is for, with --algo. {suggest(algo, FAMILIES)}"
         )
     entry.set("algo", algo)
     if env is None:

@@ -45,3 +45,12 @@ class Entry:
 
     def leftovers(self) -> list[Node]:
         return [*self._unread.values(), *(node for part in self._parts for node in part.leftovers())]
+
+
+# SB3's algorithms, by the arguments that they take.
+FAMILIES = {
+    **dict.fromkeys(["ppo", "a2c"], "on_policy"),
+    **dict.fromkeys(["sac", "tqc", "td3", "ddpg", "crossq", "droq"], "actor_critic"),
+    **dict.fromkeys(["dqn", "qrdqn"], "dqn"),
+    "ars": "ars",
+}

@@ -1,26 +1,24 @@
 """SB3's algorithm arguments, as learner settings."""
 
-from gambol.config.algorithms import family_of
-from gambol.config.learners import ArsConfig, DqnConfig, PpoConfig
-from gambol.config.zoo.entry import Entry
+from gambol.config.zoo.entry import FAMILIES, Entry
 from gambol.config.zoo.literals import parse_section
 
 
 def translate_learner(algo: str, entry: Entry, envs: int) -> None:
     """SB3 counts steps for each of `envs` environments, and we count them for all."""
-    family = family_of(algo)
+    family = FAMILIES[algo]
     entry.schedule("learning_rate", "learner.learning_rate")
-    if family is ArsConfig:
+    if family == "ars":
         entry.copy(n_delta="learner.directions", n_top="learner.top_directions", n_eval_episodes="learner.episodes")
         entry.copy(alive_bonus_offset="learner.alive_bonus_offset")
         entry.schedule("delta_std", "learner.noise_std", end=1e-8)
         return
     entry.copy(gamma="rewards.extrinsic.gamma")
-    if family is PpoConfig:
+    if family == "on_policy":
         _on_policy(algo, entry, envs)
         return
-    steps_per_update, burst = _replay(entry, envs, default_freq=4 if family is DqnConfig else 1)
-    if family is DqnConfig:
+    steps_per_update, burst = _replay(entry, envs, default_freq=4 if family == "dqn" else 1)
+    if family == "dqn":
         _dqn(entry, steps_per_update, burst)
     else:
         _actor_critic(algo, entry)

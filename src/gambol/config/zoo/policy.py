@@ -1,9 +1,7 @@
 """SB3's `policy` and `policy_kwargs`, as network and optimiser settings."""
 
-from gambol.config.algorithms import family_of
-from gambol.config.learners import ActorCriticConfig, ArsConfig, DqnConfig, PpoConfig
 from gambol.config.nodes import Node
-from gambol.config.zoo.entry import Entry
+from gambol.config.zoo.entry import FAMILIES, Entry
 from gambol.config.zoo.literals import parse_section
 
 _ACTIVATIONS = {"Tanh": "tanh", "ReLU": "relu", "SiLU": "swish", "ELU": "elu", "GELU": "gelu"}
@@ -11,25 +9,25 @@ _OPTIMIZERS = {"Adam": "adam", "AdamW": "adamw", "RMSprop": "rmsprop"}
 
 
 def translate_policy(algo: str, entry: Entry) -> None:
-    family, options = family_of(algo), entry.part(parse_section(entry.take("policy_kwargs")))
-    kinds = ["MlpPolicy", "LinearPolicy"] if family is ArsConfig else ["MlpPolicy", "CnnPolicy", "MultiInputPolicy"]
+    family, options = FAMILIES[algo], entry.part(parse_section(entry.take("policy_kwargs")))
+    kinds = ["MlpPolicy", "LinearPolicy"] if family == "ars" else ["MlpPolicy", "CnnPolicy", "MultiInputPolicy"]
     recurrent = [kind.replace("Policy", "LstmPolicy") for kind in kinds if algo == "ppo"]
     kind = entry.take("policy", "MlpPolicy").choice(*kinds, *recurrent)
-    if family is not ArsConfig:
+    if family != "ars":
         _extractor(algo, kind, entry, options)
-    if family is ArsConfig:
+    if family == "ars":
         _search_policy(entry, options, linear=kind == "LinearPolicy")
     else:
         _optimizer(options)
-    if family is PpoConfig:
+    if family == "on_policy":
         entry.set("network.init", "orthogonal" if options.take("ortho_init", True).flag() else "uniform")
         _squash(options, default=False)
-    if family is ActorCriticConfig:
+    if family == "actor_critic":
         options.copy(n_critics="network.critics")
-    if family in (ActorCriticConfig, DqnConfig):
+    if family in ("actor_critic", "dqn"):
         options.copy(n_quantiles="network.quantiles")
-    if family in (PpoConfig, ActorCriticConfig):
-        _noise(entry, options, on_policy=family is PpoConfig)
+    if family in ("on_policy", "actor_critic"):
+        _noise(entry, options, on_policy=family == "on_policy")
     _widths(options.take("net_arch"), entry)
     if "activation_fn" in options:
         node = options.take("activation_fn")
@@ -47,8 +45,8 @@ def _extractor(algo: str, kind: str, entry: Entry, options: Entry) -> None:
     if kind.startswith("Cnn"):
         entry.set("network.image_encoder", "nature_cnn")
         if "net_arch" not in options:
-            entry.set("network.hidden", [256, 256] if family_of(algo) is ActorCriticConfig else [])
-            entry.set("network.shared_critic", family_of(algo) is PpoConfig)
+            entry.set("network.hidden", [256, 256] if FAMILIES[algo] == "actor_critic" else [])
+            entry.set("network.shared_critic", FAMILIES[algo] == "on_policy")
     if "Lstm" in kind:
         width = options.take("lstm_hidden_size", 256)
         entry.out.put("network.memory.size", width.like(2 * width.whole(1)))

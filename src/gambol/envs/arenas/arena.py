@@ -38,6 +38,7 @@ class Arena:
                 raise InputError(f"{name}: {key} must be a number, but is {value!r}.")
             self.set_parameters({key: Sampler("constant", (float(value),))})
         self.specs = dict(task.behaviors)
+        self.has_expert, self.keys = kind.expert is not Task.expert, task.keys
         spec = next(iter(self.specs.values()))
         self._nobody, self._areas = Rows.empty(spec), np.arange(count, dtype=np.int64)
         self._ids = np.arange(count * task.agents, dtype=np.int64)

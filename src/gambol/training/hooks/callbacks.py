@@ -1,17 +1,26 @@
 """Users' own metrics and stop rules."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
 from gambol.buffers.episodes import Episodes
 from gambol.core.errors import InputError
 from gambol.core.imports import create
+from gambol.core.types import State
+from gambol.metrics.summaries import Summary
+from gambol.policy.policy import Policy
+from gambol.storage.checkpoints import Checkpoint
+from gambol.storage.trees import find_unstorable
+from gambol.training.behavior_trainer import BehaviorTrainer
+from gambol.training.hooks.hook import Hook
+from gambol.training.loop import Loop
 
-if TYPE_CHECKING:
-    from gambol.policy.policy import Policy
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,12 +40,12 @@ class Progress:
 
     behavior: str
     step: int
-    _policy: Callable[[], "Policy"] = field(repr=False)
+    _policy: Callable[[], Policy] = field(repr=False)
     _log: Callable[[str, float], None] = field(repr=False)
     _stop: Callable[[str], None] = field(repr=False)
 
     @property
-    def policy(self) -> "Policy":
+    def policy(self) -> Policy:
         """As it stands. If training is threaded, this waits for the update in hand."""
         return self._policy()
 
@@ -81,7 +90,7 @@ def build_callbacks(names: Sequence[str], given: Sequence[Callback]) -> dict[str
     return callbacks
 
 
-def each_episode(ended: Episodes) -> list[Episode]:
+def _each_episode(ended: Episodes) -> list[Episode]:
     rows, terminated = ended.rows, ended.rows.terminated
     return [
         Episode(
@@ -93,3 +102,54 @@ def each_episode(ended: Episodes) -> list[Episode]:
         )
         for row in range(len(rows))
     ]
+
+
+class CallbacksHook(Hook):
+    key = "callbacks"
+
+    def __init__(self, callbacks: Mapping[str, Callback]) -> None:
+        self._callbacks = callbacks
+        self._ended: list[tuple[BehaviorTrainer, Episodes]] = []
+
+    def on_episodes(self, loop: Loop, trainer: BehaviorTrainer, ended: Episodes) -> None:
+        if self._callbacks:
+            self._ended.append((trainer, ended))
+
+    def after_observing(self, loop: Loop) -> None:
+        while self._ended:
+            self._report(loop, *self._ended.pop(0))
+
+    def _report(self, loop: Loop, trainer: BehaviorTrainer, ended: Episodes) -> None:
+        progress = _progress(loop, trainer, lambda name, value: trainer.metrics.add(name, [value]))
+        for episode in _each_episode(ended):
+            for callback in self._callbacks.values():
+                callback.on_episode(progress, episode)
+
+    def show_summary(self, loop: Loop, trainer: BehaviorTrainer, summary: Summary) -> None:
+        """Before it is written, so that they can add to it."""
+        for callback in self._callbacks.values():
+            progress = _progress(loop, trainer, summary.scalars.__setitem__)
+            callback.on_summary(progress, MappingProxyType(dict(summary.scalars)))
+
+    def state(self) -> State:
+        states = {}
+        for name, callback in self._callbacks.items():
+            state = callback.state()
+            if problem := find_unstorable(state):
+                log.warning(
+                    f"The state of callback {name} is not saved: it holds {problem}. Use JSON values and arrays."
+                )
+            else:
+                states[name] = state
+        return states
+
+    def restore(self, loop: Loop, state: State, checkpoint: Checkpoint) -> None:
+        for name in self._callbacks.keys() & state.keys():
+            self._callbacks[name].restore(state[name])
+
+
+def _progress(loop: Loop, trainer: BehaviorTrainer, record: Callable[[str, float], None]) -> Progress:
+    def stop(reason: str) -> None:
+        loop.stop_reason = reason or "a callback asked to stop"
+
+    return Progress(trainer.name, trainer.steps, lambda: trainer.policy, record, stop)

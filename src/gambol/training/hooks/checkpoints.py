@@ -1,69 +1,113 @@
 """Writing checkpoints and their models, and clearing out old ones."""
 
 import logging
-from collections.abc import Mapping
 
 import numpy as np
 import torch
 
 from gambol.config.schema import Config
 from gambol.config.yaml_reader import dump_yaml
+from gambol.core.errors import DivergedError
+from gambol.core.schedules import crossed
 from gambol.core.types import State
 from gambol.core.version import VERSION
-from gambol.exporters.model import ExportError, export_policy
-from gambol.policy.policy import Policy
+from gambol.envs.curriculum import Curriculum
+from gambol.exporters.run_models import write_models
+from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import discard, replace_file, unwritable
 from gambol.storage.mlagents_logs import write_status, write_timers
 from gambol.storage.run_folder import RunFolder
+from gambol.training.hooks.evaluation import EvaluationHook
+from gambol.training.hooks.hook import Hook
+from gambol.training.hooks.metrics import MetricsHook
+from gambol.training.loop import Loop
 
 log = logging.getLogger(__name__)
 
 
-class Saver:
-    def __init__(self, folder: RunFolder, config: Config) -> None:
+def write_config(folder: RunFolder, config: Config) -> None:
+    replace_file(folder.config_file, dump_yaml(config.to_data()).encode())
+
+
+class CheckpointsHook(Hook):
+    def __init__(
+        self,
+        folder: RunFolder,
+        config: Config,
+        curriculum: Curriculum,
+        evaluation: EvaluationHook,
+        metrics: MetricsHook,
+    ) -> None:
         self._folder, self._config = folder, config
-        self._rewards: dict[int, State] = {}
+        self._curriculum, self._evaluation, self._metrics = curriculum, evaluation, metrics
+        self._saved_at: int | None = None
+        self._returns: dict[int, State] = {}  # Each behaviour's recent return, at each checkpoint.
 
-    def write_config(self) -> None:
-        replace_file(self._folder.config_file, dump_yaml(self._config.to_data()).encode())
+    def on_start(self, loop: Loop) -> None:
+        """A resume's config is written only now that the world has accepted it, in case it was a mistake."""
+        if self._config.run.resume or self._saved_at is not None:
+            write_config(self._folder, self._config)
 
-    def save(self, step: int, policies: Mapping[str, Policy], training: State, facts: State) -> None:
+    def between_ticks(self, loop: Loop) -> None:
+        step, best = loop.trainers.steps, self._evaluation.best
+        is_due = self._saved_at is None or crossed(self._saved_at, step, self._config.checkpoints.every)
+        is_new_best = best is not None and best["step"] == step and step != self._saved_at
+        if (is_due or is_new_best or loop.reason or loop.intermission) and loop.trainers:
+            self._save(loop, suspect=False)
+            if loop.intermission:
+                log.info(f"Saved and exported at step {step:,}.")
+
+    def on_failure(self, loop: Loop, error: BaseException) -> None:
+        if loop.can_be_saved and loop.trainers.steps > (self._saved_at or 0):
+            diverged = isinstance(error, DivergedError)
+            self._save(loop, suspect=diverged)
+            if not diverged:
+                log.warning(f"Saved and exported at step {loop.trainers.steps:,}. --resume goes on from there.")
+
+    def _save(self, loop: Loop, *, suspect: bool) -> None:
         """The checkpoint is safe before any export is tried."""
-        provenance = {
+        policies = loop.trainers.policies  # It waits for any thread, and an interruption of that is no save.
+        step = self._saved_at = loop.trainers.steps
+        for hook in loop.hooks:
+            hook.before_saving(loop, suspect=suspect)
+        parts = {"policies": {name: policy.state() for name, policy in policies.items()}, "training": loop.state()}
+        facts: State = {}
+        for hook in loop.hooks:
+            facts |= hook.facts(loop)
+        checkpoints = self._folder.checkpoints
+        try:
+            checkpoints.write(step, facts, parts)
+        except OSError as error:
+            raise unwritable(checkpoints.path / str(step), error) from error
+        write_models(self._folder, step, policies)
+        protected = [facts["last_good"]]
+        if facts["best"]:
+            protected.append(facts["best"]["step"])
+        for old in checkpoints.prune(self._config.checkpoints.keep, protected):
+            for name in policies:
+                discard(self._folder.model(name, old))
+        self._write_mlagents_logs(loop)
+
+    def facts(self, loop: Loop) -> State:
+        return {
+            "behaviors": {name: trainer.facts() for name, trainer in loop.trainers.items()},
+            "seconds": loop.clock.elapsed,
             "gambol": VERSION,
             "libraries": {"torch": str(torch.__version__), "numpy": np.__version__},
             "config": self._config.to_data(),
         }
-        parts = {"policies": {name: policy.state() for name, policy in policies.items()}, "training": training}
-        checkpoints = self._folder.checkpoints
-        try:
-            checkpoints.write(step, facts | provenance, parts)
-        except OSError as error:
-            raise unwritable(checkpoints.path / str(step), error) from error
-        self.export(step, policies)
-        protected = [facts["last_good"], *([facts["best"]["step"]] if facts["best"] else [])]
-        for old in checkpoints.prune(self._config.checkpoints.keep, protected):
-            for name in policies:
-                discard(self._folder.model(name, old))
 
-    def write_logs(
-        self, rewards: State, ratings: State, lessons: Mapping[str, int], seconds: Mapping[str, float], gauges: State
-    ) -> None:
-        """ML-Agents' two JSON files. `rewards` holds each behaviour's recent return at the newest checkpoint."""
-        steps = self._folder.checkpoints.steps()
-        self._rewards[steps[-1]] = rewards
-        returns = {name: {step: self._rewards.get(step, {}).get(name) for step in steps} for name in rewards}
+    def _write_mlagents_logs(self, loop: Loop) -> None:
+        trainers, steps = loop.trainers, self._folder.checkpoints.steps()
+        self._returns[steps[-1]] = {name: trainer.metrics.recent_return for name, trainer in trainers.items()}
+        returns = {name: {step: self._returns.get(step, {}).get(name) for step in steps} for name in trainers}
+        ratings = {name: trainer.rating for name, trainer in trainers.items() if trainer.rating is not None}
         try:
-            write_status(self._folder, returns, ratings, lessons)
-            write_timers(self._folder, seconds, gauges)
+            write_status(self._folder, returns, ratings, self._curriculum.lessons)
+            write_timers(self._folder, loop.clock.seconds, self._metrics.gauges)
         except OSError as error:
             log.warning(f"The files in run_logs were not updated ({error}). Nothing else depends on them.")
 
-    def export(self, step: int, policies: Mapping[str, Policy]) -> None:
-        for name, policy in policies.items():
-            try:
-                data = export_policy(policy)
-                replace_file(self._folder.model(name, step), data)
-                replace_file(self._folder.model(name), data)
-            except (ExportError, OSError) as error:
-                log.warning(f"{error}\nCheckpoint {step} is safe. `gambol export {self._folder.path}` tries again.")
+    def restore(self, loop: Loop, state: State, checkpoint: Checkpoint) -> None:
+        self._saved_at = checkpoint.step
+        write_models(self._folder, checkpoint.step, loop.trainers.policies)

@@ -1,7 +1,7 @@
-"""Deciding which checkpoint is best, and whether the target has been reached."""
+"""Periodic evaluation: which checkpoint is best, and whether the target has been reached."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from statistics import fmean
 
 from gambol.config.schema import Config
@@ -10,19 +10,22 @@ from gambol.core.schedules import crossed
 from gambol.core.types import State
 from gambol.core.world import Parameterized, World
 from gambol.envs.curriculum import Curriculum
-from gambol.envs.environment import Environment
+from gambol.envs.engine import Engine
 from gambol.evaluation.configured import examine, opponents_of
-from gambol.evaluation.players import stand_ins
+from gambol.evaluation.player_sources import stand_ins
 from gambol.evaluation.scores import players_of
 from gambol.metrics.summaries import EVALUATION_RETURN, Summary
-from gambol.training.behavior_trainer import BehaviorTrainer
+from gambol.storage.checkpoints import Checkpoint
+from gambol.training.hooks.hook import Hook
+from gambol.training.loop import Loop
+from gambol.training.trainers import Trainers
 
 log = logging.getLogger(__name__)
 
 _SHORTEST_CUT = 5000
 
 
-class Judge:
+class EvaluationHook(Hook):
     """Scores the policies in a world of their own where it can, and otherwise by their training return.
 
     In symmetric self-play, the best is the one with the highest rating.
@@ -31,44 +34,57 @@ class Judge:
         best: the `step` and `score` of the best so far, and `by` which measure.
     """
 
-    def __init__(self, config: Config, environment: Environment, curriculum: Curriculum, seed: int) -> None:
-        self._whole = config
-        self._config, self._environment, self._seed = config.evaluation, environment, seed
-        self._curriculum = curriculum
+    key = "evaluation"
+
+    def __init__(
+        self,
+        config: Config,
+        engine: Engine,
+        curriculum: Curriculum,
+        write: Callable[[Loop, Summary], None],
+        give_up: Callable[[], bool],
+    ) -> None:
+        self._config, self._engine, self._curriculum = config, engine, curriculum
+        self._write, self._give_up = write, give_up
         self._every = config.evaluation.every or config.checkpoints.every
-        self._evaluates = config.evaluation.every > 0 and environment.can_open_twice
+        self._evaluates = config.evaluation.every > 0 and engine.can_open_twice
         if config.evaluation.every and not self._evaluates:
             log.warning("There is no second world to evaluate in, so the best checkpoint goes by how training does.")
         self._measure = "evaluation" if self._evaluates else "training"
         # Scores compare only while all of this stays the same.
-        task = config.model_dump(
-            mode="json", include={"env": {"id", "kwargs", "wrappers", "action_repeat"}, "parameters": True}
-        )
-        self._basis = [self._measure, task, config.evaluation.episodes, seed, *opponents_of(config)]
+        shaping_the_task = {"env": {"id", "kwargs", "wrappers", "action_repeat"}, "parameters": True}
+        task = config.model_dump(mode="json", include=shaping_the_task)  # type: ignore[arg-type]
+        self._basis = [self._measure, task, config.evaluation.episodes, config.seed, *opponents_of(config)]
         self._world: World | None = None
-        self._judged_at = 0
+        self._scored_at = 0
         self._score: float | None = None
         self.best: State | None = None
 
-    def start_afresh(self, trainers: Mapping[str, BehaviorTrainer]) -> None:
+    def start_afresh(self, loop: Loop) -> None:
         """The task has changed, so earlier scores no longer compare."""
         self._score = self.best = None
-        for trainer in trainers.values():
+        for trainer in loop.trainers.values():
             trainer.metrics.recent.clear()
             trainer.metrics.by_slot.clear()
 
-    def is_due(self, step: int, *, final: bool) -> bool:
-        return crossed(self._judged_at, step, self._every) or (final and step > self._judged_at)
+    def between_ticks(self, loop: Loop) -> None:
+        step = loop.trainers.steps
+        reached = self._target_reached(loop.trainers)
+        is_last = bool(loop.completion or reached) and step > self._scored_at
+        if is_last or crossed(self._scored_at, step, self._every):
+            self._take_score(loop)
+            reached = self._target_reached(loop.trainers)
+        loop.completion = loop.completion or reached
 
-    def judge(self, step: int, trainers: Mapping[str, BehaviorTrainer], give_up: Callable[[], bool]) -> list[Summary]:
-        """Take a score, and return any evaluation metrics. If it gives up, it stays due."""
+    def _take_score(self, loop: Loop) -> None:
+        """If it gives up, it stays due."""
+        trainers, step = loop.trainers, loop.trainers.steps
         results: dict[str, dict[str, float]] = {}
-        if not self._evaluates:
-            self._score = _training_return(trainers, settled=False)
-        else:
+        if self._evaluates:
             try:
-                if not (results := self._evaluate(trainers, give_up)):
-                    return []
+                results = self._evaluate(trainers)
+                if not results:
+                    return
                 self._score = fmean(result[EVALUATION_RETURN] for result in results.values())
             except (WorldError, InputError) as error:
                 log.warning(
@@ -76,53 +92,59 @@ class Judge:
                 )
                 self.close()
                 self._score = None
-        self._judged_at = step
-        # Returns before the first update are those of random actions or of candidates, not of the policy.
-        learned = self._evaluates or any(trainer.updates for trainer in trainers.values())
-        ratings = [each.rating for each in trainers.values() if each.rating is not None]
+        else:
+            self._score = _training_return(trainers, settled=False)
+        self._scored_at = step
+        self._update_best(trainers)
+        for name, result in results.items():
+            self._write(loop, Summary(name, trainers[name].steps, result))
+
+    def _update_best(self, trainers: Trainers) -> None:
+        if not self._evaluates and not any(trainer.updates for trainer in trainers.values()):
+            return  # Those returns are of random actions or of candidates, and not of the policy.
+        ratings = [trainer.rating for trainer in trainers.values() if trainer.rating is not None]
         score, measure = self._score, self._measure
         if len(ratings) == 1:
             score, measure = ratings[0], "rating"
         elif ratings and not self._evaluates:  # What one side gains the other loses, so neither can say.
-            score, measure = step, "age"
-        if learned and score is not None and (self.best is None or score >= self.best["score"]):
-            self.best = {"step": step, "score": score, "by": measure}
-        return [Summary(name, trainers[name].steps, result) for name, result in results.items()]
+            score, measure = trainers.steps, "age"
+        if score is not None and (self.best is None or score >= self.best["score"]):
+            self.best = {"step": trainers.steps, "score": score, "by": measure}
 
-    def _evaluate(
-        self, trainers: Mapping[str, BehaviorTrainer], give_up: Callable[[], bool]
-    ) -> dict[str, dict[str, float]]:
-        parameters = self._curriculum.values()
-        self._world = self._world or self._environment.open(parameters, self._config.episodes, second=True)
-        if isinstance(self._world, Parameterized):
-            self._world.set_parameters(parameters)
-        policies = {name: trainer.policy for name, trainer in trainers.items()}
+    def _evaluate(self, trainers: Trainers) -> dict[str, dict[str, float]]:
+        config, parameters = self._config, self._curriculum.values()
+        episodes = config.evaluation.episodes
+        world = self._world = self._world or self._engine.open(parameters, episodes, second=True)
+        if isinstance(world, Parameterized):
+            world.set_parameters(parameters)
         # A deterministic policy can walk in circles where a sampling one always finds the end.
         cut_at = max(_SHORTEST_CUT, 3 * max(trainer.metrics.longest for trainer in trainers.values()))
-        episodes = self._config.episodes
-        players = players_of(policies) | stand_ins(self._whole.performers, self._world)
-        results = examine(
-            self._world, players, self._whole, episodes=episodes, seed=self._seed, cut_at=cut_at, give_up=give_up
-        )
+        players = players_of(trainers.policies) | stand_ins(config.performers, world)
+        seed = config.seed or 0
+        results = examine(world, players, config, episodes=episodes, seed=seed, cut_at=cut_at, give_up=self._give_up)
         return {name: result for name, result in results.items() if name in trainers}
 
-    def target_reached(self, trainers: Mapping[str, BehaviorTrainer]) -> str | None:
-        if (target := self._config.target_return) is None or not self._curriculum.finished:
+    def _target_reached(self, trainers: Trainers) -> str | None:
+        target = self._config.evaluation.target_return
+        if target is None or not self._curriculum.finished:
             return None
         score = self._score if self._evaluates else _training_return(trainers, settled=True)
         if score is None or score < target:
             return None
         return f"the {self._measure} return of {score:.4g} reached the target of {target:g}"
 
-    def state(self) -> State:
-        return {"judged_at": self._judged_at, "score": self._score, "best": self.best, "basis": self._basis}
+    def facts(self, loop: Loop) -> State:
+        return {"best": self.best}
 
-    def restore(self, state: State, trainers: Mapping[str, BehaviorTrainer]) -> None:
-        self._judged_at = state["judged_at"]
+    def state(self) -> State:
+        return {"scored_at": self._scored_at, "score": self._score, "best": self.best, "basis": self._basis}
+
+    def restore(self, loop: Loop, state: State, checkpoint: Checkpoint) -> None:
+        self._scored_at = state["scored_at"]
         if state["basis"] == self._basis:
             self._score, self.best = state["score"], state["best"]
             return
-        self.start_afresh(trainers)
+        self.start_afresh(loop)
         if state["best"]:
             log.info(
                 "The task or the way of scoring it has changed, so the search for the best checkpoint starts again."
@@ -134,7 +156,7 @@ class Judge:
             world.close()
 
 
-def _training_return(trainers: Mapping[str, BehaviorTrainer], *, settled: bool) -> float | None:
+def _training_return(trainers: Trainers, *, settled: bool) -> float | None:
     scores = [trainer.training_return(settled=settled) for trainer in trainers.values()]
     known = [score for score in scores if score is not None]
     return fmean(known) if known and len(known) == len(scores) else None

@@ -2,32 +2,23 @@
 
 import contextlib
 import inspect
-from collections.abc import Collection, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
-from gambol.algorithms.off_policy.driver import random_actions
 from gambol.buffers.episodes import Turn
-from gambol.core.errors import InputError, nearest
+from gambol.core.checks import find_forbidden
+from gambol.core.errors import InputError
 from gambol.core.imports import import_object
-from gambol.core.seeds import generator
 from gambol.core.spaces import Codec, Interpretation, reinterpret, row_of
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions
-from gambol.core.world import World
-from gambol.envs.arenas.arena import Arena
-from gambol.envs.arenas.kit.task import Task
-from gambol.evaluation.keyboard import KeyboardPlayer
+from gambol.core.world import Scripted
 from gambol.networks.distributions import ActionScale
+from gambol.policy.actions import random_actions
 from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.policy import Policy
-from gambol.storage.run_folder import find_checkpoint
-from gambol.storage.trust import load_trusted
-
-_BUILT_IN = ("keyboard", "random", "scripted")
 
 
 class Player(Protocol):
@@ -66,16 +57,16 @@ class RandomPlayer:
         self._scale = ActionScale.of(spec.actions, 1.0)
 
     def act(self, turn: Turn) -> Actions:
-        actions = random_actions(self.spec.actions, turn, self.rng)
+        actions = random_actions(self.spec.actions, len(turn.rows), turn.rows.mask, self.rng)
         return Actions(self._scale.apply(actions.continuous), actions.discrete)
 
 
 class ScriptedPlayer:
-    def __init__(self, name: str, arena: Arena) -> None:
-        self.name, self.spec, self._arena = name, arena.specs[name], arena
+    def __init__(self, name: str, spec: BehaviorSpec, world: Scripted) -> None:
+        self.name, self.spec, self._world = name, spec, world
 
     def act(self, turn: Turn) -> Actions:
-        return self._arena.expert(turn.rows.ids)
+        return self._world.expert(turn.rows.ids)
 
 
 class FunctionPlayer:
@@ -110,62 +101,9 @@ class FunctionPlayer:
                 f"in {self._codec.action_space}."
             ) from error
         actions = Actions(*map(np.concatenate, zip(*answers, strict=True)))
-        starts = np.cumsum([0, *self.spec.actions.branches])[:-1]
-        if not np.take_along_axis(masks, actions.discrete + starts, axis=1).all():
+        if find_forbidden(self.spec.actions, actions.discrete, masks):
             raise InputError(
                 f"The player {self._reference} made a choice that is not allowed. Give it an argument named `mask`, "
                 "which is True for each one that is."
             )
         return actions
-
-
-def is_run(source: str) -> bool:
-    return source not in _BUILT_IN and (":" not in source[2:] or Path(source).exists())
-
-
-def build_player(
-    source: str, name: str, world: World, *, slowness: float | None = None, rng: np.random.Generator | None = None
-) -> Player:
-    """What a behaviour's `player` setting names. Without a `slowness` for a person, a stand-in takes the keyboard.
-
-    A run's policy samples its actions if it is given `rng`.
-    """
-    spec, arena = world.specs[name], getattr(world, "inner", world)
-    scripted = isinstance(arena, Arena) and type(arena.task).expert is not Task.expert
-    if source == "keyboard" and slowness is not None:
-        return KeyboardPlayer(name, spec, world, arena.task.keys if isinstance(arena, Arena) else {}, slowness)
-    if source in ("scripted", "keyboard") and scripted and isinstance(arena, Arena):
-        return ScriptedPlayer(name, arena)
-    if source in ("keyboard", "random"):
-        return RandomPlayer(name, spec, generator(0, name))
-    if source == "scripted":
-        raise InputError(f"There is no scripted player for {name!r}. Some arenas have one, when they have no wrappers.")
-    if not is_run(source):
-        return FunctionPlayer(name, spec, source)
-    if not Path(source).expanduser().exists() and (meant := nearest(source, _BUILT_IN, 0.75)):
-        raise InputError(f"There is no run at {source}. Did you mean {meant!r}?")
-    policies = load_trusted(find_checkpoint(Path(source).expanduser()))
-    policy = policies.get(name) or next(iter(policies.values()))
-    player = PolicyPlayer(policy, rng, spec)
-    if not player.spec.fits(spec) or (name not in policies and len(policies) > 1):
-        raise InputError(f"The run {source} has no policy for behavior {name!r}, which has {spec}.")
-    player.name = name
-    return player
-
-
-def stand_ins(sources: Mapping[str, str], world: World) -> dict[str, Player]:
-    """The players of the behaviours that are not trained, for scoring the others."""
-    if sources.keys() - world.specs.keys():
-        world.reset(0)  # Unity names its behaviours only once it has begun.
-    return {name: build_player(source, name, world) for name, source in sources.items() if name in world.specs}
-
-
-def opposition(
-    source: str, performers: Mapping[str, str], world: World, rng: np.random.Generator | None = None
-) -> dict[str, Player]:
-    """`source` as the player of every behaviour. Where a run has no policy, the `performers` stay."""
-    trained: Collection[str] = world.specs
-    if performers and is_run(source) and Path(source).expanduser().exists():
-        trained = find_checkpoint(Path(source).expanduser()).manifest["behaviors"]
-    sources = {name: source if name in trained else performers.get(name, source) for name in world.specs}
-    return {name: build_player(each, name, world, rng=rng) for name, each in sources.items()}

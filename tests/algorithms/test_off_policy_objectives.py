@@ -1,6 +1,7 @@
-"""The closed-form gradients, against autograd on the papers' losses; and small sums worked by hand."""
+"""The stated objectives of the off-policy algorithms, against the papers' losses and against sums worked by hand."""
 
 import copy
+import math
 
 import numpy as np
 import pytest
@@ -8,27 +9,25 @@ import torch
 from torch.distributions import Categorical, Normal, TanhTransform
 from torch.nn import functional
 
-from gambol.algorithms.ars.learner import search_step
-from gambol.algorithms.dqn.learner import Dqn
+from gambol.algorithms.ars.objective import search_step
 from gambol.algorithms.exploration import ActionNoise, GsdeNoise
-from gambol.algorithms.losses import quantile_huber, truncated_quantiles
-from gambol.algorithms.off_policy.driver import Minibatch
-from gambol.algorithms.sac.learner import ActorCritic
+from gambol.algorithms.losses import quantile_huber
+from gambol.algorithms.off_policy.batch import Columns, ReplayBatch
+from gambol.algorithms.sac.objective import smoothed, temperature_loss, truncated_quantiles
 from gambol.buffers.episodes import Turn
-from gambol.config.behavior import BehaviorConfig
-from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Rows
+from gambol.networks.action_distribution import TensorActions
 from gambol.networks.ensemble import BatchRenorm
-from gambol.policy.policy import Policy
+
+from support import learners
 
 B = 24
 
 
-def build(algo, actions, network, learner=None):
+def build(algo, actions, network, learner=()):
     torch.manual_seed(0)
-    settings = BehaviorConfig(algo=algo, network={"hidden": (8, 6), **network}, learner=learner)
-    spec = BehaviorSpec((SensorSpec("x", (4,)),), ActionSpec.unit(*actions))
-    return Policy("p", spec, settings.network), settings.learner
+    settings = {"network": {"hidden": [8, 6], **network}, "learner": {"buffer_size": 100, **dict(learner)}}
+    return learners.build(algo, learners.spec_of(*actions), settings | {"rewards.rnd": algo != "dqn"}, stated=True)
 
 
 def minibatch(actions, signals):
@@ -38,7 +37,7 @@ def minibatch(actions, signals):
         masks[:, torch.arange(B), taken], chosen[torch.arange(B), taken] = True, 1 / len(actions.branches)
     (now, later), continuous = torch.randn(2, B, 4), torch.rand(B, actions.continuous) * 2 - 1
     returns, discounts = 2 * torch.randn(B, signals, 1), torch.rand(B, signals, 1)
-    return Minibatch(now, later, masks[0], continuous, chosen, returns, discounts, masks[1])
+    return Columns(now, later, masks[0], continuous, chosen, returns, discounts, masks[1])
 
 
 def pairwise_quantile_loss(values, targets):
@@ -67,12 +66,8 @@ def rate(values, weights):
     return torch.einsum("nbscq,bc->nbsq", values, weights) if weights.shape[1] else values[:, :, :, 0]
 
 
-def assert_gradients(loss, network, differentiate):
-    parameters = [each for each in network.parameters() if each.numel()]
-    expected = torch.autograd.grad(loss, parameters)
-    with torch.no_grad():
-        differentiate()
-    torch.testing.assert_close([each.grad for each in parameters], list(expected), rtol=1e-3, atol=1e-5)
+def batch_of(data, learner):
+    return ReplayBatch(data, np.arange(B), learner.spec.actions)
 
 
 @pytest.mark.parametrize(
@@ -85,42 +80,42 @@ def assert_gradients(loss, network, differentiate):
         ("sac", (2, (2,)), {"sigma": "gsde", "gsde_expln": True, "gsde_full": False, "log_std_init": 0}, {}),
         ("sac", (1, ()), {"sigma": "fixed", "critic_form": "residual", "critic_hidden": (6, 6)}, {}),
         ("tqc", (2, ()), {"quantiles": 5}, {}),
-        ("td3", (2, ()), {}, {"target_noise": 0}),
+        ("td3", (2, ()), {}, {"target_noise": 0.4}),
         ("droq", (2, ()), {"critic_dropout": 0.3}, {}),
     ],
 )
-def test_actor_critic_gradients_equal_autograds(algo, actions, network, settings):
-    policy, config = build(algo, actions, network, settings)
-    learner, actor = ActorCritic(policy, config, {"one": 0.9, "two": 0.5}, seed=0), policy.actor
-    trailing = {"actor": actor} | {part: target.network for part, target in learner._targets.items()}
+def test_the_actor_critics_losses_are_the_papers(algo, actions, network, settings):
+    policy, learner = build(algo, actions, network, settings)
+    config, actor = learner.settings, policy.actor
+    trailing = {"actor": actor} | {part: target.network for part, target in learner._named_targets.items()}
     for network in (actor, learner.critic, learner.temperature, *trailing.values()):
         for parameter in network.parameters():
             parameter.data.normal_(std=0.4)
-    data, rng = minibatch(policy.spec.actions, 2), copy.deepcopy(learner._rng)
+    data, rng = minibatch(policy.spec.actions, 2), copy.deepcopy(learner.rng)
 
     with torch.no_grad():
         action, weights, entropy = act(learner, trailing["actor"], data.next_inputs, data.next_mask, rng)
+        if algo == "td3":
+            action = (action + torch.tensor(0.4 * rng.standard_normal((B, 2), np.float32)).clip(-0.5, 0.5)).clip(-1, 1)
         future = rate(trailing["critic"](torch.cat([data.next_inputs, action], 1), rng), weights)
         future = torch.cat([*future], -1).sort().values[..., :6] if algo == "tqc" else future.min(0).values
         targets = data.returns + data.discounts * (future + torch.as_tensor(entropy).view(-1, 1, 1))
     values = rate(learner.critic(torch.cat([data.inputs, data.continuous], 1), rng), data.chosen)
     errors = pairwise_quantile_loss(values, targets) if algo == "tqc" else (values - targets) ** 2 / 2
-    assert_gradients(errors.sum(0).mean(), learner.critic, lambda: learner.differentiate_critic(data, None))
+    torch.testing.assert_close(learner.critic_loss(batch_of(data, learner)), errors.sum(0).mean())
 
     action, weights, entropy = act(learner, actor, data.inputs, data.mask, rng)
     values = rate(learner.critic(torch.cat([data.inputs, action], 1), rng), weights).mean(-1)
     value = {"min": values.min(0).values, "mean": values.mean(0), "first": values[0]}[config.actor_value]
     penalty = config.output_penalty * actor(data.inputs).mean.square().mean() if config.output_penalty else 0
-    assert_gradients(
-        penalty - (value.mean(1) + entropy).mean(), actor, lambda: learner.differentiate_actor(data, measure=True)
-    )
+    torch.testing.assert_close(learner.actor_loss(batch_of(data, learner)), penalty - (value.mean(1) + entropy).mean())
 
 
 @pytest.mark.parametrize("branches", [(3,), (3, 2)])
 @pytest.mark.parametrize(("dueling", "quantiles", "double"), [(False, 1, False), (True, 1, True), (True, 4, True)])
-def test_dqn_gradients_equal_autograds(branches, dueling, quantiles, double):
-    policy, config = build("dqn", (0, branches), {"dueling": dueling, "quantiles": quantiles}, {"double": double})
-    dqn, actions = Dqn(policy, config, {"extrinsic": 0.9}), policy.spec.actions
+def test_dqns_loss_is_the_papers(branches, dueling, quantiles, double):
+    policy, dqn = build("dqn", (0, branches), {"dueling": dueling, "quantiles": quantiles}, {"double": double})
+    actions = policy.spec.actions
     for parameter in dqn.target.network.parameters():
         parameter.data.normal_(std=0.4)
     data = minibatch(actions, 1)
@@ -142,13 +137,42 @@ def test_dqn_gradients_equal_autograds(branches, dueling, quantiles, double):
     taken = (every * data.chosen[..., None]).sum(1)
     torch.testing.assert_close(policy.actor(data.inputs).logits, every.mean(2))
     loss = pairwise_quantile_loss(taken, targets) if quantiles > 1 else functional.huber_loss(taken, targets, "none")
-    assert_gradients(loss.sum(1).mean(), policy.actor, lambda: dqn.differentiate(data, measure=False))
+    torch.testing.assert_close(dqn.loss(batch_of(data, dqn)), loss.sum(1).mean())
 
 
 def test_quantile_loss_weighs_overestimates_by_one_minus_the_level():
     # Levels 1/4 and 3/4. Errors 3 and 0.5, both over: Huber gives 2.5 and 0.125.
-    loss = quantile_huber(torch.tensor([3.0, 0.5]), torch.tensor([0.0]))
-    assert loss.terms.tolist() == [2.5 * 3 / 4, 0.125 / 4] and loss.gradient.tolist() == [3 / 4, 0.5 / 4]
+    assert quantile_huber(torch.tensor([3.0, 0.5]), torch.tensor([0.0])).tolist() == [2.5 * 3 / 4, 0.125 / 4]
+
+
+def test_target_smoothing_clips_the_noise_and_then_the_action():
+    # Noises of 0.2, -2 and 2, held to 0.5.
+    actions = smoothed(torch.tensor([0.0, 0.0, 0.75]), torch.tensor([1.0, -10.0, 10.0]), 0.2, 0.5)
+    assert actions.tolist() == pytest.approx([0.2, -0.5, 1])
+
+
+def test_a_temperature_falls_by_its_entropys_surplus_over_what_the_mask_allows():
+    # The targets are -2 for two continuous actions, and 0.2 of the entropy of the two choices that are allowed.
+    temperature = build("sac", (2, (3,)), {})[1].temperature
+    surplus = temperature.surplus(torch.tensor([[1.0, 0.0], [3.0, 0.0]]), torch.tensor([[True, True, False]] * 2))
+    (gradient,) = torch.autograd.grad(temperature_loss(temperature.log, surplus), temperature.log)
+    assert gradient.tolist() == pytest.approx([4, -0.2 * math.log(2)])
+
+
+def test_a_stored_action_has_the_probability_that_it_was_sampled_with():
+    _, sac = build("sac", (2, ()), {})
+    distribution = sac.distribution(torch.randn(B, 4), torch.ones(B, 0, dtype=torch.bool))
+    action, log_prob = distribution.rsample()
+    stored = TensorActions(action, torch.zeros(B, 0, dtype=torch.int64))
+    torch.testing.assert_close(distribution.log_prob(stored), log_prob, atol=1e-3, rtol=1e-3)
+
+
+def test_a_target_moves_by_its_share_of_the_way():
+    _, dqn = build("dqn", (0, (3,)), {})
+    dqn.target.network.head.bias0.data.fill_(4)
+    dqn.actor.head.bias0.data.fill_(8)
+    dqn.target.follow(0.25)
+    assert dqn.target.network.head.bias0.tolist() == [5, 5, 5]
 
 
 def test_quantiles_are_pooled_before_the_highest_are_dropped():

@@ -1,4 +1,4 @@
-"""The actor's side of SAC: reparameterised draws, their entropy, and the gradient of the soft objective.
+"""The actor's draws and their entropy, with their backward pass written out.
 
 K counts the factors that have a temperature each: the continuous part if there is one, then each branch.
 """
@@ -67,11 +67,6 @@ def draw(actions: ActionSpec, heads: Heads, mask: Tensor, noise: Tensor | None) 
 
     shares = side_by_side(probs) / branches if branches else heads.logits
     return Draw(continuous, shares, side_by_side(entropies) if entropies else heads.mean[:, :0], backward)
-
-
-def expected(values: Tensor, shares: Tensor) -> Tensor:
-    """From [..., B, S, C, Q] values to [..., B, S, Q], weighing the choices by [B, C] shares if there are any."""
-    return (values * shares[:, None, :, None]).sum(-2) if shares.shape[1] else values.squeeze(-2)
 
 
 def spread(gradient: Tensor, shares: Tensor) -> Tensor:

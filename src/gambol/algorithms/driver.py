@@ -1,0 +1,157 @@
+"""What the on-policy and off-policy drivers have in common."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from torch import Tensor, nn
+
+from gambol.algorithms import health_signals
+from gambol.algorithms.learner import Learner, LearnerSetup
+from gambol.buffers.episodes import Turn
+from gambol.config.fields import merged
+from gambol.core.schedules import scheduled
+from gambol.core.seeds import derive_seed, generator
+from gambol.core.types import State
+from gambol.networks.optimizer import Optimizer
+from gambol.networks.own_network import OwnNetwork
+from gambol.plug_ins.extensible import Extensible
+from gambol.policy.policy import Decision, Policy
+from gambol.rewards.signal_set import SignalSet
+
+
+class Driver(Extensible, Learner):
+    """It owns the buffer, the timing of updates, the reward signals and the state. A subclass supplies the objective.
+
+    Attributes:
+        settings: the `learner` section.
+        spec: the behaviour's sensors and actions.
+        actor: the policy's network, which is what is exported.
+        optimizer: the one that trains it.
+        signal_count: S, the number of reward signals.
+        progress: the share of training that is done, from 0 to 1.
+        rng: a generator for use in updates, which checkpoints keep.
+    """
+
+    optimizer: Optimizer
+
+    def __init__(self, setup: LearnerSetup) -> None:
+        policy, behavior, _, seed = setup
+        super().__init__(f"The algorithm {behavior.algo}", derive_seed(seed, policy.name), threaded=behavior.threaded)
+        self.settings: Any = behavior.learner
+        self.spec, self.actor = policy.spec, policy.actor
+        self.rng = generator(seed, policy.name, "updates")
+        self.progress = 0.0
+        self._policy = policy
+        self._signals = SignalSet(policy, behavior, seed)
+        self.signal_count = len(self._signals)
+        self._minibatch_rng = generator(seed, policy.name, "minibatches")
+        self._network_rng = generator(seed, policy.name, "own networks")
+        self._logged: dict[str, list[Tensor | float]] = {}
+
+    @classmethod
+    def create(cls, setup: LearnerSetup) -> Self:
+        learner = cls(setup)
+        learner._run_build()
+        learner._after_build()
+        return learner
+
+    @abstractmethod
+    def _after_build(self) -> None:
+        """Give the subclass's own networks to optimisers."""
+
+    def new_network(self, outputs: int, extra_inputs: int = 0) -> OwnNetwork:
+        """For `build`. Call it on a batch's inputs, and then on any tensors that are `extra_inputs` wide together."""
+        policy = self._policy
+        network = OwnNetwork(policy.view.sensors, outputs, extra_inputs, policy.config, self._network_rng)
+        return network.to(policy.device)
+
+    def scheduled(self, start: float, end: float | None) -> float:
+        """The value for now, on `learner.schedule`'s path from `start` to `end`. An end of None keeps it constant."""
+        return scheduled(start, end, self.progress, self.settings.schedule)
+
+    @property
+    def learning_rate(self) -> float:
+        """For now."""
+        rate: float = self.settings.rate(self.progress)
+        return rate
+
+    def log(self, name: str, value: Tensor | float) -> None:
+        """Add a metric. Each summary shows the mean of what was logged since the one before."""
+        self._logged.setdefault(name, []).append(value.detach().float().mean() if isinstance(value, Tensor) else value)
+
+    def _take_logged(self) -> dict[str, float]:
+        """Tensors are read only now, so that a device does not stall."""
+        logged, self._logged = self._logged, {}
+        return {name: float(np.mean([float(each) for each in values])) for name, values in logged.items()}
+
+    def _own_weights(self) -> Iterator[tuple[str, nn.Module | nn.Parameter]]:
+        """The attributes that have weights to train, which are moved to the device."""
+        for name, value in self._own_attributes().items():
+            if isinstance(value, nn.Parameter):
+                value.data = value.data.to(self._policy.device)
+                yield name, value
+            elif isinstance(value, nn.Module):
+                yield name, value.to(self._policy.device)
+
+    # Acting is split in two for `threaded`, which calls only `explore` during an update.
+
+    @property
+    @abstractmethod
+    def due(self) -> bool:
+        """Whether `learn` would make an update."""
+
+    @property
+    @abstractmethod
+    def usual_lag(self) -> int:
+        """The steps for which old weights act, if the config does not say."""
+
+    @abstractmethod
+    def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision: ...
+
+    @abstractmethod
+    def record(self, turn: Turn, decision: Decision) -> None: ...
+
+    def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
+        decision = self.explore(self._policy, turn, progress, rng)
+        self.record(turn, decision)
+        return decision
+
+    def _small_state(self) -> State:
+        """What an update changes, besides the buffer and what the driver's optimisers hold."""
+        return {
+            "signals": self._signals.state(),
+            "rng": self._minibatch_rng.bit_generator.state,
+            "update_rng": self.rng.bit_generator.state,
+            "largest_reward": self._signals.largest_reward,
+            "horizon": health_signals.horizon(self._signals.gammas),
+            **self._own_state(),
+        }
+
+    def _restore_small_state(self, state: State) -> None:
+        self._signals.restore(state["signals"])
+        self._minibatch_rng.bit_generator.state = state["rng"]
+        if state["update_rng"]:
+            self.rng.bit_generator.state = state["update_rng"]
+        gammas = self._signals.gammas
+        self._signals.largest_reward = health_signals.carried_over(state["largest_reward"], state["horizon"], gammas)
+        self._restore_own(state)
+
+    def _algorithm_state(self) -> State:
+        """The rest of the state. A subclass in Gambol adds to it."""
+        return {"networks": {}, "optimizer": self.optimizer.state()}
+
+    def state(self) -> State:
+        state: State = merged(self._algorithm_state(), self._small_state())
+        return state
+
+    def restore(self, state: State) -> None:
+        self.optimizer.restore(state["optimizer"])
+        self._restore_small_state(state)
+
+
+def parameters_of(weights: nn.Module | nn.Parameter, prefix: str = "") -> dict[str, nn.Parameter]:
+    if isinstance(weights, nn.Parameter):
+        return {prefix or "value": weights}
+    return dict(weights.named_parameters(prefix))

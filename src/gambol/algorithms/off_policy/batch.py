@@ -1,0 +1,72 @@
+"""A minibatch from a replay. B counts its transitions, and S the reward signals."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from gambol.core.specs import ActionSpec
+from gambol.core.types import Array
+from gambol.networks.action_distribution import TensorActions
+from gambol.networks.inputs import Inputs
+
+
+class Columns(NamedTuple):
+    """A minibatch as the `fast` learners and the compiler take it.
+
+    Attributes:
+        continuous: [B, n] the action, between -1 and 1.
+        chosen: [B, choices] the share of each choice in the action's value: 1 / branches where it was taken.
+        mask, next_mask: [B, choices] bool.
+        returns: [B, S, 1] the discounted rewards that were seen.
+        discounts: [B, S, 1] the weight of the next state's value.
+    """
+
+    inputs: Inputs
+    next_inputs: Inputs
+    mask: Tensor
+    continuous: Tensor
+    chosen: Tensor
+    returns: Tensor
+    discounts: Tensor
+    next_mask: Tensor
+
+
+class ReplayBatch:
+    """What an off-policy `update` is given. With memory it holds whole sequences, end to end.
+
+    Attributes:
+        inputs, next_inputs: the observations before and after, in the form that the networks take.
+        mask, next_mask: [B, choices] bool, the choices that they allowed.
+        serials: [B] each transition's number in the replay.
+    """
+
+    def __init__(self, columns: Columns, serials: Array, spec: ActionSpec) -> None:
+        self.columns, self.serials, self._spec = columns, serials, spec
+        self.inputs, self.next_inputs = columns.inputs, columns.next_inputs
+        self.mask, self.next_mask = columns.mask, columns.next_mask
+
+    def __len__(self) -> int:
+        return len(self.serials)
+
+    @property
+    def actions(self) -> TensorActions:
+        """Continuous values lie between -1 and 1."""
+        chosen = self.columns.chosen
+        taken = [chosen[:, choices].argmax(1, keepdim=True) for choices in self._spec.branch_slices]
+        return TensorActions(self.columns.continuous, torch.cat([chosen[:, :0].long(), *taken], 1))
+
+    @property
+    def one_hot(self) -> Tensor:
+        """[B, choices] 1 for the choice that was taken in each branch."""
+        return (self.columns.chosen > 0).float()
+
+    @property
+    def rewards(self) -> Tensor:
+        """[B, S] the discounted sum of up to `n_steps` rewards."""
+        return self.columns.returns[..., 0]
+
+    @property
+    def discounts(self) -> Tensor:
+        """[B, S] the weight of the next state's value: gamma to the power of those steps, or 0 if the task ended."""
+        return self.columns.discounts[..., 0]

@@ -1,0 +1,247 @@
+"""The on-policy driver: gather a rollout, estimate advantages, and descend a subclass's loss on its minibatches."""
+
+from abc import abstractmethod
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gambol.algorithms import health_signals
+from gambol.algorithms.driver import Driver, parameters_of
+from gambol.algorithms.exploration import GsdeNoise
+from gambol.algorithms.learner import Learned, LearnerSetup
+from gambol.algorithms.on_policy.batch import Batch, Samples, standardized
+from gambol.algorithms.on_policy.minibatches import Minibatches
+from gambol.algorithms.on_policy.values import StateValues, ValueEstimator
+from gambol.buffers.episodes import Tracked, Turn
+from gambol.buffers.returns import gae
+from gambol.buffers.rollout import Rollout, RolloutData
+from gambol.buffers.sequences import deal
+from gambol.config.learners import OnPolicyConfig
+from gambol.core.seeds import generator
+from gambol.core.types import Array, State
+from gambol.networks.action_distribution import ActionDistribution
+from gambol.networks.actor import Heads, score
+from gambol.networks.inputs import Inputs
+from gambol.networks.optimizer import Optimizer, with_autograd
+from gambol.networks.weights import load_weights, weights_of
+from gambol.policy.actions import unit_actions
+from gambol.policy.policy import Decision, Policy
+from gambol.rewards.signal import Transitions
+from gambol.rewards.signal_set import title_of
+
+
+class OnPolicy(Driver):
+    """Subclass it, and write `loss`. One optimiser trains the actor, the critic and any networks from `build`."""
+
+    Settings = OnPolicyConfig
+    _needs_autograd = True
+
+    def __init__(self, setup: LearnerSetup) -> None:
+        super().__init__(setup)
+        policy, settings = self._policy, self.settings
+        self._estimator = self._make_estimator(generator(setup.seed, policy.name, "critic"))
+        self.critic = self._estimator.critic.to(policy.device)
+        self._rollout = Rollout(
+            policy.view.spec,
+            policy.blank_record(),
+            settings.time_horizon,
+            grouped=self._estimator.grouped,
+            size=settings.buffer_size,
+        )
+        self._minibatches = Minibatches(policy, settings, self._estimator, self._minibatch_rng)
+        self._noise = GsdeNoise(policy.actor, settings.gsde_redraw_every)
+
+    def _make_estimator(self, rng: np.random.Generator) -> ValueEstimator:
+        return StateValues(self._policy, self.signal_count, rng)
+
+    def _after_build(self) -> None:
+        named: list[tuple[str, nn.Module | nn.Parameter]] = [
+            ("actor", self.actor),
+            ("critic", self.critic),
+            *self._own_weights(),
+        ]
+        distinct: dict[int, tuple[str, nn.Parameter]] = {}
+        for prefix, weights in named:
+            for name, parameter in parameters_of(weights, prefix).items():
+                distinct.setdefault(id(parameter), (name, parameter))
+        self.optimizer = Optimizer(dict(distinct.values()), self.settings.optimizer, self._policy.name)
+        self._given.add("optimizer")
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor:
+        """One number to minimise, for the actor and the critic together."""
+
+    def should_stop(self) -> bool:
+        """Asked after each `loss`. True ends this update before its step."""
+        return False
+
+    def distribution(self, inputs: Inputs, mask: Tensor) -> ActionDistribution:
+        """What the policy would do now."""
+        return ActionDistribution(self.spec.actions, self.actor.forward(inputs, through_noise=False), mask)
+
+    def values(self, batch: Batch) -> Tensor:
+        """[B, S] the critic's estimates now."""
+        return self._estimator.values(batch.critic_inputs)
+
+    def observe(self, tick: Tracked) -> None:
+        self._rollout.observe(tick)
+        self._signals.observe(tick)
+
+    def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
+        return policy.decide(turn.rows.observations, turn.rows.mask, rng, self._noise.of(turn, rng))
+
+    def record(self, turn: Turn, decision: Decision) -> None:
+        self._rollout.record(decision.record)
+
+    def cut(self) -> None:
+        self._rollout.cut()
+
+    @property
+    def due(self) -> bool:
+        return bool(self._rollout.ready >= self.settings.buffer_size)
+
+    @property
+    def usual_lag(self) -> int:
+        return max(int(self.settings.buffer_size) // 2, 1)
+
+    def learn(self, progress: float) -> Learned:
+        """An update that is cut short is undone."""
+        if not self.due:
+            return 0, {}
+        self.progress = progress
+        before = self._small_state()
+        mode = torch.no_grad() if self._needs_autograd else torch.inference_mode()
+        try:
+            with self._rollout.taking() as rollout, mode, self.optimizer.all_or_nothing():
+                metrics = self._update(self._estimator.rewarded(rollout)) if len(rollout.source) else {}
+        except BaseException:
+            self._restore_small_state(before)
+            raise
+        self._noise.updated()
+        return int(bool(metrics)), metrics
+
+    def _update(self, rollout: RolloutData) -> dict[str, float]:
+        transitions = self._as_transitions(rollout)
+        rewards = self._rewards(rollout, transitions)
+        samples = self._samples(rollout, rewards)
+        with self._own_code():
+            self._begin_update(rollout)
+            for batch in self._minibatches.of(samples, rollout):
+                if not self._gradient_step(batch):
+                    break
+        metrics = self._measure(samples, rollout) | self._train_signals(transitions, rewards)
+        return metrics | self._take_logged()
+
+    def _begin_update(self, rollout: RolloutData) -> None:
+        self._logged = {}
+
+    def _gradient_step(self, batch: Batch) -> bool:
+        """False ends the update."""
+        self._differentiate(batch)
+        if self.should_stop():
+            return False
+        self.optimizer.step(self.learning_rate, self.settings.max_gradient_norm)
+        return True
+
+    @with_autograd()
+    def _differentiate(self, batch: Batch) -> None:
+        loss = self.loss(batch)
+        self.optimizer.differentiate(loss)
+        self.log("Losses/Total Loss", loss)
+
+    def _as_transitions(self, rollout: RolloutData) -> Transitions:
+        seen, rows = rollout.observations, rollout.source
+        actions = unit_actions(rollout.decisions, self._policy)
+        return Transitions(
+            seen, seen, rows, rows + 1, actions, rollout.terminated, rollout.reward + rollout.group_reward
+        )
+
+    def _rewards(self, rollout: RolloutData, transitions: Transitions) -> Array:
+        """[T, S]."""
+        if self._signals.extrinsic:
+            self._signals.extrinsic.review(rollout)
+        rewards = np.stack([signal.paid(transitions) for signal in self._signals.by_name.values()], axis=1)
+        self._signals.note_rewards(rewards)
+        return rewards
+
+    def _samples(self, rollout: RolloutData, rewards: Array) -> Samples:
+        """With advantages, and the probabilities that the actions had when they were taken."""
+        tensor = self._policy.tensor
+        values, next_values, terminated, baselines = self._estimator.estimate(rollout)
+        advantages = gae(
+            rewards,
+            values,
+            next_values,
+            terminated[:, None] & self._signals.episodic,
+            rollout.last,
+            discount=self._signals.gammas,
+            trace_decay=self.settings.gae_lambda,
+        ).astype(np.float32)
+        returns = advantages + values
+        if baselines is not None:
+            advantages = returns - baselines
+        combined = tensor(advantages.mean(axis=1, keepdims=True))
+        if self.settings.normalize_advantages == "buffer":
+            combined = standardized(combined, 0)
+        decided = {name: tensor(column) for name, column in rollout.decisions.items()}
+        heads, mask = Heads(decided["mean"], decided["log_std"], decided["logits"]), tensor(rollout.mask)
+        log_prob = score(self.spec.actions, heads, decided["samples"], decided["chosen"], mask).log_prob
+        inputs = tensor(self._minibatches.inputs_column(rollout))
+        return Samples(
+            inputs, decided["samples"], decided["chosen"], mask, log_prob, combined, tensor(returns), tensor(values)
+        )
+
+    def _train_signals(self, transitions: Transitions, rewards: Array) -> dict[str, float]:
+        """They take as many steps as the policy does."""
+        metrics: dict[str, float] = {}
+        mean_rewards = dict(zip(self._signals.by_name, rewards.mean(axis=0), strict=True))
+        everyone = np.ones(len(transitions), bool)
+        size = self.settings.batch_size or len(transitions)
+        for name, signal in self._signals.intrinsic.items():
+            measured: dict[str, list[float]] = {}
+            for _ in range(self.settings.epochs):
+                for part in deal(everyone, size, self._minibatch_rng):
+                    for key, value in signal.train(transitions.select(part)).items():
+                        measured.setdefault(key, []).append(value)
+            metrics |= {key: float(np.mean(values)) for key, values in measured.items()}
+            metrics[f"Policy/{title_of(name)} Step Reward"] = float(mean_rewards[name])
+        return metrics
+
+    def _measure(self, samples: Samples, rollout: RolloutData) -> dict[str, float]:
+        errors = samples.returns - samples.values
+        unexplained = errors.var(0, correction=0) / samples.returns.var(0, correction=0)
+        scale = health_signals.critic_scale(samples.values, self._signals.largest_reward, self._signals.gammas)
+        metrics = {
+            "Policy/Learning Rate": self.learning_rate,
+            "Policy/Explained Variance": float(1 - unexplained.mean()),
+            health_signals.CRITIC: scale,
+        }
+        for title, estimate in zip(self._signals.titles, samples.values.mean(0), strict=True):
+            metrics[f"Policy/{title} Value Estimate"] = float(estimate)
+        means, action_range = rollout.decisions["mean"], self._policy.config.action_range
+        if means.size and action_range:
+            metrics[health_signals.SATURATION] = health_signals.saturation(torch.from_numpy(means), action_range)
+        return metrics
+
+    def _small_state(self) -> State:
+        return super()._small_state() | {"estimator": self._estimator.state()}
+
+    def _restore_small_state(self, state: State) -> None:
+        super()._restore_small_state(state)
+        if state["estimator"]:
+            self._estimator.restore(state["estimator"])
+
+    def _algorithm_state(self) -> State:
+        return super()._algorithm_state() | {
+            "networks": {"critic": weights_of(self.critic)},
+            "rollout": self._rollout.state(),
+            "noise": self._noise.state(),
+        }
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        load_weights(self.critic, state["networks"]["critic"])
+        self._rollout.restore(state["rollout"])
+        if state["noise"]:
+            self._noise.restore(state["noise"])

@@ -1,0 +1,156 @@
+"""An engine is a kind of simulator: how to recognise its `--env`, check a config for it, open it and describe it.
+
+Nothing outside `envs` asks which engine it has. `check` uses these classes, so their modules import little.
+"""
+
+import copy
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+from gambol.config.engines import EngineConfig
+from gambol.config.layers import Layer
+from gambol.config.resolve import Request, Resolved
+from gambol.config.schema import Config, EnvConfig
+from gambol.config.unity import UnityConfig
+from gambol.core.errors import InputError
+
+if TYPE_CHECKING:
+    from gambol.core.samplers import Sampler
+    from gambol.core.world import World
+
+log = logging.getLogger(__name__)
+
+# Plays the world that a function opens, at random, and describes how that went.
+TryOut: TypeAlias = Callable[[Callable[[], "World"]], dict[str, Any]]
+
+_FOR_ANY_ENGINE = ("id", "engine", "factory", "kwargs", "num_envs", "action_repeat")
+
+
+@dataclass(frozen=True)
+class OpenOptions:
+    """What a world needs from its caller, besides the config.
+
+    Attributes:
+        source: the factory, environment or world that the caller gave, if any.
+        behavior: what to call a behaviour that has no name of its own.
+        logs: where Unity players write theirs. None is a temporary folder.
+        side_channels: the caller's own, for the Unity players that train.
+        while_waiting: called while the simulator is silent, and may raise to give up.
+        for_matches: PettingZoo's agents are to be opponents, as in self-play.
+    """
+
+    source: Any = None
+    behavior: str | None = None
+    logs: Path | None = None
+    side_channels: Sequence[Any] = ()
+    while_waiting: Callable[[], None] = lambda: None
+    for_matches: bool = False
+
+
+class Engine(ABC):
+    """Subclass it, and write `make_world`.
+
+    Attributes:
+        Settings: the class of its settings, which a config gives under `env.kwargs`.
+        name: `env.id`, which may be None.
+        copies: `env.num_envs`, or 1.
+        episodes: how many the world that is being made is to evaluate, or None if it is for training.
+        second: that world will be open at the same time as the one that trains.
+        external: its simulators are programs of their own, which are slow to start and send no picture.
+    """
+
+    Settings = EngineConfig
+    external: ClassVar[bool] = False
+
+    def __init__(self, config: Config, options: OpenOptions) -> None:
+        self.config, self.options = config, options
+        self.name, self.copies = config.env.id, config.env.num_envs or 1
+        self.episodes: int | None = None
+        self.second = False
+
+    @property
+    def settings(self) -> Any:
+        return self.Settings.model_validate(self.config.env.kwargs)
+
+    @abstractmethod
+    def make_world(self) -> "World":
+        """A new one each time. Evaluation has its own."""
+
+    # What follows serves Gambol's own packages, and is not part of the public interface.
+
+    @classmethod
+    def recognizes(cls, name: str | None) -> bool:
+        """From `env.id` alone, running none of the user's code."""
+        return False
+
+    @classmethod
+    def default_config(cls, algo: str) -> tuple[list[Layer], str] | None:
+        """What stands in for a config file where there is no preset, and a note that says so."""
+        return None
+
+    @classmethod
+    def changes_on_resume(cls, request: Request) -> list[Layer]:
+        """To lay over a run's saved settings."""
+        return []
+
+    @property
+    def label(self) -> str:
+        env = self.config.env
+        return str(env.id or env.factory or env.engine)
+
+    @property
+    def can_open_twice(self) -> bool:
+        return True
+
+    @property
+    def runs_users_code(self) -> bool:
+        """Whether `env.id` names a module or a program, or its arguments reach one."""
+        return True
+
+    @property
+    def processes(self) -> int:
+        """How many it starts."""
+        return self.config.env.workers
+
+    def review(self, resolved: Resolved) -> None:
+        """Refuse the settings that it cannot honour."""
+        for key, value in self.config.env:
+            if key not in _FOR_ANY_ENGINE and value != EnvConfig.model_fields[key].default:
+                place = resolved.place_of("env", key)
+                raise InputError(f"{place}env.{key} does not apply to the engine {self.config.env.engine}. Remove it.")
+        self._warn_of_unity_settings()
+
+    def _warn_of_unity_settings(self) -> None:
+        changed = [key for key, value in self.config.unity if value != UnityConfig.model_fields[key].default]
+        if changed:
+            log.warning(f"{self.label} is not Unity, so these settings do not apply: {', '.join(changed)}.")
+
+    def open(
+        self, parameters: Mapping[str, "Sampler"], episodes: int | None = None, *, second: bool = False
+    ) -> "World":
+        """The world to train in or, given a number of `episodes`, one sized for evaluating them."""
+        from gambol.envs.opening import open_world
+
+        engine = copy.copy(self)
+        engine.episodes, engine.second = episodes, second
+        return open_world(engine, parameters)
+
+    def for_pictures(self) -> Config:
+        """The config for one copy, which renders."""
+        return self._with_env(num_envs=None, workers=0)
+
+    def _with_env(self, **changes: Any) -> Config:
+        return self.config.model_copy(update={"env": self.config.env.model_copy(update=changes)})
+
+    def for_experiment(self, number: int) -> Config:
+        """The config for one of many runs that go on at once."""
+        return self.config
+
+    def describe(self, try_out: TryOut) -> dict[str, Any]:
+        """For `gambol inspect`."""
+        return {"kind": "environment", "env": self.label, **try_out(partial(self.open, {}))}

@@ -1,0 +1,54 @@
+"""The one way to play without learning. Scores, matches, recordings, video and `--inference` all iterate over it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from gambol.buffers.episodes import Tracked
+from gambol.core.errors import InputError
+from gambol.core.steps import Steps
+from gambol.core.world import World
+from gambol.evaluation.fixed_behavior import FixedBehavior, actions_of
+from gambol.policy.players import Player
+
+LONGEST_EPISODE = 200_000
+
+
+class Played(NamedTuple):
+    """One behaviour's part of a tick: as the world reported it, and placed in its episodes."""
+
+    steps: Steps
+    tracked: Tracked
+    behavior: FixedBehavior
+
+
+def play(
+    world: World, players: Mapping[str, Player] | Callable[[str], Player], seed: int
+) -> Iterator[dict[str, Played]]:
+    """Reset the world, and yield each tick before it is answered, for as long as the caller goes on.
+
+    `players` may be a function, which is asked for each behaviour's when that first appears.
+    """
+    behaviors: dict[str, FixedBehavior] = {}
+    tick = world.reset(seed)
+    while True:
+        played = {}
+        for name, steps in tick.items():
+            if name not in behaviors:
+                player = players(name) if callable(players) else player_for(name, world, players)
+                behaviors[name] = FixedBehavior(name, player)
+            played[name] = Played(steps, behaviors[name].observe(steps), behaviors[name])
+        yield played
+        tick = world.step(actions_of(behaviors))
+
+
+def player_for(name: str, world: World, players: Mapping[str, Player]) -> Player:
+    """A lone player takes a lone behaviour, whatever their names."""
+    if name not in players and not len(players) == len(world.specs) == 1:
+        raise InputError(f"The environment has a behavior {name!r}, but there are policies only for {list(players)}.")
+    policy = players.get(name) or next(iter(players.values()))
+    if not policy.spec.fits(world.specs[name]):
+        raise InputError(
+            f"Policy {policy.name!r} has {policy.spec}, but the environment has {world.specs[name]}. Use the "
+            "environment, arguments and wrappers that it was trained with."
+        )
+    return policy

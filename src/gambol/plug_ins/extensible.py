@@ -1,0 +1,97 @@
+"""The base of the classes that users subclass."""
+
+import contextlib
+import inspect
+from abc import ABC
+from collections.abc import Iterator
+from typing import Any
+
+from torch import nn
+
+from gambol.config.fields import Section
+from gambol.core.errors import InputError
+from gambol.core.global_random import seeded_globals
+from gambol.core.imports import blaming_users_code
+from gambol.core.seeds import derive_seed
+from gambol.core.types import State
+from gambol.networks.weights import load_weights, weights_of
+from gambol.plug_ins.attributes import capture, restored
+
+
+class Extensible(ABC):  # noqa: B024 (its subclasses have the abstract methods)
+    """A subclass's *own* attributes are the public ones that it sets in `build` or later. Checkpoints keep them."""
+
+    def __init__(self, label: str, seed: int, *, threaded: bool) -> None:
+        """`label` names it in messages."""
+        self._label, self._globals_seed = label, seed
+        self._is_plug_in = not type(self).__module__.startswith("gambol.")
+        self._seeds_globals = self._is_plug_in and not threaded  # They are shared with the other thread.
+        self._calls = 0
+        self._given: set[str] = set()
+
+    def build(self) -> None:  # noqa: B027 (optional)
+        """Make your networks and other state here, as attributes."""
+
+    def _run_build(self) -> None:
+        given = dict(vars(self))
+        self._given = set(given)
+        with self._own_code():
+            self.build()
+        for name, value in given.items():
+            if not name.startswith("_") and getattr(self, name) is not value:
+                raise InputError(f"{self._label} sets self.{name}, which it was given. Choose another name.")
+        self._own_state()  # Better to fail now than at the first checkpoint.
+
+    def _own_code(self) -> contextlib.AbstractContextManager[None]:
+        """Around calls to a subclass's methods."""
+        return self._as_plug_in() if self._is_plug_in else contextlib.nullcontext()
+
+    @contextlib.contextmanager
+    def _as_plug_in(self) -> Iterator[None]:
+        """The global generators start afresh with each call, so there is nothing of them to save."""
+        self._calls += 1
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(blaming_users_code(self._label))
+            if self._seeds_globals:
+                stack.enter_context(seeded_globals(derive_seed(self._globals_seed, self._calls)))
+            yield
+
+    def _own_attributes(self) -> dict[str, Any]:
+        own = {}
+        for name, value in vars(self).items():
+            is_constant = isinstance(value, Section | type) or inspect.isroutine(value)
+            if self._is_plug_in and not (name in self._given or name.startswith("_") or is_constant):
+                own[name] = value
+        return own
+
+    def _own_state(self) -> State:
+        """Networks are kept apart, for `--initialize-from`."""
+        networks, attributes = {}, {}
+        for name, value in self._own_attributes().items():
+            if isinstance(value, nn.Module):
+                networks[name] = weights_of(value)
+                continue
+            try:
+                attributes[name] = capture(value)
+            except TypeError as error:
+                raise InputError(
+                    f"{self._label} has {error} in self.{name}, which a checkpoint cannot hold. Give that class "
+                    f"`state` and `restore` methods or, if it never changes, call the attribute _{name}."
+                ) from None
+        if not self._is_plug_in:
+            return {}
+        return {"own": {"calls": self._calls, "networks": list(networks), "values": attributes}, "networks": networks}
+
+    def _restore_own(self, state: State) -> None:
+        if not self._is_plug_in:
+            return
+        self._calls = state["own"]["calls"]
+        for name in state["own"]["networks"]:
+            if not isinstance(getattr(self, name, None), nn.Module):
+                raise InputError(f"The checkpoint has a network {name!r}, and {self._label} makes none in `build`.")
+            load_weights(getattr(self, name), state["networks"][name])
+        for name, saved in state["own"]["values"].items():
+            try:
+                setattr(self, name, restored(saved, getattr(self, name, None)))
+            except TypeError as error:
+                raise InputError(f"{self._label} cannot be resumed, because self.{name} held {error}.") from None

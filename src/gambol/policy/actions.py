@@ -1,0 +1,35 @@
+"""Actions in the forms that learners keep them in, with continuous values between -1 and 1."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gambol.core.specs import ActionSpec
+from gambol.core.steps import Actions
+from gambol.core.types import Array
+from gambol.networks.distributions import choose
+from gambol.policy.policy import Policy
+
+
+def random_actions(spec: ActionSpec, count: int, mask: Array | None, rng: np.random.Generator) -> Actions:
+    """Uniform over the allowed choices, and between -1 and 1."""
+    luck = rng.random((count, spec.choices))
+    chosen = choose(spec, luck if mask is None else luck + mask, None)
+    return Actions(rng.uniform(-1, 1, (count, spec.continuous)).astype(np.float32), chosen)
+
+
+def in_unit_range(actions: Actions, policy: Policy) -> Actions:
+    scale = policy.view.unit_scale
+    return Actions((actions.continuous.clip(scale.low, scale.high) - scale.offset) / scale.divisor, actions.discrete)
+
+
+def unit_actions(decisions: Mapping[str, Array], policy: Policy) -> Actions:
+    """What the world received for these recorded decisions, with continuous values between -1 and 1."""
+    received = Actions(policy.scale.apply(policy.squashed(decisions["samples"])), decisions["chosen"])
+    return in_unit_range(received, policy)
+
+
+def flat_actions(actions: Actions, spec: ActionSpec) -> Array:
+    """[B, n + choices], with each choice as a one-hot."""
+    chosen = [each[:, None] == np.arange(size) for each, size in zip(actions.discrete.T, spec.branches, strict=True)]
+    return np.concatenate([actions.continuous, *chosen], axis=1, dtype=np.float32)

@@ -1,0 +1,65 @@
+"""What a run says and returns when it stops."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from gambol.config.schema import Config
+from gambol.envs.curriculum import Curriculum
+from gambol.storage.run_folder import RunFolder
+from gambol.training.loop import Loop
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run that has stopped.
+
+    Attributes:
+        path: its folder, for `gambol.load`.
+        steps: agent decisions so far, over all behaviours.
+        reason: why it stopped.
+        models: each behaviour's ONNX file.
+        finished: it did all its steps or reached its target, rather than being stopped early.
+    """
+
+    path: Path
+    steps: int
+    reason: str
+    models: dict[str, Path]
+    finished: bool = False
+
+
+def conclude(folder: RunFolder, config: Config, loop: Loop, curriculum: Curriculum) -> Run:
+    models = {name: folder.model(name) for name in loop.trainers if folder.model(name).exists()}
+    run = Run(folder.path, loop.trainers.steps, str(loop.reason), models, finished=bool(loop.completion))
+    split = ", ".join(f"{part} {share:.0%}" for part, share in loop.clock.shares().items())
+    log.info(f"Stopped at step {run.steps:,}, because {run.reason}. Time went to: {split}.")
+    _warn_of_what_never_happened(config, loop, curriculum)
+    for name, model in run.models.items():
+        log.info(f"The model for {name} is {model}")
+    if not run.finished:
+        home = Path(config.run.results_dir).as_posix()  # On Windows a last backslash would escape the quote.
+        where = "" if home == "results" else f' --results-dir "{home}"'
+        log.info(f'To go on: gambol train --resume --run-id "{config.run.id}"{where}')
+    return run
+
+
+def _warn_of_what_never_happened(config: Config, loop: Loop, curriculum: Curriculum) -> None:
+    trainers = loop.trainers
+    has_trained = loop.clock.speed(trainers.steps) > 0
+    for name, trainer in trainers.items():
+        if trainer.finished and not trainer.updates and has_trained:
+            cure = trainer.config.learner.earlier_update
+            log.warning(f"{name} never gathered enough for an update. Raise --steps, or {cure}.")
+    seen = {key for trainer in trainers.values() for key in trainer.metrics.seen}
+    unseen = sorted(set(config.env.info_keys) - seen)
+    if unseen and trainers.steps:
+        log.warning(f"env.info_keys names {unseen}, which the environment never reported.")
+    unreported = curriculum.unreported(trainers)
+    if unreported and any(trainer.finished for trainer in trainers.values()):
+        log.warning(f"A lesson waits for {unreported}, which the environment never reported, so it cannot end.")
+    absent = sorted(config.behaviors.keys() - loop.world.specs.keys() - trainers.keys())
+    if absent:
+        log.warning(f"The config lists {absent}, which did not appear. The environment had {list(trainers)}.")

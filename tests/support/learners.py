@@ -1,0 +1,68 @@
+"""Learners and reward signals by themselves, with no run around them."""
+
+import pkgutil
+
+import numpy as np
+
+from gambol.algorithms.learner import LearnerSetup
+from gambol.buffers.episodes import EpisodeTracker
+from gambol.config.algorithms import ALGORITHMS
+from gambol.config.layers import setting_layer, stack
+from gambol.config.rewards import REWARD_SIGNALS
+from gambol.config.schema import Config
+from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
+from gambol.core.steps import Rows, Steps
+from gambol.policy.agent_memory import AgentMemory
+from gambol.policy.policy import Policy
+from gambol.rewards.signal import SignalSetup
+
+
+def spec_of(continuous, branches=()):
+    return BehaviorSpec((SensorSpec("x", (4,)),), ActionSpec.unit(continuous, branches))
+
+
+def definition_of(algo):
+    """The class that states the objective: the first of its learner's ancestors that is not from a `fast` module."""
+    kind = pkgutil.resolve_name(ALGORITHMS.find(algo).learner)
+    return next(each for each in kind.__mro__ if not each.__module__.endswith(".fast"))
+
+
+def behavior_of(algo, settings):
+    """`settings` has dotted keys."""
+    layers = [setting_layer(key, value, "test") for key, value in {"algo": algo, **dict(settings)}.items()]
+    return Config.model_validate(stack(layers).data).behavior("p")
+
+
+def build(algo, spec, settings=(), *, stated=False, name="p"):
+    """A policy and its learner. A `stated` one follows its objective by autograd."""
+    behavior = behavior_of(algo, settings)
+    value_sets = len(behavior.rewards.signals) if behavior.learner.policy_holds_values else 1
+    policy = Policy(name, spec, behavior.network, signals=value_sets)
+    kind = definition_of(algo) if stated else pkgutil.resolve_name(ALGORITHMS.find(algo).learner)
+    return policy, kind.create(LearnerSetup(policy, behavior, None, 0))
+
+
+def build_signal(name, policy, **settings):
+    kind = REWARD_SIGNALS.find(name)
+    return kind.create(SignalSetup(name, kind.Settings(**settings), policy, 0))
+
+
+def train_on_noise(policy, learner, ticks):
+    """Two groups of three agents, with random observations, masks, rewards and ends. Returns each update's metrics."""
+    rng, acting, ids = np.random.default_rng(1), np.random.default_rng(2), np.arange(6)
+    tracker, memory, actions, measured = EpisodeTracker(), AgentMemory(policy.view), policy.spec.actions, []
+
+    def rows():
+        mask = rng.random((6, actions.choices)) < 0.7
+        for choices in actions.branch_slices:
+            mask[ids, rng.integers(choices.start, choices.stop, 6)] = True
+        seen, (own, shared) = rng.standard_normal((6, 4), np.float32), rng.standard_normal((2, 6), np.float32)
+        return Rows(ids, (seen,), own, rng.random(6) < 0.3, mask, group=ids // 3 + 1, group_reward=shared)
+
+    for number in range(ticks):
+        tick = memory.see_tick(tracker.observe(Steps(rows().select(rng.random(6) < 0.2), rows())))
+        learner.observe(tick)
+        measured.append(learner.learn(number / ticks)[1])
+        decision = learner.act(tick.turn, number / ticks, acting)
+        memory.remember(tick.slots, tick.deciding.observations, decision.actions, decision.memory)
+    return [each for each in measured if each]
