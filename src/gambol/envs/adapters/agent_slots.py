@@ -1,4 +1,4 @@
-"""Seating a world's agents in fixed places, which is what other libraries expect."""
+"""Gives each of a world's agents a fixed slot, because other libraries expect a fixed set of agents."""
 
 import logging
 from collections.abc import Sequence
@@ -19,14 +19,16 @@ _MOST_TICKS = 10_000  # To wait for one agent while others keep asking.
 
 
 @dataclass
-class Seat:
-    """One place, and what has happened in it since the last step began.
+class Slot:
+    """One agent's fixed position in the batch, and what has happened to it since the last step began.
 
     Attributes:
         agent: the id of its agent, or None between two episodes.
         observation: the newest one that waits for an action.
-        final: the last observation of an episode that ended, and `terminated` how.
+        final: the last observation of an episode that has ended, or None.
+        terminated: that episode terminated, and was not truncated.
         ready: it has asked for a decision.
+        last_agent: the id of its most recent agent, which gets this slot back if it returns.
     """
 
     behavior: str
@@ -42,9 +44,15 @@ class Seat:
     action: Actions | None = field(default=None, repr=False)
     last_agent: int | None = None
 
+    def release(self) -> None:
+        """Detach the agent. Its rewards and final observation stay for the caller to read."""
+        self.agent = None
+        self.ready = False
+        self.action = None
+
 
 class AgentSlots:
-    """Steps a world until every seat has a new decision to make.
+    """Steps a world until every slot has a new decision to make.
 
     An agent that asks again while others have not repeats its action, and its rewards add up.
     """
@@ -58,29 +66,33 @@ class AgentSlots:
         behavior: str | None = None,
         can_reseed: bool = False,
     ) -> None:
-        """Seats the agents of the first decisions or, given a number of `agents`, waits for that many."""
-        self._world, self._behavior, self._can_reseed = world, behavior, can_reseed
-        self.seats: list[Seat] = []
+        """Makes a slot for each agent that decides first or, given a number of `agents`, waits for that many."""
+        self._world = world
+        self._behavior = behavior
+        self._can_reseed = can_reseed
+        self.slots: list[Slot] = []
         self.codecs: dict[str, Codec] = {}
-        self._by_agent: dict[tuple[str, int], Seat] = {}
+        self._by_agent: dict[tuple[str, int], Slot] = {}
         self._tick: Tick = {}
-        self._agent_slots = self._untouched = True
+        self._adding_slots = True
+        self._just_reset = True
         self._seed = seed
         self._warned: set[str] = set()
+        fewest = agents or 1
         try:
             self._read(world.reset(seed))
             for _ in range(_MOST_TICKS):
-                if len(self.seats) >= (agents or 1):
+                if len(self.slots) >= fewest:
                     break
                 self._advance()
-            if behavior is not None and not self.seats:
+            if behavior is not None and not self.slots:
                 raise InputError(f"The scene has no behavior {behavior!r}. {suggest(behavior, world.specs)}")
-            if len(self.seats) != (agents or len(self.seats) or 1):
-                raise InputError(f"The scene has {len(self.seats)} agents, not {agents or 1}. Change agents to match.")
+            if not self.slots or (agents and len(self.slots) != agents):
+                raise InputError(f"The scene has {len(self.slots)} agents, not {fewest}. Change agents to match.")
         except BaseException:
             world.close()
             raise
-        self._agent_slots = False
+        self._adding_slots = False
 
     def only_codec(self) -> Codec:
         if len(self.codecs) > 1:
@@ -90,31 +102,37 @@ class AgentSlots:
 
     def reset(self, seed: int | None) -> None:
         """Start every episode afresh, unless they have only just started and no seed would change them."""
-        if self._untouched and not (self._can_reseed and seed is not None):
+        if self._just_reset and not (self._can_reseed and seed is not None):
             return
-        self._seed = self._seed + 1 if seed is None else seed
+        if seed is None:
+            self._seed += 1
+        else:
+            self._seed = seed
         self._by_agent.clear()
-        for seat in self.seats:
-            seat.agent, seat.ready, seat.action = None, False, None
+        for slot in self.slots:
+            slot.release()
         self._read(self._world.reset(self._seed))
-        self._wait(self.seats, to_restart=True)
-        self._untouched = True
+        self._wait(self.slots, to_restart=True)
+        self._just_reset = True
 
-    def step(self, actions: Sequence[tuple[Seat, Actions]], *, to_restart: bool = True) -> None:
-        """Act for these seats. With `to_restart`, one whose episode ends is waited for until it has a new one."""
-        for seat, action in actions:
-            seat.action, seat.ready, seat.final, seat.reward, seat.group_reward = action, False, None, 0.0, 0.0
-        self._untouched = False
-        self._wait([seat for seat, _ in actions], to_restart=to_restart)
+    def step(self, actions: Sequence[tuple[Slot, Actions]], *, to_restart: bool = True) -> None:
+        """Act for these slots. With `to_restart`, one whose episode ends is waited for until it has a new one."""
+        for slot, action in actions:
+            slot.action = action
+            slot.ready = False
+            slot.final = None
+            slot.reward = slot.group_reward = 0.0
+        self._just_reset = False
+        self._wait([slot for slot, _ in actions], to_restart=to_restart)
 
     def episodes_just_began(self) -> None:
-        self._untouched = True
+        self._just_reset = True
 
-    def _wait(self, seats: Sequence[Seat], *, to_restart: bool) -> None:
+    def _wait(self, slots: Sequence[Slot], *, to_restart: bool) -> None:
         for _ in range(_MOST_TICKS):
-            if all(seat.ready or (seat.final is not None and not to_restart) for seat in seats):
+            if all(slot.ready or (slot.final is not None and not to_restart) for slot in slots):
                 return
-            if any(seat.ready and seat.final is None and self._is_asking(seat) for seat in seats):
+            if any(slot.ready and slot.final is None and self._is_asking(slot) for slot in slots):
                 self._warn("Some agents decide more often than others, so they repeat their actions while waiting.")
             self._advance()
         raise WorldError(
@@ -122,8 +140,8 @@ class AgentSlots:
             "use make_parallel_env, or `gambol train`."
         )
 
-    def _is_asking(self, seat: Seat) -> bool:
-        return seat.behavior in self._tick and seat.agent in self._tick[seat.behavior].deciding.ids
+    def _is_asking(self, slot: Slot) -> bool:
+        return slot.behavior in self._tick and slot.agent in self._tick[slot.behavior].deciding.ids
 
     def _warn(self, message: str) -> None:
         if message not in self._warned:
@@ -142,11 +160,14 @@ class AgentSlots:
         actions = Actions(
             np.zeros((len(rows), spec.continuous), np.float32), np.zeros((len(rows), len(spec.branches)), np.int64)
         )
-        for branch, choices in enumerate(spec.branch_slices if rows.mask is not None else ()):
-            actions.discrete[:, branch] = np.asarray(rows.mask)[:, choices].argmax(axis=1)
+        if rows.mask is not None:
+            for branch, choices in enumerate(spec.branch_slices):
+                actions.discrete[:, branch] = np.asarray(rows.mask)[:, choices].argmax(axis=1)
         for row, agent in enumerate(rows.ids.tolist()):
-            if (seat := self._by_agent.get((name, agent))) and seat.action:
-                actions.continuous[row], actions.discrete[row] = (part[0] for part in seat.action)
+            slot = self._by_agent.get((name, agent))
+            if slot and slot.action:
+                actions.continuous[row] = slot.action.continuous[0]
+                actions.discrete[row] = slot.action.discrete[0]
         return actions
 
     def _read(self, tick: Tick) -> None:
@@ -156,45 +177,57 @@ class AgentSlots:
                 continue
             check_steps(name, self._world.specs[name], steps)
             for agent in steps.lost.tolist():
-                if seat := self._by_agent.pop((name, agent), None):
-                    self._end(seat, seat.observation, terminated=False)
+                if slot := self._by_agent.pop((name, agent), None):
+                    self._end(slot, slot.observation, terminated=False)
             for row, agent in enumerate(steps.ended.ids.tolist()):
-                if seat := self._by_agent.pop((name, agent), None):
-                    _earn(seat, steps.ended, row)
-                    self._end(seat, _observation(steps.ended, row), terminated=bool(steps.ended.terminated[row]))
-            self._seat_deciding(name, steps.deciding)
+                if slot := self._by_agent.pop((name, agent), None):
+                    _add_rewards(slot, steps.ended, row)
+                    self._end(slot, _observation(steps.ended, row), terminated=bool(steps.ended.terminated[row]))
+            self._read_deciding(name, steps.deciding)
 
-    def _end(self, seat: Seat, observation: Any, *, terminated: bool) -> None:
-        if seat.final is None:
-            seat.final, seat.terminated = observation, terminated
-        seat.agent, seat.ready, seat.action = None, False, None
+    def _end(self, slot: Slot, observation: Any, *, terminated: bool) -> None:
+        if slot.final is None:
+            slot.final = observation
+            slot.terminated = terminated
+        slot.release()
 
-    def _seat_deciding(self, name: str, rows: Rows) -> None:
+    def _read_deciding(self, name: str, rows: Rows) -> None:
         ids = rows.ids.tolist()
-        # An agent that kept its id gets its own seat back before a newcomer can take it.
-        own = {seat.last_agent: seat for seat in self.seats if seat.agent is None and seat.behavior == name}
-        for row in sorted(range(len(ids)), key=lambda row: ids[row] not in own):
-            seat = self._by_agent.get((name, ids[row]))
-            if seat:
-                _earn(seat, rows, row)
-            elif seat := own.get(ids[row]) or self._free_seat(name, 0 if rows.team is None else int(rows.team[row])):
-                seat.agent = seat.last_agent = ids[row]
-                self._by_agent[name, ids[row]] = seat
+        # An agent that kept its id gets its own slot back before a newcomer can take it.
+        previous = {slot.last_agent: slot for slot in self.slots if slot.agent is None and slot.behavior == name}
+        for row in sorted(range(len(ids)), key=lambda row: ids[row] not in previous):
+            agent = ids[row]
+            slot = self._by_agent.get((name, agent))
+            if slot:
+                _add_rewards(slot, rows, row)
             else:
-                self._warn(
-                    "An agent appeared after the places were counted, and stays idle. Set agents to wait for it."
-                )
-                continue
-            seat.observation, seat.ready = _observation(rows, row), True
-            seat.mask = np.ones(self.codecs[name].spec.actions.choices, bool) if rows.mask is None else rows.mask[row]
+                team = 0 if rows.team is None else int(rows.team[row])
+                slot = previous.get(agent) or self._free_slot(name, team)
+                if slot is None:
+                    self._warn(
+                        "An agent appeared after the places were counted, and stays idle. Set agents to wait for it."
+                    )
+                    continue
+                slot.agent = slot.last_agent = agent
+                self._by_agent[name, agent] = slot
+            slot.observation = _observation(rows, row)
+            slot.ready = True
+            if rows.mask is None:
+                slot.mask = np.ones(self.codecs[name].spec.actions.choices, bool)
+            else:
+                slot.mask = rows.mask[row]
 
-    def _free_seat(self, name: str, team: int) -> Seat | None:
-        free = next((seat for seat in self.seats if (seat.agent, seat.behavior, seat.team) == (None, name, team)), None)
-        if free is None and self._agent_slots:
-            self.seats.append(free := Seat(name, team, None))
-            if name not in self.codecs:
-                self.codecs[name] = Codec.of(self._world.specs[name])
-        return free
+    def _free_slot(self, name: str, team: int) -> Slot | None:
+        for slot in self.slots:
+            if slot.agent is None and slot.behavior == name and slot.team == team:
+                return slot
+        if not self._adding_slots:
+            return None
+        slot = Slot(name, team, None)
+        self.slots.append(slot)
+        if name not in self.codecs:
+            self.codecs[name] = Codec.of(self._world.specs[name])
+        return slot
 
     def close(self) -> None:
         self._world.close()
@@ -202,14 +235,20 @@ class AgentSlots:
 
 def _observation(rows: Rows, row: int) -> Any:
     parts = {f"obs_{index}": np.array(each[row]) for index, each in enumerate(rows.observations)}
-    return parts["obs_0"] if len(parts) == 1 else parts
+    if len(parts) == 1:
+        return parts["obs_0"]
+    return parts
 
 
-def _earn(seat: Seat, rows: Rows, row: int) -> None:
-    if seat.final is None:  # After that, rewards belong to an episode that the caller has not begun.
-        seat.reward += float(rows.reward[row])
-        seat.group_reward += 0.0 if rows.group_reward is None else float(rows.group_reward[row])
+def _add_rewards(slot: Slot, rows: Rows, row: int) -> None:
+    if slot.final is None:  # After that, rewards belong to an episode that the caller has not begun.
+        slot.reward += float(rows.reward[row])
+        if rows.group_reward is not None:
+            slot.group_reward += float(rows.group_reward[row])
 
 
-def seat_info(seat: Seat) -> dict[str, Any]:
-    return {"group_reward": seat.group_reward, **({"action_mask": seat.mask.astype(np.int8)} if seat.mask.size else {})}
+def slot_info(slot: Slot) -> dict[str, Any]:
+    info: dict[str, Any] = {"group_reward": slot.group_reward}
+    if slot.mask.size:
+        info["action_mask"] = slot.mask.astype(np.int8)
+    return info

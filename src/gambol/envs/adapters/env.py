@@ -9,36 +9,38 @@ import gymnasium
 from gambol.core.errors import InputError
 from gambol.core.samplers import Sampler
 from gambol.core.types import Array
-from gambol.envs.adapters.agent_slots import AgentSlots, seat_info
+from gambol.envs.adapters.agent_slots import AgentSlots, slot_info
 from gambol.envs.arenas import make_arena
 from gambol.envs.arenas.arena import Arena
 
 
 class SeatedEnv(gymnasium.Env[Any, Any]):
     def __init__(self, agent_slots: AgentSlots) -> None:
-        self._agent_slots, self._codec = agent_slots, agent_slots.only_codec()
-        if len(agent_slots.seats) > 1:
+        self._agent_slots = agent_slots
+        self._codec = agent_slots.only_codec()
+        if len(agent_slots.slots) > 1:
             agent_slots.close()
-            raise InputError(f"The scene has {len(agent_slots.seats)} agents, and an Env has one. Use make_vector_env.")
-        (self._seat,) = agent_slots.seats
-        self.observation_space, self.action_space = self._codec.observation_space, self._codec.action_space
+            raise InputError(f"The scene has {len(agent_slots.slots)} agents, and an Env has one. Use make_vector_env.")
+        (self._slot,) = agent_slots.slots
+        self.observation_space = self._codec.observation_space
+        self.action_space = self._codec.action_space
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self._agent_slots.reset(seed)
-        return self._seat.observation, seat_info(self._seat) | {"group_reward": 0.0}
+        return self._slot.observation, slot_info(self._slot) | {"group_reward": 0.0}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        seat = self._seat
-        self._agent_slots.step([(seat, self._codec.encode_actions(action, 1))])
-        if seat.final is None:
-            return seat.observation, seat.reward, False, False, seat_info(seat)
+        slot = self._slot
+        self._agent_slots.step([(slot, self._codec.encode_actions(action, 1))])
+        if slot.final is None:
+            return slot.observation, slot.reward, False, False, slot_info(slot)
         self._agent_slots.episodes_just_began()
-        return seat.final, seat.reward, seat.terminated, not seat.terminated, seat_info(seat)
+        return slot.final, slot.reward, slot.terminated, not slot.terminated, slot_info(slot)
 
     def action_masks(self) -> Array:
         """True for each allowed choice."""
-        mask: Array = self._seat.mask
+        mask: Array = self._slot.mask
         return mask
 
     def close(self) -> None:
@@ -48,7 +50,8 @@ class SeatedEnv(gymnasium.Env[Any, Any]):
 class ArenaEnv(SeatedEnv):
     def __init__(self, arena: Arena, render_mode: str | None) -> None:
         super().__init__(AgentSlots(arena, seed=secrets.randbits(31), can_reseed=True))
-        self._arena, self.render_mode = arena, render_mode
+        self._arena = arena
+        self.render_mode = render_mode
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / arena.task.seconds)}
 
     def set_parameters(self, values: Mapping[str, float]) -> None:

@@ -7,7 +7,7 @@ from pettingzoo import ParallelEnv
 
 from gambol.core.errors import InputError
 from gambol.core.spaces import Space
-from gambol.envs.adapters.agent_slots import AgentSlots, Seat, seat_info
+from gambol.envs.adapters.agent_slots import AgentSlots, Slot, slot_info
 
 
 class SeatedParallelEnv(ParallelEnv):  # type: ignore[misc]
@@ -17,42 +17,45 @@ class SeatedParallelEnv(ParallelEnv):  # type: ignore[misc]
         self.metadata = {"name": "unity", "render_modes": []}
         self.render_mode = None
         self._agent_slots = agent_slots
-        self._seats: dict[str, Seat] = {}
+        self._slots: dict[str, Slot] = {}
         counts: Counter[str] = Counter()
-        for seat in agent_slots.seats:
-            side = f"{seat.behavior}?team={seat.team}"
-            self._seats[f"{side}_{counts[side]}"] = seat
-            counts[side] += 1
-        self.possible_agents = list(self._seats)
+        for slot in agent_slots.slots:
+            prefix = f"{slot.behavior}?team={slot.team}"
+            self._slots[f"{prefix}_{counts[prefix]}"] = slot
+            counts[prefix] += 1
+        self.possible_agents = list(self._slots)
         self.agents: list[str] = []
 
     def observation_space(self, agent: str) -> Space:
-        return self._agent_slots.codecs[self._seats[agent].behavior].observation_space
+        return self._agent_slots.codecs[self._slots[agent].behavior].observation_space
 
     def action_space(self, agent: str) -> Space:
-        return self._agent_slots.codecs[self._seats[agent].behavior].action_space
+        return self._agent_slots.codecs[self._slots[agent].behavior].action_space
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:
         self._agent_slots.reset(seed)
         self.agents = list(self.possible_agents)
-        seats = self._seats.items()
-        return {name: seat.observation for name, seat in seats}, {name: seat_info(seat) for name, seat in seats}
+        observations = {name: slot.observation for name, slot in self._slots.items()}
+        infos = {name: slot_info(slot) for name, slot in self._slots.items()}
+        return observations, infos
 
     def step(self, actions: dict[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
         if missing := [name for name in self.agents if name not in actions]:
             raise InputError(f"step needs an action for each of env.agents, and has none for {missing}.")
-        seats = {name: self._seats[name] for name in self.agents}
+        slots = {name: self._slots[name] for name in self.agents}
         codecs = self._agent_slots.codecs
-        moves = [(seat, codecs[seat.behavior].encode_actions(actions[name], 1)) for name, seat in seats.items()]
+        moves = [(slot, codecs[slot.behavior].encode_actions(actions[name], 1)) for name, slot in slots.items()]
         self._agent_slots.step(moves, to_restart=False)
-        self.agents = [name for name, seat in seats.items() if seat.final is None]
-        return (
-            {name: seat.observation if seat.final is None else seat.final for name, seat in seats.items()},
-            {name: seat.reward for name, seat in seats.items()},
-            {name: seat.final is not None and seat.terminated for name, seat in seats.items()},
-            {name: seat.final is not None and not seat.terminated for name, seat in seats.items()},
-            {name: seat_info(seat) for name, seat in seats.items()},
-        )
+        self.agents = [name for name, slot in slots.items() if slot.final is None]
+        observations, rewards, terminated, truncated, infos = {}, {}, {}, {}, {}
+        for name, slot in slots.items():
+            ended = slot.final is not None
+            observations[name] = slot.final if ended else slot.observation
+            rewards[name] = slot.reward
+            terminated[name] = ended and slot.terminated
+            truncated[name] = ended and not slot.terminated
+            infos[name] = slot_info(slot)
+        return observations, rewards, terminated, truncated, infos
 
     def close(self) -> None:
         self._agent_slots.close()

@@ -1,4 +1,4 @@
-"""A seated VectorEnv as a Stable-Baselines3 VecEnv."""
+"""A world's VectorEnv adapter as a Stable-Baselines3 VecEnv."""
 
 from typing import Any
 
