@@ -60,8 +60,11 @@ class Ball(Task):
         return Outcome(np.where(dropped, np.float32(-1), np.float32(0.1)), dropped)
 
     def _move(self, tilt: Array) -> None:
-        gravity, scale, mass = self.values["gravity"], self.values["scale"], self.values["mass"]
-        across, height = self._place[:, ::2], self._place[:, 1]
+        gravity = self.values["gravity"]
+        scale = self.values["scale"]
+        mass = self.values["mass"]
+        across = self._place[:, ::2]
+        height = self._place[:, 1]
         speed = self._velocity[:, ::2]
         slope = np.tan(tilt)
         steepness = 1 + _dot(slope, slope)
@@ -69,7 +72,9 @@ class Ball(Task):
         falling = height + (self._velocity[:, 1] - gravity * _SECONDS / 2) * _SECONDS
         touching = falling <= top - _dot(across + speed * _SECONDS, slope)
         pull = np.sin(self._tilt + tilt) / 2 * (_ROLLING * gravity[:, None])  # sin * cos of the mean tilt
-        change = (pull - speed * np.minimum(_DRAG / mass[:, None], 1.0)) * (touching[:, None] * _SECONDS)
+        drag = speed * np.minimum(_DRAG / mass[:, None], 1.0)
+        contact_seconds = touching[:, None] * _SECONDS
+        change = (pull - drag) * contact_seconds
         across += (speed + change / 2) * _SECONDS
         speed += change
         self._place[:, 1] = np.where(touching, top - _dot(across, slope), falling)

@@ -22,7 +22,8 @@ class BitFlip(Task):
 
     goals = Goals(0, 1, _judge, reaching_ends=True)
     parameters = {"difference": Parameter(0.5, 0.05, 1)}  # The chance that a bit starts wrong.
-    areas, seconds = 8, 0.25
+    areas = 8
+    seconds = 0.25
 
     def __init__(self, areas: int, bits: int = 20) -> None:
         if not isinstance(bits, int) or not 2 <= bits <= 1024:

@@ -1,4 +1,4 @@
-"""Bouncer: jump at a floating target. An agent decides only when it lands, so each keeps its own time."""
+"""Bouncer: jump at a floating target. An agent decides only when it lands, so agents decide on different steps."""
 
 import math
 
@@ -11,7 +11,8 @@ from gambol.envs.arenas.kit import bodies
 from gambol.envs.arenas.kit.canvas import GREEN, Canvas
 from gambol.envs.arenas.kit.task import Areas, Outcome, Parameter, Task, steering
 
-_GRAVITY, _EDGE = 25.0, 19.0
+_GRAVITY = 25.0
+_EDGE = 19.0
 _SAMPLES = np.arange(1, 4)[:, None, None] / 3  # Moments within a step at which a catch is looked for.
 
 
@@ -20,7 +21,8 @@ class Bouncer(Task):
 
     behaviors = {"Bouncer": BehaviorSpec((SensorSpec("VectorSensor_size6", (6,)),), ActionSpec.unit(3))}
     parameters = {"target_scale": Parameter(1.0, 0.2, 3)}
-    areas, limit = 256, 20
+    areas = 256
+    limit = 20
 
     def __init__(self, areas: int) -> None:
         self._place, self._velocity, self._target = np.zeros((3, areas, 3))
@@ -33,7 +35,8 @@ class Bouncer(Task):
         self._target[areas] = rng.uniform((-5, 2, -5), (5, 7, 5), (len(areas), 3))
 
     def advance(self, actions: Actions, rng: np.random.Generator) -> Outcome:
-        push, launching = actions.continuous.clip(-1, 1), self._place[:, 1] == 0
+        push = actions.continuous.clip(-1, 1)
+        launching = self._place[:, 1] == 0
         self._velocity[launching] = push[launching] * (10, 5, 10) + (0, 15, 0)
         times = _SAMPLES * self.seconds
         path = self._place + self._velocity * times - np.array([0, _GRAVITY / 2, 0]) * times**2
@@ -43,7 +46,8 @@ class Bouncer(Task):
         self._velocity[:, 1] -= _GRAVITY * self.seconds
         landed = self._place[:, 1] == 0
         lost = landed & (np.abs(self._place).max(axis=1) > _EDGE)
-        return Outcome(1.0 * caught - lost - 0.05 * (push**2).mean(axis=1) * launching, lost, ready=landed)
+        effort = 0.05 * (push**2).mean(axis=1) * launching
+        return Outcome(1.0 * caught - lost - effort, lost, ready=landed)
 
     def observe(self, areas: Areas) -> tuple[Array, ...]:
         """Its place, and the target's from there."""

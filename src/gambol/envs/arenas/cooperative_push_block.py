@@ -12,7 +12,8 @@ from gambol.envs.arenas.kit.canvas import ORANGE, RED, WHITE, Canvas, mix
 from gambol.envs.arenas.kit.task import Areas, Outcome, Parameter, Task, choosing
 from gambol.envs.arenas.push_block import GOAL_LINE, RADIUS, ROOM, PushBlock, draw_room, pushing, walk
 
-_HALVES, _WORTH = np.array([[0.8], [1.2], [1.6]]), np.array([1.0, 2.0, 3.0])
+_HALVES = np.array([[0.8], [1.2], [1.6]])
+_WORTH = np.array([1.0, 2.0, 3.0])
 _LANES = np.array([-4.6, 0.0, 4.6])
 
 
@@ -25,7 +26,10 @@ class CooperativePushBlock(Task):
     behaviors = {"PushBlockCollab": BehaviorSpec((SensorSpec("VectorSensor_size17", (17,)),), ActionSpec.unit(0, (7,)))}
     parameters = {"most_pushers": Parameter(3, 1, 3)}
     keys = PushBlock.keys
-    areas, agents, teams, limit = 64, 3, (0, 0, 0), 150
+    areas = 64
+    agents = 3
+    teams = (0, 0, 0)
+    limit = 150
 
     def __init__(self, areas: int) -> None:
         self._place, self._velocity, self._blocks = np.zeros((3, areas, 3, 2))
@@ -34,9 +38,12 @@ class CooperativePushBlock(Task):
 
     def begin(self, areas: Array, rng: np.random.Generator) -> None:
         shape = (len(areas), 3)
-        self._blocks[areas] = np.stack([_LANES[rng.random(shape).argsort(axis=1)], rng.uniform(0, 1.5, shape)], axis=2)
+        lanes = _LANES[rng.random(shape).argsort(axis=1)]
+        self._blocks[areas] = np.stack([lanes, rng.uniform(0, 1.5, shape)], axis=2)
         self._place[areas] = rng.uniform((-6, -6), (6, -3), (*shape, 2))
-        self._heading[areas], self._velocity[areas], self._scored[areas] = rng.uniform(0, math.tau, shape), 0, False
+        self._heading[areas] = rng.uniform(0, math.tau, shape)
+        self._velocity[areas] = 0
+        self._scored[areas] = False
 
     def _overlaps(self, place: Array) -> Array:
         """[A, agents, blocks, 2] the move that takes each agent out of each block."""
@@ -55,12 +62,14 @@ class CooperativePushBlock(Task):
         self._place = place + self._overlaps(place).sum(axis=2)
         scoring = (self._blocks[..., 1] + _HALVES[:, 0] > GOAL_LINE) & ~self._scored
         self._scored |= scoring
-        shared, done = (scoring @ _WORTH - 0.5 / self.limit).repeat(3), self._scored.sum(axis=1) == len(_WORTH)
+        shared = (scoring @ _WORTH - 0.5 / self.limit).repeat(3)
+        done = self._scored.sum(axis=1) == len(_WORTH)
         return Outcome(np.zeros_like(shared), done, success=done, group_reward=shared)
 
     def observe(self, areas: Areas) -> tuple[Array, ...]:
         """In the agent's frame: the blocks that remain, its team-mates, the middle of the room and the goal's way."""
-        place, remain = self._place[areas], ~self._scored[areas, None, :, None]
+        place = self._place[areas]
+        remain = ~self._scored[areas, None, :, None]
         own = place[:, :, None]
         vectors = [
             (self._blocks[areas, None] - own) * remain,

@@ -14,11 +14,15 @@ from gambol.envs.arenas.kit.canvas import BLUE, GREEN, ORANGE, Canvas
 from gambol.envs.arenas.kit.task import Areas, Outcome, Parameter, Task
 
 _LEGS = [(1, 1), (-1, 1), (-1, -1), (1, -1)]
-_SUBSTEPS, _STANDING, _REACHED = 4, 0.72, 1.2
+_SUBSTEPS = 4
+_STANDING = 0.72  # The body's height at the start.
+_REACHED = 1.2  # The distance at which a target is reached.
 # Columns of MuJoCo's state, after its clock: the body's place and quaternion, the joints, and the rates of all three.
-_PLACE, _QUATERNION, _JOINTS, _VELOCITY, _RATES = (
-    slice(*ends) for ends in ((1, 4), (4, 8), (8, 20), (20, 23), (23, 38))
-)
+_PLACE = slice(1, 4)
+_QUATERNION = slice(4, 8)
+_JOINTS = slice(8, 20)
+_VELOCITY = slice(20, 23)
+_RATES = slice(23, 38)
 
 
 def _model_text() -> str:
@@ -46,7 +50,9 @@ class Crawler(Task):
 
     behaviors = {"Crawler": BehaviorSpec((SensorSpec("VectorSensor_size37", (37,)),), ActionSpec.unit(12))}
     parameters = {"target_speed": Parameter(2.0, 0.1, 15), "target_distance": Parameter(6.0, 2, 50)}
-    areas, limit, seconds = 32, 300, 0.08
+    areas = 32
+    limit = 300
+    seconds = 0.08
 
     def __init__(self, areas: int) -> None:
         try:
@@ -57,7 +63,8 @@ class Crawler(Task):
         self._mujoco: Any = mujoco
         self._model = mujoco.MjModel.from_xml_string(_model_text())
         self._scratch = mujoco.MjData(self._model)  # Every step starts it afresh, so it holds no state.
-        self._state, self._target = np.zeros((areas, _RATES.stop)), np.zeros((areas, 2))
+        self._state = np.zeros((areas, _RATES.stop))
+        self._target = np.zeros((areas, 2))
 
     def begin(self, areas: Array, rng: np.random.Generator) -> None:
         self._state[areas] = 0
@@ -76,19 +83,22 @@ class Crawler(Task):
         after = bodies.length(self._target - self._state[:, 1:3])
         pace = np.minimum((before - after) / self.seconds / self.values["target_speed"], 1)
         fallen = (self._state[:, 3] < 0.31) | (self._axes()[:, 2, 2] < 0.3)
-        self._move_targets((after < _REACHED).nonzero()[0], rng)
-        return Outcome(0.1 * pace + (after < _REACHED) - fallen, fallen)
+        reached = after < _REACHED
+        self._move_targets(reached.nonzero()[0], rng)
+        return Outcome(0.1 * pace + reached - fallen, fallen)
 
     def _axes(self, areas: Areas = slice(None)) -> Array:
         """[A, 3, 3] the body's axes, one to a row."""
-        w, axis = self._state[areas, _QUATERNION][:, None, :1], self._state[areas, _QUATERNION][:, None, 1:]
+        quaternion = self._state[areas, _QUATERNION]
+        w, axis = quaternion[:, None, :1], quaternion[:, None, 1:]
         turn = 2 * np.cross(axis, np.eye(3))
         axes: Array = np.eye(3) + w * turn + np.cross(axis, turn)
         return axes
 
     def observe(self, areas: Areas) -> tuple[Array, ...]:
         """In the body's frame: the way to the target, up, and its velocity. Then its height, joints and rates."""
-        state, axes = self._state[areas], self._axes(areas)
+        state = self._state[areas]
+        axes = self._axes(areas)
         way = self._target[areas] - state[:, 1:3]
         way = np.einsum("aij,aj->ai", axes[:, :, :2], way / bodies.length(way)[:, None])
         velocity = np.einsum("aij,aj->ai", axes, state[:, _VELOCITY])
@@ -99,7 +109,8 @@ class Crawler(Task):
         data = self._mujoco.MjData(self._model)
         data.qpos[:] = self._state[0, _PLACE.start : _JOINTS.stop]
         self._mujoco.mj_kinematics(self._model, data)
-        centres, lengthwise = data.geom_xpos[:, [0, 2, 1]], data.geom_xmat[:, [2, 8, 5]]
+        centres = data.geom_xpos[:, [0, 2, 1]]
+        lengthwise = data.geom_xmat[:, [2, 8, 5]]
         body = centres[1] * (1, 0, 1)
         canvas = Canvas(body + np.array([0, 5.5, -7]), body + np.array([0, 0.2, 0]), 1.7)
         canvas.floor((12, 8), centre=np.round(body[::2] / 4) * 4 + (0, 2.5))
@@ -107,10 +118,8 @@ class Crawler(Task):
         canvas.line([body, target * (1, 0, 1)], GREEN, 0.04, 0.6)
         canvas.ball(target, 0.4, GREEN)
         canvas.ball(centres[1], 0.34, BLUE)
-        for centre, direction, (radius, half, _) in zip(
-            centres[2:], lengthwise[2:], self._model.geom_size[2:], strict=True
-        ):
-            canvas.rod(
-                centre - direction * half, centre + direction * half, 1.2 * radius, ORANGE if half > 0.28 else BLUE
-            )
+        limbs = zip(centres[2:], lengthwise[2:], self._model.geom_size[2:], strict=True)
+        for centre, direction, (radius, half, _) in limbs:
+            color = ORANGE if half > 0.28 else BLUE
+            canvas.rod(centre - direction * half, centre + direction * half, 1.2 * radius, color)
         return canvas

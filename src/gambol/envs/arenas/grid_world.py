@@ -20,11 +20,11 @@ def _tiles(size: int) -> Array:
     row, column = np.abs(np.indices((size, size)) - (size - 1) / 2) / size
     inside = np.maximum(row, column) < 0.45
     shapes = [
-        inside & False,
+        np.zeros_like(inside),
         inside & (np.minimum(row, column) < 0.15),
         inside & (np.abs(row - column) < 0.15),
         inside,
-        row < 1,
+        np.ones_like(inside),
     ]
     colors = np.array([(0, 0, 0), (0, 255, 0), (255, 0, 0), (0, 0, 255), (90, 90, 90)], np.uint8)
     tiles: Array = colors[:, :, None, None] * np.array(shapes)[:, None]
@@ -36,7 +36,8 @@ class GridWorld(Task):
 
     parameters = {"gridSize": Parameter(5, 3), "numPlusGoals": Parameter(1, 1, 3), "numExGoals": Parameter(1, 1, 3)}
     keys = {"up": (0, 1), "down": (0, 2), "left": (0, 3), "right": (0, 4)}
-    limit, seconds = 50, 0.25
+    limit = 50
+    seconds = 0.25
 
     def __init__(self, areas: int, cells: int = 5, pixels: int = 20) -> None:
         """The camera covers `cells` a side, which is the most that `gridSize` can be."""
@@ -45,14 +46,19 @@ class GridWorld(Task):
         sensors = (SensorSpec("CameraSensor", (3, pixels, pixels), "image"), SensorSpec("Goal", (2,), goal=True))
         self.behaviors = {"GridWorld": BehaviorSpec(sensors, ActionSpec.unit(0, (5,)))}
         self.parameters = {**self.parameters, "gridSize": Parameter(min(5, cells), 3, cells)}
-        self._cells, self._pixels, self._tiles = cells, pixels, _tiles(pixels // cells)
+        self._cells = cells
+        self._pixels = pixels
+        self._tiles = _tiles(pixels // cells)
         self._board = np.full((areas, cells + 2, cells + 2), _OUTSIDE, np.int8)  # With a border all round.
-        self._place, self._wanted = np.ones((areas, 2), np.int64), np.zeros(areas, np.int64)
+        self._place = np.ones((areas, 2), np.int64)
+        self._wanted = np.zeros(areas, np.int64)
 
     def begin(self, areas: Array, rng: np.random.Generator) -> None:
         size, pluses, crosses = (self.values[name][areas].round()[:, None, None] for name in self.parameters)
         inside = np.indices((self._cells, self._cells)).max(axis=0) < size
-        rank = (rng.random(inside.shape) - inside).reshape(len(areas), -1).argsort().argsort().reshape(inside.shape)
+        # A random order of the cells, with those inside first. The agent takes the first, and the markers the next.
+        keys = (rng.random(inside.shape) - inside).reshape(len(areas), -1)
+        rank = keys.argsort().argsort().reshape(inside.shape)
         kinds = [~inside, rank == 0, rank <= pluses, rank <= pluses + crosses]
         self._board[areas, 1:-1, 1:-1] = np.select(kinds, [_OUTSIDE, _EMPTY, _PLUS, _CROSS], _EMPTY)
         self._place[areas] = np.argwhere(rank == 0)[:, 1:] + 1
@@ -71,11 +77,13 @@ class GridWorld(Task):
     def advance(self, actions: Actions, rng: np.random.Generator) -> Outcome:
         found = np.take_along_axis(self._around(self._board), actions.discrete, 1)[:, 0]
         self._place += _MOVES[actions.discrete[:, 0]] * (found != _OUTSIDE)[:, None]
-        arrived, right = (found == _PLUS) | (found == _CROSS), found == self._wanted
+        arrived = (found == _PLUS) | (found == _CROSS)
+        right = found == self._wanted
         return Outcome(np.where(arrived, 2.0 * right - 1, -0.01), arrived, success=right)
 
     def observe(self, areas: Areas) -> tuple[Array, ...]:
-        board, place = self._board[areas].copy(), self._place[areas]
+        board = self._board[areas].copy()
+        place = self._place[areas]
         board[np.arange(len(board)), place[:, 0], place[:, 1]] = _AGENT
         side = self._cells * self._tiles.shape[2]
         image = np.zeros((len(board), 3, self._pixels, self._pixels), np.uint8)
@@ -101,13 +109,15 @@ class GridWorld(Task):
             return np.array([column - half - 0.5, height, half + 0.5 - row])
 
         for row, column in np.argwhere(self._board[0, 1:-1, 1:-1] != _EMPTY) + 1:
-            if (kind := self._board[0, row, column]) == _OUTSIDE:
+            kind = self._board[0, row, column]
+            if kind == _OUTSIDE:
                 canvas.patch(centre(row, column)[::2], (0.5, 0.5), STONE)
+            elif kind == _PLUS:
+                canvas.cross(centre(row, column), 0.4, GREEN, 0.0, 0.2)
             else:
-                canvas.cross(
-                    centre(row, column), 0.4, GREEN if kind == _PLUS else RED, math.pi / 4 * (kind == _CROSS), 0.2
-                )
-        # The agent wears the colour of its goal.
-        color = mix(BLUE, GREEN if self._wanted[0] == _PLUS else RED, 0.85)
+                canvas.cross(centre(row, column), 0.4, RED, math.pi / 4, 0.2)
+        # The agent has the colour of its goal.
+        goal_color = GREEN if self._wanted[0] == _PLUS else RED
+        color = mix(BLUE, goal_color, 0.85)
         canvas.agent(centre(self._place[0, 0], self._place[0, 1], 0.3), math.pi, color, 0.6)
         return canvas

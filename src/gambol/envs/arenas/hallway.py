@@ -13,21 +13,22 @@ from gambol.envs.arenas.kit.rays import Boxes, Rays
 from gambol.envs.arenas.kit.task import Areas, Outcome, Parameter, Task, choosing
 
 _ROOM = np.array([4.0, 9.0])
-_GOALS, _GOAL_HALVES = np.array([(-2.0, 8.5), (2.0, 8.5)]), np.array([2.0, 0.5])
+_GOALS = np.array([(-2.0, 8.5), (2.0, 8.5)])
+_GOAL_HALVES = np.array([2.0, 0.5])
 _SYMBOL_HALVES = np.array([1.5, 0.25])
 _RAYS = Rays(2, 60, 7, tags=5)  # The O goal, the X goal, the O symbol, the X symbol, and walls.
 _TURN = math.radians(25)
 # For each action: nothing, forward, back, turn right, turn left.
-_THRUST, _TURNING = np.array([0, 1, -0.5, 0, 0]), np.array([0, 0, 0, 1, -1])
+_THRUST = np.array([0, 1, -0.5, 0, 0])
+_TURNING = np.array([0, 0, 0, 1, -1])
 
 
 class Hallway(Task):
     """No place shows both the symbol and a goal. The right goal pays 1, and the wrong one -0.1."""
 
     behaviors = {"Hallway": BehaviorSpec((_RAYS.spec("RayPerceptionSensor"),), ActionSpec.unit(0, (5,)))}
-    parameters = {
-        "symbol_distance": Parameter(12, 2, 13)
-    }  # From the goals. Past 7, no ray reaches from one to the other.
+    # The distance is from the goals. Past 7, no ray reaches from one to the other.
+    parameters = {"symbol_distance": Parameter(12, 2, 13)}
     keys = {"up": (0, 1), "down": (0, 2), "right": (0, 3), "left": (0, 4)}
     limit = 100
 
@@ -41,7 +42,8 @@ class Hallway(Task):
         depth = 8 - self.values["symbol_distance"][areas]
         self._symbol_place[areas] = np.column_stack([sideways, depth])
         self._place[areas] = np.column_stack([across, depth - 3])
-        self._heading[areas], self._speed[areas] = 0.5 * turn, 0
+        self._heading[areas] = 0.5 * turn
+        self._speed[areas] = 0
         self._symbol[areas], self._left[areas] = rng.integers(2, size=(2, len(areas)))
 
     def advance(self, actions: Actions, rng: np.random.Generator) -> Outcome:
@@ -51,7 +53,8 @@ class Hallway(Task):
         self._place = bodies.keep_within(self._place + bodies.facing(self._heading) * self._speed[:, None], 0.5, _ROOM)
         arrived = self._place[:, 1] > 7.5
         right = arrived & ((self._place[:, 0] < 0) == (self._left == self._symbol))
-        return Outcome(np.where(arrived, np.where(right, 1.0, -0.1), -1 / self.limit / 2), arrived, success=right)
+        final_reward = np.where(right, 1.0, -0.1)
+        return Outcome(np.where(arrived, final_reward, -1 / self.limit / 2), arrived, success=right)
 
     def observe(self, areas: Areas) -> tuple[Array, ...]:
         left = self._left[areas]
@@ -76,8 +79,13 @@ class Hallway(Task):
         ]
         for index, ((x, z), symbol) in enumerate(marks):
             color = PURPLE if symbol else ORANGE
-            canvas.patch((x, z), (2, 1.2) if index else (1.5, 1.2), mix(color, WHITE, 0.7))
-            (canvas.cross if symbol else canvas.ring)(np.array([x, 0, z]), 0.7 + 0.2 * symbol, color)
+            halves = (2, 1.2) if index else (1.5, 1.2)
+            canvas.patch((x, z), halves, mix(color, WHITE, 0.7))
+            radius = 0.7 + 0.2 * symbol
+            if symbol:
+                canvas.cross(np.array([x, 0, z]), radius, color)
+            else:
+                canvas.ring(np.array([x, 0, z]), radius, color)
         canvas.box((-4.2, 0.6, 0), (0.4, 1.2, 18), STONE, layer=-1)
         canvas.box((-0.2, 0.6, 9.2), (8.4, 1.2, 0.4), STONE, layer=-1)
         canvas.agent(np.insert(self._place[0], 1, 0.6), self._heading[0], size=1.2)

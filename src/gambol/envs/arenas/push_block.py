@@ -12,7 +12,9 @@ from gambol.envs.arenas.kit.canvas import GREEN, ORANGE, STONE, WHITE, Canvas, m
 from gambol.envs.arenas.kit.rays import Boxes, Rays
 from gambol.envs.arenas.kit.task import Areas, Outcome, Parameter, Task, choosing
 
-ROOM, GOAL_LINE, RADIUS = np.array([7.0, 7.0]), 4.5, 0.5
+ROOM = np.array([7.0, 7.0])
+GOAL_LINE = 4.5
+RADIUS = 0.5
 _GOAL = Boxes(np.array([[0, 7.0]]), np.array([7.0, 0.1]), 1)
 _WALLS = Boxes(np.zeros((1, 2)), ROOM, 2)
 _RAYS = Rays(8, 170, 14, tags=3)  # The block, the goal and walls.
@@ -32,7 +34,8 @@ def walk(action: Array, place: Array, heading: Array, velocity: Array) -> Array:
 def pushing(to_block: Array, heading: Array, half: Array) -> Array:
     """[B] actions that face the goal, walk round behind a block that is [B, 2] away, and push."""
     turn = bodies.bearing(np.array([0.0, 1.0]), heading)
-    (across, ahead), clear = to_block.T, half + RADIUS
+    across, ahead = to_block.T
+    clear = half + RADIUS
     behind = ahead > clear - 0.1
     cases = [
         turn > _TURN / 2,
@@ -71,10 +74,12 @@ class PushBlock(Task):
         return halves
 
     def begin(self, areas: Array, rng: np.random.Generator) -> None:
-        self._block[areas] = block = rng.uniform((-3.5, -2), (3.5, 2.5), (len(areas), 2))
+        block = rng.uniform((-3.5, -2), (3.5, 2.5), (len(areas), 2))
+        self._block[areas] = block
         place = rng.uniform(1 - ROOM, ROOM - 1, (len(areas), 2))
         self._place[areas] = place + bodies.out_of_box(place, RADIUS, block, self._halves(areas))
-        self._heading[areas], self._velocity[areas] = rng.uniform(0, math.tau, len(areas)), 0
+        self._heading[areas] = rng.uniform(0, math.tau, len(areas))
+        self._velocity[areas] = 0
 
     def advance(self, actions: Actions, rng: np.random.Generator) -> Outcome:
         place = walk(actions.discrete[:, 0], self._place, self._heading, self._velocity)

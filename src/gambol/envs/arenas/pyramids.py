@@ -12,13 +12,16 @@ from gambol.envs.arenas.kit.canvas import GREEN, ORANGE, RED, STONE, Canvas
 from gambol.envs.arenas.kit.rays import Boxes, Discs, Rays
 from gambol.envs.arenas.kit.task import Areas, Outcome, Parameter, Task, choosing
 
-_ROOM, _RADIUS = np.array([15.0, 5.0]), 0.5
+_ROOM = np.array([15.0, 5.0])
+_RADIUS = 0.5
 # Three rooms in a row. The door to the switch's is at the back, and that to the pyramid's at the front.
-_WALLS, _WALL_HALVES = np.array([(5.0, -2.5), (-5.0, 2.5)]), np.array([0.5, 3.5])
+_WALLS = np.array([(5.0, -2.5), (-5.0, 2.5)])
+_WALL_HALVES = np.array([0.5, 3.5])
 _DOORS = np.array([(5.0, 3.0), (-5.0, -3.0)])
 _RAYS = Rays(3, 75, 15, tags=4)  # Walls, the switch off, the switch on, and the pyramid.
 _TURN = math.radians(25)
-_THRUST, _TURNING = np.array([0, 1, -0.5, 0, 0]), np.array([0, 0, 0, 1, -1])
+_THRUST = np.array([0, 1, -0.5, 0, 0])
+_TURNING = np.array([0, 0, 0, 1, -1])
 
 
 class Pyramids(Task):
@@ -41,7 +44,9 @@ class Pyramids(Task):
     def begin(self, areas: Array, rng: np.random.Generator) -> None:
         for places, middle in ((self._place, 0), (self._switch, 11), (self._pyramid, -11)):
             places[areas] = rng.uniform((middle - 2, -3), (middle + 2, 3), (len(areas), 2))
-        self._heading[areas], self._speed[areas], self._on[areas] = rng.uniform(0, math.tau, len(areas)), 0, False
+        self._heading[areas] = rng.uniform(0, math.tau, len(areas))
+        self._speed[areas] = 0
+        self._on[areas] = False
 
     def advance(self, actions: Actions, rng: np.random.Generator) -> Outcome:
         action = actions.discrete[:, 0]
@@ -82,13 +87,14 @@ class Pyramids(Task):
         canvas = Canvas((2, 25, -24), (0, -0.5, 0), 1.5)
         canvas.floor(_ROOM, tile=2.5)
         canvas.box((0, 0.6, 5.2), (30, 1.2, 0.4), STONE, layer=-1)
-        for (x, z), depth in zip(np.clip(_WALLS, (-9, -2), (9, 2)), (6, 6), strict=True):
-            canvas.box((x, 0.6, z), (1, 1.2, depth), STONE)
+        for x, z in np.clip(_WALLS, (-9, -2), (9, 2)):
+            canvas.box((x, 0.6, z), (1, 1.2, 6), STONE)
         side = 1.4 * self.values["switch_size"][0]
-        canvas.box(np.insert(self._switch[0], 1, 0.15), (side, 0.3, side), GREEN if self._on[0] else RED, layer=-1)
-        for level in range(3 * int(self._on[0])):
-            canvas.box(
-                np.insert(self._pyramid[0], 1, 0.4 + 0.8 * level), (3 - level, 0.8, 3 - level), ORANGE, layer=level
-            )
+        color = GREEN if self._on[0] else RED
+        canvas.box(np.insert(self._switch[0], 1, 0.15), (side, 0.3, side), color, layer=-1)
+        if self._on[0]:
+            for level in range(3):
+                centre = np.insert(self._pyramid[0], 1, 0.4 + 0.8 * level)
+                canvas.box(centre, (3 - level, 0.8, 3 - level), ORANGE, layer=level)
         canvas.agent(np.insert(self._place[0], 1, 0.6), self._heading[0], size=1.2)
         return canvas

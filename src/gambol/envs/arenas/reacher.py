@@ -11,8 +11,12 @@ from gambol.envs.arenas.kit import bodies
 from gambol.envs.arenas.kit.canvas import BLUE, GREEN, ORANGE, STONE, WHITE, Canvas
 from gambol.envs.arenas.kit.task import Areas, Outcome, Parameter, Task, steering
 
-_LINK, _ORBIT, _DEPTH = 6.0, 8.0, 4.0
-_STRENGTH, _DAMPING, _WIDEST = 10.0, 4.0, 2.4
+_LINK = 6.0  # The length of each.
+_ORBIT = 8.0  # The radius of the goal's circle.
+_DEPTH = 4.0  # Of that circle, below the shoulder.
+_STRENGTH = 10.0
+_DAMPING = 4.0
+_WIDEST = 2.4  # The largest swing, in radians.
 
 
 def _directions(swings: Array) -> Array:
@@ -27,7 +31,8 @@ class Reacher(Task):
 
     behaviors = {"Reacher": BehaviorSpec((SensorSpec("VectorSensor_size20", (20,)),), ActionSpec.unit(4))}
     parameters = {"goal_size": Parameter(5, 1, 10), "goal_speed": Parameter(1, 0, 4), "gravity": Parameter(9.81, 0, 20)}
-    limit, seconds = 250, 0.08
+    limit = 250
+    seconds = 0.08
 
     def __init__(self, areas: int) -> None:
         self._swing, self._spin = np.zeros((2, areas, 2, 2))  # For each link.
@@ -61,24 +66,31 @@ class Reacher(Task):
 
     def observe(self, areas: Areas) -> tuple[Array, ...]:
         """The links' swings and spins; the hand, the goal and the gap; and the goal's velocity and pace."""
-        hand, goal, pace = self._joints(areas)[:, 1], self._goal(areas), 15 * self._pace[areas]
+        hand = self._joints(areas)[:, 1]
+        goal = self._goal(areas)
+        pace = 15 * self._pace[areas]
         links = (each[areas].reshape(-1, 4) for each in (self._swing, self._spin))
         drift = bodies.facing(self._angle[areas] + math.pi / 2) * pace[:, None]
         return (np.column_stack([*links, hand / 10, goal / 10, (goal - hand) / 10, drift, pace]).astype(np.float32),)
 
     def expert(self) -> Actions:
-        line, bend = math.atan2(_ORBIT, _DEPTH), math.acos(math.hypot(_ORBIT, _DEPTH) / (2 * _LINK))
+        line = math.atan2(_ORBIT, _DEPTH)
+        bend = math.acos(math.hypot(_ORBIT, _DEPTH) / (2 * _LINK))
         wanted = bodies.facing(self._angle + 3 * self._pace)[:, None] * np.array([line - bend, line + bend])[:, None]
-        return steering(((25 * (wanted - self._swing) - 3 * self._spin + self._sag()) / _STRENGTH).reshape(-1, 4))
+        torques = 25 * (wanted - self._swing) - 3 * self._spin + self._sag()
+        return steering((torques / _STRENGTH).reshape(-1, 4))
 
     def draw(self) -> Canvas:
         canvas = Canvas((0, 10, -33), (0, -6, 0), 1.55)
         canvas.floor((11, 11), tile=2.75, height=-12.6)
         canvas.ring((0, -_DEPTH, 0), _ORBIT, STONE, 0.07)
-        (elbow, hand), goal, radius = self._joints()[0], self._goal()[0], self.values["goal_size"][0] / 2
+        elbow, hand = self._joints()[0]
+        goal = self._goal()[0]
+        radius = self.values["goal_size"][0] / 2
         canvas.rod((0, 0, 0), elbow, 0.45, WHITE)
         canvas.rod(elbow, hand, 0.4, WHITE)
         for centre, size, color in (((0, 0, 0), 1.0, STONE), (elbow, 0.7, STONE), (hand, 0.9, BLUE)):
             canvas.ball(centre, size, color, layer=1)
-        canvas.ball(goal, radius, GREEN if np.linalg.norm(hand - goal) < radius else ORANGE, opacity=0.4, layer=2)
+        inside = np.linalg.norm(hand - goal) < radius
+        canvas.ball(goal, radius, GREEN if inside else ORANGE, opacity=0.4, layer=2)
         return canvas

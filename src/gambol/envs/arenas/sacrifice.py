@@ -21,7 +21,11 @@ class Sacrifice(Task):
     behaviors = {"Sacrifice": BehaviorSpec((SensorSpec("VectorSensor_size11", (11,)),), ActionSpec.unit(0, (5,)))}
     parameters = {"room": Parameter(3, 2, 8)}  # Cells from the middle to a wall.
     keys = {"up": (0, 1), "down": (0, 2), "left": (0, 3), "right": (0, 4)}
-    areas, agents, teams, limit, seconds = 64, 3, (0, 0, 0), 25, 0.3
+    areas = 64
+    agents = 3
+    teams = (0, 0, 0)
+    limit = 25
+    seconds = 0.3
 
     def __init__(self, areas: int) -> None:
         self._place = np.zeros((areas, self.agents, 2))
@@ -31,14 +35,15 @@ class Sacrifice(Task):
     def begin(self, areas: Array, rng: np.random.Generator) -> None:
         """The pit is in the left wall, and the door in the right."""
         room = self.values["room"][areas].round().astype(np.int64)
-        self._pit[areas], self._door[areas] = (
-            np.column_stack([side * room, rng.integers(-room, room + 1)]) for side in (-1, 1)
-        )
+        self._pit[areas] = np.column_stack([-room, rng.integers(-room, room + 1)])
+        self._door[areas] = np.column_stack([room, rng.integers(-room, room + 1)])
         inside = room[:, None, None] - (1, 0)
-        self._place[areas], self._gone[areas] = rng.integers(-inside, inside + 1, (len(areas), self.agents, 2)), False
+        self._place[areas] = rng.integers(-inside, inside + 1, (len(areas), self.agents, 2))
+        self._gone[areas] = False
 
     def advance(self, actions: Actions, rng: np.random.Generator) -> Outcome:
-        room, was_open = self.values["room"].round()[:, None, None], self._gone.sum(axis=1) > 0
+        room = self.values["room"].round()[:, None, None]
+        was_open = self._gone.sum(axis=1) > 0
         moves = _MOVES[actions.discrete.reshape(self._gone.shape)] * ~self._gone[..., None]
         self._place = np.clip(self._place + moves, -room, room)
         falls = (self._place == self._pit[:, None]).all(axis=2) & ~was_open[:, None]

@@ -11,8 +11,13 @@ from gambol.envs.arenas.kit import bodies
 from gambol.envs.arenas.kit.canvas import BLUE, GREEN, ORANGE, PURPLE, WHITE, Canvas, mix
 from gambol.envs.arenas.kit.task import Areas, Outcome, Parameter, Task, choosing
 
-_PITCH, _MOUTH, _RADIUS = np.array([9.0, 6.0]), 2.5, 0.5
-_SPEED, _TURN, _KICK, _ROLL = 0.45, math.radians(20), 1.7, 0.93
+_PITCH = np.array([9.0, 6.0])
+_MOUTH = 2.5  # Half the width of a goal.
+_RADIUS = 0.5
+_SPEED = 0.45
+_TURN = math.radians(20)
+_KICK = 1.7
+_ROLL = 0.93  # The share of its speed that the ball keeps on each step.
 _ATTACK = np.array([1.0, 1.0, -1.0, -1.0])  # Along x, for each agent.
 _GOALS = np.column_stack([_ATTACK * _PITCH[0], np.zeros(4)])
 _OTHERS = np.array([(1, 2, 3), (0, 2, 3), (3, 0, 1), (2, 0, 1)])  # The team-mate, then the opponents.
@@ -28,7 +33,10 @@ class Soccer(Task):
     behaviors = {"SoccerTwos": BehaviorSpec((SensorSpec("VectorSensor_size18", (18,)),), ActionSpec.unit(0, (3, 3, 3)))}
     parameters = {"ball_touch": Parameter(0.0, 0, 1)}
     keys = {"up": (0, 1), "down": (0, 2), "d": (1, 1), "a": (1, 2), "right": (2, 1), "left": (2, 2)}
-    areas, agents, teams, limit = 64, 4, (0, 0, 1, 1), 200
+    areas = 64
+    agents = 4
+    teams = (0, 0, 1, 1)
+    limit = 200
 
     def __init__(self, areas: int) -> None:
         self._place, self._velocity = np.zeros((2, areas, 4, 2))
@@ -66,7 +74,8 @@ class Soccer(Task):
         """[A, 4, 2] the velocity that each agent gives the ball."""
         gaps = self._ball[:, None] - self._place
         distances = bodies.length(gaps)[..., None] + 1e-9
-        normals, overlap = gaps / distances, np.maximum(2 * _RADIUS - distances, 0)
+        normals = gaps / distances
+        overlap = np.maximum(2 * _RADIUS - distances, 0)
         closing = ((self._velocity - self._roll[:, None]) * normals).sum(axis=2, keepdims=True)
         kicks: Array = normals * (overlap > 0) * (_KICK * np.maximum(closing, 0) + 0.05)
         self._ball += (normals * overlap).sum(axis=1)
@@ -101,12 +110,13 @@ class Soccer(Task):
         aside = line[..., ::-1] * (1, -1)
         past = ((to_ball * line).sum(axis=2) < 0.3)[..., None]
         detour = -aside * np.sign((to_ball * aside).sum(axis=2, keepdims=True) + 1e-9) * past * 1.3
-        attack = np.where(
-            lined_up, to_ball - 0.6 * line + 0.3 * to_ball / (distance[..., None] + 1e-9), to_ball - 1.5 * line + detour
-        )
+        drive = to_ball - 0.6 * line + 0.3 * to_ball / (distance[..., None] + 1e-9)
+        get_behind = to_ball - 1.5 * line + detour
+        attack = np.where(lined_up, drive, get_behind)
         keep = 0.25 * self._ball[:, None] - 0.75 * _GOALS - self._place
         way = np.where((distance <= distance[:, _OTHERS[:, 0]])[..., None], attack, keep)
-        local, turn = bodies.to_local(way, self._heading), bodies.bearing(line, self._heading)
+        local = bodies.to_local(way, self._heading)
+        turn = bodies.bearing(line, self._heading)
         least = 0.3 * bodies.length(way) + 0.02
         wishes = (local[..., 1] / least, local[..., 0] / least, turn / (_TURN / 2))
         return choosing(*(np.select([each > 1, each < -1], [1, 2]).ravel() for each in wishes))

@@ -8,8 +8,11 @@ from gambol.core.types import Array
 from gambol.envs.arenas.kit.canvas import BLUE, GREEN, ORANGE, PURPLE, WHITE, Canvas, mix
 from gambol.envs.arenas.kit.task import Areas, Outcome, Parameter, Task, steering
 
-_BASELINE, _FENCE, _NET, _STANCE = 10.0, 13.0, 1.5, 0.8
-_RUN, _JUMP, _STROKE, _BOUNCE, _TICK = 6.0, 6.0, 12.5, 0.7, 0.05
+_BASELINE, _FENCE = 10.0, 13.0  # Distances from the net.
+_NET, _STANCE = 1.5, 0.8  # Heights: of the net, and of a racket at rest.
+_RUN, _JUMP, _STROKE = 6.0, 6.0, 12.5  # Speeds.
+_BOUNCE = 0.7  # The share of its speed that the ball keeps.
+_TICK = 0.05  # Seconds in one physics step.
 _MIRROR = np.array([(1.0, 1.0), (-1.0, 1.0)])  # From the court's axes to each player's, and back.
 _AIMS = np.linspace(-1, 1, 11)
 
@@ -36,7 +39,10 @@ class Tennis(Task):
     behaviors = {"Tennis": BehaviorSpec((SensorSpec("VectorSensor_size11", (11,)),), ActionSpec.unit(3))}
     parameters = {"gravity": Parameter(9.81, 6, 20), "scale": Parameter(1.0, 0.2, 5)}
     keys = {"right": (0, 1), "left": (0, -1), "space": (1, 1), "up": (2, 1), "down": (2, -1)}
-    areas, agents, teams, limit = 128, 2, (0, 1), 600
+    areas = 128
+    agents = 2
+    teams = (0, 1)
+    limit = 600
 
     def __init__(self, areas: int) -> None:
         self._racket, self._pace = np.zeros((2, areas, 2, 2))  # In each player's own axes.
@@ -47,7 +53,8 @@ class Tennis(Task):
 
     def begin(self, areas: Array, rng: np.random.Generator) -> None:
         count = len(areas)
-        self._turn[areas] = server = rng.integers(2, size=count)
+        server = rng.integers(2, size=count)
+        self._turn[areas] = server
         self._racket[areas] = np.stack([rng.uniform(-8, -6, (count, 2)), np.full((count, 2), _STANCE)], axis=2)
         self._ball[areas] = np.column_stack([rng.uniform(-8, -6, count), np.full(count, 5)]) * _MIRROR[server]
         self._pace[areas] = self._aim[areas] = self._flight[areas] = self._strokes[areas] = 0
@@ -78,9 +85,12 @@ class Tennis(Task):
         self._ball += self._flight * _TICK
         self._flight[:, 1] -= self.values["gravity"] * _TICK
         x, y = (self._ball * _MIRROR[self._turn]).T
-        netted, down, away = (before * self._ball[:, 0] <= 0) & (y < _NET), y < 0, np.abs(x) > _FENCE
+        netted = (before * self._ball[:, 0] <= 0) & (y < _NET)
+        down = y < 0
+        away = np.abs(x) > _FENCE
         good = down & ~self._bounced & (x < 0) & (x >= -_BASELINE) & ~netted
-        loser = np.where((netted | down | away) & ~good, np.where(self._bounced, self._turn, 1 - self._turn), -1)
+        at_fault = np.where(self._bounced, self._turn, 1 - self._turn)
+        loser = np.where((netted | down | away) & ~good, at_fault, -1)
         self._bounced |= good
         self._ball[good, 1] *= -1
         self._flight[good] *= (_BOUNCE, -_BOUNCE)
@@ -93,11 +103,13 @@ class Tennis(Task):
         angle = _elevation(self._aim[areas, player]) + np.radians(rng.normal(0, 1 + self._strokes[areas]))
         speed = _STROKE + 0.3 * self._pace[areas, player, 0]
         self._flight[areas] = speed[:, None] * np.column_stack([np.cos(angle), np.sin(angle)]) * _MIRROR[player]
-        self._turn[areas], self._bounced[areas] = 1 - player, False
+        self._turn[areas] = 1 - player
+        self._bounced[areas] = False
         self._strokes[areas] += 1
 
     def observe(self, areas: Areas) -> tuple[Array, ...]:
-        racket, mine = self._racket[areas], self._turn[areas, None] == np.arange(2)
+        racket = self._racket[areas]
+        mine = self._turn[areas, None] == np.arange(2)
         ball, flight = (each[areas, None] * _MIRROR for each in (self._ball, self._flight))
         flags = np.stack([-racket[:, ::-1, 0] / 10, mine, mine & self._bounced[areas, None]], axis=2)
         parts = [racket / 10, self._pace[areas] / 10, (ball - racket) / 5, flight / 10, flags]
@@ -105,14 +117,17 @@ class Tennis(Task):
 
     def expert(self) -> Actions:
         """It runs to where the ball will come down, and picks the stroke that clears the net and lands mid-court."""
-        gravity, (x, y) = self.values["gravity"][:, None], np.moveaxis(self._ball[:, None] * _MIRROR, 2, 0)
+        gravity = self.values["gravity"][:, None]
+        x, y = np.moveaxis(self._ball[:, None] * _MIRROR, 2, 0)
         across, rise = np.moveaxis(self._flight[:, None] * _MIRROR, 2, 0)
         meeting = x + across * _time_to_fall(y - _STANCE - 0.4, rise, gravity)
         target = np.where(self._turn[:, None] == np.arange(2), meeting, -6)
         run = (target - self._racket[..., 0] - 0.15 * self._pace[..., 0]) * 0.8
-        start, angle = self._racket[..., :1], _elevation(_AIMS)
+        start = self._racket[..., :1]
+        angle = _elevation(_AIMS)
         speed = _STROKE + 0.3 * self._pace[..., :1]
-        forward, up, gravity = speed * np.cos(angle), speed * np.sin(angle), gravity[..., None]
+        forward, up = speed * np.cos(angle), speed * np.sin(angle)
+        gravity = gravity[..., None]
         to_net = -start / forward
         clear = 1.4 + up * to_net - gravity * to_net**2 / 2 > _NET + 0.5
         landing = start + forward * _time_to_fall(np.array(1.4), up, gravity)

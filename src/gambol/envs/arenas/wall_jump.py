@@ -12,12 +12,17 @@ from gambol.envs.arenas.kit.canvas import GREEN, ORANGE, STONE, WHITE, Canvas, m
 from gambol.envs.arenas.kit.rays import Boxes, Rays
 from gambol.envs.arenas.kit.task import Areas, Outcome, Parameter, Task, choosing
 
-_ROOM, _RADIUS, _GOAL_LINE = np.array([5.0, 9.0]), 0.5, 6.5
-_WALL, _WALL_HALVES = np.array([0, 4.0]), np.array([9.0, 0.5])
-_BLOCK_HALVES, _BLOCK_HEIGHT = np.array([2.0, 1.5]), 3.5
+_ROOM = np.array([5.0, 9.0])
+_RADIUS = 0.5
+_GOAL_LINE = 6.5
+_WALL = np.array([0, 4.0])
+_WALL_HALVES = np.array([9.0, 0.5])
+_BLOCK_HALVES = np.array([2.0, 1.5])
+_BLOCK_HEIGHT = 3.5
 _LEAP, _GRAVITY = 3.0, 1.0  # For each step. A jump rises 4.5, and lasts 6.
 _RAYS = Rays(3, 90, 20, tags=3)  # The wall, the fence and the block.
-_TURN, _SIGNS = math.radians(15), np.array([0, 1, -1])
+_TURN = math.radians(15)
+_SIGNS = np.array([0, 1, -1])
 
 
 class WallJump(Task):
@@ -49,7 +54,8 @@ class WallJump(Task):
     def begin(self, areas: Array, rng: np.random.Generator) -> None:
         layout = np.minimum(rng.integers(5, size=len(areas)), 2)
         self._wall[areas] = np.choose(layout, [self.values[name][areas] for name in self.parameters])
-        self._big[areas], self._grounded[areas] = layout == 2, True
+        self._big[areas] = layout == 2
+        self._grounded[areas] = True
         self._block[areas] = rng.uniform((-3, -4), (3, -1), (len(areas), 2))
         self._place[areas] = rng.uniform((-4, -8.5), (4, -7), (len(areas), 2))
         self._heading[areas] = rng.uniform(-1, 1, len(areas))
@@ -63,27 +69,24 @@ class WallJump(Task):
         self._heading -= _TURN * left_turn
         self._rise[self._grounded & (actions.discrete[:, 3] == 1)] = _LEAP
         # What it stands on is decided before it moves, so that it cannot climb by walking into a side.
-        floor = np.maximum(
-            self._over(self._block, _BLOCK_HALVES) * _BLOCK_HEIGHT, self._over(_WALL, _WALL_HALVES) * self._wall
-        )
+        block_top = self._over(self._block, _BLOCK_HALVES) * _BLOCK_HEIGHT
+        wall_top = self._over(_WALL, _WALL_HALVES) * self._wall
+        floor = np.maximum(block_top, wall_top)
         self._height = np.maximum(self._height + self._rise - _GRAVITY / 2, floor)
         self._grounded = self._height == floor
         self._rise = np.where(self._grounded, 0, self._rise - _GRAVITY)
 
-        move = (
-            bodies.to_world(np.column_stack([-0.6 * left, np.maximum(forward, -0.5)]), self._heading)
-            * np.where(self._grounded, 0.9, 0.6)[:, None]
-        )
+        direction = bodies.to_world(np.column_stack([-0.6 * left, np.maximum(forward, -0.5)]), self._heading)
+        move = direction * np.where(self._grounded, 0.9, 0.6)[:, None]
         place = bodies.keep_within(self._place + move, _RADIUS, _ROOM)
-        pushed = (
-            self._block - bodies.out_of_box(place, _RADIUS, self._block, _BLOCK_HALVES) * (self._height == 0)[:, None]
-        )
-        self._block = np.minimum(
-            bodies.keep_within(pushed, _BLOCK_HALVES, _ROOM), (9, _WALL[1] - 0.5 - _BLOCK_HALVES[1])
-        )
+        on_floor = (self._height == 0)[:, None]
+        pushed = self._block - bodies.out_of_box(place, _RADIUS, self._block, _BLOCK_HALVES) * on_floor
+        farthest = (9, _WALL[1] - 0.5 - _BLOCK_HALVES[1])
+        self._block = np.minimum(bodies.keep_within(pushed, _BLOCK_HALVES, _ROOM), farthest)
         place += bodies.out_of_box(place, _RADIUS, self._block, _BLOCK_HALVES) * (self._height < _BLOCK_HEIGHT)[:, None]
         # A fast step would carry it past the middle of the wall, and so out of the far side.
-        side, clear = np.where(self._place[:, 1] < _WALL[1], -1, 1), _WALL_HALVES[1] + _RADIUS
+        side = np.where(self._place[:, 1] < _WALL[1], -1, 1)
+        clear = _WALL_HALVES[1] + _RADIUS
         place[:, 1] += side * np.maximum(clear - side * (place[:, 1] - _WALL[1]), 0) * (self._height < self._wall)
         self._place = place
         arrived = place[:, 1] > _GOAL_LINE
@@ -95,7 +98,7 @@ class WallJump(Task):
     def observe(self, areas: Areas) -> tuple[Array, ...]:
         """Rays at its own height; then its place, heading and footing, the wall's height, and the block from there."""
         place, heading, height, wall = (each[areas] for each in (self._place, self._heading, self._height, self._wall))
-        below = np.array([0, 1000.0])  # What it is above is put out of the rays' reach.
+        below = np.array([0, 1000.0])  # Moves whatever is below the agent out of the rays' reach.
         things = [
             Boxes((_WALL + below * (height >= wall)[:, None])[:, None], _WALL_HALVES, 0),
             Boxes(np.zeros((1, 2)), _ROOM, 1),
@@ -131,17 +134,19 @@ class WallJump(Task):
         canvas = Canvas((25, 16, -2), (0, 2.6, 0.3), 1.7)
         canvas.floor(_ROOM)
         canvas.patch((0, (9 + _GOAL_LINE) / 2), (5, (9 - _GOAL_LINE) / 2), mix(GREEN, WHITE, 0.25))
-        (x, z), wall = self._place[0], self._wall[0]
+        x, z = self._place[0]
+        wall = self._wall[0]
         if wall:
             canvas.box((0, wall / 2, _WALL[1]), (10, wall, 1), STONE, layer=-1)
         canvas.box(
             np.insert(self._block[0], 1, _BLOCK_HEIGHT / 2), np.insert(2 * _BLOCK_HALVES, 1, _BLOCK_HEIGHT), ORANGE
         )
-        hidden = z > _WALL[1] and self._height[0] < wall
-        canvas.agent(
-            np.array([x, self._height[0] + 0.65, z]),
-            self._heading[0],
-            size=1.3,
-            layer=-2 if hidden else int(self._height[0] >= _BLOCK_HEIGHT),
-        )
+        height = self._height[0]
+        if z > _WALL[1] and height < wall:
+            layer = -2  # Behind the wall.
+        elif height >= _BLOCK_HEIGHT:
+            layer = 1
+        else:
+            layer = 0
+        canvas.agent(np.array([x, height + 0.65, z]), self._heading[0], size=1.3, layer=layer)
         return canvas

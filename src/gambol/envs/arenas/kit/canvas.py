@@ -53,11 +53,9 @@ class Canvas:
     def _project(self, points: Any) -> list[tuple[float, float]]:
         x, y, depth = ((np.asarray(points, float) - self._eye) @ self._axes.T).T
         scale = self._focal / np.maximum(depth, 0.1)
-        return list(
-            zip(
-                (self._image.width / 2 + x * scale).tolist(), (self._image.height / 2 - y * scale).tolist(), strict=True
-            )
-        )
+        columns = self._image.width / 2 + x * scale
+        rows = self._image.height / 2 - y * scale
+        return list(zip(columns.tolist(), rows.tolist(), strict=True))
 
     def _pixels(self, centre: Point, size: float) -> float:
         return size * self._focal / max(float((np.asarray(centre) - self._eye) @ self._axes[2]), 0.1)
@@ -74,11 +72,9 @@ class Canvas:
         counts = [max(round(2 * half / tile), 1) for half in room]
         for i, j in product(*map(range, counts)):
             halves = np.divide(room, counts)
-            self.patch(
-                np.subtract(centre, room) + halves * (2 * i + 1, 2 * j + 1),
-                halves,
-                mix(FLOOR, WHITE, 0.3 * ((i + j) % 2)),
-            )
+            tile_centre = np.subtract(centre, room) + halves * (2 * i + 1, 2 * j + 1)
+            color = mix(FLOOR, WHITE, 0.3) if (i + j) % 2 else FLOOR
+            self.patch(tile_centre, halves, color)
 
     def patch(self, centre: Point, halves: Point, color: Color) -> None:
         """A rectangle on the ground."""
@@ -113,9 +109,8 @@ class Canvas:
         for index, face in enumerate(_FACES):
             normal = rotation[:, index // 2] * (1 if index % 2 else -1)
             if normal @ (self._eye - corners[face[0]]) > 0:
-                self._pen.polygon(
-                    self._project(corners[list(face)]), mix(color, INK, 0.24 * (0.85 - min(normal @ _LIGHT, 0.85)))
-                )
+                darkness = 0.24 * (0.85 - min(normal @ _LIGHT, 0.85))
+                self._pen.polygon(self._project(corners[list(face)]), mix(color, INK, darkness))
 
     def agent(self, centre: Point, heading: float, color: Color = BLUE, size: float = 1.0, layer: int = 0) -> None:
         """A cube with eyes, which look the way that it faces."""
@@ -131,7 +126,9 @@ class Canvas:
         self._later(centre, layer, paint)
 
     def _dot(self, centre: Point, radius: float, color: tuple[int, ...], shift: float = 0.0) -> None:
-        ((x, y),), pixels, move = self._project([centre]), self._pixels(centre, radius), self._pixels(centre, shift)
+        x, y = self._project([centre])[0]
+        pixels = self._pixels(centre, radius)
+        move = self._pixels(centre, shift)
         self._pen.ellipse((x - move - pixels, y - move - pixels, x - move + pixels, y - move + pixels), color)
 
     def ball(

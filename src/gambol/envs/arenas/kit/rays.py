@@ -36,10 +36,10 @@ class Rays:
 
     def __init__(self, per_side: int, degrees: float, length: float, tags: int) -> None:
         order = np.arange(2 * per_side + 1)
-        self.angles = np.radians(degrees / per_side * ((order + 1) // 2) * np.where(order % 2, 1, -1)).astype(
-            np.float32
-        )
-        self.length, self._tags = length, tags
+        sides = np.where(order % 2, 1, -1)
+        self.angles = np.radians(degrees / per_side * ((order + 1) // 2) * sides).astype(np.float32)
+        self.length = length
+        self._tags = tags
         self._codes = np.eye(tags + 1, tags + 2, dtype=np.float32)
 
     def spec(self, name: str) -> SensorSpec:
@@ -53,18 +53,17 @@ class Rays:
         tags = [np.full((len(origins), 1), self._tags)]
         for thing in things:
             offsets = (thing.centres - origins[:, None]).astype(np.float32)[:, None]
+            shape = (len(offsets), offsets.shape[2])  # [B, K]
             if isinstance(thing, Discs):
-                distances.append(
-                    _to_discs(across, along, offsets, np.broadcast_to(thing.radii, offsets[:, 0, :, 0].shape))
-                )
+                distances.append(_to_discs(across, along, offsets, np.broadcast_to(thing.radii, shape)))
             else:
-                distances.append(_to_boxes(across, along, offsets, np.broadcast_to(thing.halves, offsets[:, 0].shape)))
-            tags.append(np.broadcast_to(thing.tags, offsets[:, 0, :, 0].shape))
+                distances.append(_to_boxes(across, along, offsets, np.broadcast_to(thing.halves, (*shape, 2))))
+            tags.append(np.broadcast_to(thing.tags, shape))
         every = np.concatenate(distances, axis=2)
         first = every.argmin(axis=2)
-        return np.take_along_axis(np.concatenate(tags, axis=1), first, 1), np.take_along_axis(
-            every, first[..., None], 2
-        )[..., 0]
+        first_tags = np.take_along_axis(np.concatenate(tags, axis=1), first, 1)
+        first_distances = np.take_along_axis(every, first[..., None], 2)[..., 0]
+        return first_tags, first_distances
 
     def cast(self, origins: Array, headings: Array, things: Sequence[Discs | Boxes]) -> Array:
         """[B, rays * (tags + 2)] float32."""
@@ -88,8 +87,12 @@ def _to_boxes(across: Array, along: Array, offsets: Array, halves: Array) -> Arr
     entries, exits = [], []
     for axis, direction in enumerate((across, along)):
         inverse = 1 / np.where(direction == 0, np.float32(1e-9), direction)
-        middle, reach = offsets[..., axis] * inverse, halves[:, None, :, axis].astype(np.float32) * np.abs(inverse)
+        middle = offsets[..., axis] * inverse
+        reach = halves[:, None, :, axis].astype(np.float32) * np.abs(inverse)
         entries.append(middle - reach)
         exits.append(middle + reach)
-    entry, leaving = np.maximum(*entries), np.minimum(*exits)
-    return np.where((entry < leaving) & (leaving > 0), np.where(entry > 0, entry, leaving), np.float32(np.inf))
+    entry = np.maximum(*entries)
+    leaving = np.minimum(*exits)
+    hit = (entry < leaving) & (leaving > 0)
+    distance = np.where(entry > 0, entry, leaving)  # From inside, the ray hits the far side.
+    return np.where(hit, distance, np.float32(np.inf))

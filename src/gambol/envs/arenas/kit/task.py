@@ -47,12 +47,14 @@ class Outcome(NamedTuple):
 
 
 class Task(abc.ABC):
-    """It resumes exactly if all that changes is in arrays or numbers, and it draws only from the generator given.
+    """The rules of an arena, vectorised over its copies, which are called areas.
+
+    A task resumes exactly if it keeps all its state in arrays or numbers, and draws only from the generator given.
 
     Attributes:
         behaviors: their specs, by name. All must have the same sensors and actions.
         values: each parameter's [A] values in the episodes under way.
-        keys: for a person: each key's action (continuous ones first, then branches), and its value.
+        keys: for keyboard play, each key's action index (continuous ones first, then branches) and its value.
         goals: how to judge other goals, for hindsight.
         areas: how many copies there are by default.
         agents: how many each has. Rows are in order of area, then agent.
@@ -67,7 +69,10 @@ class Task(abc.ABC):
     goals: Goals | None = None
     keys: Mapping[str, tuple[int, float]] = {}
     teams: tuple[int, ...] = ()
-    areas, agents, limit, seconds = 64, 1, 1000, 0.1
+    areas = 64
+    agents = 1
+    limit = 1000
+    seconds = 0.1
 
     @abc.abstractmethod
     def __init__(self, areas: int) -> None:
