@@ -51,7 +51,8 @@ def require_executable(name: str) -> Path:
 
 
 def build_arguments(port: int, log_file: Path, *, graphics: bool, extra: Sequence[str]) -> list[str]:
-    arguments = [*([] if graphics else ["-nographics", "-batchmode"]), "--mlagents-port", str(port)]
+    arguments = [] if graphics else ["-nographics", "-batchmode"]
+    arguments += ["--mlagents-port", str(port)]
     if "-logfile" not in map(str.lower, extra):
         arguments += ["-logFile", str(log_file.absolute())]
     return [*arguments, *extra]
@@ -76,17 +77,17 @@ class Process:
                     creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
                 )
             except OSError as error:
-                cure = (
-                    "Make it executable: chmod +x." if isinstance(error, PermissionError) else "Build for this system."
-                )
-                raise InputError(f"The build {executable} cannot be started: {error.strerror}. {cure}") from None
+                advice = "Build for this system."
+                if isinstance(error, PermissionError):
+                    advice = "Make it executable: chmod +x."
+                raise InputError(f"The build {executable} cannot be started: {error.strerror}. {advice}") from None
 
     @property
     def exit_code(self) -> int | None:
         return self._process.poll()
 
     def stop(self, patience: float) -> None:
-        """Wait for it to leave, then end it and anything that it started."""
+        """Wait `patience` seconds for it to exit, then kill it and anything that it started."""
         try:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(patience)
@@ -108,6 +109,7 @@ class Process:
                 stream.seek(max(file.stat().st_size - 4096, 0))
                 # Control characters in a log must not drive the user's terminal.
                 text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", stream.read().decode(errors="replace"))
-                if lines := [line for line in text.splitlines() if line.strip()][-_TAIL_LINES:]:
-                    tails += f"\nThe end of {file}:" + "".join(f"\n  | {line}" for line in lines)
+                lines = [line for line in text.splitlines() if line.strip()]
+                if lines:
+                    tails += f"\nThe end of {file}:" + "".join(f"\n  | {line}" for line in lines[-_TAIL_LINES:])
         return f"{state}{tails or ' It wrote no log.'}"

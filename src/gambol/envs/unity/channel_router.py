@@ -1,4 +1,4 @@
-"""Routing side-channel messages between the players and whoever listens."""
+"""Routing side-channel messages between the players and the attached channels."""
 
 import logging
 from collections.abc import Sequence
@@ -34,7 +34,8 @@ class ChannelRouter:
             if channel == STATISTICS:
                 statistic = read_statistic(message)
                 # "Latest" would flicker between players, so only the first one's counts.
-                if (statistic.aggregation != "latest" or worker == 0) and len(self._statistics) < _MOST_UNREAD:
+                counts = statistic.aggregation != "latest" or worker == 0
+                if counts and len(self._statistics) < _MOST_UNREAD:
                     self._statistics.append(statistic)
             elif channel in self._channels:
                 self._channels[channel].on_message(message, worker)

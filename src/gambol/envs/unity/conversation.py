@@ -1,4 +1,4 @@
-"""One player's side of the protocol, from its handshake on. It knows nothing of sockets or processes."""
+"""The protocol with one player, from its handshake on. It uses no sockets or processes."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -72,17 +72,20 @@ class Conversation:
         self._learn_brains(message.output.introduction)
         found: dict[str, tuple[BehaviorDecoder, Steps]] = {}
         for entry in message.output.step.behaviors:
-            key, records = entry.key, entry.value.records
+            key = entry.key
+            records = entry.value.records
             if not records:
                 continue
             if key in found or key not in self._actions:
                 raise Malformed(f"behavior {key[:80]!r} is listed twice, or came without its brain parameters")
             if key not in self._decoders:
                 self._decoders[key] = BehaviorDecoder(key, self._actions[key], records[0], self._dialect, self._offset)
-            found[key] = self._decoders[key], self._decoders[key].decode(records)
-        self.asking = [
-            (each.name, key, len(steps.deciding)) for key, (each, steps) in found.items() if len(steps.deciding)
-        ]
+            decoder = self._decoders[key]
+            found[key] = decoder, decoder.decode(records)
+        self.asking = []
+        for key, (decoder, steps) in found.items():
+            if len(steps.deciding):
+                self.asking.append((decoder.name, key, len(steps.deciding)))
         self.has_decided |= bool(self.asking)
         return list(found.values())
 
@@ -95,8 +98,9 @@ class Conversation:
         step.side_channel = side_channel
         if actions is None:
             step.command = RESET
-        for key, each in (actions or {}).items():
-            write_actions(step, key, each)
+        else:
+            for key, each in actions.items():
+                write_actions(step, key, each)
         data: bytes = message.SerializeToString()
         if len(data) > MAX_REPLY_BYTES:
             raise WorldError(

@@ -1,4 +1,4 @@
-"""One worker: its port, its process if it is a build, and where its conversation stands."""
+"""The connection to one player: its port, its process if it is a build, and the state of the protocol."""
 
 import contextlib
 import logging
@@ -21,14 +21,22 @@ _TIME_TO_QUIT = 10.0
 
 
 class PlayerLost(WorldError):
-    """A player that had been working has gone, so a new one may do better."""
+    """A player that had been working has crashed, hung or quit, so restarting it may help."""
 
 
 class Link:
-    """Attributes are read by the world: `held` is the call that waits for our actions."""
+    """The connection to one player.
+
+    Attributes:
+        held: the player's call that is waiting for our actions.
+        outbox: side-channel data to send with the next answer.
+        must_reset: the player has yet to be told to reset.
+        connections: how many handshakes there have been on this port.
+    """
 
     def __init__(self, worker: int, settings: UnitySettings, on_call: Callable[["Link", Call], None]) -> None:
-        self.worker, self._settings = worker, settings
+        self.worker = worker
+        self._settings = settings
         self.port = settings.port + worker
         self.is_editor = settings.executable is None
         self.name = "The Unity Editor" if self.is_editor else f"Player {worker} (port {self.port})"
@@ -50,15 +58,16 @@ class Link:
             log.info(f"Listening on port {self.port}. Start training by pressing the Play button in the Unity Editor.")
             self._deadline = time.monotonic() + (settings.timeout or math.inf)
             return
-        label = f"Player-{settings.first_worker + self.worker}"
-        graphics = not settings.no_graphics and not (
-            settings.no_graphics_monitor and settings.first_worker + self.worker
-        )
-        arguments = build_arguments(self.port, settings.logs / f"{label}.log", graphics=graphics, extra=settings.args)
+        number = settings.first_worker + self.worker
+        label = f"Player-{number}"
+        headless = settings.no_graphics or (settings.no_graphics_monitor and number != 0)
+        log_file = settings.logs / f"{label}.log"
         console = settings.logs / f"{label}.console.txt"
-        for old in (settings.logs / f"{label}.log", console) if self.connections else ():
-            with contextlib.suppress(OSError):  # It holds the stack trace of the player that failed.
-                old.replace(old.with_name(old.name.replace(label, f"{label}.failed-{self.connections}")))
+        arguments = build_arguments(self.port, log_file, graphics=not headless, extra=settings.args)
+        if self.connections:
+            for old in (log_file, console):
+                with contextlib.suppress(OSError):  # It holds the stack trace of the player that failed.
+                    old.replace(old.with_name(old.name.replace(label, f"{label}.failed-{self.connections}")))
         self._process = Process(settings.executable, arguments, console)
         self._expect_call()
 
@@ -71,7 +80,8 @@ class Link:
         if message.header.status != CONTINUE:
             call.answer(GOODBYE)
             if self.conversation:
-                raise self._departure("left Play mode" if self.is_editor else "quit by itself", patience=2.0)
+                how = "left Play mode" if self.is_editor else "quit by itself"
+                raise self._departure(how, patience=2.0)
         elif is_handshake(message) and self.conversation is None:
             self.conversation = Conversation(message, self.worker, self._settings.float_order)
             log.info(f"{self.name} connected, with package {self.conversation.package}.")
@@ -83,7 +93,7 @@ class Link:
         elif is_handshake(message) and self.is_editor:
             raise Reconnected(f"{self.name} connected afresh.")
         elif is_handshake(message) or self.conversation is None or self.held:
-            call.answer(GOODBYE)  # A second player on this port, or the last words of one that was replaced.
+            call.answer(GOODBYE)  # A second player on this port, or a late call from one that was replaced.
         else:
             self.held = call
             self._deadline = math.inf
@@ -98,8 +108,10 @@ class Link:
         assert self.conversation is not None and self.held is not None
         self.held.answer(self.conversation.reply(actions, self.outbox))
         self._has_worked |= self.conversation.has_decided
-        self.held, self.outbox = None, b""
-        self.must_reset &= actions is not None
+        self.held = None
+        self.outbox = b""
+        if actions is None:
+            self.must_reset = False
         self._expect_call()
 
     def check(self) -> None:
@@ -116,10 +128,10 @@ class Link:
                     f"Press Play after starting the trainer, and check that Unity's ML-Agents port is {self.port}. "
                     "Without --timeout-wait, Gambol waits as long as it takes."
                 )
+            why = ": it exited first" if exited else f" within {seconds:g} s"
             raise self._failure(
-                f"never connected{': it exited first' if exited else f' within {seconds:g} s'}. Check that the build's "
-                "first scene has an Agent; on a machine with no display add --no-graphics; if it is slow to load, "
-                "raise --timeout-wait."
+                f"never connected{why}. Check that the build's first scene has an Agent; on a machine with no display "
+                "add --no-graphics; if it is slow to load, raise --timeout-wait."
             )
         if exited:
             raise self._departure("crashed", patience=0)
@@ -139,13 +151,16 @@ class Link:
         return self._failure(f"{how}.")
 
     def _failure(self, what: str) -> WorldError:
-        return (PlayerLost if self._has_worked or self.is_editor else WorldError)(self.describe(what))
+        if self._has_worked or self.is_editor:
+            return PlayerLost(self.describe(what))
+        return WorldError(self.describe(what))
 
     def describe(self, what: str) -> str:
-        return f"{self.name} {what} {self._process.report() if self._process else ''}".strip()
+        report = self._process.report() if self._process else ""
+        return f"{self.name} {what} {report}".strip()
 
     def abandon(self) -> None:
-        """Let go of the player, but keep the port for the next."""
+        """Stop the player, but keep the port open for its replacement."""
         if self.held:
             self.held.answer(GOODBYE)
         self.conversation = self.held = None
@@ -159,11 +174,12 @@ class Link:
     def close(self) -> None:
         try:
             if self._process:  # Only one that was told to quit is worth waiting for.
-                self._process.stop(_TIME_TO_QUIT if self.held else 0.5)
+                patience = _TIME_TO_QUIT if self.held else 0.5
+                self._process.stop(patience)
         finally:
             self._process = None
             self._server.close()
 
 
 class Reconnected(PlayerLost):
-    """The Editor began again without saying goodbye."""
+    """The Editor sent a new handshake without ending its last session."""

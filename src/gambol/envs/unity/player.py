@@ -59,13 +59,14 @@ def play_for_trainer(
 
 class _Player:
     def __init__(self, call: Any, rename: str | None) -> None:
-        self._call, self._rename = call, rename
+        self._call = call
+        self._rename = rename
         self._introduced: set[str] = set()
         self.decisions = 0
 
     @contextlib.contextmanager
     def saying_goodbye(self) -> Iterator[None]:
-        """Ctrl-C does what leaving Play mode does."""
+        """On Ctrl-C, tell the trainer that the player is quitting, as Unity does on leaving Play mode."""
         try:
             yield
         except KeyboardInterrupt:
@@ -94,7 +95,8 @@ class _Player:
         log.info(f"Connected to a trainer of version {welcome.package_version}, with seed {welcome.seed}.")
         seeds = np.random.default_rng(welcome.seed % 2**32)
         with contextlib.closing(open_world(welcome.num_areas)) as world:
-            order, tick = self._exchange(Message()).step, None
+            order = self._exchange(Message()).step
+            tick = None
             while True:
                 _apply_parameters(world, order.side_channel)
                 if tick is None or order.command == messages.RESET:
@@ -110,8 +112,10 @@ class _Player:
         message = Message()
         message.output.step.SetInParent()
         for name, steps in tick.items():
-            for team in (teams := teams_in(steps)):
-                key, own = self._key(name, team), steps if len(teams) == 1 else share_of(steps, team)
+            teams = teams_in(steps)
+            for team in teams:
+                key = self._key(name, team)
+                own = steps if len(teams) == 1 else share_of(steps, team)
                 if key not in self._introduced:
                     self._introduced.add(key)
                     message.output.introduction.brains.add(**describe_brain(key, specs[name].actions))
@@ -125,11 +129,12 @@ class _Player:
         actions: dict[str, Actions] = {}
         for name, steps in tick.items():
             teams = teams_of(steps.deciding)
-            answers = {
-                team: _read_actions(sent.get(self._key(name, team), []), count, name, specs[name].actions)
-                for team, count in Counter(teams.tolist()).items()
-            }
-            actions |= {name: interleave(teams, answers)} if answers else {}
+            answers = {}
+            for team, count in Counter(teams.tolist()).items():
+                messages_for_team = sent.get(self._key(name, team), [])
+                answers[team] = _read_actions(messages_for_team, count, name, specs[name].actions)
+            if answers:
+                actions[name] = interleave(teams, answers)
             self.decisions += len(teams)
         return actions
 

@@ -32,10 +32,12 @@ class Call(NamedTuple):
 
 def listening_hosts(port: int, address: str | None = None) -> list[str]:
     """The hosts to listen on, found by a trial bind, which says more of a failure than gRPC's does."""
+    candidates = (address.strip("[]"),) if address else _LOOPBACK
     hosts = []
-    for host in [address.strip("[]")] if address else _LOOPBACK:
+    for host in candidates:
+        is_ipv6 = ":" in host
         try:
-            with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as trial:
+            with socket.socket(socket.AF_INET6 if is_ipv6 else socket.AF_INET) as trial:
                 # Either way, bind as gRPC will: refuse a listener, but not a connection that is winding down.
                 trial.setsockopt(socket.SOL_SOCKET, getattr(socket, "SO_EXCLUSIVEADDRUSE", socket.SO_REUSEADDR), 1)
                 trial.bind((host, port))
@@ -50,7 +52,7 @@ def listening_hosts(port: int, address: str | None = None) -> list[str]:
                     f"Cannot listen on {host} ({error.strerror}). Give an address of this machine."
                 ) from None
         else:
-            hosts.append(f"[{host}]" if ":" in host else host)
+            hosts.append(f"[{host}]" if is_ipv6 else host)
     return hosts
 
 

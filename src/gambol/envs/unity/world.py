@@ -47,13 +47,15 @@ class UnityWorld:
         if settings.port + settings.players > 65_536:
             raise InputError(f"{settings.players} players from port {settings.port} pass 65535. Lower --base-port.")
         self.specs: dict[str, BehaviorSpec] = {}
-        self._settings, self._while_waiting = settings, while_waiting
+        self._settings = settings
+        self._while_waiting = while_waiting
         self._channel_router = ChannelRouter(channels)
         self._budget = RestartBudget(settings.max_restarts, settings.restart_burst, settings.restart_period)
         self._inbox: SimpleQueue[tuple[Link, Call]] = SimpleQueue()
         self._parameters = b""
         self._seed = 0
-        self._started = self._intermission = False
+        self._started = False
+        self._intermission = False
         self._checked_at = 0.0
         self._reported: list[Link] = []
         self._arrived: dict[Link, list[tuple[str, Steps]]] = {}
@@ -81,7 +83,7 @@ class UnityWorld:
     def reset(self, seed: int) -> Tick:
         """A player takes its seed when it connects. Unity has no way to give it another."""
         self._seed = seed
-        self._post()
+        self._queue_outgoing()
         self._open.clear()
         self._arrived.clear()
         for link in self._links:
@@ -94,7 +96,7 @@ class UnityWorld:
         return self._gather()
 
     def step(self, actions: Mapping[str, Actions]) -> Tick:
-        self._post()
+        self._queue_outgoing()
         used: defaultdict[str, int] = defaultdict(int)
         for link in self._reported:
             assert link.conversation is not None
@@ -106,7 +108,7 @@ class UnityWorld:
             link.answer(own)
         return self._gather()
 
-    def _post(self) -> None:
+    def _queue_outgoing(self) -> None:
         if not self._links:
             raise InputError("This Unity environment has been closed. Make a new one.")
         if outgoing := self._channel_router.take_outgoing():
@@ -136,12 +138,13 @@ class UnityWorld:
         tick = {name: Steps.join(each) for name, each in parts.items()}
         while self._lost:
             name, ids = self._lost.popitem()
-            nobody = Rows.empty(self.specs[name])
-            tick[name] = tick.get(name, Steps(nobody, nobody))._replace(lost=np.array(sorted(ids), np.int64))
+            no_rows = Rows.empty(self.specs[name])
+            steps = tick.get(name, Steps(no_rows, no_rows))
+            tick[name] = steps._replace(lost=np.array(sorted(ids), np.int64))
         return tick
 
     def _is_between_sessions(self) -> bool:
-        """The Editor has only just gone, and the loop should have its chance to save."""
+        """Whether the Editor has just disconnected, so the training loop should get a chance to save."""
         return self._intermission and bool(self._lost)
 
     def _check_players(self) -> None:
@@ -154,7 +157,8 @@ class UnityWorld:
 
     def _receive(self, link: Link, call: Call) -> None:
         try:
-            if (message := link.receive(call, self._seed, self._opening)) is None:
+            message = link.receive(call, self._seed, self._opening)
+            if message is None:
                 return
             assert link.conversation is not None
             self._channel_router.deliver(message.output.step.side_channel, link.worker)
@@ -169,8 +173,8 @@ class UnityWorld:
         except Misconfigured as error:
             raise InputError(f"{error}.") from None
         except Malformed as error:
-            cure = "Check the sensor or channel, and that nothing but the game uses this port."
-            raise WorldError(link.describe(f"sent a malformed message: {error}. {cure}")) from None
+            advice = "Check the sensor or channel, and that nothing but the game uses this port."
+            raise WorldError(link.describe(f"sent a malformed message: {error}. {advice}")) from None
         if link.must_reset:  # It was in mid-step when the reset came.
             link.answer(None)
             return
@@ -194,7 +198,8 @@ class UnityWorld:
         for name, agents in self._open.pop(link, {}).items():
             self._lost[name] += agents
         if link.is_editor:
-            log.warning(str(failure) if isinstance(failure, Reconnected) else f"{failure} Press Play to go on.")
+            hint = "" if isinstance(failure, Reconnected) else " Press Play to go on."
+            log.warning(f"{failure}{hint}")
             self._intermission = True
         elif refusal := self._budget.spend(link.worker):
             raise WorldError(f"{failure}\n{link.name} is not restarted. {refusal}")
@@ -207,5 +212,5 @@ class UnityWorld:
         links, self._links = self._links, []
         with contextlib.ExitStack() as closing:
             for link in links:
-                link.dismiss()  # All first, so that they quit side by side.
+                link.dismiss()  # Tell all of them before waiting for any, so that they quit in parallel.
                 closing.callback(link.close)

@@ -23,11 +23,16 @@ class Dialect(NamedTuple):
 
 
 def _shape_is_channels_last(first: Any, dialect: Dialect) -> bool:
-    shape, properties = tuple(first.shape), list(first.axis_properties)
+    shape = tuple(first.shape)
+    properties = list(first.axis_properties)
     if len(properties) == 3 and (properties[0] == _SPATIAL) != (properties[2] == _SPATIAL):
         return bool(properties[0] == _SPATIAL)
-    if first.compression and (shape[:2] == (size := png_size(first.png))) != (shape[1:] == size):
-        return shape[:2] == size
+    if first.compression:
+        size = png_size(first.png)
+        fits_channels_last = shape[:2] == size
+        fits_channels_first = shape[1:] == size
+        if fits_channels_last != fits_channels_first:
+            return fits_channels_last
     return dialect.package < (3,)
 
 
@@ -40,10 +45,15 @@ def packed_floats(values: Array) -> list[bytes]:
 
 def _prefix(count: int) -> bytes:
     """What comes before `count` packed floats: the field's tag, and their length as a varint."""
-    prefix, length = bytearray(b"\x0a" if count else b""), 4 * count
+    if not count:
+        return b""
+    prefix = bytearray(b"\x0a")
+    length = 4 * count
     while length:
-        length, low = divmod(length, 128)
-        prefix.append(low | (128 if length else 0))
+        length, byte = divmod(length, 128)
+        if length:
+            byte |= 128  # More bytes follow.
+        prefix.append(byte)
     return bytes(prefix)
 
 
@@ -52,20 +62,26 @@ class SensorDecoder:
 
     def __init__(self, first: Any, dialect: Dialect) -> None:
         shape = self._declared = tuple(first.shape)
-        if not 1 <= len(shape) <= 3 or min(shape) < (len(shape) > 1):
+        smallest_side = 1 if len(shape) > 1 else 0  # Only a vector may be empty.
+        if not 1 <= len(shape) <= 3 or min(shape) < smallest_side:
             raise Malformed(f"its shape {list(shape[:9])} is not that of a vector, a list of entities or an image")
         if math.prod(shape) > MAX_SENSOR_VALUES:
             raise Malformed(f"its shape {list(shape)} is over the limit of {MAX_SENSOR_VALUES:,} values")
         if first.compression not in (0, 1) or (first.compression and len(shape) != 3):
             raise Malformed(f"compression {first.compression} is not possible for the shape {list(shape)}")
-        kind: Any = ("vector", "entities", "image" if first.compression else "grid")[len(shape) - 1]
+        kind: Any = {1: "vector", 2: "entities", 3: "grid"}[len(shape)]
+        if first.compression:
+            kind = "image"
         self._floats_last = False
         if len(shape) == 3:
             channels_last = _shape_is_channels_last(first, dialect)
-            shape = (shape[2], *shape[:2]) if channels_last else shape
-            # Packages 3.0 to 4.0.0 declare channels first, but write them last.
-            automatic = channels_last or dialect.package <= (4, 0, 0)
-            self._floats_last = automatic if dialect.float_order == "auto" else dialect.float_order == "hwc"
+            if channels_last:
+                shape = (shape[2], *shape[:2])
+            if dialect.float_order == "auto":
+                # Packages 3.0 to 4.0.0 declare channels first, but write them last.
+                self._floats_last = channels_last or dialect.package <= (4, 0, 0)
+            else:
+                self._floats_last = dialect.float_order == "hwc"
         self.spec = SensorSpec(first.name, shape, kind, goal=first.type == _GOAL)
         self._prefix = _prefix(self.spec.size)
 
@@ -82,7 +98,8 @@ class SensorDecoder:
         return values.reshape(len(observations), *shape)
 
     def _floats(self, blobs: list[bytes]) -> Array:
-        prefix, size = self._prefix, self.spec.size
+        prefix = self._prefix
+        size = self.spec.size
         skip = len(prefix)
         packed = [blob[skip:] for blob in blobs if len(blob) == skip + 4 * size and blob.startswith(prefix)]
         if len(packed) == len(blobs):

@@ -32,10 +32,14 @@ def split_key(key: str) -> tuple[str, int]:
 
 
 def read_action_spec(brain: Any) -> ActionSpec:
-    continuous, branches = brain.actions.continuous, tuple(brain.actions.branches)
+    continuous = brain.actions.continuous
+    branches = tuple(brain.actions.branches)
     if not continuous and not branches:  # Only the deprecated fields are filled.
         sizes = tuple(brain.old_action_sizes)
-        continuous, branches = (sum(sizes[:1]), ()) if brain.old_is_continuous else (0, sizes)
+        if brain.old_is_continuous:
+            continuous = sum(sizes[:1])
+        else:
+            branches = sizes
     if 0 in branches:
         raise Misconfigured(
             f"Behavior {split_key(brain.key)[0]!r} has a discrete branch of size 0 (branch {branches.index(0)} of "
@@ -54,7 +58,8 @@ class BehaviorDecoder:
     """Decodes one key's records. `offset` is added to agent and group ids, to keep players apart."""
 
     def __init__(self, key: str, actions: ActionSpec, first: Any, dialect: Dialect, offset: int = 0) -> None:
-        self.key, self._offset = key, offset
+        self.key = key
+        self._offset = offset
         self.name, self._team = split_key(key)
         if len(first.observations) > MAX_SENSORS:
             raise Malformed(f"behavior {key!r} has more than the limit of {MAX_SENSORS} sensors")
@@ -65,7 +70,7 @@ class BehaviorDecoder:
             except Malformed as error:
                 raise self._in_sensor(index, observation.name, error) from None
         self.spec = BehaviorSpec(tuple(sensor.spec for sensor in self._sensors), actions)
-        self._nobody = Rows.empty(self.spec)
+        self._no_rows = Rows.empty(self.spec)
         self._row_bytes = actions.choices + sum(each.size * each.dtype.itemsize for each in self.spec.sensors)
 
     def _in_sensor(self, index: int, name: str, error: Malformed) -> Malformed:
@@ -85,7 +90,7 @@ class BehaviorDecoder:
 
     def _rows(self, records: list[Any], *, ending: bool) -> Rows:
         if not records:
-            return self._nobody
+            return self._no_rows
         ids, rewards, groups, shared, by_agent = zip(*map(_COLUMNS, records), strict=True)
         if len(set(ids)) < len(ids):
             raise Malformed(f"an agent of behavior {self.key!r} asks for two decisions at once")
@@ -101,7 +106,7 @@ class BehaviorDecoder:
         if self._team:
             rows.team = np.full(len(ids), self._team, np.int64)
         if any(groups):
-            rows.group = np.array([group and group + self._offset for group in groups], np.int64)
+            rows.group = np.array([group + self._offset if group else 0 for group in groups], np.int64)
         if any(shared):
             rows.group_reward = np.array(shared, np.float32)
         if ending:
@@ -111,7 +116,7 @@ class BehaviorDecoder:
         return rows
 
     def _mask(self, records: list[Any]) -> Array | None:
-        """The wire marks what is forbidden, and sends nothing until an agent first masks something."""
+        """Unity sends the forbidden choices, and sends none until an agent first masks something."""
         choices = self.spec.actions.choices
         masked = {row: record.forbidden[:] for row, record in enumerate(records) if len(record.forbidden) == choices}
         if not masked:
@@ -140,13 +145,12 @@ def write_records(records: Any, spec: BehaviorSpec, rows: Rows, *, done: bool) -
     ]
     for sensor, values in zip(spec.sensors, rows.observations, strict=True):
         described = {"shape": sensor.shape, "axis_properties": _AXES[sensor.kind], "name": sensor.name}
-        constant = Record(
-            observations=[{**described, "type": int(sensor.goal), "compression": int(sensor.kind == "image")}]
-        )
-        template, field = constant.observations[0], "png" if sensor.kind == "image" else "floats"
-        for record, data in zip(
-            added, map(encode_png, values) if field == "png" else packed_floats(values), strict=True
-        ):
+        is_image = sensor.kind == "image"
+        constant = Record(observations=[{**described, "type": int(sensor.goal), "compression": int(is_image)}])
+        template = constant.observations[0]
+        field = "png" if is_image else "floats"
+        encoded = map(encode_png, values) if is_image else packed_floats(values)
+        for record, data in zip(added, encoded, strict=True):
             setattr(template, field, data)
             record.MergeFrom(constant)
     for field, column in (("group", rows.group), ("group_reward", rows.group_reward)):
@@ -158,7 +162,8 @@ def write_records(records: Any, spec: BehaviorSpec, rows: Rows, *, done: bool) -
             record.forbidden.extend(forbidden)
     if done:
         for record, terminated in zip(added, rows.terminated.tolist(), strict=True):
-            record.done, record.interrupted = True, not terminated
+            record.done = True
+            record.interrupted = not terminated
 
 
 def describe_brain(key: str, actions: ActionSpec) -> dict[str, Any]:

@@ -58,7 +58,8 @@ class IncomingMessage:
     """Reads a payload from Unity's `OutgoingMessage`. Past its end, each method gives its default."""
 
     def __init__(self, data: bytes) -> None:
-        self._data, self._position = data, 0
+        self._data = data
+        self._position = 0
 
     def read_bool(self, default: bool = False) -> bool:
         return bool(self._read("?", default))
@@ -78,11 +79,14 @@ class IncomingMessage:
     def _read(self, layout: str, default: Any) -> Any:
         start = self._position
         self._position += struct.calcsize(layout)
-        return struct.unpack_from(f"<{layout}", self._data, start)[0] if self._position <= len(self._data) else default
+        if self._position > len(self._data):
+            return default
+        return struct.unpack_from(f"<{layout}", self._data, start)[0]
 
     def _counted(self, item_size: int) -> bytes:
         size = self.read_int32() * item_size
-        start, self._position = self._position, self._position + size
+        start = self._position
+        self._position += size
         if size < 0 or (size and self._position > len(self._data)):
             raise Malformed(f"a side-channel payload of {len(self._data)} bytes declares a part of {size}")
         return self._data[start : self._position]
@@ -102,7 +106,8 @@ def read_frames(data: bytes) -> Iterator[tuple[UUID, IncomingMessage]]:
         if position + _HEADER.size > len(data):
             raise Malformed("the side-channel data ends inside a frame's header")
         channel, size = _HEADER.unpack_from(data, position)
-        start, position = position + _HEADER.size, position + _HEADER.size + size
+        start = position + _HEADER.size
+        position = start + size
         if size < 0 or position > len(data):
             raise Malformed(f"a side-channel frame declares {size} bytes, but {len(data) - start} follow")
         yield UUID(bytes_le=channel), IncomingMessage(data[start:position])
@@ -142,13 +147,16 @@ def read_parameter(message: IncomingMessage) -> tuple[str, Sampler]:
     name = message.read_string()
     if not message.read_int32():
         return name, Sampler("constant", (message.read_float32(),))
-    seed, kind = message.read_int32(), _choice(_SAMPLERS, message.read_int32(), f"the sampler of {name!r}")
-    numbers = message.read_float32_list() if kind == "intervals" else [message.read_float32(), message.read_float32()]
-    return name, Sampler(kind, tuple(numbers), seed)
+    seed = message.read_int32()
+    kind = _choice(_SAMPLERS, message.read_int32(), f"the sampler of {name!r}")
+    if kind == "intervals":
+        return name, Sampler(kind, tuple(message.read_float32_list()), seed)
+    return name, Sampler(kind, (message.read_float32(), message.read_float32()), seed)
 
 
 def read_statistic(message: IncomingMessage) -> Statistic:
-    name, value = message.read_string(), message.read_float32()
+    name = message.read_string()
+    value = message.read_float32()
     return Statistic(name, value, _choice(_AGGREGATIONS, message.read_int32(), f"the aggregation of {name!r}"))
 
 
