@@ -24,6 +24,7 @@ _MEASURES = {"success": SUCCESS, "group_reward": _GROUP_RETURN, "rating": _RATIN
 
 
 def _source(until: CriterionConfig) -> tuple[str | None, str]:
+    """The behaviour (None is all) and the measure that a criterion reads. It is the key of its window."""
     return until.behavior, until.statistic or _MEASURES.get(until.measure, _RETURN)
 
 
@@ -32,15 +33,20 @@ def _measured(measure: str, ended: Episodes, rating: float | None) -> Array | No
     if measure == _RETURN:
         return ended.returns
     if measure == _GROUP_RETURN:
-        return ended.group_returns[ended.closing] if ended.groups.any() or ended.group_returns.any() else None
+        if ended.groups.any() or ended.group_returns.any():
+            group_returns: Array = ended.group_returns[ended.closing]
+            return group_returns
+        return None
     if measure == _RATING:
         return None if rating is None else np.full(len(ended.rows), rating)
-    if (values := ended.rows.extras.get(measure)) is None:
+    values = ended.rows.extras.get(measure)
+    if values is None:
         return None
-    # Where some episodes report success, saying nothing is failure, unless the group has yet to find out.
-    return (
-        np.nan_to_num(values[ended.whole | np.isfinite(values)]) if measure == SUCCESS else values[np.isfinite(values)]
-    )
+    reported: Array = np.isfinite(values)
+    if measure == SUCCESS:
+        # An episode that reports nothing has failed, unless the rest of its group is still playing.
+        return np.nan_to_num(values[ended.whole | reported])
+    return values[reported]
 
 
 class Curriculum:
@@ -50,17 +56,18 @@ class Curriculum:
         self._parameters = parameters
         self.lessons = dict.fromkeys(parameters, 0)
         seeds = count(seed)  # As in ML-Agents: one for each lesson that has none, in order.
-        self._samplers = {
-            name: [each.value.sampler(next(seeds) if each.value.seed is None else 0) for each in lessons]
-            for name, lessons in parameters.items()
-        }
+        self._samplers: dict[str, list[Sampler]] = {name: [] for name in parameters}
+        for name, lessons in parameters.items():
+            for lesson in lessons:
+                default_seed = next(seeds) if lesson.value.seed is None else 0
+                self._samplers[name].append(lesson.value.sampler(default_seed))
         self._smoothed = dict.fromkeys(parameters, 0.0)
         criteria = [lesson.until for lessons in parameters.values() for lesson in lessons if lesson.until]
         # As in ML-Agents, a behaviour's window is the longest that any lesson asks of it.
-        self._windows: dict[tuple[str | None, str], deque[float]] = {
-            _source(each): deque(maxlen=max(1, *(c.min_episodes for c in criteria if c.behavior == each.behavior)))
-            for each in criteria
-        }
+        self._windows: dict[tuple[str | None, str], deque[float]] = {}
+        for criterion in criteria:
+            longest = max(other.min_episodes for other in criteria if other.behavior == criterion.behavior)
+            self._windows[_source(criterion)] = deque(maxlen=max(1, longest))
         self._reported: set[str] = set()
 
     @property
@@ -74,7 +81,8 @@ class Curriculum:
         for (whose, measure), window in self._windows.items():
             if whose not in (None, behavior):
                 continue
-            if (values := _measured(measure, ended, rating)) is not None:
+            values = _measured(measure, ended, rating)
+            if values is not None:
                 window += values.tolist()
                 self._reported.add(measure)
             elif measure == SUCCESS and measure in self._reported:
@@ -87,7 +95,7 @@ class Curriculum:
                 self._reported.add(measure)
 
     def unreported(self, behaviors: Collection[str]) -> list[str]:
-        """What lessons wait for, and the world has never reported."""
+        """The behaviours and measures that lessons wait for, but that the world has never reported."""
         absent = {behavior for behavior, _ in self._windows if behavior is not None and behavior not in behaviors}
         missing = {measure for _, measure in self._windows} - self._reported - {_RETURN}
         return sorted(absent | {measure.removeprefix("?") for measure in missing})
@@ -97,8 +105,10 @@ class Curriculum:
         met = []
         for name, lessons in self._parameters.items():
             until = lessons[self.lessons[name]].until
-            shares = [share for behavior, share in progress.items() if until and until.behavior in (None, behavior)]
-            if until and shares and self._is_met(name, until, min(shares)):
+            if not until:
+                continue
+            shares = [share for behavior, share in progress.items() if until.behavior in (None, behavior)]
+            if shares and self._is_met(name, until, min(shares)):
                 self.lessons[name] += 1
                 met.append(until)
                 lesson = self.lessons[name]
@@ -121,10 +131,12 @@ class Curriculum:
             # The smoothed value starts at 0 or at an easier lesson's, so it may only hold a lesson back.
             self._smoothed[name] = 0.25 * self._smoothed[name] + 0.75 * measure
             measure = min(measure, self._smoothed[name])
-        return measure < until.threshold if until.below else measure > until.threshold
+        if until.below:
+            return measure < until.threshold
+        return measure > until.threshold
 
     def go_to(self, lessons: Mapping[str, int]) -> None:
-        """Lessons that the config no longer has give way to its last."""
+        """Set the current lessons. One past the end of the config's list becomes its last."""
         for name in self.lessons.keys() & lessons.keys():
             self.lessons[name] = min(lessons[name], len(self._parameters[name]) - 1)
 

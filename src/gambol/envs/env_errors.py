@@ -1,4 +1,4 @@
-"""Reporting a failure in a user's simulator as that simulator's."""
+"""Errors that attribute a failure to the user's environment."""
 
 import contextlib
 import traceback
@@ -10,10 +10,11 @@ from gambol.core.spaces import SpaceError
 
 
 class EnvCrashed(WorldError):
-    """The environment's own code raised, so a fresh copy of it may do better."""
+    """The environment's own code raised, or its worker died or hung, so restarting it may help."""
 
 
 def misfit(who: str, error: SpaceError) -> WorldError:
+    """The error for an environment whose data does not match its declared spaces."""
     return WorldError(f"{who}: {error}. Make the two agree; `gambol inspect ENV` finds such faults.")
 
 

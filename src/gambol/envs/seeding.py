@@ -18,18 +18,23 @@ _Path: TypeAlias = tuple[Any, ...]  # Names of attributes, and keys or indexes.
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _LONGEST_CATCH_UP = 10.0  # Seconds.
-_MOST_OBJECTS, _MOST_ITEMS = 400, 64  # That the search for generators looks at, in all and in one container.
+_MOST_OBJECTS = 400  # That the search for generators looks at.
+_MOST_ITEMS = 64  # Larger containers are not searched.
 
 
 def _members(value: Any) -> Any:
-    return value if isinstance(value, dict | list | tuple) else vars(value)
+    if isinstance(value, dict | list | tuple):
+        return value
+    return vars(value)
 
 
 def _children(value: Any) -> Iterator[tuple[Any, Any]]:
     members = _members(value)
     if members is value and len(members) > _MOST_ITEMS:
         return iter(())
-    return iter(members.items()) if isinstance(members, dict) else enumerate(members)
+    if isinstance(members, dict):
+        return iter(members.items())
+    return enumerate(members)
 
 
 def _may_hold_generators(value: Any) -> bool:
@@ -39,9 +44,10 @@ def _may_hold_generators(value: Any) -> bool:
 
 
 def find_generators(env: Any) -> dict[str, _Path]:
-    """The way to each generator that an environment, its wrappers or its parts hold, nearest first."""
+    """The path to each random generator that an environment, its wrappers or its parts hold, nearest first."""
     found: dict[str, _Path] = {}
-    seen, queue = {id(env)}, deque[tuple[_Path, Any]]([((), env)])
+    seen = {id(env)}
+    queue: deque[tuple[_Path, Any]] = deque([((), env)])
     if env.unwrapped is not env:  # First, so that the wrappers do not use up the search.
         seen.add(id(env.unwrapped))
         queue.appendleft((("unwrapped",), env.unwrapped))
@@ -62,9 +68,12 @@ def find_generators(env: Any) -> dict[str, _Path]:
 
 def _generator_at(env: Any, path: _Path) -> Any:
     """None if the task has since put something else there."""
-    value, rest = (env.unwrapped, path[1:]) if path[0] == "unwrapped" else (env, path)
+    value = env
+    if path[0] == "unwrapped":
+        value = env.unwrapped
+        path = path[1:]
     try:
-        for key in rest:
+        for key in path:
             value = _members(value)[key]
     except (LookupError, TypeError):
         return None
@@ -91,12 +100,16 @@ def _set_state(generator: Any, state: Any) -> None:
 def replay_attempts(origins: Iterable[State | None]) -> tuple[float, ...]:
     """For each try at a replay, the seconds that it may spend on repeating earlier resets. Few tasks need that."""
     has_earlier = any(origin and origin["resets"] > 1 for origin in origins)
-    return (0.0, _LONGEST_CATCH_UP) if has_earlier else (0.0,)
+    if has_earlier:
+        return (0.0, _LONGEST_CATCH_UP)
+    return (0.0,)
 
 
 class Seeder:
-    """Every episode has a seed, which its global generators start from. `reset` itself gets only the first, as
-    Gymnasium asks, unless `every_episode` is set.
+    """Resets one environment reproducibly.
+
+    Every episode has a seed, which the global generators start from. The environment's `reset` gets only the first,
+    as Gymnasium asks, unless `every_episode` is set.
 
     Attributes:
         origin: what a replay needs besides the episode's seed, or None if `reset` was given that. It holds the `seed`
@@ -104,7 +117,9 @@ class Seeder:
     """
 
     def __init__(self, env: Any, reset: Callable[[int | None], Any], *, every_episode: bool) -> None:
-        self._env, self._reset, self._every_episode = env, reset, every_episode
+        self._env = env
+        self._reset = reset
+        self._every_episode = every_episode
         self._globals = GlobalRandom()
         self.step = self._globals.step
         self.origin: State | None = None
@@ -119,15 +134,19 @@ class Seeder:
             self._seed_spaces(seed)
             return self._reset(seed)
 
-        self.origin, self._seed, self._resets = None, seed, 0
+        self.origin = None
+        self._seed = seed
+        self._resets = 0
         return self._globals.start(seed, reset)
 
     def _seed_spaces(self, seed: int) -> None:
         """For a task that samples its own spaces, or uses `np_random` without passing its seed on."""
-        if isinstance(task := self._env.unwrapped, gymnasium.Env):
+        task = self._env.unwrapped
+        if isinstance(task, gymnasium.Env):
             task.np_random  # noqa: B018 (made on first use)
             for name in ("observation_space", "action_space"):
-                if isinstance(space := getattr(task, name, None), gymnasium.Space):
+                space = getattr(task, name, None)
+                if isinstance(space, gymnasium.Space):
                     space.seed(derive_seed(seed, name))
 
     def next_reset(self, seed: int, prepare: Callable[[], None]) -> Any:
@@ -161,7 +180,8 @@ class Seeder:
             if time.monotonic() > deadline:
                 break
             self._globals.start(seed, lambda: self._reset(None))
-        self._paths, self._resets = find_generators(self._env), origin["resets"] - 1
+        self._paths = find_generators(self._env)
+        self._resets = origin["resets"] - 1
         for name in self._paths.keys() & origin["generators"].keys():
             _set_state(_generator_at(self._env, self._paths[name]), origin["generators"][name])
         return self._unseeded_reset(seed, prepare)

@@ -16,7 +16,7 @@ class Buffers:
     """A row for each of N environments, laid out in one block of memory.
 
     Attributes:
-        observations: one [N, *space.shape] array for each sensor: what the next action answers.
+        observations: one [N, *space.shape] array for each sensor, from which the next action is chosen.
         final: the same for the last observation of an episode that has just ended.
         reward: [N].
         ending: [N] RUNNING, TERMINATED or TRUNCATED.
@@ -25,16 +25,17 @@ class Buffers:
         goal_info: [N, size] those that hindsight needs.
         continuous, discrete: the actions, as in `Actions`.
         seeds: [N] the seed for each environment's next reset.
-        orders, reports: those that the trainer writes, and those that the environments do.
+        orders: the arrays that the trainer writes.
+        reports: the arrays that the environments write.
     """
 
     def __init__(self, codec: Codec, count: int, keys: Sequence[str], goal_info: int = 0, memory: Any = None) -> None:
         self.size = 0
-        self._count, self._memory = count, memory
+        self._count = count
+        self._memory = memory
         actions = codec.spec.actions
-        self.observations, self.final = (
-            [self._array(s.shape, np.int64 if s.one_hot else s.spec.dtype) for s in codec.sensors] for _ in "ab"
-        )
+        self.observations = self._sensor_arrays(codec)
+        self.final = self._sensor_arrays(codec)
         self.reward = self._array((), np.float32)
         self.ending = self._array((), np.int8)
         self.mask = self._array((actions.choices,), bool)
@@ -62,13 +63,23 @@ class Buffers:
     def unpack(arrays: Sequence[Array], rows: range, data: bytes) -> None:
         offset = 0
         for each in arrays:
-            if (part := each[rows.start : rows.stop]).size:
+            part = each[rows.start : rows.stop]
+            if part.size:
                 part.data.cast("B")[:] = data[offset : offset + part.nbytes]
                 offset += part.nbytes
+
+    def _sensor_arrays(self, codec: Codec) -> list[Array]:
+        arrays = []
+        for sensor in codec.sensors:
+            dtype = np.int64 if sensor.one_hot else sensor.spec.dtype
+            arrays.append(self._array(sensor.shape, dtype))
+        return arrays
 
     def _array(self, shape: tuple[int, ...], dtype: Any) -> Array:
         """Without `memory` the array is private, and `size` ends up as the bytes that sharing would need."""
         shape = (self._count, *shape)
         offset = self.size
         self.size += math.ceil(math.prod(shape) * np.dtype(dtype).itemsize / 64) * 64
-        return np.zeros(shape, dtype) if self._memory is None else np.ndarray(shape, dtype, self._memory, offset)
+        if self._memory is None:
+            return np.zeros(shape, dtype)
+        return np.ndarray(shape, dtype, self._memory, offset)

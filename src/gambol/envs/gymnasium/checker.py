@@ -28,17 +28,20 @@ def random_actions(actions: ActionSpec, rows: Rows, rng: np.random.Generator) ->
     shape = (len(rows), actions.continuous)
     bounded = np.isfinite(low) & np.isfinite(high)
     uniform = rng.uniform(np.where(bounded, low, -1), np.where(bounded, high, 1), shape)
-    odds = (1 + rng.random((len(rows), actions.choices))) * (True if rows.mask is None else rows.mask)
+    odds = 1 + rng.random((len(rows), actions.choices))
+    if rows.mask is not None:
+        odds = np.where(rows.mask, odds, 0.0)
     chosen = np.array([odds[:, choices].argmax(axis=1) for choices in actions.branch_slices], np.int64)
     return Actions(uniform.clip(low, high).astype(np.float32), chosen.reshape(len(actions.branches), len(rows)).T)
 
 
 class _Watcher(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Notes what training would tolerate, but the declared space does not."""
+    """Records observations that do not match their declared dtype or bounds, though training would accept them."""
 
     def __init__(self, env: gymnasium.Env[Any, Any], findings: dict[str, str]) -> None:
         super().__init__(env)
-        self._codec, self._findings = Codec(env.observation_space, env.action_space), findings
+        self._codec = Codec(env.observation_space, env.action_space)
+        self._findings = findings
 
     def reset(self, **kwargs: Any) -> Any:
         return self._watch(self.env.reset(**kwargs))
@@ -47,14 +50,19 @@ class _Watcher(gymnasium.Wrapper[Any, Any, Any, Any]):
         return self._watch(self.env.step(action))
 
     def _watch(self, result: Any) -> Any:
-        for sensor in self._codec.sensors if isinstance(result, tuple) and len(result) in (2, 5) else ():
-            values, space, name = sensor.pick(result[0]), sensor.space, sensor.spec.name
+        if not isinstance(result, tuple) or len(result) not in (2, 5):
+            return result
+        for sensor in self._codec.sensors:
+            values = sensor.pick(result[0])
+            space = sensor.space
+            name = sensor.spec.name
             if not isinstance(space, spaces.Box):
                 continue
             if values.dtype != space.dtype:
                 problem = f"Observation {name!r} is {values.dtype}, but its space declares {space.dtype}. Cast it."
                 self._findings.setdefault(f"{name} type", problem)
-            if (outside := (values < space.low) | (values > space.high)).any():
+            outside = (values < space.low) | (values > space.high)
+            if outside.any():
                 index = tuple(np.argwhere(outside)[0].tolist())
                 self._findings.setdefault(
                     f"{name} bounds",
@@ -70,7 +78,9 @@ def check_env(maker: EnvMaker) -> State:
 
     def watched() -> Any:
         env = maker()
-        return _Watcher(env, findings) if isinstance(env, gymnasium.Env) else env
+        if isinstance(env, gymnasium.Env):
+            return _Watcher(env, findings)
+        return env
 
     with contextlib.closing(open_gym_world("env", EnvMaker(maker.name, watched))) as world:
         codec = Codec.of(world.specs["env"])
@@ -85,9 +95,13 @@ def check_env(maker: EnvMaker) -> State:
 
 
 def _play(world: World, warnings: list[str]) -> State:
-    spec, rng = world.specs["env"], np.random.default_rng(0)
+    spec = world.specs["env"]
+    rng = np.random.default_rng(0)
     steps = world.reset(0)["env"]
-    started, decisions, episodes, total, largest, masked = time.perf_counter(), 0, 0, 0.0, 0.0, False
+    started = time.perf_counter()
+    decisions = episodes = 0
+    total_reward = largest = 0.0
+    masked = False
     saved = None
     for tick in range(_TICKS):
         check_steps("env", spec, steps)
@@ -97,9 +111,10 @@ def _play(world: World, warnings: list[str]) -> State:
         decisions += len(steps.deciding)
         steps = world.step({"env": random_actions(spec.actions, steps.deciding, rng)})["env"]
         episodes += len(steps.ended)
-        total += float(steps.ended.reward.sum() + steps.deciding.reward.sum())
-        vectors = (part for part in steps.deciding.observations if part.dtype != np.uint8)
-        largest = max([largest, *(float(np.abs(part).max(initial=0)) for part in vectors)])
+        total_reward += float(steps.ended.reward.sum() + steps.deciding.reward.sum())
+        for part in steps.deciding.observations:
+            if part.dtype != np.uint8:
+                largest = max(largest, float(np.abs(part).max(initial=0)))
         if tick <= 37 and isinstance(world, Restorable):
             saved = world.state()
     seconds = time.perf_counter() - started
@@ -116,7 +131,7 @@ def _play(world: World, warnings: list[str]) -> State:
     return {
         "steps": decisions,
         "episodes": episodes,
-        "mean_reward_per_step": total / max(decisions, 1),
+        "mean_reward_per_step": total_reward / max(decisions, 1),
         "steps_per_second": round(decisions / seconds),
         "masks": masked,
         "exact_resume": exact,

@@ -1,4 +1,4 @@
-"""Asking a goal-conditioned Gymnasium task how it would have judged other goals."""
+"""Recomputing a goal-conditioned Gymnasium task's rewards for other goals, for hindsight replay."""
 
 import contextlib
 import math
@@ -45,7 +45,9 @@ def goals_of(codec: Codec, judge: Callable[..., tuple[Array, Array]], info_size:
 
 def _method(env: Any, name: str) -> Any:
     try:
-        return env.get_wrapper_attr(name) if hasattr(env, "get_wrapper_attr") else getattr(env, name)
+        if hasattr(env, "get_wrapper_attr"):
+            return env.get_wrapper_attr(name)
+        return getattr(env, name)
     except AttributeError:
         return None
 
@@ -83,7 +85,7 @@ class GoalInfo(NamedTuple):
 
 
 class _WatchedInfo(dict[Any, Any]):
-    """Notes which keys are asked for."""
+    """An `info` dict that records which keys are read."""
 
     def __init__(self, info: Mapping[Any, Any]) -> None:
         super().__init__(info)
@@ -103,7 +105,8 @@ class _WatchedInfo(dict[Any, Any]):
 
 
 def _keys_read(env: Any, info: Mapping[Any, Any]) -> list[Any]:
-    goal, watched = np.zeros(env.observation_space["desired_goal"].shape, np.float32), _WatchedInfo(info)
+    goal = np.zeros(env.observation_space["desired_goal"].shape, np.float32)
+    watched = _WatchedInfo(info)
     for name in ("compute_reward", "compute_terminated"):
         # As a batch and alone, since it may take only one of the two. A failure is reported when it is judged.
         for arguments in ((goal[None], goal[None], np.array([watched], object)), (goal, goal, watched)):
@@ -120,7 +123,8 @@ def find_goal_info(env: Any) -> GoalInfo:
     with blaming(lambda: "The environment"):
         env.reset(seed=0)
         info = env.step(env.action_space.sample())[-1]
-    read, shapes = _keys_read(env, info), {}
+    read = _keys_read(env, info)
+    shapes = {}
     for key in dict.fromkeys([*read, *info]):
         values = as_numbers(info.get(key, 0.0))
         if values is None and key in read:
@@ -135,10 +139,12 @@ def find_goal_info(env: Any) -> GoalInfo:
 
 
 class GoalJudge:
-    """Asks about a whole batch at once or, if the task takes `info` for a single dict, about one goal at a time."""
+    """Calls the task's `compute_reward` on a whole batch or, if it takes only one `info` dict, on each goal in turn."""
 
     def __init__(self, env: Any, info: GoalInfo) -> None:
-        self._env, self._info, self._batches = env, info, True
+        self._env = env
+        self._info = info
+        self._batches = True
 
     def __call__(self, achieved: Array, desired: Array, info: Array | None = None) -> tuple[Array, Array]:
         """[B] rewards, and [B] bool for the goals that count as reached, from two batches in the goal space."""
@@ -148,20 +154,22 @@ class GoalJudge:
                 "Add it, or remove hindsight."
             )
         count = len(achieved)
-        infos = self._info.unpack(info) if info is not None and info.size else np.full(count, {})
+        infos = np.full(count, {})
+        if info is not None and info.size:
+            infos = self._info.unpack(info)
         try:
-            return self._ask_somehow(achieved, desired, infos)
+            return self._ask_batch_or_each(achieved, desired, infos)
         except Exception as error:
             raise InputError(
                 f"The environment's compute_reward or compute_terminated failed on a batch of {count} goals, with "
                 f"{error!r}. Each must take [B, n] goals and B infos, and return [B] values."
             ) from error
 
-    def _ask_somehow(self, achieved: Array, desired: Array, infos: Array) -> tuple[Array, Array]:
+    def _ask_batch_or_each(self, achieved: Array, desired: Array, infos: Array) -> tuple[Array, Array]:
         if self._batches:
             try:
                 return self._ask(achieved, desired, infos, len(infos))
-            except (IndexError, TypeError, AttributeError):  # What comes of taking the array of infos for one.
+            except (IndexError, TypeError, AttributeError):  # The task treated the array of infos as one dict.
                 if not self._info.size:
                     raise
                 self._batches = False
@@ -170,12 +178,14 @@ class GoalJudge:
         return rewards, reached
 
     def _ask(self, achieved: Array, desired: Array, infos: Any, count: int) -> tuple[Array, Array]:
-        reward, terminated = _method(self._env, "compute_reward"), _method(self._env, "compute_terminated")
-        rewards = np.asarray(reward(achieved, desired, infos), np.float32)
-        if terminated and np.size(answer := terminated(achieved, desired, infos)) == count:
-            reached = answer  # Tasks that never end answer with a lone False instead.
-        elif succeeded := getattr(_method(self._env, "task"), "is_success", None):  # Where panda-gym keeps it.
-            reached = succeeded(achieved, desired)
+        compute_reward = _method(self._env, "compute_reward")
+        compute_terminated = _method(self._env, "compute_terminated")
+        rewards = np.asarray(compute_reward(achieved, desired, infos), np.float32)
+        terminated: Any = compute_terminated(achieved, desired, infos) if compute_terminated else None
+        if compute_terminated and np.size(terminated) == count:  # Tasks that never end return one False instead.
+            reached = terminated
+        elif is_success := getattr(_method(self._env, "task"), "is_success", None):  # Where panda-gym keeps it.
+            reached = is_success(achieved, desired)
         else:
-            reached = rewards >= reward(desired, desired, infos)
+            reached = rewards >= compute_reward(desired, desired, infos)
         return rewards.reshape(count), np.asarray(reached, bool).reshape(count)

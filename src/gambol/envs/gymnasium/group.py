@@ -50,17 +50,22 @@ def unpack_step(result: Any) -> tuple[Any, ...]:
 
 def mask_method(env: gymnasium.Env[Any, Any]) -> Callable[[], Any] | None:
     try:
-        method = env.get_wrapper_attr("action_masks")
+        method: object = env.get_wrapper_attr("action_masks")
     except AttributeError:
         return None
-    return method if callable(method) else lambda: env.get_wrapper_attr("action_masks")
+    if callable(method):
+        return method
+    return lambda: env.get_wrapper_attr("action_masks")
 
 
 def picture_of(env: Any) -> tuple[Array, float]:
-    image = np.asarray(env.render()) if getattr(env, "render_mode", None) == "rgb_array" else np.zeros(0)
+    image = np.zeros(0)
+    if getattr(env, "render_mode", None) == "rgb_array":
+        image = np.asarray(env.render())
     if image.ndim != 3:
         raise InputError("The environment gives no picture. It must take render_mode='rgb_array', and render an image.")
-    return image[..., :3].astype(np.uint8), 1 / (env.metadata.get("render_fps") or 30)
+    frame_rate = env.metadata.get("render_fps") or 30
+    return image[..., :3].astype(np.uint8), 1 / frame_rate
 
 
 class Replay(NamedTuple):
@@ -96,12 +101,16 @@ class EnvGroup:
         goal_info: GoalInfo,
         buffers: Buffers,
     ) -> None:
-        self._envs, self._codec, self._keys, self.buffers = envs, codec, settings.keys, buffers
+        self._envs = envs
+        self._codec = codec
+        self._keys = settings.keys
+        self.buffers = buffers
         self._rows = slice(first, first + len(envs))
         self._masks = [mask_method(env) if codec.spec.actions.choices else None for env in envs]
         every_episode = settings.seed_every_episode or settings.shared_seeds > 1
         self._seeders = [Seeder(env, partial(_reset, env), every_episode=every_episode) for env in envs]
-        self._infos, self._goal_info = InfoReader(settings.info_keys), goal_info
+        self._infos = InfoReader(settings.info_keys)
+        self._goal_info = goal_info
         self.judge = GoalJudge(envs[0], goal_info)
         self._current = first
         self._samplers: Mapping[str, Sampler] = {}
@@ -125,7 +134,8 @@ class EnvGroup:
 
     def step(self) -> list[int]:
         """Apply the buffered actions, resetting each environment that ends. No episode is ever lost here."""
-        buffers, rows = self.buffers, self._rows
+        buffers = self.buffers
+        rows = self._rows
         actions = self._codec.decode(Actions(buffers.continuous[rows], buffers.discrete[rows]))
         buffers.ending[rows] = RUNNING
         buffers.extras[rows] = np.nan
@@ -138,13 +148,16 @@ class EnvGroup:
     def replay(self, replay: Replay) -> bool:
         """Reset each as it was reset, and repeat its actions. False if one ends on the way."""
         self.buffers.ending[self._rows] = RUNNING
-        deadline = time.monotonic() + replay.seconds if replay.seconds else 0.0
+        deadline = 0.0
+        if replay.seconds:
+            deadline = time.monotonic() + replay.seconds
         with blaming(self._who):
             for row, seeder in enumerate(self._seeders, self._rows.start):
                 reset = partial(seeder.reset_again, origin=replay.origins[row], deadline=deadline)
                 self._reset(row, replay.samplers[row], reset)
                 length = int(replay.lengths[row])
-                actions = self._codec.decode(Actions(*(part[len(part) - length :, row] for part in replay.history)))
+                episode = Actions(*(part[len(part) - length :, row] for part in replay.history))
+                actions = self._codec.decode(episode)
                 for age in range(length):
                     self._step(row, row_of(actions, age))
                     if self.buffers.ending[row] != RUNNING:
@@ -155,13 +168,17 @@ class EnvGroup:
         return f"Environment {self._current}"
 
     def _reset(self, row: int, samplers: Mapping[str, Sampler], reset: Callable[..., Any]) -> None:
-        self._current, index, seed = row, row - self._rows.start, int(self.buffers.seeds[row])
+        self._current = row
+        index = row - self._rows.start
+        seed = int(self.buffers.seeds[row])
         prepare = partial(apply_parameters, self._envs[index], samplers, seed)
         self._report(*unpack_reset(reset(seed, prepare=prepare)))
         self.origins[row] = self._seeders[index].origin
 
     def _step(self, row: int, action: Any) -> None:
-        buffers, self._current, index = self.buffers, row, row - self._rows.start
+        self._current = row
+        buffers = self.buffers
+        index = row - self._rows.start
         seeder = self._seeders[index]
         observation, reward, terminated, truncated, info = unpack_step(seeder.step(self._envs[index].step, action))
         buffers.reward[row] = reward if type(reward) is float else as_number(reward, "the reward")
@@ -181,11 +198,13 @@ class EnvGroup:
         self._write(self.buffers.observations, observation)
         if not self.buffers.mask.size:
             return
+        mask = None
         if method := self._masks[self._current - self._rows.start]:
             given = method()
-            mask = None if given is None else self._codec.encode_mask(given)
-        else:
-            mask = None if type(info) is dict and not info else self._infos.mask(info, self._codec)
+            if given is not None:
+                mask = self._codec.encode_mask(given)
+        elif type(info) is not dict or info:  # An empty dict is common, and quicker to skip.
+            mask = self._infos.mask(info, self._codec)
         self.buffers.mask[self._current] = True if mask is None else mask
 
     def _write(self, targets: list[Array], observation: Any) -> None:

@@ -1,4 +1,4 @@
-"""Reading `info`. An entry that the user asked for must be usable. Any other that is not draws one warning."""
+"""Reading `info`. An unusable entry is an error if the user asked for it, and otherwise gives one warning."""
 
 import logging
 from collections.abc import Collection, Mapping
@@ -32,7 +32,9 @@ def as_number(value: Any, what: str) -> float:
 
 def spelling(info: Mapping[str, Any], key: str) -> str:
     """`success` is a common spelling of `is_success`."""
-    return "success" if key == SUCCESS and key not in info else key
+    if key == SUCCESS and key not in info:
+        return "success"
+    return key
 
 
 def mask_key(info: Any) -> str | None:
@@ -42,7 +44,11 @@ def mask_key(info: Any) -> str | None:
 
 
 class InfoReader:
-    """A mask that does not fit by the end of the first step is taken for something else. Later, it is a fault."""
+    """Reads numbers and action masks from `info`.
+
+    A mask entry that is invalid by the end of the first step is assumed not to be a mask, and is ignored. One that
+    becomes invalid later is an error.
+    """
 
     def __init__(self, asked_for: Collection[str]) -> None:
         self._asked_for = asked_for
@@ -54,7 +60,8 @@ class InfoReader:
         if not isinstance(info, Mapping):
             return np.nan
         name = spelling(info, key)
-        if (value := info.get(name)) is None:
+        value = info.get(name)
+        if value is None:
             return np.nan
         if type(value) in (bool, float):
             return float(value)
@@ -63,25 +70,26 @@ class InfoReader:
         except SpaceError as error:
             if key in self._asked_for:
                 raise
-            self._pass_over(name, error)
+            self._ignore(name, error)
             return np.nan
 
     def mask(self, info: Any, codec: Codec) -> Array | None:
         """[choices] bool."""
-        if (key := mask_key(info)) is None:
+        key = mask_key(info)
+        if key is None:
             return None
         try:
             return codec.encode_mask(info[key])
         except SpaceError as error:
-            self.pass_over_mask(key, error)
+            self.ignore_mask(key, error)
             return None
 
-    def pass_over_mask(self, key: str, reason: SpaceError) -> None:
+    def ignore_mask(self, key: str, reason: SpaceError) -> None:
         if self.has_stepped and key not in self._warned:
             raise reason
-        self._pass_over(key, reason)
+        self._ignore(key, reason)
 
-    def _pass_over(self, key: str, reason: SpaceError) -> None:
+    def _ignore(self, key: str, reason: SpaceError) -> None:
         if key not in self._warned:
             self._warned.add(key)
             log.warning(f"The environment's info[{key!r}] is not used: {reason}.")

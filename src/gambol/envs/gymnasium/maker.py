@@ -50,8 +50,9 @@ def locate(name: str) -> EnvSpec | Factory:
             factory: Factory = import_object(name)
             return factory
     elif not find_spec(target):
-        if "NoVel-" in target and find_spec(seeing := target.replace("NoVel-", "-")):  # The Zoo's memory tasks.
-            return partial(_without_velocity, seeing)
+        with_velocity = target.replace("NoVel-", "-")
+        if "NoVel-" in target and find_spec(with_velocity):  # The Zoo's memory tasks.
+            return partial(_without_velocity, with_velocity)
         for prefix, package in _REGISTRARS.items():
             if target.startswith(prefix):
                 import_module(package)
@@ -88,10 +89,12 @@ class EnvMaker:
         return GlobalRandom().start(derive_seed(seed, "making", copy), self._make)
 
     def _make(self) -> AnyEnv:
-        stage = f"Creating {self.name}" + (f" with {dict(self.kwargs)}" if self.kwargs else "")
+        stage = f"Creating {self.name}"
+        if self.kwargs:
+            stage += f" with {dict(self.kwargs)}"
         try:
             if isinstance(self.source, EnvSpec):
-                # Our own checks name the agent and the cure, and cost less on each step.
+                # Our own checks name the agent and the fix, and cost less on each step.
                 env: Any = gymnasium.make(self.source, **{"disable_env_checker": True, **self.kwargs})
             else:
                 env = self.source(**self.kwargs)
@@ -104,21 +107,31 @@ class EnvMaker:
                 )
             for name, kwargs in self.wrappers:
                 stage = f"Wrapping {self.name} in {name}"
-                home = "gymnasium.wrappers.vector" if isinstance(env, VectorEnv) else "gymnasium.wrappers"
-                wrapper = WRAPPERS.get(name) or import_object(name if "." in name or ":" in name else f"{home}:{name}")
+                wrapper = _find_wrapper(name, env)
                 env = wrapper(env, **kwargs)
         except GambolError:
             raise
         except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
             extra = next((name for name in ("box2d", "mujoco") if name in str(error).lower()), None)
-            cure = f"Install Gambol's {extra} extra." if extra else "Install it."
-            raise InputError(f"{stage} needs a package that is missing ({error}). {cure}") from error
+            advice = f"Install Gambol's {extra} extra." if extra else "Install it."
+            raise InputError(f"{stage} needs a package that is missing ({error}). {advice}") from error
         except Exception as error:
             if "must inherit from the gymnasium.Env" in str(error) or "migration guide" in str(error):
                 raise InputError(f"{self.name} is not a Gymnasium environment. If it is gym's: {PORTING}") from error
             raise InputError(f"{stage} failed with {error!r}. Check its arguments; --debug shows where.") from error
         made: AnyEnv = env
         return made
+
+
+def _find_wrapper(name: str, env: Any) -> Any:
+    """One of Gambol's wrappers, an import path, or else Gymnasium's wrapper for this kind of environment."""
+    if name in WRAPPERS:
+        return WRAPPERS[name]
+    if "." in name or ":" in name:
+        return import_object(name)
+    if isinstance(env, VectorEnv):
+        return import_object(f"gymnasium.wrappers.vector:{name}")
+    return import_object(f"gymnasium.wrappers:{name}")
 
 
 def wrapper_names(env: Any) -> list[str]:
@@ -131,9 +144,9 @@ def wrapper_names(env: Any) -> list[str]:
 
 
 def warn_of_hidden_state(wrappers: Sequence[str]) -> None:
-    cures = {"NormalizeObservation": "network.normalize", "NormalizeReward": "rewards.extrinsic.normalize"}
-    for name in cures.keys() & set(wrappers):
+    advice = {"NormalizeObservation": "network.normalize", "NormalizeReward": "rewards.extrinsic.normalize"}
+    for name in advice.keys() & set(wrappers):
         log.warning(
             f"The {name} wrapper keeps statistics that are neither saved nor exported, so the model will act "
-            f"differently once loaded. Remove it, and set {cures[name]} to true."
+            f"differently once loaded. Remove it, and set {advice[name]} to true."
         )

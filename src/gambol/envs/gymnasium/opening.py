@@ -36,7 +36,7 @@ def open_gym_world(
     roles: Mapping[str, Role] | None = None,
     rivals: bool = False,
 ) -> World:
-    """`roles` and `rivals` are for PettingZoo's, whose agents name their own behaviours."""
+    """`roles` and `rivals` apply only to PettingZoo environments, whose behaviours are named after their agents."""
     if worker_settings:
         count = copies or worker_settings.workers
         parts = shares(count, worker_settings.workers)
@@ -46,8 +46,10 @@ def open_gym_world(
             pool = Pool(maker, codec, count, settings, description.goal_info, worker_settings)
             return GymWorld(behavior, codec, settings, pool)
         opener = partial(open_gym_world, behavior, maker, roles=roles, rivals=rivals)
-        seeded = [settings._replace(seed=derive_seed(settings.seed, "shard", part.start)) for part in parts]
-        openers = [partial(opener, own, copies=len(part)) for own, part in zip(seeded, parts, strict=True)]
+        openers = []
+        for part in parts:
+            seed = derive_seed(settings.seed, "shard", part.start)
+            openers.append(partial(opener, settings._replace(seed=seed), copies=len(part)))
         return ShardedWorld(maker.name, openers, worker_settings)
     with contextlib.ExitStack() as on_failure:
 

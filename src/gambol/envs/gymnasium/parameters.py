@@ -28,7 +28,10 @@ def apply_parameters(env: Any, samplers: Mapping[str, Sampler], seed: int) -> No
     """The values depend only on the samplers and the episode's seed, so replaying an episode draws them again."""
     if not samplers:
         return
-    values = {name: float(each.draw(generator(seed, name, each.seed), 1)[0]) for name, each in samplers.items()}
+    values = {}
+    for name, sampler in samplers.items():
+        rng = generator(seed, name, sampler.seed)
+        values[name] = float(sampler.draw(rng, 1)[0])
     if env.has_wrapper_attr("set_parameters"):
         env.get_wrapper_attr("set_parameters")(values)
         return

@@ -33,18 +33,21 @@ class Description(NamedTuple):
 
 def describe(env: gymnasium.Env[Any, Any], settings: GymSettings) -> Description:
     spec = Codec(env.observation_space, env.action_space, settings.interpretation).spec
-    return Description(spec, find_goal_info(env) if settings.hindsight else GoalInfo(), wrapper_names(env))
+    goal_info = find_goal_info(env) if settings.hindsight else GoalInfo()
+    return Description(spec, goal_info, wrapper_names(env))
 
 
 class _Probe:
     """One environment, made only to be described."""
 
     def __init__(self, maker: EnvMaker, settings: GymSettings) -> None:
-        self._env, self._settings = maker.make(settings.seed, 0), settings
+        self._env = maker.make(settings.seed, 0)
+        self._settings = settings
         self.close = self._env.close
 
     def greeting(self) -> Description | None:
-        if is_pettingzoo(env := self._env):
+        env = self._env
+        if is_pettingzoo(env):
             return None
         if not isinstance(env, gymnasium.Env):
             raise InputError("A VectorEnv steps its own copies, so it cannot go to workers. Set env.workers to 0.")
@@ -52,17 +55,19 @@ class _Probe:
 
 
 def probe(maker: EnvMaker, settings: GymSettings, worker_settings: WorkerSettings) -> Description | None:
-    """None for PettingZoo's. The trainer makes none itself: some simulators allow one in a process."""
+    """Describe the environment, or give None for a PettingZoo one.
+
+    It is made in a worker, because some simulators allow only one instance in a process.
+    """
     with contextlib.closing(WorkerPool(worker_settings, lambda _: [])) as worker_pool:
-        worker_pool.workers.append(
-            worker_settings.hire("Worker 0", packed(maker.name, partial(_Probe, maker, settings)))
-        )
+        served = packed(maker.name, partial(_Probe, maker, settings))
+        worker_pool.workers.append(worker_settings.factory("Worker 0", served))
         found: Description | None = worker_pool.greetings()[0]
     return found
 
 
 class _Share:
-    """The worker's side of some of the environments."""
+    """Runs in a worker, and steps that worker's share of the environments."""
 
     def __init__(
         self, maker: EnvMaker, share: range, total: int, settings: GymSettings, goal_info: GoalInfo, memory: Any
@@ -76,19 +81,22 @@ class _Share:
             buffers = Buffers(codec, total, settings.keys, goal_info.size, memory)
             self._group = EnvGroup(envs, share.start, codec, settings, goal_info, buffers)
             on_failure.pop_all()
-        self._share, self.close = share, self._group.close
+        self._share = share
+        self.close = self._group.close
 
     def greeting(self) -> None:
         """The trainer knows the spaces already."""
 
     def run(self, orders: bytes | None, method: str, *arguments: Any) -> tuple[Any, bytes | None, dict[int, Any]]:
         """Without shared memory, its rows of the buffers travel with each command and answer."""
-        group, buffers = self._group, self._group.buffers
+        group = self._group
+        buffers = group.buffers
         if orders is not None:
             buffers.unpack(buffers.orders, self._share, orders)
         result = getattr(group, method)(*arguments)
         origins, group.origins = group.origins, {}
-        return result, None if orders is None else buffers.pack(buffers.reports, self._share), origins
+        reports = None if orders is None else buffers.pack(buffers.reports, self._share)
+        return result, reports, origins
 
 
 class Pool:
@@ -104,30 +112,32 @@ class Pool:
         worker_settings: WorkerSettings,
     ) -> None:
         self.origins: dict[int, State | None] = {}
-        self._worker_pool, self._shares = (
-            WorkerPool(worker_settings, self._briefing),
-            shares(count, worker_settings.workers),
-        )
+        self._worker_pool = WorkerPool(worker_settings, self._restart_commands)
+        self._shares = shares(count, worker_settings.workers)
         self._samplers: Mapping[str, Sampler] = {}
-        self._shared = worker_settings.hire.shares_memory
-        memory = (
-            SPAWN.RawArray("b", Buffers(codec, count, settings.keys, goal_info.size).size) if self._shared else None
-        )
+        self._shared = worker_settings.factory.shares_memory
+        memory = None
+        if self._shared:
+            size = Buffers(codec, count, settings.keys, goal_info.size).size
+            memory = SPAWN.RawArray("b", size)
         self.buffers = Buffers(codec, count, settings.keys, goal_info.size, memory)
         try:
             for index, share in enumerate(self._shares):
                 who = f"Worker {index} (environments {share[0]} to {share[-1]})"
                 served = packed(maker.name, partial(_Share, maker, share, count, settings, goal_info))
-                self._worker_pool.workers.append(worker_settings.hire(who, served, memory))
+                self._worker_pool.workers.append(worker_settings.factory(who, served, memory))
             self._worker_pool.greetings()
         except BaseException:
             self.close()
             raise
 
     def _command(self, index: int, *call: Any) -> Command:
-        return "run", None if self._shared else self.buffers.pack(self.buffers.orders, self._shares[index]), *call
+        if self._shared:
+            return "run", None, *call
+        orders = self.buffers.pack(self.buffers.orders, self._shares[index])
+        return "run", orders, *call
 
-    def _briefing(self, index: int) -> list[Command]:
+    def _restart_commands(self, index: int) -> list[Command]:
         return [self._command(index, "set_parameters", self._samplers), self._command(index, "reset")]
 
     def _ask(self, *call: Any, more_time: float = 0.0) -> list[Any]:

@@ -8,7 +8,7 @@ from gambol.core.steps import SUCCESS
 
 
 class GymSettings(NamedTuple):
-    """Everything but how to make it.
+    """The settings for running an environment. `EnvMaker` holds those for making it.
 
     Attributes:
         seed: for the global generators while each copy is made.

@@ -25,13 +25,16 @@ class VectorWorld:
     """It resets its copies itself, with seeds that we do not choose, so it cannot be restored."""
 
     def __init__(self, behavior: str, env: VectorEnv, settings: GymSettings) -> None:
-        self._behavior, self._env, self._keys = behavior, env, settings.keys
+        self._behavior = behavior
+        self._env = env
+        self._keys = settings.keys
         self._codec = Codec(env.single_observation_space, env.single_action_space, settings.interpretation)
-        self._infos, self._globals = InfoReader(settings.info_keys), GlobalRandom()
+        self._infos = InfoReader(settings.info_keys)
+        self._globals = GlobalRandom()
         self._first = getattr(env.unwrapped, "envs", [env.unwrapped])[0]
-        self._goal_info = (
-            find_goal_info(self._first) if settings.hindsight and self._first is not env.unwrapped else GoalInfo()
-        )
+        self._goal_info = GoalInfo()
+        if settings.hindsight and self._first is not env.unwrapped:
+            self._goal_info = find_goal_info(self._first)
         self.specs = {behavior: self._codec.spec}
         if "DictInfoToList" in wrapper_names(env):
             raise InputError("Gambol reads a VectorEnv's info as one dict, so remove the DictInfoToList wrapper.")
@@ -51,7 +54,8 @@ class VectorWorld:
     def _mask_source(self) -> Any:
         core: Any = self._env.unwrapped
         for holder in (self._env, core):
-            if callable(method := getattr(holder, "action_masks", None)):
+            method = getattr(holder, "action_masks", None)
+            if callable(method):
                 return method
         # Asking an AsyncVectorEnv for a method that its copies lack would shut it down.
         if hasattr(core, "call") and all(core.call("has_wrapper_attr", "action_masks")):
@@ -74,35 +78,41 @@ class VectorWorld:
             return {self._behavior: self._advance()}
 
     def _advance(self) -> Steps:
-        observation, reward, terminated, truncated, info = unpack_step(
-            self._globals.step(self._env.step, self._codec.decode(self._actions))
-        )
-        reward, terminated = np.array(reward, np.float32), np.asarray(terminated, bool)
+        result = self._globals.step(self._env.step, self._codec.decode(self._actions))
+        observation, reward, terminated, truncated, info = unpack_step(result)
+        reward = np.array(reward, np.float32)
+        terminated = np.asarray(terminated, bool)
         if reward.shape != self._ids.shape:
             raise SpaceError(f"the rewards have shape {reward.shape}, but there are {len(self._ids)} copies")
         done = terminated | np.asarray(truncated, bool)
-        observations, extras = self._encode(observation), self._extras(info)
+        observations = self._encode(observation)
+        extras = self._extras(info)
         goal_info = self._goal_rows(info)
         ended = Rows(self._ids, observations, reward, ~terminated, extras=extras, goal_info=goal_info).select(done)
         if len(ended) and self._mode is AutoresetMode.SAME_STEP:
             ended.observations = self._encode_final(info, ended.ids)
             final_info = info.get("final_info", {})
             ended.extras = {key: values[done] for key, values in self._extras(final_info).items()}
-            if (goal_rows := self._goal_rows(final_info)) is not None:
+            goal_rows = self._goal_rows(final_info)
+            if goal_rows is not None:
                 ended.goal_info = goal_rows[done]
         ended.mask = self._codec.final_mask(ended.observations)
         mask = self._mask(info)
         if len(ended) and self._mode is AutoresetMode.DISABLED:
             observation, info = unpack_reset(self._globals.step(self._reset_some, done.copy()))
             observations = self._encode(observation)
-            if (fresh := self._mask(info)) is not None or mask is not None:
-                mask = np.where(done[:, None], True if fresh is None else fresh, True if mask is None else mask)
+            reset_mask = self._mask(info)
+            if reset_mask is not None or mask is not None:
+                after_reset = True if reset_mask is None else reset_mask
+                after_step = True if mask is None else mask
+                mask = np.where(done[:, None], after_reset, after_step)
         extras = {key: np.where(done, np.nan, values) for key, values in extras.items()}
         mask = self._codec.observed_mask(observations, mask)
         deciding = Rows(self._ids, observations, reward * ~done, mask=mask, extras=extras, goal_info=goal_info)
         if self._mode is AutoresetMode.NEXT_STEP:
-            deciding = deciding.select(~done)  # They sit out the tick on which they reset.
-        self._waiting, self._infos.has_stepped = deciding.ids, True
+            deciding = deciding.select(~done)  # They take no action on the step that resets them.
+        self._waiting = deciding.ids
+        self._infos.has_stepped = True
         return Steps(ended, deciding)
 
     def _reset_some(self, done: Array) -> Any:
@@ -117,27 +127,36 @@ class VectorWorld:
         final = info["final_obs"]
         if isinstance(final, dict):  # Batched like the observations, rather than one object for each copy.
             return tuple(part[envs] for part in self._encode(final))
-        return tuple(s.encode(np.stack([s.pick(final[env]) for env in envs])) for s in self._codec.sensors)
+        parts = []
+        for sensor in self._codec.sensors:
+            values = np.stack([sensor.pick(final[env]) for env in envs])
+            parts.append(sensor.encode(values))
+        return tuple(parts)
 
     def _info_of(self, info: dict[str, Any], copy: int, keys: Iterable[str]) -> dict[str, Any]:
         """One copy's entries. A VectorEnv says which copies gave one under the same key with the prefix `_`."""
         own = {}
         for key in info.keys() & set(keys):
-            values, given = info[key], info.get(f"_{key}")
+            values = info[key]
+            given = info.get(f"_{key}")
             if given is None or given[copy]:
-                is_batched = (isinstance(values, list | tuple) or np.ndim(values) > 0) and len(values) == len(self._ids)
-                own[key] = values[copy] if is_batched else values
+                is_sequence = isinstance(values, list | tuple) or np.ndim(values) > 0
+                if is_sequence and len(values) == len(self._ids):
+                    values = values[copy]
+                own[key] = values
         return own
 
     def _goal_rows(self, info: dict[str, Any]) -> Array | None:
-        if not (shapes := self._goal_info.shapes):
+        shapes = self._goal_info.shapes
+        if not shapes:
             return None
         return np.stack([self._goal_info.pack(self._info_of(info, copy, shapes)) for copy in self._ids.tolist()])
 
     def _extras(self, info: dict[str, Any]) -> dict[str, Array]:
         values = np.full((len(self._ids), len(self._keys)), np.nan)
         for column, key in enumerate(self._keys):
-            if (name := spelling(info, key)) not in info:
+            name = spelling(info, key)
+            if name not in info:
                 continue
             numbers = as_numbers(info[name])
             if numbers is not None and numbers.shape == self._ids.shape:
@@ -151,9 +170,13 @@ class VectorWorld:
     def _mask(self, info: dict[str, Any]) -> Array | None:
         if self._masks:
             return self._codec.encode_mask(self._masks(), self._ids.shape).copy()
-        if not self._codec.spec.actions.choices or (key := mask_key(info)) is None:
+        if not self._codec.spec.actions.choices:
             return None
-        given, present = info[key], info.get(f"_{key}", np.ones(len(self._ids), bool))
+        key = mask_key(info)
+        if key is None:
+            return None
+        given = info[key]
+        present = info.get(f"_{key}", np.ones(len(self._ids), bool))
         mask = np.ones((len(self._ids), self._codec.spec.actions.choices), bool)
         try:
             if isinstance(given, np.ndarray) and given.dtype == object:
@@ -161,7 +184,7 @@ class VectorWorld:
             else:
                 mask[present] = self._codec.encode_mask(given, self._ids.shape)[present]
         except SpaceError as error:
-            self._infos.pass_over_mask(key, error)
+            self._infos.ignore_mask(key, error)
             return None
         return mask
 

@@ -54,15 +54,18 @@ def named_extras(keys: Sequence[str], values: Array) -> dict[str, Array]:
 
 
 class GymWorld:
-    """It knows how each episode's generators began, so replaying the episode's actions restores its environment."""
+    """Restores each environment by resetting it as it was last reset, and replaying its episode's actions."""
 
     def __init__(self, behavior: str, codec: Codec, settings: GymSettings, runner: Runner) -> None:
         self._group = settings.shared_seeds
         self.specs = {behavior: codec.spec}
-        self._behavior, self._codec, self._keys, self._runner = behavior, codec, settings.keys, runner
+        self._behavior = behavior
+        self._codec = codec
+        self._keys = settings.keys
+        self._runner = runner
         self._buffers = runner.buffers
         self._ids = np.arange(len(self._buffers.reward), dtype=np.int64)
-        self._nobody = Rows.empty(codec.spec)
+        self._no_rows = Rows.empty(codec.spec)
         self._seed = 0
         self._episodes = np.zeros_like(self._ids)
         self._lengths = np.zeros_like(self._ids)
@@ -87,7 +90,7 @@ class GymWorld:
         self._runner.reset()
         self._plan_seeds(self._ids, ahead=1)
         deciding = self._deciding(np.zeros(len(self._ids), np.float32), {})
-        return {self._behavior: Steps(self._nobody, deciding)}
+        return {self._behavior: Steps(self._no_rows, deciding)}
 
     def step(self, actions: Mapping[str, Actions]) -> Tick:
         buffers = self._buffers
@@ -96,17 +99,20 @@ class GymWorld:
         replaced = self._runner.step()
         lost = np.array(replaced, np.int64) if replaced else NO_IDS
         self._lengths += 1
-        reward, extras = buffers.reward.copy(), named_extras(self._keys, buffers.extras)
-        ended = self._nobody
-        if len(over := buffers.ending.nonzero()[0]):
+        reward = buffers.reward.copy()
+        extras = named_extras(self._keys, buffers.extras)
+        ended = self._no_rows
+        over = buffers.ending.nonzero()[0]
+        if len(over):
             ended = Rows(
                 over,
                 self._encode([part[over] for part in buffers.final]),
                 reward[over],
                 truncated=buffers.ending[over] == TRUNCATED,
                 extras={key: values[over] for key, values in extras.items()},
-                goal_info=buffers.goal_info[over] if buffers.goal_info.size else None,
             )
+            if buffers.goal_info.size:
+                ended.goal_info = buffers.goal_info[over]
             ended.mask = self._codec.final_mask(ended.observations)
         if len(over) or replaced:
             fresh = np.concatenate([over, lost])
@@ -167,7 +173,9 @@ class GymWorld:
             or state["lengths"].max() > len(history.continuous)
         ):
             return False
-        self._seed, self._episodes[:], self._lengths[:] = state["seed"], state["episodes"], state["lengths"]
+        self._seed = state["seed"]
+        self._episodes[:] = state["episodes"]
+        self._lengths[:] = state["lengths"]
         self._history = deque(map(Actions, *history), maxlen=MAX_REPLAY)
         self._began_under = [samplers_from(each) for each in state.get("samplers", self._began_under)]
         origins = state.get("origins", [None] * len(self._ids))

@@ -25,17 +25,26 @@ def _vector(space: spaces.Space[Any], wrapper: object) -> spaces.Box:
 
 
 def _part(observation: Any) -> Array:
-    return np.asarray(observation["observation"] if isinstance(observation, dict) else observation)
+    """The observation itself or, for a goal-conditioned task, its `observation` entry."""
+    if isinstance(observation, dict):
+        observation = observation["observation"]
+    return np.asarray(observation)
 
 
 def _with(observation: Any, *parts: Any) -> Any:
+    """The observation, with its vector replaced by these parts joined together."""
     values = np.concatenate([np.ravel(part) for part in parts], dtype=np.float32)
-    return {**observation, "observation": values} if isinstance(observation, dict) else values
+    if isinstance(observation, dict):
+        return {**observation, "observation": values}
+    return values
 
 
 def _resized(space: spaces.Space[Any], lows: list[Any], highs: list[Any]) -> spaces.Space[Any]:
     box = spaces.Box(_with(None, *lows), _with(None, *highs))
-    return spaces.Dict([*{**space.spaces, "observation": box}.items()]) if isinstance(space, spaces.Dict) else box
+    if not isinstance(space, spaces.Dict):
+        return box
+    parts = {**space.spaces, "observation": box}
+    return spaces.Dict(list(parts.items()))  # Given a dict, it would sort the keys.
 
 
 def _positive(value: int, name: str) -> int:
@@ -52,7 +61,8 @@ class TimeFeature(Wrapper):
         box = _vector(env.observation_space, self)
         self.observation_space = _resized(env.observation_space, [box.low, 0], [box.high, 1])
         self._limit = (env.spec and env.spec.max_episode_steps) or _positive(max_steps, "max_steps")
-        self._time, self._frozen = 0, test_mode
+        self._time = 0
+        self._frozen = test_mode
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(**options)
@@ -61,7 +71,8 @@ class TimeFeature(Wrapper):
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._time += not self._frozen
+        if not self._frozen:
+            self._time += 1
         left = max(1 - self._time / self._limit, 0)
         return _with(observation, _part(observation), left), reward, terminated, truncated, info
 
@@ -88,7 +99,8 @@ class History(Wrapper):
 
     def _remember(self, observation: Any, action: Any) -> Any:
         for kept, newest in zip(self._kept, (_part(observation), action), strict=True):
-            kept[:-1], kept[-1] = kept[1:], newest
+            kept[:-1] = kept[1:]
+            kept[-1] = newest
         return _with(observation, *self._kept)
 
 
@@ -142,7 +154,8 @@ class DelayedReward(Wrapper):
         self._owed.append(float(reward))
         paid = 0.0
         if len(self._owed) == self._delay or terminated or truncated:
-            paid, self._owed = sum(self._owed), []
+            paid = sum(self._owed)
+            self._owed = []
         return observation, paid, terminated, truncated, info
 
 
@@ -151,7 +164,9 @@ class TruncateOnSuccess(Wrapper):
 
     def __init__(self, env: Env, reward_offset: float = 0.0, n_successes: int = 1) -> None:
         super().__init__(env)
-        self._offset, self._needed, self._streak = float(reward_offset), _positive(n_successes, "n_successes"), 0
+        self._offset = float(reward_offset)
+        self._needed = _positive(n_successes, "n_successes")
+        self._streak = 0
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         self._streak = 0
@@ -159,7 +174,10 @@ class TruncateOnSuccess(Wrapper):
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._streak = self._streak + 1 if info.get("is_success") else 0
+        if info.get("is_success"):
+            self._streak += 1
+        else:
+            self._streak = 0
         return observation, float(reward) + self._offset, terminated, truncated or self._streak >= self._needed, info
 
     def compute_reward(self, achieved: Array, desired: Array, info: Any) -> Any:
@@ -171,7 +189,8 @@ class ActionNoise(gymnasium.ActionWrapper[Any, Any, Any]):
 
     def __init__(self, env: Env, noise_std: float = 0.1) -> None:
         super().__init__(env)
-        self._box, self._std = _vector(env.action_space, self), float(noise_std)
+        self._box = _vector(env.action_space, self)
+        self._std = float(noise_std)
 
     def action(self, action: Any) -> Any:
         noisy = action + self.np_random.normal(0, self._std, self._box.shape)
@@ -184,14 +203,15 @@ class ActionSmoothing(gymnasium.ActionWrapper[Any, Any, Any]):
     def __init__(self, env: Env, smoothing_coef: float = 0.0) -> None:
         super().__init__(env)
         box = _vector(env.action_space, self)
-        self._kept, self._average = float(smoothing_coef), np.zeros(box.shape, box.dtype)
+        self._smoothing = float(smoothing_coef)
+        self._average = np.zeros(box.shape, box.dtype)
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         self._average = np.zeros_like(self._average)
         return self.env.reset(**options)
 
     def action(self, action: Any) -> Any:
-        self._average = self._kept * self._average + (1 - self._kept) * action
+        self._average = self._smoothing * self._average + (1 - self._smoothing) * action
         return self._average
 
 

@@ -29,16 +29,17 @@ class Member(NamedTuple):
 
 
 class AgentMapping:
-    """Agents that an environment does not list beforehand are *guests*, which are taken on as they appear.
+    """Gives each agent a behaviour and a team. Agents that are not in `possible_agents` get theirs as they appear.
 
     With `rivals`, the agents of an environment that has only one behaviour play against each other.
 
     Attributes:
-        listed: the other agents, by name.
+        listed: the agents of `possible_agents`, by name.
     """
 
     def __init__(self, env: Any, roles: Mapping[str, Role], interpretation: Interpretation, *, rivals: bool) -> None:
-        self._roles, self._interpretation = roles, interpretation
+        self._roles = roles
+        self._interpretation = interpretation
         self.specs: dict[str, BehaviorSpec] = {}
         self._behaviors: list[str] = []  # In order of appearance, which decides their teams.
         self._codecs: dict[str, Codec] = {}
@@ -60,14 +61,16 @@ class AgentMapping:
 
     def member(self, env: Any, agent: Any, number: int) -> Member:
         name = str(agent)
-        behavior, team = self._behavior(name), self._role(name).team
+        behavior = self._behavior(name)
+        team = self._role(name).team
         codec = self._codec(behavior, name, env.observation_space(agent), env.action_space(agent))
         if behavior not in self._behaviors:
             self._behaviors.append(behavior)
         if team is None:
             taken = {role.team for role in self._roles.values()}
             place = number if self._each_alone else self._behaviors.index(behavior)
-            team = next(islice((each for each in count() if each not in taken), place, None))
+            free_teams = (each for each in count() if each not in taken)
+            team = next(islice(free_teams, place, None))
         return Member(number, behavior, team, codec)
 
     def state(self) -> State:
@@ -95,16 +98,18 @@ class AgentMapping:
         return self._codecs.setdefault(behavior, codec)
 
 
-class Guests:
+class UnlistedAgents:
     """One copy's agents that were not listed. One that leaves frees its number, so nothing grows with the episodes."""
 
     def __init__(self, agent_mapping: AgentMapping, env: Any) -> None:
-        self._agent_mapping, self._env = agent_mapping, env
+        self._agent_mapping = agent_mapping
+        self._env = env
         self._present: dict[str, Member] = {}
 
     def member(self, agent: Any) -> Member:
         name = str(agent)
-        if member := self._agent_mapping.listed.get(name) or self._present.get(name):
+        member = self._agent_mapping.listed.get(name) or self._present.get(name)
+        if member:
             return member
         taken = {each.number for each in self._present.values()}
         number = next(each for each in count(len(self._agent_mapping.listed)) if each not in taken)
@@ -121,6 +126,6 @@ class Guests:
         return {name: member.number for name, member in self._present.items()}
 
     def restore(self, numbers: Mapping[str, int]) -> None:
-        """After a replay has brought them back."""
+        """Give the agents their saved numbers, once a replay has recreated them."""
         for name in self._present.keys() & numbers.keys():
             self._present[name] = self._present[name]._replace(number=numbers[name])

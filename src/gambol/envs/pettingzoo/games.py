@@ -1,4 +1,4 @@
-"""One copy of an environment. Both of PettingZoo's interfaces come down to who has finished, and who is to act."""
+"""One interface to parallel and turn-based environments: each step reports who has finished and who is to act."""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -10,11 +10,11 @@ from gambol.core.imports import import_extra
 from gambol.core.spaces import SpaceError
 from gambol.envs.gymnasium.group import unpack
 
-_MOST_DEATHS = 100_000  # In a row, after which the environment is taken to be stuck.
+_MOST_FINISHED = 100_000  # In a row, after which the environment is taken to be stuck.
 
 
 def is_pettingzoo(env: Any) -> bool:
-    """Without importing it, since whoever made such an environment has."""
+    """Does not import PettingZoo, which is already imported if `env` is one of its environments."""
     package = sys.modules.get("pettingzoo")
     return package is not None and isinstance(env, package.AECEnv | package.ParallelEnv)
 
@@ -24,8 +24,9 @@ def registered(name: str) -> Callable[..., Any]:
     package = import_extra("pettingzoo", "pettingzoo", name)
     known = {kind: getattr(package, f"{kind}_registry") for kind in ("parallel", "aec")}
     for kind, registry in known.items():
-        if found := next((each for each in registry if each.replace("_v", "-v") == name.replace("_v", "-v")), None):
-            return partial(package.make, kind, found)
+        for env_id in registry:
+            if env_id.replace("_v", "-v") == name.replace("_v", "-v"):
+                return partial(package.make, kind, env_id)
     raise InputError(f"PettingZoo has no environment {name!r}. {suggest(name, {*known['aec'], *known['parallel']})}")
 
 
@@ -53,18 +54,17 @@ class ParallelGame:
 
     def _reports(self, agents: list[Any], *results: Mapping[Any, Any]) -> list[Report]:
         observations, rewards, terminations, truncations, infos = results
-        staying, reports = set(self.env.agents), []
+        staying = set(self.env.agents)
+        reports = []
         for agent in agents:
             if agent in staying and agent not in observations:
                 raise SpaceError(f"there is no observation for {agent!r}, which is in env.agents")
-            terminated, truncated = bool(terminations.get(agent)), bool(truncations.get(agent))
-            # One that is dropped without a word has been cut short.
-            truncated |= agent not in staying and not terminated
-            reports.append(
-                Report(
-                    agent, observations.get(agent), rewards.get(agent, 0), terminated, truncated, infos.get(agent) or {}
-                )
-            )
+            terminated = bool(terminations.get(agent))
+            truncated = bool(truncations.get(agent))
+            if agent not in staying and not terminated:  # One that is removed without terminating was cut short.
+                truncated = True
+            info = infos.get(agent) or {}
+            reports.append(Report(agent, observations.get(agent), rewards.get(agent, 0), terminated, truncated, info))
         return reports
 
 
@@ -82,8 +82,9 @@ class TurnBasedGame:
         return self._reports()
 
     def _reports(self) -> list[Report]:
-        """Those who have finished take their leave in turn, until one is to move or none is left."""
-        env, reports = self.env, list[Report]()
+        """Step each finished agent with None, as PettingZoo requires, until one is to act or none is left."""
+        env = self.env
+        reports: list[Report] = []
         while env.agents:
             observation, reward, terminated, truncated, info = env.last()
             reports.append(
@@ -91,18 +92,20 @@ class TurnBasedGame:
             )
             if not (terminated or truncated):
                 break
-            if len(reports) > _MOST_DEATHS:
+            if len(reports) > _MOST_FINISHED:
                 raise SpaceError("step(None) must remove a finished agent from env.agents")
             env.step(None)
         return reports
 
 
 def game_of(env: Any) -> ParallelGame | TurnBasedGame:
-    return ParallelGame(env) if isinstance(env, sys.modules["pettingzoo"].ParallelEnv) else TurnBasedGame(env)
+    if isinstance(env, sys.modules["pettingzoo"].ParallelEnv):
+        return ParallelGame(env)
+    return TurnBasedGame(env)
 
 
 class Attributes:
-    """Gymnasium's way to reach through wrappers, which environment parameters go by."""
+    """Gives a PettingZoo environment Gymnasium's `*_wrapper_attr` methods, through which parameters are set."""
 
     def __init__(self, env: Any) -> None:
         self.unwrapped = env.unwrapped

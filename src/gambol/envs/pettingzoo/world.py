@@ -20,7 +20,7 @@ from gambol.envs.gymnasium.infos import InfoReader, as_number
 from gambol.envs.gymnasium.parameters import apply_parameters, check_parameters
 from gambol.envs.gymnasium.settings import GymSettings
 from gambol.envs.gymnasium.world import MAX_REPLAY, named_extras
-from gambol.envs.pettingzoo.agent_mapping import AgentMapping, Guests, Member
+from gambol.envs.pettingzoo.agent_mapping import AgentMapping, Member, UnlistedAgents
 from gambol.envs.pettingzoo.games import Attributes, ParallelGame, Report, TurnBasedGame, game_of
 from gambol.envs.seeding import Seeder, replay_attempts
 
@@ -46,7 +46,7 @@ class _Copy:
 
     game: ParallelGame | TurnBasedGame
     seeder: Seeder
-    guests: Guests
+    unlisted: UnlistedAgents
     episode: int = 0
     samplers: Mapping[str, Sampler] = field(default_factory=dict)
     moves: list[Array] = field(default_factory=list)
@@ -57,17 +57,16 @@ class PettingZooWorld:
     """The agents of one team in one copy are a group. `info["group_reward"]` is what their group earned."""
 
     def __init__(self, envs: Sequence[Any], agent_mapping: AgentMapping, settings: GymSettings) -> None:
-        self._agent_mapping, self._keys, self._infos = agent_mapping, settings.keys, InfoReader(settings.info_keys)
-        self._copies = [
-            _Copy(
-                game,
-                Seeder(game.env, game.reset, every_episode=settings.seed_every_episode),
-                Guests(agent_mapping, game.env),
-            )
-            for game in map(game_of, envs)
-        ]
+        self._agent_mapping = agent_mapping
+        self._keys = settings.keys
+        self._infos = InfoReader(settings.info_keys)
+        self._copies: list[_Copy] = []
+        for game in map(game_of, envs):
+            seeder = Seeder(game.env, game.reset, every_episode=settings.seed_every_episode)
+            self._copies.append(_Copy(game, seeder, UnlistedAgents(agent_mapping, game.env)))
         self.specs = agent_mapping.specs
-        self._seed = self._current = 0
+        self._seed = 0
+        self._current = 0  # The index of the copy that is running.
         self._samplers: dict[str, Sampler] = {}
 
     def _who(self) -> str:
@@ -84,7 +83,8 @@ class PettingZooWorld:
     def reset(self, seed: int) -> Tick:
         self._seed = seed
         with blaming(self._who):
-            for self._current, copy in enumerate(self._copies):  # noqa: B020 (an attribute, for the blame)
+            for index, copy in enumerate(self._copies):
+                self._current = index
                 copy.episode = 0
                 self._begin(copy, self._samplers, copy.seeder.first_reset)
             return self._tick([])
@@ -93,18 +93,24 @@ class PettingZooWorld:
         ended: list[_Row] = []
         with blaming(self._who):
             flat = {name: iter(np.concatenate(each, axis=1, dtype=np.float64)) for name, each in actions.items()}
-            for self._current, copy in enumerate(self._copies):  # noqa: B020
-                ended += self._play(copy, [next(flat[row.member.behavior]) for row in copy.waiting])
+            for index, copy in enumerate(self._copies):
+                self._current = index
+                moves = [next(flat[row.member.behavior]) for row in copy.waiting]
+                ended += self._play(copy, moves)
                 if not copy.waiting:
                     copy.episode += 1
                     self._begin(copy, self._samplers, copy.seeder.next_reset)
-            self._infos.has_stepped |= bool(ended)  # In a game of turns, some agents come late.
+            if ended:  # In a turn-based game, some agents report nothing until well after the first step.
+                self._infos.has_stepped = True
             return self._tick(ended)
 
     def _begin(self, copy: _Copy, samplers: Mapping[str, Sampler], reset: Callable[..., list[Report]]) -> None:
-        seed, copy.samplers, copy.moves = derive_seed(self._seed, self._current, copy.episode), samplers, []
-        copy.guests.clear()
-        self._take(copy, reset(seed, prepare=partial(apply_parameters, Attributes(copy.game.env), samplers, seed)))
+        seed = derive_seed(self._seed, self._current, copy.episode)
+        copy.samplers = samplers
+        copy.moves = []
+        copy.unlisted.clear()
+        prepare = partial(apply_parameters, Attributes(copy.game.env), samplers, seed)
+        self._take(copy, reset(seed, prepare=prepare))
         if not copy.waiting:
             raise SpaceError("reset must leave at least one agent in env.agents")
 
@@ -115,51 +121,60 @@ class PettingZooWorld:
         return self._take(copy, copy.seeder.step(copy.game.step, actions))
 
     def _take(self, copy: _Copy, reports: list[Report]) -> list[_Row]:
-        """Note who waits, and return those who have finished."""
-        earlier, ended, copy.waiting = {row.agent: row for row in copy.waiting}, list[_Row](), []
+        """Set `copy.waiting` to the agents that are to act, and return those that have finished."""
+        earlier = {row.agent: row for row in copy.waiting}
+        ended: list[_Row] = []
+        copy.waiting = []
         for agent, observation, reward, terminated, truncated, info in reports:
-            member, over = copy.guests.member(agent), terminated or truncated
-            if observation is None and over:
-                parts = (
-                    earlier[agent].parts
-                    if agent in earlier
-                    else [np.zeros(each.shape) for each in member.codec.sensors]
-                )
-            else:
+            member = copy.unlisted.member(agent)
+            over = terminated or truncated
+            if observation is not None or not over:
                 parts = [np.array(sensor.pick(observation)) for sensor in member.codec.sensors]
+            elif agent in earlier:
+                parts = earlier[agent].parts
+            else:
+                parts = [np.zeros(sensor.shape) for sensor in member.codec.sensors]
             mask = None if over else self._mask(member.codec, observation, info)
-            numbers = [
-                as_number(reward, "a reward"),
-                *(self._infos.number(info, key) for key in ("group_reward", *self._keys)),
-            ]
-            (ended if over else copy.waiting).append(
-                _Row(self._current, agent, member, parts, mask, numbers, terminated)
-            )
+            numbers = [as_number(reward, "a reward")]
+            numbers += [self._infos.number(info, key) for key in ("group_reward", *self._keys)]
+            row = _Row(self._current, agent, member, parts, mask, numbers, terminated)
+            if over:
+                ended.append(row)
+            else:
+                copy.waiting.append(row)
         for row in ended:
-            copy.guests.leave(row.agent)
+            copy.unlisted.leave(row.agent)
         return ended
 
     def _mask(self, codec: Codec, observation: Any, info: Any) -> Array | None:
         if not codec.spec.actions.choices:
             return None
         given = observation.get(MASK_KEY) if isinstance(observation, Mapping) else None
-        mask = self._infos.mask(info, codec) if given is None else codec.encode_mask(given)
+        if given is not None:
+            return codec.encode_mask(given).copy()
+        mask = self._infos.mask(info, codec)
         return None if mask is None else mask.copy()
 
     def _tick(self, ended: list[_Row]) -> Tick:
-        sorted_rows: defaultdict[str, tuple[list[_Row], list[_Row]]] = defaultdict(lambda: ([], []))
-        for kind, rows in enumerate((ended, (row for copy in self._copies for row in copy.waiting))):
-            for row in rows:
-                sorted_rows[row.member.behavior][kind].append(row)
-        return {
-            name: Steps(self._rows(name, over, ending=True), self._rows(name, waiting, ending=False))
-            for name, (over, waiting) in sorted_rows.items()
-        }
+        ended_rows: defaultdict[str, list[_Row]] = defaultdict(list)
+        waiting_rows: defaultdict[str, list[_Row]] = defaultdict(list)
+        for row in ended:
+            ended_rows[row.member.behavior].append(row)
+        for copy in self._copies:
+            for row in copy.waiting:
+                waiting_rows[row.member.behavior].append(row)
+        tick = {}
+        for name in ended_rows | waiting_rows:
+            over = self._rows(name, ended_rows[name], ending=True)
+            deciding = self._rows(name, waiting_rows[name], ending=False)
+            tick[name] = Steps(over, deciding)
+        return tick
 
     def _rows(self, behavior: str, rows: list[_Row], *, ending: bool) -> Rows:
         if not rows:
             return Rows.empty(self.specs[behavior])
-        codec, numbers = rows[0].member.codec, np.array([row.numbers for row in rows])
+        codec = rows[0].member.codec
+        numbers = np.array([row.numbers for row in rows])
         copies, agents, teams = np.array([(row.copy, row.member.number, row.member.team) for row in rows], np.int64).T
         parts = zip(*(row.parts for row in rows), strict=True)
         result = Rows(
@@ -174,11 +189,11 @@ class PettingZooWorld:
             result.group_reward = np.nan_to_num(numbers[:, 1], posinf=np.inf, neginf=-np.inf).astype(np.float32)
         if ending:
             result.truncated = np.array([not row.terminated for row in rows])
-        elif any(row.mask is not None for row in rows):
+            return result
+        if any(row.mask is not None for row in rows):
             everything = np.ones(codec.spec.actions.choices, bool)
             result.mask = np.array([everything if row.mask is None else row.mask for row in rows])
-        if not ending:
-            result.mask = codec.observed_mask(result.observations, result.mask)
+        result.mask = codec.observed_mask(result.observations, result.mask)
         return result
 
     def _seen(self) -> list[Array]:
@@ -191,11 +206,12 @@ class PettingZooWorld:
                 "samplers": each.samplers,
                 "moves": np.concatenate([np.zeros(0), *each.moves]),
                 "origin": each.seeder.origin,
-                "guests": each.guests.state(),
+                "guests": each.unlisted.state(),
             }
             for each in self._copies
         ]
         expected = np.concatenate([part.ravel() for part in self._seen()])
+        # Checkpoints store the agent mapping under "roster", and each copy's unlisted agents under "guests".
         return {"seed": self._seed, "copies": copies, "roster": self._agent_mapping.state(), "expected": expected}
 
     def restore(self, state: State) -> bool:
@@ -206,10 +222,14 @@ class PettingZooWorld:
         return any(self._replay(state, seconds) for seconds in attempts)
 
     def _replay(self, state: State, seconds: float) -> bool:
-        deadline = time.monotonic() + seconds if seconds else 0.0
+        deadline = 0.0
+        if seconds:
+            deadline = time.monotonic() + seconds
         with blaming(self._who):
-            for self._current, (copy, saved) in enumerate(zip(self._copies, state["copies"], strict=True)):  # noqa: B020
-                copy.episode, numbers = saved["episode"], saved["moves"]
+            for index, (copy, saved) in enumerate(zip(self._copies, state["copies"], strict=True)):
+                self._current = index
+                copy.episode = saved["episode"]
+                numbers = saved["moves"]
                 reset = partial(copy.seeder.reset_again, origin=saved["origin"], deadline=deadline)
                 self._begin(copy, samplers_from(saved["samplers"]), reset)
                 while len(numbers):
@@ -218,7 +238,7 @@ class PettingZooWorld:
                         return False
                     *moves, numbers = np.split(numbers, np.cumsum(sizes))
                     self._play(copy, moves)
-                copy.guests.restore(saved["guests"])
+                copy.unlisted.restore(saved["guests"])
         seen = self._seen()
         return bool(seen) and np.array_equal(state["expected"], np.concatenate([part.ravel() for part in seen]))
 

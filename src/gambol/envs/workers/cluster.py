@@ -14,7 +14,7 @@ from typing import Any
 from gambol.core.errors import GambolError, InputError
 from gambol.core.imports import import_extra
 from gambol.envs.env_errors import EnvCrashed
-from gambol.envs.workers import socket_link as line
+from gambol.envs.workers import socket_link
 from gambol.envs.workers.packing import unpacked
 from gambol.envs.workers.worker_pool import hung
 
@@ -29,7 +29,7 @@ def _ray() -> Any:
 
 
 def _require_listener(address: str) -> None:
-    """Ray itself would try for minutes."""
+    """Fail quickly if nothing listens at the address. Ray itself would retry for minutes."""
     host, _, port = address.removeprefix("ray://").rpartition(":")
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
@@ -51,11 +51,16 @@ def joined(address: str, *, upload: bool, leave_out: Sequence[str] = ()) -> Iter
     if ray.is_initialized():  # By the user's own program.
         yield ray
         return
-    options: dict[str, Any] = {"include_dashboard": False} if address == LOCAL else {}
+    options: dict[str, Any] = {}
+    if address == LOCAL:
+        options["include_dashboard"] = False
     if upload and address != LOCAL:
-        here, folders = Path.cwd().resolve(), [Path(each).expanduser().resolve() for each in leave_out]
-        inside = (f"/{each.relative_to(here).as_posix()}" for each in folders if here in each.parents)
-        excluded = [".git", ".venv", "__pycache__", *inside]
+        here = Path.cwd().resolve()
+        excluded = [".git", ".venv", "__pycache__"]
+        for each in leave_out:
+            folder = Path(each).expanduser().resolve()
+            if here in folder.parents:
+                excluded.append(f"/{folder.relative_to(here).as_posix()}")
         options["runtime_env"] = {"working_dir": str(Path.cwd()), "excludes": excluded}
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
@@ -99,13 +104,13 @@ class _Host:
             return pickle.dumps(error)
 
     def listen(self) -> tuple[str, int]:
-        self._listener = line.listen(_ray().util.get_node_ip_address())
+        self._listener = socket_link.listen(_ray().util.get_node_ip_address())
         host, port, *_ = self._listener.getsockname()
         return host, port
 
     def serve(self, token: bytes) -> None:
-        """Take calls on a line of its own, until the trainer hangs up."""
-        if connection := line.accept(self._listener, token):
+        """Answer commands over a direct socket connection, until the trainer closes it."""
+        if connection := socket_link.accept(self._listener, token):
             with contextlib.suppress(EOFError, OSError), connection:
                 while True:
                     connection.send_bytes(self.call(connection.recv_bytes()))
@@ -118,48 +123,54 @@ class _Host:
 
 class RayWorker:
     def __init__(self, who: str, actor: Any, maker: bytes, arguments: tuple[Any, ...]) -> None:
-        self._ray, self._who, self._actor, self._opening = _ray(), who, actor, (maker, arguments)
-        self._line: Connection | None = None
+        self._ray = _ray()
+        self._who = who
+        self._actor = actor
+        self._opening = (maker, arguments)
+        self._connection: Connection | None = None
         self.start()
 
     def start(self) -> None:
-        self._hang_up()
+        self._disconnect()
         # Retried until Ray has the actor running, on whichever node.
         self._answer = self._actor.open.options(max_task_retries=-1).remote(*self._opening)
         self._greeted = False
 
-    def _dial(self, timeout: float) -> None:
-        """If that fails, commands go through Ray."""
-        self._greeted, token = True, secrets.token_bytes(line.TOKEN_BYTES)
+    def _connect(self, timeout: float) -> None:
+        """Open a direct connection to the actor. If that fails, commands go through Ray."""
+        self._greeted = True
+        token = secrets.token_bytes(socket_link.TOKEN_BYTES)
         address = self._ray.get(self._actor.listen.remote(), timeout=timeout)
         self._actor.serve.remote(token)
-        self._line = line.dial(address, token)
+        self._connection = socket_link.dial(address, token)
 
-    def _hang_up(self) -> None:
-        if self._line:
-            self._line.close()
-        self._line = None
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
 
     def send(self, *command: Any) -> None:
         if not command:
-            self._hang_up()
+            self._disconnect()
             self._answer = self._actor.close.remote()
-        elif self._line:
+        elif self._connection:
             with contextlib.suppress(OSError):  # A lost worker is found out when its answer is due.
-                self._line.send_bytes(pickle.dumps(command))
+                self._connection.send_bytes(pickle.dumps(command))
         else:
             self._answer = self._actor.call.remote(pickle.dumps(command))
 
     def receive(self, timeout: float) -> Any:
         errors = self._ray.exceptions
         try:
-            if self._line and not self._line.poll(timeout):
+            if not self._connection:
+                data = self._ray.get(self._answer, timeout=timeout)
+            elif self._connection.poll(timeout):
+                data = self._connection.recv_bytes()
+            else:
                 raise TimeoutError
-            answer = pickle.loads(
-                self._line.recv_bytes() if self._line else self._ray.get(self._answer, timeout=timeout)
-            )
+            answer = pickle.loads(data)
             if not (self._greeted or isinstance(answer, GambolError)):
-                self._dial(timeout)
+                self._connect(timeout)
         except (TimeoutError, errors.GetTimeoutError):
             self._ray.kill(self._actor, no_restart=False)
             raise hung(self._who, timeout) from None
@@ -171,13 +182,13 @@ class RayWorker:
         return answer
 
     def stop(self, patience: float) -> None:
-        self._hang_up()
+        self._disconnect()
         self._ray.wait([self._answer], timeout=patience)
         self._ray.kill(self._actor)
 
 
 class Actors:
-    """They reserve no CPU, so that those of a lost node always find room on the others."""
+    """Makes workers that are Ray actors. They reserve no CPU, so those of a lost node always fit on the others."""
 
     shares_memory = False
 

@@ -19,7 +19,7 @@ _REGISTRIES = (("gymnasium", "registry"), ("pettingzoo", "aec_registry"), ("pett
 
 
 def _registrations() -> list[tuple[str, str, str, bytes]]:
-    """Each is packed by itself, so that one which cannot travel hinders only a worker that asks for it."""
+    """Each is pickled separately, so that one which cannot be pickled affects only a worker that needs it."""
     found = []
     for package, registry in _REGISTRIES:
         for name, spec in getattr(sys.modules.get(package), registry, {}).items():

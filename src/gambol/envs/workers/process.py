@@ -25,7 +25,7 @@ def leave_if_worker() -> None:
 
 
 def ignore_signals() -> None:
-    """They often go to the whole process group, and the parent needs its children until it has saved."""
+    """Ignore stop signals. They often go to the whole process group, and the parent needs its workers to save."""
     for name in ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
@@ -52,7 +52,8 @@ def _work(pipe: Connection, maker: bytes, *arguments: Any) -> None:
 
 class ProcessWorker:
     def __init__(self, who: str, maker: bytes, *arguments: Any) -> None:
-        self._who, self._arguments = who, (maker, *arguments)
+        self._who = who
+        self._arguments = (maker, *arguments)
         self._launch()
 
     def _launch(self) -> None:
@@ -95,6 +96,8 @@ class ProcessWorker:
 
 
 class Processes:
+    """Makes workers that are processes on this machine."""
+
     shares_memory = True
 
     def __call__(self, who: str, maker: bytes, *arguments: Any) -> ProcessWorker:

@@ -16,7 +16,8 @@ class RestartBudget:
 
     def spend(self, worker: int) -> str | None:
         """Use up one restart, or else say why there is none."""
-        times, now = self._times[worker], time.monotonic()
+        times = self._times[worker]
+        now = time.monotonic()
         if self.lifetime is not None and len(times) >= self.lifetime:
             return f"It has used all {self.lifetime} of its restarts (env.max_restarts)."
         if self.burst is not None and sum(now - then < self.period for then in times) >= self.burst:

@@ -22,11 +22,16 @@ _Answer = tuple[Tick, dict[str, BehaviorSpec], list[Statistic]]
 
 
 class _Shard:
-    """The worker's side. It moves its ids out of the other shards' way."""
+    """Runs one world in a worker, and offsets its ids so that they differ from the other shards'."""
 
     def __init__(self, open_world: Callable[[], World], index: int) -> None:
-        self._world, self._index, self._told = open_world(), index, set[str]()
-        self._news = self._world.news if isinstance(self._world, Reporting) else lambda: News([], False)
+        self._world = open_world()
+        self._index = index
+        self._specs_sent: set[str] = set()
+        # Looked up once, since `isinstance` is slow for a protocol.
+        self._news: Callable[[], News] = lambda: News([], False)
+        if isinstance(self._world, Reporting):
+            self._news = self._world.news
         self.close = self._world.close
 
     def greeting(self) -> dict[str, BehaviorSpec]:
@@ -46,12 +51,16 @@ class _Shard:
         offset = self._index * IDS_PER_WORKER
 
         def moved(rows: Rows) -> Rows:
-            group = None if rows.group is None else np.where(rows.group, rows.group + offset, 0)
+            group = rows.group
+            if group is not None:
+                group = np.where(group, group + offset, 0)  # 0 means no group.
             return replace(rows, ids=rows.ids + offset, group=group)
 
-        new = {name: spec for name, spec in self._world.specs.items() if name not in self._told}
-        self._told.update(new)
-        statistics = [each for each in self._news().statistics if each.aggregation != "latest" or not self._index]
+        new = {name: spec for name, spec in self._world.specs.items() if name not in self._specs_sent}
+        self._specs_sent.update(new)
+        statistics = self._news().statistics
+        if self._index:  # "Latest" would flicker between shards, so only the first one's counts.
+            statistics = [each for each in statistics if each.aggregation != "latest"]
         tick = {name: Steps(moved(each.ended), moved(each.deciding), each.lost + offset) for name, each in tick.items()}
         return tick, new, statistics
 
@@ -82,7 +91,8 @@ class ShardedWorld:
         consecutive_seeds: bool = False,
     ) -> None:
         self.specs: dict[str, BehaviorSpec] = {}
-        self._worker_pool, self._consecutive = WorkerPool(worker_settings, self._briefing), consecutive_seeds
+        self._worker_pool = WorkerPool(worker_settings, self._restart_commands)
+        self._consecutive = consecutive_seeds
         self._parameters: Mapping[str, Sampler] = {}
         self._seed = self._restarts = 0
         self._asking: list[dict[str, int]] = [{} for _ in openers]
@@ -91,21 +101,20 @@ class ShardedWorld:
         self._fresh: dict[int, _Answer] = {}  # From workers that were replaced between two ticks.
         try:
             for index, opener in enumerate(openers):
-                self._worker_pool.workers.append(
-                    worker_settings.hire(f"Worker {index}", packed(name, partial(_Shard, opener, index)))
-                )
+                served = packed(name, partial(_Shard, opener, index))
+                self._worker_pool.workers.append(worker_settings.factory(f"Worker {index}", served))
             for specs in self._worker_pool.greetings():
-                self._meet(specs)
+                self._add_specs(specs)
         except BaseException:
             self.close()
             raise
 
-    def _meet(self, specs: Mapping[str, BehaviorSpec]) -> None:
+    def _add_specs(self, specs: Mapping[str, BehaviorSpec]) -> None:
         for name, spec in specs.items():
             if not self.specs.setdefault(name, spec).fits(spec):
                 raise WorldError(f"Behavior {name!r} has {spec} in one worker, and {self.specs[name]} in another.")
 
-    def _briefing(self, index: int) -> list[Command]:
+    def _restart_commands(self, index: int) -> list[Command]:
         self._restarts += 1
         return [("set_parameters", self._parameters), ("reset", derive_seed(self._seed, "restart", self._restarts))]
 
@@ -119,12 +128,15 @@ class ShardedWorld:
         self._ask_between_ticks([("set_parameters", self._parameters)] * len(self._open))
 
     def reset(self, seed: int) -> Tick:
-        self._seed, self._fresh = seed, {}
+        self._seed = seed
+        self._fresh = {}
         for agents in self._open:
             agents.clear()
-        seeds = [
-            seed + each if self._consecutive else derive_seed(seed, "shard", each) for each in range(len(self._open))
-        ]
+        indexes = range(len(self._open))
+        if self._consecutive:
+            seeds = [seed + index for index in indexes]
+        else:
+            seeds = [derive_seed(seed, "shard", index) for index in indexes]
         return self._join(self._worker_pool.ask([("reset", each) for each in seeds]))
 
     def step(self, actions: Mapping[str, Actions]) -> Tick:
@@ -133,9 +145,13 @@ class ShardedWorld:
         for index, asking in enumerate(self._asking):
             own = {}
             for name, count in asking.items():
-                own[name] = Actions(*(part[used[name] : used[name] + count] for part in actions[name]))
+                rows = slice(used[name], used[name] + count)
+                own[name] = Actions(actions[name].continuous[rows], actions[name].discrete[rows])
                 used[name] += count
-            commands.append(("greeting",) if index in self._fresh else ("step", own))
+            if index in self._fresh:  # It has only just been reset, so it gets a command that changes nothing.
+                commands.append(("greeting",))
+            else:
+                commands.append(("step", own))
         answers = self._worker_pool.ask(commands)
         for index in self._fresh.keys() - {*self._worker_pool.replaced}:
             answers[index] = self._fresh[index]
@@ -145,12 +161,12 @@ class ShardedWorld:
         parts: defaultdict[str, list[Steps]] = defaultdict(list)
         for index in sorted({*self._worker_pool.replaced, *self._fresh}):
             for name, agents in self._open[index].items():
-                nobody = Rows.empty(self.specs[name])
-                parts[name].append(Steps(nobody, nobody, np.array(sorted(agents), np.int64)))
+                no_rows = Rows.empty(self.specs[name])
+                parts[name].append(Steps(no_rows, no_rows, np.array(sorted(agents), np.int64)))
             self._open[index].clear()
         self._fresh = {}
         for index, (tick, specs, statistics) in enumerate(answers):
-            self._meet(specs)
+            self._add_specs(specs)
             self._statistics += statistics
             self._asking[index] = {name: len(steps.deciding) for name, steps in tick.items() if len(steps.deciding)}
             for name, steps in tick.items():
@@ -176,8 +192,12 @@ class ShardedWorld:
         shards = state.get("shards", ())
         if len(shards) != len(self._open) or not all(self._ask_between_ticks([("restore", each) for each in shards])):
             return False
-        self._open = [defaultdict(set, {name: {*ids.tolist()} for name, ids in each.items()}) for each in state["open"]]
-        self._asking, (self._seed, self._restarts) = state["asking"], state["counts"]
+        self._open = []
+        for saved in state["open"]:
+            agents = {name: set(ids.tolist()) for name, ids in saved.items()}
+            self._open.append(defaultdict(set, agents))
+        self._asking = state["asking"]
+        self._seed, self._restarts = state["counts"]
         return True
 
     def close(self) -> None:

@@ -19,13 +19,16 @@ Command = tuple[Any, ...]  # A method's name, then its arguments.
 
 
 class Worker(Protocol):
-    """The trainer's end of an object that lives elsewhere, and has `greeting` and `close` among its methods."""
+    """A handle on an object in another process.
+
+    The object must have `close`, and `greeting`, whose result it sends as soon as it has been made.
+    """
 
     def start(self) -> None:
         """Make the object afresh. The first answer is its greeting."""
 
     def send(self, *command: Any) -> None:
-        """With no command, tell it to leave."""
+        """Call a method of the object. With no command, tell the worker to exit."""
 
     def receive(self, timeout: float) -> Any:
         """Raises `EnvCrashed` if the worker died, hung or raised."""
@@ -34,7 +37,7 @@ class Worker(Protocol):
 
 
 class WorkerFactory(Protocol):
-    """Where workers run. `shares_memory` says that a block of it can be among their arguments."""
+    """Starts workers. `shares_memory` says that a block of shared memory can be among their arguments."""
 
     shares_memory: bool
 
@@ -46,14 +49,14 @@ class WorkerFactory(Protocol):
 class WorkerSettings:
     """`max_restarts` is for each worker, and None is no limit."""
 
-    hire: WorkerFactory
+    factory: WorkerFactory
     workers: int
     timeout: float = 60.0
     max_restarts: int | None = 10
 
 
 def shares(count: int, workers: int) -> list[range]:
-    """Of `count` copies, as even as can be."""
+    """Split `count` copies between the workers, as evenly as possible."""
     if workers > count:
         raise InputError(f"There are {workers} workers for {count} environments. Raise --num-envs to match.")
     size, more = divmod(count, workers)
@@ -65,14 +68,12 @@ def hung(who: str, timeout: float) -> EnvCrashed:
 
 
 class WorkerPool:
-    """`briefing` gives the commands that bring a new worker up to where it can go on."""
+    """`restart_commands` gives, for a worker's index, the commands that prepare its replacement to carry on."""
 
-    def __init__(self, worker_settings: WorkerSettings, briefing: Callable[[int], Sequence[Command]]) -> None:
-        self.timeout, self._budget, self._briefing = (
-            worker_settings.timeout,
-            RestartBudget(worker_settings.max_restarts),
-            briefing,
-        )
+    def __init__(self, worker_settings: WorkerSettings, restart_commands: Callable[[int], Sequence[Command]]) -> None:
+        self.timeout = worker_settings.timeout
+        self._budget = RestartBudget(worker_settings.max_restarts)
+        self._restart_commands = restart_commands
         self.workers: list[Worker] = []
         self.replaced: list[int] = []
 
@@ -87,10 +88,11 @@ class WorkerPool:
         return self.workers[0].receive(self.timeout)
 
     def ask(self, commands: Sequence[Command], more_time: float = 0.0) -> list[Any]:
-        """Each worker's answer to its command or, for those then listed in `replaced`, to the end of its briefing."""
+        """Each worker's answer. One that fails is listed in `replaced`, and answers its last restart command."""
         for worker, command in zip(self.workers, commands, strict=True):
             worker.send(*command)
-        answers, self.replaced = [], []
+        answers = []
+        self.replaced = []
         for index, worker in enumerate(self.workers):
             try:
                 answers.append(worker.receive(self.timeout + more_time))
@@ -109,7 +111,7 @@ class WorkerPool:
             worker.start()
             try:
                 answer = self._greet(worker)
-                for command in self._briefing(index):
+                for command in self._restart_commands(index):
                     worker.send(*command)
                     answer = worker.receive(self.timeout)
             except EnvCrashed as error:
