@@ -16,6 +16,7 @@ class REINFORCE(OnPolicy):
     class Settings(OnPolicy.Settings):
         baseline_weight: NonNegative = setting(0.5, "Weight of the baseline's squared error.")
 
+    settings: Settings
     defaults = {
         "learner": {
             "buffer_size": 1000,

@@ -16,10 +16,11 @@ class SmoothPPO(PPO):
     class Settings(PPO.Settings):
         smoothness: NonNegative = setting(0.1, "Weight of the squared change in the action's mean.")
 
+    settings: Settings
     actions = "continuous"
 
     def loss(self, batch: Batch) -> Tensor:
-        change = self.actor(batch.next_inputs).mean - self.actor(batch.inputs).mean
+        change: Tensor = self.actor(batch.next_inputs).mean - self.actor(batch.inputs).mean
         roughness = change.square().sum(1).mean()
         self.log("Losses/Roughness", roughness)
         return super().loss(batch) + self.settings.smoothness * roughness

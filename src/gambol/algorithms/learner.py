@@ -34,7 +34,7 @@ class Learner(ABC):
         midway: an update was cut short and could not be undone, so the state must not be saved.
     """
 
-    Settings = LearnerConfig
+    Settings: TypeAlias = LearnerConfig
     defaults: ClassVar[dict[str, Any]] = {}
     actions: ClassVar[Literal["any", "continuous", "discrete"]] = "any"
     midway = False

@@ -64,7 +64,7 @@ class Engine(ABC):
         external: its simulators are programs of their own, which are slow to start and send no picture.
     """
 
-    Settings = EngineConfig
+    Settings: TypeAlias = EngineConfig
     external: ClassVar[bool] = False
 
     def __init__(self, config: Config, options: OpenOptions) -> None:

@@ -1,5 +1,7 @@
 """Curiosity (Pathak et al. 2017): a reward for failing to predict the next state's encoding."""
 
+from typing import TypeAlias
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -37,7 +39,7 @@ def curiosity_loss(forward: Tensor, inverse: Tensor) -> Tensor:
 
 class Curiosity(PredictionError):
     settings: CuriosityConfig
-    Settings = CuriosityConfig
+    Settings: TypeAlias = CuriosityConfig
 
     def __init__(self, setup: SignalSetup) -> None:
         super().__init__(setup)

@@ -1,5 +1,7 @@
 """The world's own reward."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from gambol.buffers.episodes import Tracked, Turn
@@ -18,7 +20,7 @@ class Extrinsic(RewardSignal):
     """The agent's reward plus its group's."""
 
     settings: ExtrinsicConfig
-    Settings = ExtrinsicConfig
+    Settings: TypeAlias = ExtrinsicConfig
 
     def __init__(self, setup: SignalSetup) -> None:
         super().__init__(setup)

@@ -4,6 +4,7 @@ D is a discriminator's belief that a step is the expert's: the sigmoid of its lo
 """
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -61,7 +62,7 @@ def as_transitions(data: Demonstrations) -> Transitions:
 
 class Gail(RewardSignal):
     settings: GailConfig
-    Settings = GailConfig
+    Settings: TypeAlias = GailConfig
 
     def __init__(self, setup: SignalSetup) -> None:
         super().__init__(setup)

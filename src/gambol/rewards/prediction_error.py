@@ -1,5 +1,7 @@
 """What curiosity and RND share: a reward that is the error of networks which learn as the policy does."""
 
+from typing import TypeAlias
+
 import numpy as np
 from torch import Tensor
 
@@ -14,7 +16,7 @@ _LARGEST_NORMALIZED = 10.0
 
 class PredictionError(RewardSignal):
     settings: IntrinsicConfig
-    Settings = IntrinsicConfig
+    Settings: TypeAlias = IntrinsicConfig
     endless = True
 
     def __init__(self, setup: SignalSetup) -> None:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from torch import Tensor
@@ -82,7 +82,7 @@ class RewardSignal(Extensible):
         rng: a generator of its own, which checkpoints keep.
     """
 
-    Settings = SignalConfig
+    Settings: TypeAlias = SignalConfig
     endless = False
 
     def __init__(self, setup: SignalSetup) -> None:

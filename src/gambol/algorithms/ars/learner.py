@@ -6,6 +6,7 @@ the only copy of the search's position.
 """
 
 import logging
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -35,7 +36,7 @@ _KEPT_OBSERVATIONS = 256  # Observations kept, to see whether the policy respond
 class Ars(Learner):
     """Episodes go by ticket. Ticket t plays direction t // (2 * episodes), forwards if t is even."""
 
-    Settings = ArsConfig
+    Settings: TypeAlias = ArsConfig
 
     @classmethod
     def create(cls, setup: LearnerSetup) -> "Ars":

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -32,7 +33,7 @@ _SMALLEST_PASS = 2000  # Steps. A tiny recording is gone over several times betw
 class Imitator(Learner):
     """What it does itself teaches it nothing."""
 
-    Settings = BcConfig
+    Settings: TypeAlias = BcConfig
 
     @classmethod
     def create(cls, setup: LearnerSetup) -> "Imitator":

@@ -3,6 +3,8 @@
 The policy's logits are its values.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -28,7 +30,7 @@ class Dqn(OffPolicy):
     """Deep Q-learning, with the double, dueling and quantile extensions. Extend `loss` to add a term."""
 
     settings: DqnConfig
-    Settings = DqnConfig
+    Settings: TypeAlias = DqnConfig
     defaults = dict(DQN.defaults)
     actions = "discrete"
 

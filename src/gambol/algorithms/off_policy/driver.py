@@ -2,6 +2,7 @@
 
 import logging
 from abc import abstractmethod
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -43,7 +44,7 @@ class OffPolicy(Driver):
         updates: how many there have been, the one in hand included.
     """
 
-    Settings = OffPolicyConfig
+    Settings: TypeAlias = OffPolicyConfig
     _by_hand = False  # `update` computes its own gradients.
     _needs_autograd = True  # For some part of a network, even so.
 

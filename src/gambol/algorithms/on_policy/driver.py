@@ -1,6 +1,7 @@
 """The on-policy driver: gather a rollout, estimate advantages, and descend a subclass's loss on its minibatches."""
 
 from abc import abstractmethod
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -34,7 +35,7 @@ from gambol.rewards.signal_set import title_of
 class OnPolicy(Driver):
     """Subclass it, and write `loss`. One optimiser trains the actor, the critic and any networks from `build`."""
 
-    Settings = OnPolicyConfig
+    Settings: TypeAlias = OnPolicyConfig
     _needs_autograd = True
 
     def __init__(self, setup: LearnerSetup) -> None:

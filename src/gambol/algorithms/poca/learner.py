@@ -1,5 +1,7 @@
 """MA-POCA, as autograd differentiates it: PPO with a critic that values whole groups."""
 
+from typing import TypeAlias
+
 import numpy as np
 from torch import Tensor
 
@@ -13,7 +15,7 @@ from gambol.algorithms.ppo.objective import value_error
 
 class Poca(Ppo):
     settings: PocaConfig
-    Settings = PocaConfig
+    Settings: TypeAlias = PocaConfig
     _estimator: GroupValues
 
     def _make_estimator(self, rng: np.random.Generator) -> GroupValues:

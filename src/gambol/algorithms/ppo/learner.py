@@ -1,5 +1,7 @@
 """PPO, as autograd differentiates it. This is the definition, which `fast` is held to."""
 
+from typing import TypeAlias
+
 import torch
 from torch import Tensor
 
@@ -17,7 +19,7 @@ class Ppo(OnPolicy):
     """Proximal policy optimisation. Extend `loss` to add a term."""
 
     settings: PpoConfig
-    Settings = PpoConfig
+    Settings: TypeAlias = PpoConfig
 
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)

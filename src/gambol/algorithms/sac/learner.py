@@ -3,7 +3,7 @@
 This is the definition, which `fast` is held to. The letters in shapes are those of `objective`.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -48,7 +48,7 @@ class ActorCritic(OffPolicy):
     """Soft actor-critic and its relatives. Extend `critic_loss` or `actor_loss` to add a term."""
 
     settings: ActorCriticConfig
-    Settings = ActorCriticConfig
+    Settings: TypeAlias = ActorCriticConfig
     defaults = dict(SAC.defaults)
 
     def __init__(self, setup: LearnerSetup) -> None:
