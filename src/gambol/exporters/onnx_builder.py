@@ -52,7 +52,7 @@ class GraphBuilder:
 
     def below(self, x: str, limit: float) -> str:
         """1 where x is less than the limit, and 0 elsewhere."""
-        return self.op("Trainers", self.scalar("Less", x, limit), to=TensorProto.FLOAT)
+        return self.op("Cast", self.scalar("Less", x, limit), to=TensorProto.FLOAT)
 
     def embed(self, model: onnx.ModelProto, inputs: Mapping[str, str], width: int) -> str:
         """The [batch, width] output of another model, given the value for each of its inputs."""

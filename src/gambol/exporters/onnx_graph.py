@@ -97,7 +97,7 @@ def _as_input(graph: GraphBuilder, view: View, continuous: str | None, chosen: l
             graph.op("Div", graph.op("Sub", continuous, graph.constant(scale.offset)), graph.constant(scale.divisor))
         )
     for choice, size in zip(chosen, view.spec.actions.branches, strict=True):
-        gaps = graph.op("Sub", graph.op("Trainers", choice, to=TensorProto.FLOAT), graph.constant([np.arange(size)]))
+        gaps = graph.op("Sub", graph.op("Cast", choice, to=TensorProto.FLOAT), graph.constant([np.arange(size)]))
         parts.append(graph.below(graph.op("Mul", gaps, gaps), 0.5))
     return graph.concat(parts)
 
