@@ -1,6 +1,7 @@
 import codecs
 import json
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,23 @@ def test_files_as_people_save_them_read_like_a_clean_one(check, saved):
 
 
 @pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        *product(["cp1252", "utf-8", "utf-16-le", "utf-16-be"], ["xö", "café", "Größe", "“€5”"]),
+        *product(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"], ["学習率", "🚀", "a\xa0b", "±§→═" * 20]),
+    ],
+)
+def test_a_short_file_keeps_its_characters_in_every_encoding(encoding, name):
+    Path("c.yaml").write_bytes(f"id: {name}".encode(encoding))
+    assert read_yaml(Path("c.yaml")).data == {"id": name}
+
+
+def test_a_comment_in_another_code_page_is_skipped():
+    Path("c.yaml").write_bytes("seed: 1  # 設定、テスト".encode("cp932"))
+    assert read_yaml(Path("c.yaml")).data == {"seed": 1}
+
+
+@pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("steps: 1\nlearner:\n  learning_rat: 1", ["c.yaml, line 3", "'learner.learning_rat'", "'learning_rate'?"]),
@@ -67,6 +85,7 @@ def test_files_as_people_save_them_read_like_a_clean_one(check, saved):
         ("", ["is empty"]),
         ("- 1", ["key: value"]),
         (b"\x89PNG\x00\x01", ["not a text file"]),
+        (b"\x00\x01\x02", ["not a text file"]),
     ],
 )
 def test_mistakes_name_the_place_and_the_cure(check, text, expected):

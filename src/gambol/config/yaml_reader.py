@@ -4,12 +4,12 @@ Values are built straight from the parser's events. That makes the limits hold b
 and means that a tag can never construct an object.
 """
 
-import codecs
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+import charset_normalizer
 import yaml
 
 from gambol.core.errors import InputError, nearest
@@ -19,6 +19,13 @@ MAX_VALUES = 50_000
 MAX_DEPTH = 32
 
 KeyPath: TypeAlias = tuple[str | int, ...]
+
+# UTF-16 and UTF-32 are tried only after a BOM. cp1256 defines the five bytes that cp1252 does not, so a comment in any
+# other code page can still be skipped.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1256"]
+# Without a BOM, the position of the first zero byte gives the byte order (YAML 1.2, section 5.2).
+_ENCODINGS_BY_FIRST_ZERO = {0: ["utf_16_be", "utf_32"], 1: ["utf_16_le"]}
+_NOT_TEXT = "{} is not a text file. Save the config as plain text, in UTF-8."
 
 _INTEGER = re.compile(r"[-+]?\d[\d_]{0,40}", re.ASCII)
 _FLOAT = re.compile(r"[-+]?(\d[\d_]*(\.[\d_]*)?|\.\d[\d_]*)([eE][-+]?\d+)?", re.ASCII)
@@ -50,24 +57,19 @@ def read_yaml(path: Path, *, repeats: bool = False) -> Document:
         raise InputError(f"Cannot read the config {path}: {error.strerror}. Give a YAML file.") from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of 1 MiB for a config. Is it the right file?")
-    return parse_yaml(_decode(raw), str(path), repeats=repeats)
+    return parse_yaml(_decode(raw, path), str(path), repeats=repeats)
 
 
-def _decode(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in raw[:2]:
-        encoding = "utf-16-le" if raw[0] else "utf-16-be"
-    else:
-        encoding = "utf-8-sig"
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")  # What Windows editors call ANSI.
+def _decode(raw: bytes, path: Path) -> str:
+    encodings = _ENCODINGS_BY_FIRST_ZERO.get(raw.find(0), _ENCODINGS)
+    # A config is too short for statistics. With no sample to score, the first encoding that fits is taken.
+    decoded = charset_normalizer.from_bytes(
+        raw, cp_isolation=encodings, steps=1, chunk_size=0, preemptive_behaviour=False
+    ).best()
+    if decoded is None:
+        raise InputError(_NOT_TEXT.format(path))
     # Text pasted from a web page is indented with no-break spaces.
-    return re.sub("(?m)^[ \xa0]+|(?<=:)\xa0", lambda match: " " * len(match[0]), text)
+    return re.sub("(?m)^[ \xa0]+|(?<=:)\xa0", lambda match: " " * len(match[0]), str(decoded))
 
 
 def parse_yaml(text: str, source: str, *, repeats: bool = False) -> Document:
@@ -80,7 +82,7 @@ def parse_yaml(text: str, source: str, *, repeats: bool = False) -> Document:
         cure = "Indent with spaces, not tabs." if tab else "Check the indentation, colons and quotes there."
         raise InputError(f"{source}, line {line + 1}: not valid YAML ({error.problem}). {cure}") from None
     except (yaml.YAMLError, UnicodeError):
-        raise InputError(f"{source} is not a text file. Save the config as plain text, in UTF-8.") from None
+        raise InputError(_NOT_TEXT.format(source)) from None
     if not repeats:
         require_no_repeats(document.repeats)
     return document
@@ -95,7 +97,11 @@ def dump_yaml(data: Any) -> str:
     class Dumper(yaml.SafeDumper):
         def represent_text(self, text: str) -> yaml.Node:
             # PyYAML does not know that we read 1e5 as a number, and only double quotes keep an odd line break.
-            style = '"' if not text.isprintable() else None if parse_scalar(text) == text else "'"
+            style = None
+            if not text.isprintable():
+                style = '"'
+            elif parse_scalar(text) != text:
+                style = "'"
             return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
         def represent_items(self, items: list[Any]) -> yaml.Node:
@@ -128,17 +134,24 @@ class _Builder:
     def document(self) -> Document:
         data = None
         for event in self._events:
-            if (
-                isinstance(event, yaml.DocumentStartEvent)
-                and (value := self._value(next(self._events), ())) is not None
-            ):
-                if data is not None:
-                    raise self._error(event, "a second document starts here. Remove the '---' or split the file")
-                data = value
+            if not isinstance(event, yaml.DocumentStartEvent):
+                continue
+            value = self._value(next(self._events), ())
+            if value is None:
+                continue
+            if data is not None:
+                raise self._error(event, "a second document starts here. Remove the '---' or split the file")
+            data = value
         return Document(data, self._lines, self._repeats)
 
     def _error(self, event: Any, problem: str) -> InputError:
         return InputError(f"{self._source}, line {event.start_mark.line + 1}: {problem}.")
+
+    def _events_until(self, end: type[yaml.Event]) -> Iterator[Any]:
+        for event in self._events:
+            if isinstance(event, end):
+                return
+            yield event
 
     def _count(self, event: Any, values: int, depth: int) -> None:
         self._values += values
@@ -157,27 +170,30 @@ class _Builder:
             return value
         if event.tag not in _KNOWN_TAGS:
             raise self._error(event, f"the tag {event.tag} is not supported. Write a plain value")
-        before, outer_depth, self._deepest = self._values, self._deepest, 0
+        values_before = self._values
+        outer_depth = self._deepest
+        self._deepest = 0
         self._count(event, 1, len(path))
         if isinstance(event, yaml.MappingStartEvent):
             value = self._mapping(path)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = []
-            while not isinstance(item := next(self._events), yaml.SequenceEndEvent):
+            for item in self._events_until(yaml.SequenceEndEvent):
                 self._lines[(*path, len(value))] = item.start_mark.line + 1
                 value.append(self._value(item, (*path, len(value))))
+        elif event.implicit[0] or event.tag in _PLAIN_TAGS:
+            value = parse_scalar(event.value)
         else:
-            value = parse_scalar(event.value) if event.implicit[0] or event.tag in _PLAIN_TAGS else event.value
+            value = event.value
         if event.anchor:
-            self._anchors[event.anchor] = (value, self._values - before, self._deepest - len(path))
+            self._anchors[event.anchor] = (value, self._values - values_before, self._deepest - len(path))
         self._deepest = max(self._deepest, outer_depth)
         return value
 
     def _mapping(self, path: KeyPath) -> dict[str, Any]:
         own: dict[str, Any] = {}
         inherited: dict[str, Any] = {}
-        event: Any
-        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+        for event in self._events_until(yaml.MappingEndEvent):
             if not hasattr(event, "value"):
                 raise self._error(event, "a key must be plain text")
             key = event.value
@@ -190,7 +206,8 @@ class _Builder:
             if key != "<<":
                 own[key] = value
                 continue
-            for parent in value if isinstance(value, list) else [value]:
+            parents = value if isinstance(value, list) else [value]
+            for parent in parents:
                 if not isinstance(parent, dict):
                     raise self._error(event, "'<<' must be followed by a mapping, such as an alias of one")
                 inherited = parent | inherited
