@@ -3,6 +3,9 @@
 They live in a private descriptor pool, so a process can import `mlagents_envs` too. Three are declared in
 a plainer form that is the same on the wire: enums as integers, maps as lists of entries (which keeps their
 order), and packed floats as bytes (which NumPy reads without a loop).
+
+The schema is a table and not generated code, which imports only under a protobuf as new as its protoc: that of protoc
+35 fails under 4.25, which we support. In protobuf's text format, the same 22 messages take over 500 lines.
 """
 
 import re
@@ -59,7 +62,7 @@ class Malformed(WorldError):
 
 
 class Misconfigured(Malformed):
-    """A well-formed message from a scene that is set up wrongly. It says its own cure."""
+    """A well-formed message from a scene that is set up wrongly. Its text says how to fix the scene."""
 
 
 def _build_pool() -> descriptor_pool.DescriptorPool:
@@ -67,12 +70,14 @@ def _build_pool() -> descriptor_pool.DescriptorPool:
     file = descriptor_pb2.FileDescriptorProto(name="gambol/wire.proto", package="gambol.wire", syntax="proto3")
     for message_name, fields in _DEFINITIONS.items():
         message = file.message_type.add(name=message_name)
-        for number, declared, name in (field.split() for field in fields.split(",")):
+        for definition in fields.split(","):
+            number, declared, name = definition.split()
             kind = declared.removesuffix("[]")
             field = message.field.add(name=name, number=int(number))
-            field.label = kinds.LABEL_OPTIONAL if kind == declared else kinds.LABEL_REPEATED
+            field.label = kinds.LABEL_REPEATED if declared.endswith("[]") else kinds.LABEL_OPTIONAL
             if kind in _DEFINITIONS:
-                field.type, field.type_name = kinds.TYPE_MESSAGE, f".gambol.wire.{kind}"
+                field.type = kinds.TYPE_MESSAGE
+                field.type_name = f".gambol.wire.{kind}"
             else:
                 field.type = getattr(kinds, f"TYPE_{kind.upper()}")
     pool = descriptor_pool.DescriptorPool()
@@ -87,8 +92,12 @@ def _class(name: str) -> Any:
     return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"gambol.wire.{name}"))
 
 
-Message, Record, Floats = (_class(name) for name in ("Message", "Record", "Floats"))
-DemoHeader, DemoRecord, Brain = (_class(name) for name in ("DemoHeader", "DemoRecord", "Brain"))
+Message = _class("Message")
+Record = _class("Record")
+Floats = _class("Floats")
+DemoHeader = _class("DemoHeader")
+DemoRecord = _class("DemoRecord")
+Brain = _class("Brain")
 ALL_CAPABILITIES = {field.name: True for field in _POOL.FindMessageTypeByName("gambol.wire.Capabilities").fields}
 GOODBYE: bytes = Message(header={"status": CLOSE}).SerializeToString()
 
@@ -103,4 +112,6 @@ def parse(kind: Any, data: bytes) -> Any:
 def version_numbers(text: str) -> tuple[int, ...]:
     """(3, 0, 0) for `3.0.0-exp.1`, and () for what is not a version."""
     match = re.match(r"(\d{1,6})\.(\d{1,6})(?:\.(\d{1,6}))?", text, re.ASCII)
-    return tuple(int(part or 0) for part in match.groups()) if match else ()
+    if not match:
+        return ()
+    return tuple(int(part or 0) for part in match.groups())

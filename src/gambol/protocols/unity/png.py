@@ -1,12 +1,12 @@
 """PNG observations: one or more RGB files back to back, three channels each."""
 
 import io
+import math
 import struct
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import PngImagePlugin
+from PIL import Image, PngImagePlugin
 
 from gambol.core.types import Array
 from gambol.protocols.unity.messages import Malformed
@@ -24,7 +24,9 @@ def png_size(data: bytes) -> tuple[int, int]:
 
 def split_pngs(data: bytes, most: int) -> list[bytes]:
     """Walks the chunks, since the signature's bytes can also occur inside pixel data."""
-    files, start, position = [], 0, len(_SIGNATURE)
+    files = []
+    start = 0
+    position = len(_SIGNATURE)
     while start < len(data):
         if position + 12 > len(data):
             raise Malformed("its PNG is cut short")
@@ -32,7 +34,8 @@ def split_pngs(data: bytes, most: int) -> list[bytes]:
         position += 12 + length
         if kind == b"IEND":
             files.append(data[start:position])
-            start, position = position, position + len(_SIGNATURE)
+            start = position
+            position += len(_SIGNATURE)
         if len(files) > most:
             raise Malformed(f"it holds more than the {most} PNG file(s) that its channels need")
     return files
@@ -43,10 +46,12 @@ def _read(file: bytes, size: tuple[int, ...]) -> Array:
     if png_size(file) != size:
         raise Malformed(f"its PNG is {png_size(file)} in height and width, but its shape says {size}")
     try:
-        image = PngImagePlugin.PngImageFile(io.BytesIO(file))
+        image: Image.Image = PngImagePlugin.PngImageFile(io.BytesIO(file))
         if image.size != size[::-1]:
             raise ValueError("it has two headers that disagree")
-        return np.asarray(image if image.mode == "RGB" else image.convert("RGB")).transpose(2, 0, 1)
+        if image.mode != "RGB":
+            image = image.convert("RGB")
+        return np.asarray(image).transpose(2, 0, 1)
     except Exception as error:  # Pillow raises many kinds for a damaged file.
         raise Malformed(f"its PNG is broken ({error})") from None
 
@@ -59,11 +64,15 @@ def decode_png(data: bytes, shape: tuple[int, ...], mapping: Sequence[int]) -> A
             averaged. Without a mapping, one channel means grey, and otherwise the first C are kept.
     """
     channels = shape[0]
-    if not mapping:
-        mapping = [0, 0, 0] if channels == 1 else [*range(channels), *[-1] * (-channels % 3)]
+    if not mapping and channels == 1:
+        mapping = [0, 0, 0]
+    elif not mapping:
+        unused = -channels % 3
+        mapping = list(range(channels)) + [-1] * unused
     if len(mapping) % 3 or len(mapping) > 3 * channels or set(mapping) - {-1} != set(range(channels)):
         raise Malformed(f"its channel mapping {list(mapping[:24])} does not give {channels} channel(s)")
-    if not (files := split_pngs(data, len(mapping) // 3)):
+    files = split_pngs(data, len(mapping) // 3)
+    if not files:
         raise Malformed("it is marked as compressed, but holds no PNG")
     # Before package 4.1, frames of a stack that have not been seen yet take one blank file, however many
     # they should. They come first and are black, so padding in front puts the real ones in place.
@@ -79,14 +88,11 @@ def decode_png(data: bytes, shape: tuple[int, ...], mapping: Sequence[int]) -> A
 def encode_png(image: Array) -> bytes:
     """[channels, height, width] uint8 as a player sends it: PNG files of three channels each, end to end."""
     channels, height, width = image.shape
-    rows = np.zeros((-(-channels // 3), height, 1 + 3 * width), np.uint8)  # Each starts with its filter: none.
-    for channel in range(channels if channels > 1 else 3):
-        rows[channel // 3, :, 1 + channel % 3 :: 3] = image[channel % channels]
-    header = _chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0))
-    return b"".join(
-        _SIGNATURE + header + _chunk(b"IDAT", zlib.compress(each, 1)) + _chunk(b"IEND", b"") for each in rows
-    )
-
-
-def _chunk(kind: bytes, data: bytes) -> bytes:
-    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+    if channels == 1:  # Grey is sent as three equal channels.
+        image = image.repeat(3, axis=0)
+    planes = np.zeros((3 * math.ceil(channels / 3), height, width), np.uint8)
+    planes[: len(image)] = image
+    files = io.BytesIO()
+    for rgb in planes.reshape(-1, 3, height, width):
+        Image.fromarray(rgb.transpose(1, 2, 0)).save(files, "PNG", compress_level=1)
+    return files.getvalue()
