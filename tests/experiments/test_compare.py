@@ -10,6 +10,7 @@ from PIL import Image
 from stable_baselines3 import PPO
 from torch.utils.tensorboard import SummaryWriter
 
+from gambol.experiments.histories import read_history
 from gambol.storage.record import update_record
 
 HOSTILE = "<img src=x onerror=alert(1)>[red]$x^$&"
@@ -138,3 +139,16 @@ def test_a_run_that_was_taken_over_keeps_its_earlier_history(cli):
         writer.add_scalar("Environment/Cumulative Reward", 7777, 10)  # Past the checkpoint that was taken over.
     (group,) = compared(cli)["groups"]
     assert group["scores"]["area"]["Task"] == [pytest.approx((5 * -1000 + 5 * 10 + 10 * sum(range(20, 101, 10))) / 100)]
+
+
+@pytest.mark.parametrize("damaged", [False, True], ids=["cut short", "damaged"])
+def test_a_broken_event_file_gives_its_beginning(damaged, caplog):
+    with SummaryWriter("Task") as writer:
+        for step in (1, 2, 3):
+            writer.add_scalar("Loss", 0.5, step)
+    (file,) = Path("Task").iterdir()
+    data = file.read_bytes()
+    # The last event ends with its value and a checksum, of four bytes each.
+    file.write_bytes(data[:-8] + b"\1\1\1\1" + data[-4:] if damaged else data[:-6])
+    assert read_history(Path("Task"), "Loss").curves["Task"].steps.tolist() == [1, 2]
+    assert ("is damaged" in caplog.text) == damaged

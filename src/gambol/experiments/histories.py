@@ -5,12 +5,11 @@ import json
 import logging
 import math
 import os
-import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,20 +32,22 @@ _FROM_SB3 = {
     "eval/mean_reward": EVALUATION_RETURN,
     "eval/success_rate": "Evaluation/Success Rate",
 }
-# These say where or how often a run was written down, and not what it was.
+# Settings that may differ between seeds of the same experiment.
 _INCIDENTAL = (
-    *(
-        "seed",
-        "run.id",
-        "run.results_dir",
-        "tags",
-        "tracking",
-        "checkpoints.",
-        "env.id",
-        "env.factory",
-        "unity.base_port",
-    ),
-    *("checkpoint_settings.", "env_settings.seed", "env_settings.base_port", "env_settings.env_path", "debug"),
+    "seed",
+    "run.id",
+    "run.results_dir",
+    "tags",
+    "tracking",
+    "checkpoints.",
+    "env.id",
+    "env.factory",
+    "unity.base_port",
+    "checkpoint_settings.",
+    "env_settings.seed",
+    "env_settings.base_port",
+    "env_settings.env_path",
+    "debug",
 )
 
 _Rows = dict[str, list[State]]  # By behaviour. Each row has `step`, `seconds` and metrics.
@@ -95,58 +96,81 @@ def find_runs(paths: Sequence[Path]) -> list[Path]:
             if ours or logged or ("configuration.yaml" in files and any(here.glob(f"*/{_EVENTS}"))):
                 found.setdefault(here.resolve(), here)
                 children.clear()
-            skipped = ["trials"] * ("tune.json" in files)
-            children[:] = sorted(each for each in children if ".old-" not in each and each not in skipped)
+            if "tune.json" in files and "trials" in children:
+                children.remove("trials")
+            children[:] = sorted(each for each in children if ".old-" not in each)
     return list(found.values())
 
 
 def read_history(path: Path, metric: str | None) -> History:
     """With no `metric`, the curve is the agent's return and its group's together."""
-    record, folder = read_record(path), RunFolder(path)
-    if record or folder.metrics_file.is_file():
-        trainer, rows = GAMBOL, _our_rows(folder.metrics_file)
-        for name, earlier in _mlagents_rows(path).items():  # From before it was taken over.
-            spent = earlier[-1]["seconds"]
-            rows[name] = earlier + [row | {"seconds": row["seconds"] + spent} for row in rows[name]]
-    elif any(path.glob(_EVENTS)):
-        events = _event_rows(path)
-        trainer = (
-            SB3 if any(key.startswith(("rollout/", "time/", "train/")) for row in events for key in row) else MLAGENTS
-        )
-        rows = {"" if trainer == SB3 else path.resolve().name: events}
-    else:
-        trainer = MLAGENTS
-        rows = {each.name: _event_rows(each) for each in sorted({file.parent for file in path.glob(f"*/{_EVENTS}")})}
+    record = read_record(path)
+    folder = RunFolder(path)
+    trainer, rows = _read_rows(folder, record)
     config = record.get("config") or {}
     if not config and folder.config_file.is_file():
         with contextlib.suppress(InputError):
             config = read_yaml(folder.config_file, repeats=True).data
-    settings = {dotted(key): value for key, value in flatten(config if isinstance(config, dict) else {})}
-    return History(
-        path,
-        trainer,
-        {name: curve for name, each in rows.items() if (curve := _curve(each, metric))},
-        {key for each in rows.values() for row in each for key in row} - {"behavior", "step", "seconds"},
-        {key: value for key, value in settings.items() if not key.startswith(_INCIDENTAL)},
-        record,
-        next((seed for key in ("seed", "env_settings.seed") if (seed := settings.get(key)) not in (None, -1)), None),
-    )
+    if not isinstance(config, dict):
+        config = {}
+    settings = {dotted(key): value for key, value in flatten(config)}
+    curves = {}
+    metrics: set[str] = set()
+    for behavior, own_rows in rows.items():
+        metrics.update(*own_rows)
+        if curve := _curve(own_rows, metric):
+            curves[behavior] = curve
+    metrics -= {"behavior", "step", "seconds"}
+    compared = {key: value for key, value in settings.items() if not key.startswith(_INCIDENTAL)}
+    return History(path, trainer, curves, metrics, compared, record, _seed(settings))
+
+
+def _seed(settings: State) -> int | None:
+    for key in ("seed", "env_settings.seed"):
+        seed: int | None = settings.get(key)
+        if seed not in (None, -1):
+            return seed
+    return None
+
+
+def _read_rows(folder: RunFolder, record: State) -> tuple[str, _Rows]:
+    """The trainer that wrote a run, and its metrics."""
+    path = folder.path
+    if record or folder.metrics_file.is_file():
+        rows = _our_rows(folder.metrics_file)
+        for name, earlier in _mlagents_rows(path).items():  # From before it was taken over.
+            spent = earlier[-1]["seconds"]
+            rows[name] = earlier + [row | {"seconds": row["seconds"] + spent} for row in rows[name]]
+        return GAMBOL, rows
+    if any(path.glob(_EVENTS)):
+        events = _event_rows(path)
+        if any(key.startswith(("rollout/", "time/", "train/")) for row in events for key in row):
+            return SB3, {"": events}
+        return MLAGENTS, {path.resolve().name: events}
+    behaviors = sorted({file.parent for file in path.glob(f"*/{_EVENTS}")})
+    return MLAGENTS, {each.name: _event_rows(each) for each in behaviors}
 
 
 def _curve(rows: list[State], metric: str | None) -> Curve | None:
     """Where a log goes back to an earlier step, after a resume, its later entries count."""
-    key, points = metric or RETURN, list[tuple[float, float, float]]()
+    points: list[tuple[float, float, float]] = []
     for row in rows:
-        if isinstance(value := row.get(key), int | float) and math.isfinite(value):
-            while points and points[-1][0] >= row["step"]:
-                points.pop()
-            points.append((row["step"], row["seconds"], value + (0 if metric else row.get(GROUP_RETURN, 0))))
+        value = row.get(metric or RETURN)
+        if not isinstance(value, int | float) or not math.isfinite(value):
+            continue
+        if not metric:
+            value += row.get(GROUP_RETURN, 0)
+        while points and points[-1][0] >= row["step"]:
+            points.pop()
+        points.append((row["step"], row["seconds"], value))
     return Curve(*np.array(points).T) if points else None
 
 
 def _our_rows(file: Path) -> _Rows:
     rows: _Rows = defaultdict(list)
-    for line in file.read_bytes().splitlines() if file.is_file() else ():
+    if not file.is_file():
+        return rows
+    for line in file.read_bytes().splitlines():
         with contextlib.suppress(ValueError, KeyError, TypeError):  # A run that was killed may leave half a line.
             row = json.loads(line)
             rows[row["behavior"]].append(row | {"step": int(row["step"]), "seconds": float(row["seconds"])})
@@ -155,33 +179,47 @@ def _our_rows(file: Path) -> _Rows:
 
 def _mlagents_rows(run: Path) -> _Rows:
     folders = sorted({file.parent for file in run.glob(f"*/{_EVENTS}") if file.suffix != ".gambol"})
-    return {each.name: rows for each in folders if (rows := _event_rows(each, with_ours=False))}
+    found = {each.name: _event_rows(each, with_ours=False) for each in folders}
+    return {name: rows for name, rows in found.items() if rows}
 
 
-def _records(file: Path) -> Iterator[bytes]:
-    """Each is a length, its checksum, the data and its checksum."""
-    data, start = file.read_bytes(), 0
-    while start + 12 <= len(data) and (end := start + 12 + struct.unpack_from("<Q", data, start)[0]) + 4 <= len(data):
-        yield data[start + 12 : end]
-        start = end + 4
+def _events(file: Path) -> Iterator[Any]:
+    """The events up to the first damaged one. A last event that is cut short is normal, and draws no warning."""
+    # TensorBoard's EventFileLoader wraps this reader, but hides damage and imports TensorFlow where that is installed.
+    from google.protobuf.message import DecodeError
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.compat.tensorflow_stub.errors import DataLossError, OutOfRangeError
+    from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import PyRecordReader_New
+
+    reader = PyRecordReader_New(os.fsencode(file))  # It does not keep the file open.
+    try:
+        while True:
+            reader.GetNext()
+            yield Event.FromString(reader.record())
+    except OutOfRangeError:
+        return
+    except (DataLossError, DecodeError) as error:
+        if "has truncated record" not in str(error):
+            log.warning(f"{file} is damaged, so only its beginning is used.")
 
 
 def _event_rows(folder: Path, *, with_ours: bool = True) -> list[State]:
     """The time between two files is a pause in training, and does not count."""
-    from google.protobuf.message import DecodeError
-    from tensorboard.compat.proto.event_pb2 import Event
-
     rows: list[State] = []
-    for file in sorted(each for each in folder.glob(_EVENTS) if with_ours or each.suffix != ".gambol"):
-        earlier, began = rows[-1]["seconds"] if rows else 0.0, None
-        try:
-            for event in map(Event.FromString, _records(file)):
-                began = event.wall_time if began is None else began
-                for value in event.summary.value:
-                    if value.HasField("simple_value"):
-                        if not rows or rows[-1]["step"] != event.step:
-                            rows.append({"step": event.step, "seconds": earlier + event.wall_time - began})
-                        rows[-1] |= dict.fromkeys((value.tag, _FROM_SB3.get(value.tag, value.tag)), value.simple_value)
-        except DecodeError:
-            log.warning(f"{file} is damaged, so only its beginning is used.")
+    for file in sorted(folder.glob(_EVENTS)):
+        if file.suffix == ".gambol" and not with_ours:
+            continue
+        earlier = rows[-1]["seconds"] if rows else 0.0
+        began = None
+        for event in _events(file):
+            if began is None:
+                began = event.wall_time
+            for value in event.summary.value:
+                if not value.HasField("simple_value"):
+                    continue
+                if not rows or rows[-1]["step"] != event.step:
+                    rows.append({"step": event.step, "seconds": earlier + event.wall_time - began})
+                rows[-1][value.tag] = value.simple_value
+                if value.tag in _FROM_SB3:
+                    rows[-1][_FROM_SB3[value.tag]] = value.simple_value
     return rows
