@@ -1,4 +1,4 @@
-"""Following each agent through its episode."""
+"""Tracking the length and return of each agent's episode."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ class Episodes(NamedTuple):
         serials: [E] the place of each in the order in which episodes began, from 0.
         slots: [E] the slots that they held.
         groups: [E] the groups that they were in, or 0.
-        whole: [E] bool, no group-mate plays on.
+        whole: [E] bool, no other member of its group is still playing.
     """
 
     rows: Rows
@@ -46,7 +46,9 @@ class Episodes(NamedTuple):
         Group-mates that end together share the sum of theirs.
         """
         rows = self.rows
-        last = rows.reward if rows.group_reward is None else rows.reward + rows.group_reward
+        last = rows.reward
+        if rows.group_reward is not None:
+            last = last + rows.group_reward
         place = np.unique(self.groups, return_inverse=True)[1]
         last = np.where(self.groups, np.bincount(place, last)[place], last)
         results: Array = 0.5 + 0.5 * np.sign(last) * rows.terminated
@@ -58,7 +60,7 @@ class Turn(NamedTuple):
 
     Attributes:
         ages: [B] decisions already taken in each one's episode.
-        slots: [B] small numbers, each held by one open episode from start to end, to index its state by.
+        slots: [B] indices into per-agent state. An episode keeps its slot from start to end.
     """
 
     rows: Rows
@@ -112,7 +114,7 @@ class EpisodeTracker:
 
     @property
     def serials(self) -> Array:
-        """Those of the open episodes."""
+        """The serial numbers of the open episodes."""
         return self._records["serial"]
 
     @property
@@ -130,7 +132,8 @@ class EpisodeTracker:
             lost_slots = self._records["slot"][places]
             self._remove(places)
         ended = self._end(steps.ended) if len(steps.ended) else None
-        return Tracked(ended, steps.deciding, *self._advance(steps.deciding), steps.lost, lost_slots)
+        ages, slots = self._advance(steps.deciding)
+        return Tracked(ended, steps.deciding, ages, slots, steps.lost, lost_slots)
 
     def turn_of(self, rows: Rows) -> Turn:
         """For the deciding rows that were observed last."""
@@ -147,17 +150,21 @@ class EpisodeTracker:
         self._remove(places)
         group_returns = records["group_return"] + (0.0 if rows.group_reward is None else rows.group_reward)
         returns = records["return"] + rows.reward
-        whole = (groups := records["group"]) == 0
+        groups = records["group"]
+        whole = groups == 0
         if not whole.all():
             whole |= ~np.isin(groups, self._records["group"])
         return Episodes(rows, records["age"], returns, group_returns, records["serial"], records["slot"], groups, whole)
 
     def _advance(self, rows: Rows) -> tuple[Array, Array]:
         same = rows.ids.tobytes() == self.ids.tobytes()
-        if not same:
-            self._admit(rows.ids[~self._find(rows.ids)[1]])
+        if same:
+            records = self._records
+        else:
+            known = self._find(rows.ids)[1]
+            self._admit(rows.ids[~known])
             places = np.searchsorted(self.ids, rows.ids)
-        records = self._records if same else self._records[places]
+            records = self._records[places]
         ages: Array = records["age"].copy()
         # The reward on an episode's first row follows no action.
         earned = ages > 0
@@ -191,19 +198,22 @@ class EpisodeTracker:
         records["slot"][len(self.ids) :] = free.nonzero()[0][: len(ids)]
         everyone = np.concatenate([self.ids, ids])
         order = everyone.argsort()
-        self.ids, self._records = everyone[order], records.take(order)
+        self.ids = everyone[order]
+        self._records = records.take(order)
 
     def _remove(self, places: Array) -> None:
         keep = np.ones(len(self.ids), bool)
         keep[places] = False
-        self.ids, self._records = self.ids[keep], self._records.compress(keep)
+        self.ids = self.ids[keep]
+        self._records = self._records.compress(keep)
 
     def state(self) -> State:
         records = {name: self._records[name].copy() for name in _RECORD.names or ()}
         return {"ids": self.ids, "begun": self.begun, "records": records}
 
     def restore(self, state: State) -> None:
-        self.ids, self.begun = state["ids"], state["begun"]
+        self.ids = state["ids"]
+        self.begun = state["begun"]
         self._records = np.zeros(len(self.ids), _RECORD)
         self._records["slot"] = np.arange(len(self.ids))
         for name, values in state["records"].items():

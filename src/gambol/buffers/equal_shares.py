@@ -11,7 +11,7 @@ _PATIENCE = 10  # Ticks that an idle lane is waited for, on top of twice the lon
 
 @dataclass
 class _Lane(Generic[Result]):
-    """One episode after another. `key` is the latest one's, and `since` the tick at which that began or ended."""
+    """A series of episodes. `key` is the latest one's, and `since` the tick at which that began or ended."""
 
     key: Hashable
     since: int
@@ -20,10 +20,10 @@ class _Lane(Generic[Result]):
 
 
 class EqualShares(Generic[Result]):
-    """Episodes are known by a key, such as their agent's id, and lie in *lanes*: as many as are ever open at once.
+    """Assigns episodes to lanes, one for each episode that is open at once, and counts equally many from each lane.
 
-    An agent keeps its lane from episode to episode, and a newcomer takes over an idle one. A lane that stays idle has
-    lost its agent for good, and the others make up its share.
+    An episode has a key, such as its agent's id. An agent keeps its lane from episode to episode, and a new agent
+    takes an idle one. If a lane stays idle for long, the rest of its share goes to the others.
     """
 
     def __init__(self, wanted: int) -> None:
@@ -37,7 +37,7 @@ class EqualShares(Generic[Result]):
         self._now += 1
 
     def begin(self, keys: list[Hashable]) -> None:
-        for key in sorted(keys, key=lambda key: key not in self._places):  # Old hands first, to their own lanes.
+        for key in sorted(keys, key=lambda key: key not in self._places):  # Known keys keep their lanes.
             place = self._places.get(key)
             if place is None and self._idle:
                 # Most likely it takes the place of one that has just left.
@@ -47,7 +47,9 @@ class EqualShares(Generic[Result]):
                 place = len(self._lanes)
                 self._lanes.append(_Lane(key, self._now))
             lane = self._lanes[place]
-            lane.key, lane.since, lane.playing = key, self._now, True
+            lane.key = key
+            lane.since = self._now
+            lane.playing = True
             self._places[key] = place
             self._idle.pop(place, None)
 
@@ -56,7 +58,8 @@ class EqualShares(Generic[Result]):
         place = self._places[key]
         lane = self._lanes[place]
         self._longest = max(self._longest, self._now - lane.since)
-        lane.since, lane.playing = self._now, False
+        lane.since = self._now
+        lane.playing = False
         self._idle[place] = None
         if result is not None and len(lane.results) < self._wanted:
             lane.results.append(result)
@@ -97,4 +100,8 @@ class EqualShares(Generic[Result]):
 
 
 def _spread(total: int, parts: int) -> list[int]:
-    return [total // parts + (part < total % parts) for part in range(parts)]
+    """`total` as `parts` whole numbers that differ by at most one, the larger first."""
+    if not parts:
+        return []
+    share, remainder = divmod(total, parts)
+    return [share + 1] * remainder + [share] * (parts - remainder)

@@ -1,6 +1,6 @@
-"""Who was playing beside whom, worked out from a log of R rows that are sorted by agent and then by time.
+"""The members of each group over time, from a log of R rows that are sorted by agent and then by time.
 
-Agents may decide on different ticks, so each stands for itself by its latest decision until it has another.
+Agents may decide on different ticks, so each is represented by its latest decision.
 """
 
 from typing import NamedTuple
@@ -19,8 +19,8 @@ class GroupMembers(NamedTuple):
     Attributes:
         moments: [R] the moment of each row.
         members: [K, M] the rows that make up the group then, padded with NOBODY. Where an episode has ended, they are
-            those who play on or, if none does, those who ended.
-        playing: [K] bool, somebody plays on.
+            the members still playing or, if there are none, those that ended.
+        playing: [K] bool, some member is still playing.
     """
 
     moments: Array
@@ -35,11 +35,14 @@ class Timeline:
         """All are [R]. `deciding` is False where a row ends an episode."""
         follows = np.append(False, ids[1:] == ids[:-1]) & (ages > 0)
         groups = np.where(follows & ~deciding, np.roll(groups, 1), groups)  # A game may drop a leaver from its group.
-        self._groups = np.unique(np.where(groups != 0, 2 * groups, 2 * ids + 1), return_inverse=True)[1]
-        self._ticks, self._earns, self._deciding = ticks - ticks.min(), ages > 0, deciding
+        group_keys = np.where(groups != 0, 2 * groups, 2 * ids + 1)  # Odd for an agent with no group.
+        self._groups = np.unique(group_keys, return_inverse=True)[1]
+        self._ticks = ticks - ticks.min()
+        self._earns = ages > 0
         self._from = 2 * self._ticks + (ages == 0)
         newest = np.append(ids[1:] != ids[:-1], True)
-        self._until = np.where(deciding, np.where(newest, _FOR_EVER, np.roll(self._from, -1)), self._from)
+        replaced_at = np.where(newest, _FOR_EVER, np.roll(self._from, -1))
+        self._until = np.where(deciding, replaced_at, self._from)
         self._at = np.where(deciding, 2 * self._ticks + 1, self._from)
         self._span = int(self._at.max()) + 1
 
@@ -47,12 +50,15 @@ class Timeline:
         base = self._groups * self._span
         keys, moments = np.unique(base + self._at, return_inverse=True)
         # The moments that a row is part of are adjacent.
-        first, stop = (np.searchsorted(keys, base + np.minimum(time, self._span)) for time in (self._from, self._until))
-        rows = np.repeat(np.arange(len(base)), stop - first)
-        joined = np.arange(len(rows)) - np.repeat(np.cumsum(stop - first) - stop, stop - first)
+        first = np.searchsorted(keys, base + np.minimum(self._from, self._span))
+        stop = np.searchsorted(keys, base + np.minimum(self._until, self._span))
+        counts = stop - first
+        rows = np.repeat(np.arange(len(base)), counts)
+        joined = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - stop, counts)
         playing = np.bincount(joined, minlength=len(keys)) > 0
         last = np.flatnonzero(~playing[moments])
-        rows, joined = np.append(rows, last), np.append(joined, moments[last])
+        rows = np.append(rows, last)
+        joined = np.append(joined, moments[last])
         order = np.argsort(joined, kind="stable")
         rows, joined = rows[order], joined[order]
         places = np.arange(len(rows)) - np.searchsorted(joined, joined)
@@ -65,14 +71,14 @@ class Timeline:
         keys = self._groups * self._span + self._ticks
         order = np.argsort(keys, kind="stable")
         totals = np.append(0, np.cumsum((rewards * self._earns)[order], dtype=np.float64))
-        before, after = (
-            totals[np.searchsorted(keys[order], self._groups[source] * self._span + self._ticks[rows], "right")]
-            for rows in (source, source + 1)
-        )
+        sorted_keys = keys[order]
+        base = self._groups[source] * self._span
+        before = totals[np.searchsorted(sorted_keys, base + self._ticks[source], "right")]
+        after = totals[np.searchsorted(sorted_keys, base + self._ticks[source + 1], "right")]
         pooled: Array = (after - before).astype(np.float32)
         return pooled
 
-    def witnesses(self, pending: Array) -> Array:
+    def needed_for(self, pending: Array) -> Array:
         """[R] bool, the rows that will be needed again, when the [R] bool `pending` rows are learned from."""
         earliest = np.full(self._groups.max() + 1, _FOR_EVER)
         np.minimum.at(earliest, self._groups[pending], self._at[pending])

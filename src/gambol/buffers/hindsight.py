@@ -24,9 +24,9 @@ def _fixed_draws(keys: Array) -> Array:
 
 
 class Hindsight:
-    """Relabels transitions as they are drawn. Unfinished and part-forgotten episodes are replayed only as they were.
+    """Relabels transitions as they are drawn. Unfinished and partly overwritten episodes are not relabelled.
 
-    Offline relabelling gives each transition `copies` goals for good. They are worked out again from its serial
+    Offline relabelling gives each transition `copies` fixed goals. They are worked out again from its serial
     number rather than stored, so it takes no more memory than online relabelling.
 
     Attributes:
@@ -34,40 +34,52 @@ class Hindsight:
     """
 
     def __init__(self, replay: Replay, goals: Goals, strategy: str, copies: int, *, online: bool) -> None:
-        self._replay, self.goals, self._strategy, self._copies, self._online = replay, goals, strategy, copies, online
-        self._achieved, self._desired = f"observation{goals.achieved}", f"observation{goals.desired}"
+        self._replay = replay
+        self.goals = goals
+        self._strategy = strategy
+        self._copies = copies
+        self._online = online
+        self._achieved = f"observation{goals.achieved}"
+        self._desired = f"observation{goals.desired}"
         # Whether real episodes have been seen to end on reaching their goal, and to go on after it.
         self._ended = self._went_on = False
         self._warned: set[str] = set()
-        self.share, self._fruitless = 0.0, 0
-        self._forget()
+        self.share = 0.0
+        self._empty_draws = 0
+        self._clear_index()
 
-    def _forget(self) -> None:
+    def _clear_index(self) -> None:
         capacity = self._replay.capacity
         # Finished episodes' rows, laid end to end. Twice the rows, since those of one episode may outlast another's.
-        self._order, self._written = np.zeros(2 * capacity, np.int64), 0
+        self._order = np.zeros(2 * capacity, np.int64)
+        self._written = 0
         self._start = np.zeros(capacity, np.int64)  # For each row, its episode's place in that order.
         self._length = np.zeros(capacity, np.int32)  # And its number of steps, or 0 until it has finished.
         self._indexed = self._replay.oldest
 
     def _index(self) -> None:
-        """Catch up with the episodes that have ended."""
+        """Index the episodes that have ended since the last call."""
         replay = self._replay
         fresh = np.arange(max(self._indexed, replay.oldest), replay.total)
         self._indexed = replay.total
         self._length[fresh % replay.capacity] = 0
-        if not len(last := fresh[replay.column("ending", fresh) != GOING]):
+        last = fresh[replay.column("ending", fresh) != GOING]
+        if not len(last):
             return
         lengths = replay.column("age", last).astype(np.int64)
         ends = np.cumsum(lengths + 1)
         members = np.full(ends[-1], NONE)
-        rows, places = last, ends - 1
+        rows = last
+        places = ends - 1
         while len(rows):
             members[places] = rows
-            rows, places = replay.column("previous", rows), places - 1
-            rows, places = rows[rows >= replay.oldest], places[rows >= replay.oldest]
+            previous = replay.column("previous", rows)
+            stored = previous >= replay.oldest
+            rows = previous[stored]
+            places = places[stored] - 1
         whole = members[ends - 1 - lengths] != NONE
-        members, lengths = members[np.repeat(whole, lengths + 1)], lengths[whole]
+        members = members[np.repeat(whole, lengths + 1)]
+        lengths = lengths[whole]
         self._order[(self._written + np.arange(len(members))) % len(self._order)] = members
         starts = self._written + np.cumsum(lengths + 1) - lengths - 1
         self._start[members % replay.capacity] = np.repeat(starts, lengths + 1)
@@ -75,23 +87,26 @@ class Hindsight:
         self._written += len(members)
 
     def gather(self, serials: Array, steps: int, rng: np.random.Generator) -> ReplayRows:
-        """Stretches of `steps` from the rows that were drawn, most of which give way to relabelled ones."""
+        """Stretches of `steps` from the rows that were drawn, most of which are replaced by relabelled ones."""
         self._index()
         replay = self._replay
         wanted = rng.integers(self._copies + 1, size=len(serials)).nonzero()[0]
         found, goals = self._find(serials[wanted], rng)
-        chosen, serials = wanted[: len(found)], serials.copy()
+        chosen = wanted[: len(found)]
+        serials = serials.copy()
         serials[chosen] = found
         path = replay.follow(serials, steps)
-        self.share, self._fruitless = len(chosen) / len(serials), 0 if len(chosen) else self._fruitless + 1
-        if self._fruitless == _PATIENCE:
+        self.share = len(chosen) / len(serials)
+        self._empty_draws = 0 if len(chosen) else self._empty_draws + 1
+        if self._empty_draws == _PATIENCE:
             self._warn(
                 "Hindsight has found nothing to relabel. It needs episodes that end, fit whole in learner.buffer_size, "
                 "and change achieved_goal. Give the task a time limit, or raise the buffer's size."
             )
         if not len(chosen):
             return replay.gather(path)
-        rewards, terminated = replay.column("reward", path), replay.column("ending", path) == TERMINATED
+        rewards = replay.column("reward", path)
+        terminated = replay.column("ending", path) == TERMINATED
         rewards[chosen], terminated[chosen] = self._rejudge(path[chosen], goals, rewards[chosen], terminated[chosen])
         transitions = replay.gather(path, rewards, terminated)
         for observations in (transitions.observations, transitions.next_observations):
@@ -103,19 +118,22 @@ class Hindsight:
         return (self._ended or self.goals.reaching_ends) and not self._went_on
 
     def _find(self, serials: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """As many transitions as these, if it can find them, and a new goal for each. These are tried first."""
+        """Up to `len(serials)` transitions and a new goal for each. `serials` are tried first, then random ones."""
         wanted = len(serials)
         found, goals = self._relabel(serials, rng)
         for tries in _FURTHER_TRIES:
             if len(found) < wanted:
-                more = self._relabel(self._replay.draw(rng, (wanted - len(found)) * tries), rng)
-                found, goals = np.concatenate([found, more[0]]), np.concatenate([goals, more[1]])
+                drawn = self._replay.draw(rng, (wanted - len(found)) * tries)
+                more, more_goals = self._relabel(drawn, rng)
+                found = np.concatenate([found, more])
+                goals = np.concatenate([goals, more_goals])
         return found[:wanted], goals[:wanted]
 
     def _relabel(self, serials: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Those of the transitions that can take a new goal, and those goals."""
         replay = self._replay
-        start, length = self._start[serials % replay.capacity], self._length[serials % replay.capacity]
+        start = self._start[serials % replay.capacity]
+        length = self._length[serials % replay.capacity]
         whole = (length > 0) & (start >= self._written - len(self._order))
         whole &= self._order[start % len(self._order)] >= replay.oldest
         serials, start, length = serials[whole], start[whole], length[whole]
@@ -127,7 +145,7 @@ class Hindsight:
         goals = replay.column(self._achieved, self._order[(start + age) % len(self._order)])
         if self._reaching_ends and len(serials):
             # With a goal that was met before the step, the episode would have been over. Where the agent seldom
-            # moves anything that is nearly every goal, and they would crowd out the few that teach.
+            # moves anything that is nearly every goal, and they would crowd out the useful ones.
             before = replay.column(self._achieved, replay.column("previous", serials))
             open_goal = ~self._judge(before, goals, serials)[1]
             return serials[open_goal], goals[open_goal]
@@ -145,7 +163,8 @@ class Hindsight:
         real_goals = self._replay.column(self._desired, self._replay.column("previous", rows))
         both_goals = np.concatenate([real_goals, np.repeat(goals, path.shape[1], 0)])
         judged = self._judge(np.concatenate([achieved, achieved]), both_goals, np.tile(rows, 2))
-        (real_rewards, new_rewards), (really_reached, reached) = (each.reshape(2, *path.shape) for each in judged)
+        real_rewards, new_rewards = judged[0].reshape(2, *path.shape)
+        really_reached, reached = judged[1].reshape(2, *path.shape)
         if np.count_nonzero(np.abs(real_rewards - rewards) > 1e-3 * (1 + np.abs(rewards))) > rewards.size / 2:
             self._warn(
                 "The rewards that agents received differ from the task's compute_reward, so relabelled steps are "
@@ -172,5 +191,6 @@ class Hindsight:
 
     def restore(self, state: State) -> None:
         """After the replay has been restored."""
-        self._ended, self._went_on = state["ended"], state["went_on"]
-        self._forget()
+        self._ended = state["ended"]
+        self._went_on = state["went_on"]
+        self._clear_index()

@@ -24,10 +24,10 @@ _FOR_GROUPS = {"group": np.zeros((), np.int64), "tick": np.zeros((), np.int64), 
 
 
 class Groups(NamedTuple):
-    """What a batch knows of each agent's group.
+    """Each agent's group, for a batch.
 
     Attributes:
-        company: over the batch's R rows.
+        company: the members of each group, over the batch's R rows.
         decisions: [R, ...] columns, for every row.
         reward: [T] the sum of all its members' own rewards.
     """
@@ -53,7 +53,7 @@ class RolloutData(NamedTuple):
         ended: [T] bool, it ended or was cut short.
         last: [T] bool, the next transition does not continue this one.
         open_ids: the agents whose episodes go on, whether or not they have transitions here.
-        groups: from a rollout that follows them. Some rows are then only there as somebody's group-mates.
+        groups: set if the rollout is `grouped`. Some rows are then included only as members of a group.
     """
 
     observations: tuple[Selection, ...]
@@ -113,9 +113,11 @@ class Rollout:
     def observe(self, tick: Tracked) -> None:
         if len(tick.lost):
             self.cut(tick.lost)
-        self._tick += self._grouped
+        if self._grouped:
+            self._tick += 1
         if ended := tick.ended:
-            self._append(ended.rows, ended.lengths, kind=np.where(ended.rows.terminated, _TERMINATED, _TRUNCATED))
+            kinds = np.where(ended.rows.terminated, _TERMINATED, _TRUNCATED)
+            self._append(ended.rows, ended.lengths, kind=kinds)
         self._awaiting = len(tick.deciding)
         self._append(tick.deciding, tick.ages)
         self.ready += closed_steps(tick, self._horizon or 1)
@@ -130,7 +132,9 @@ class Rollout:
         """Close these agents' open episodes (or all), as truncations at their latest observation."""
         newest_first = self._table["id"][::-1]
         agents, first = np.unique(newest_first, return_index=True)
-        latest = len(self._table) - 1 - (first if ids is None else first[np.isin(agents, ids)])
+        if ids is not None:
+            first = first[np.isin(agents, ids)]
+        latest = len(self._table) - 1 - first
         latest = latest[self._table["kind"][latest] == _DECIDED]
         self._table["kind"][latest] = _TRUNCATED
         self.ready += int((self._table["age"][latest] % (self._horizon or 1)).sum())
@@ -161,12 +165,13 @@ class Rollout:
         last = ~leads[needed][outcome]
         if self._horizon:
             last |= closes[needed][outcome]
-        groups, kept = None, stays
+        groups = None
+        kept = stays
         if self._grouped:
             timeline = Timeline(ids, rows["group"], rows["tick"], ages, kinds == _DECIDED)
             decisions = {name: rows[name] for name in self._decisions}
             groups = Groups(timeline.company(), decisions, timeline.pooled(rows["reward"], source))
-            kept = stays | timeline.witnesses(stays)
+            kept = stays | timeline.needed_for(stays)
         yield RolloutData(
             observations=tuple(Selection(self._table[name], taken) for name in self._sensors),
             source=source,
@@ -195,13 +200,16 @@ class Rollout:
         if rows.group_reward is not None:
             values["group_reward"] = rows.group_reward
         if self._grouped:
-            values |= {"tick": np.array(self._tick)} | ({} if rows.group is None else {"group": rows.group})
+            values["tick"] = np.array(self._tick)
+            if rows.group is not None:
+                values["group"] = rows.group
         self._table.append(len(rows), values)
 
     def state(self) -> State:
         return {"ready": self.ready, "awaiting": self._awaiting, "tick": self._tick, "rows": self._table.state()}
 
     def restore(self, state: State) -> None:
-        self.ready, self._awaiting = state["ready"], state["awaiting"]
+        self.ready = state["ready"]
+        self._awaiting = state["awaiting"]
         self._tick = state.get("tick", 0)
         self._table.restore(state["rows"])

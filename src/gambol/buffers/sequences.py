@@ -1,4 +1,4 @@
-"""Cutting a rollout into sequences for a network with memory, and dealing them whole into minibatches."""
+"""Cutting a rollout into sequences for a network with memory, and shuffling whole sequences into minibatches."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,8 @@ def deal(first: Array, size: int, rng: np.random.Generator) -> Iterator[Array]:
     """Every transition once, in minibatches of whole sequences that hold about `size` real transitions each."""
     starts = first.nonzero()[0]
     order = rng.permutation(len(starts))
-    starts, lengths = starts[order], np.diff(starts, append=len(first))[order]
+    lengths = np.diff(starts, append=len(first))[order]
+    starts = starts[order]
     ends = np.cumsum(lengths)
     transitions = np.repeat(starts - (ends - lengths), lengths) + np.arange(len(first))
     count = max(len(first) // size, 1)

@@ -11,8 +11,10 @@ class Selection:
     """Some rows of a column, which are copied only as they are asked for. It can be indexed as an array can."""
 
     def __init__(self, column: Array, rows: Array) -> None:
-        self._column, self._rows = column, rows
-        self.dtype, self.nbytes = column.dtype, len(rows) * column[:1].nbytes
+        self._column = column
+        self._rows = rows
+        self.dtype = column.dtype
+        self.nbytes = len(rows) * column[:1].nbytes
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -27,9 +29,10 @@ class Table:
     def __init__(self, blank_row: Mapping[str, Array], expected: int = 0) -> None:
         """`blank_row` gives each column's shape and type, and its value where `append` names none.
 
-        Growing takes two copies of every row, so it goes early to the number of rows that is `expected`.
+        Growing holds two copies of every row, so the capacity jumps to `expected` once it passes an eighth of that.
         """
-        self._blank, self._expected = dict(blank_row), expected
+        self._blank = dict(blank_row)
+        self._expected = expected
         self._columns = {name: np.zeros((0, *blank.shape), blank.dtype) for name, blank in blank_row.items()}
         self._size = self._capacity = 0
 
@@ -47,7 +50,9 @@ class Table:
     def append(self, count: int, values: Mapping[str, Array]) -> None:
         if self._size + count > self._capacity:
             capacity = max(self._size + count, self._capacity * 3 // 2, 256)
-            self._grow(max(capacity, self._expected) if 8 * capacity > self._expected else capacity)
+            if 8 * capacity > self._expected:
+                capacity = max(capacity, self._expected)
+            self._grow(capacity)
         self._size += count
         self.fill_last(count, values)
 

@@ -1,4 +1,4 @@
-"""What some runs show: each group's scores, and whether it differs from the first by more than luck."""
+"""Comparing groups of runs: each group's scores, and whether it differs significantly from the first."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from gambol.experiments import statistics
 from gambol.experiments.grouping import Seed, differing, group_runs
 from gambol.experiments.histories import History, find_runs, read_history
 from gambol.experiments.statistics import Estimate
-from gambol.experiments.sweep import told
+from gambol.experiments.sweep import format_value
 from gambol.metrics.summaries import RETURN
 from gambol.storage.record import DIVERGED, FAILED, FINISHED
 
@@ -57,6 +57,23 @@ class Group:
     def lost_share(self) -> float:
         return (self.statuses[FAILED] + self.statuses[DIVERGED]) / len(self.runs)
 
+    def to_data(self) -> State:
+        runs = [{"path": str(run.path), "status": run.status, "error": run.record.get("error")} for run in self.runs]
+        scores = {}
+        for measure, by_task in self.scores.items():
+            scores[measure] = {task: each.tolist() for task, each in by_task.items()}
+        contrasts = {}
+        for measure, contrast in self.contrasts.items():
+            contrasts[measure] = contrast._asdict() | {"improvement": contrast.improvement._asdict()}
+        return {
+            "label": self.label,
+            "runs": runs,
+            "failed_share": self.lost_share,
+            "scores": scores,
+            "iqm": {measure: each._asdict() for measure, each in self.iqm.items()},
+            "against_first": contrasts,
+        }
+
 
 @dataclass
 class Comparison:
@@ -75,19 +92,13 @@ class Comparison:
         """Those that differ between groups on some task, with each group's values."""
         keys: dict[str, None] = {}
         for task in self.tasks:
-            keys |= dict.fromkeys(
-                differing([seed.run.settings for group in self.groups for seed in group.seeds if seed.task == task])
-            )
-        return {
-            key: [
-                " / ".join(dict.fromkeys(told(run.settings[key]) for run in group.runs if key in run.settings))
-                for group in self.groups
-            ]
-            for key in keys
-        }
+            settings = [seed.run.settings for group in self.groups for seed in group.seeds if seed.task == task]
+            keys |= dict.fromkeys(differing(settings))
+        return {key: [_values_of(group, key) for group in self.groups] for key in keys}
 
     def findings(self) -> list[str]:
-        first, lines = self.groups[0].label, []
+        first = self.groups[0].label
+        lines = []
         for group in self.groups[1:]:
             for measure, (chance, luck, verdict) in group.contrasts.items():
                 figures = f"P(better) = {chance.value:.2f} [{chance.low:.2f}, {chance.high:.2f}], p = {luck:.2g}"
@@ -95,26 +106,7 @@ class Comparison:
         return lines
 
     def to_data(self) -> State:
-        groups = [
-            {
-                "label": group.label,
-                "runs": [
-                    {"path": str(run.path), "status": run.status, "error": run.record.get("error")}
-                    for run in group.runs
-                ],
-                "failed_share": group.lost_share,
-                "scores": {
-                    name: {task: each.tolist() for task, each in scores.items()}
-                    for name, scores in group.scores.items()
-                },
-                "iqm": {name: each._asdict() for name, each in group.iqm.items()},
-                "against_first": {
-                    name: each._asdict() | {"improvement": each.improvement._asdict()}
-                    for name, each in group.contrasts.items()
-                },
-            }
-            for group in self.groups
-        ]
+        groups = [group.to_data() for group in self.groups]
         return {
             "metric": self.metric,
             "tasks": self.tasks,
@@ -132,41 +124,67 @@ _WORDS = {
 }
 
 
+def _values_of(group: Group, key: str) -> str:
+    """The distinct values of one setting among a group's runs."""
+    values = [format_value(run.settings[key]) for run in group.runs if key in run.settings]
+    return " / ".join(dict.fromkeys(values))
+
+
 def _score(seed: Seed, measure: str, *, evaluated: bool) -> float | None:
     if seed.run.status in (FAILED, DIVERGED):
         return None
     if measure == FINAL and evaluated:
         return seed.score
+    if seed.curve is None:
+        return None
     summarize = statistics.final_value if measure == FINAL else statistics.mean_over_training
-    return None if seed.curve is None else summarize(seed.curve.steps, seed.curve.values)
+    return summarize(seed.curve.steps, seed.curve.values)
 
 
 def _scores(seeds: list[Seed], measure: str, *, evaluated: bool) -> _ByTask:
     found: dict[str, list[float]] = {}
     for seed in seeds:
-        if (score := _score(seed, measure, evaluated=evaluated)) is not None:
+        score = _score(seed, measure, evaluated=evaluated)
+        if score is not None:
             found.setdefault(seed.task, []).append(score)
     return {task: np.array(each) for task, each in found.items()}
 
 
 def _estimate(groups: list[Group], measure: str, tasks: list[str], sign: int) -> None:
+    if len(groups) == 1 and len(tasks) > 1:  # There is nothing to scale by.
+        return
     pooled = {task: np.concatenate([each.scores[measure].get(task, []) for each in groups]) for task in tasks}
     first = groups[0].scores[measure]
     for group in groups:
-        if not (own := group.scores[measure]) or len(groups) == 1 < len(tasks):  # There is nothing to scale by.
+        own = group.scores[measure]
+        if not own:
             continue
         rng = generator(0, group.label, measure)
-        scaled = [
-            (each - pooled[task].min()) / (np.ptp(pooled[task]) or 1) if len(tasks) > 1 else each
-            for task, each in own.items()
-        ]
+        scaled = list(own.values())
+        if len(tasks) > 1:
+            scaled = [(each - pooled[task].min()) / (np.ptp(pooled[task]) or 1) for task, each in own.items()]
         group.iqm[measure] = statistics.iqm_estimate(scaled, rng)
-        if group is not groups[0] and (shared := [task for task in own if task in first]):
-            pair = [sign * own[task] for task in shared], [sign * first[task] for task in shared]
-            chance, luck = statistics.improvement_estimate(*pair, rng), statistics.luck(*pair, rng)
-            verdict = "unclear" if luck >= _LEVEL else "better" if chance.value > 0.5 else "worse"
-            few = min(sum(map(len, side)) for side in pair) < ENOUGH_SEEDS or min(map(len, [*pair[0], *pair[1]])) < 2
-            group.contrasts[measure] = Contrast(chance, luck, "too few seeds" if few else verdict)
+        shared = [task for task in own if task in first]
+        if shared and group is not groups[0]:
+            scores = [sign * own[task] for task in shared]
+            baseline = [sign * first[task] for task in shared]
+            group.contrasts[measure] = _contrast(scores, baseline, rng)
+
+
+def _contrast(scores: list[Array], baseline: list[Array], rng: np.random.Generator) -> Contrast:
+    chance = statistics.improvement_estimate(scores, baseline, rng)
+    p_value = statistics.luck(scores, baseline, rng)
+    fewest_in_all = min(sum(map(len, scores)), sum(map(len, baseline)))
+    fewest_on_a_task = min(map(len, scores + baseline))
+    if fewest_in_all < ENOUGH_SEEDS or fewest_on_a_task < 2:
+        verdict = "too few seeds"
+    elif p_value >= _LEVEL:
+        verdict = "unclear"
+    elif chance.value > 0.5:
+        verdict = "better"
+    else:
+        verdict = "worse"
+    return Contrast(chance, p_value, verdict)
 
 
 def _notes(comparison: Comparison) -> list[str]:
@@ -178,44 +196,53 @@ def _notes(comparison: Comparison) -> list[str]:
     mixed = len({frozenset(each.scores[FINAL]) for each in groups if each.scores[FINAL]}) > 1
     unfinished = len({seed.run.path for seed in seeds if seed.run.status != FINISHED})
     untrained = len({seed.run.path for seed in seeds if seed.run.record.get("untrained")})
-    notes = {
-        "A final score is the mean return of the last model, in deterministic episodes.": comparison.evaluated,
-        f"A final score is the mean of {comparison.metric} over the last tenth of training.": not comparison.evaluated,
-        "On each task, scores are scaled from 0 for the lowest run to 1 for the highest.": len(tasks) > 1 < len(groups),
-        f"{untrained} run(s) never gathered enough for an update. Raise --steps.": untrained,
-        "The groups were not all run on the same tasks, so their means do not compare.": mixed,
-        f"Too few seeds: with under {ENOUGH_SEEDS} on a task, the intervals are too narrow.": fewest < ENOUGH_SEEDS,
-        "Runs that failed or diverged have no score, which flatters their group.": any(
-            each.lost_share for each in groups
-        ),
-        f"{unfinished} run(s) had not finished, and count as they stand.": unfinished,
-        "Some runs are much longer than others on the same task.": uneven,
-        "Among this many comparisons, some will pass p < 0.05 by luck alone.": len(groups) > 3,
-    }
-    return [note for note, holds in notes.items() if holds]
+    notes = []
+    if comparison.evaluated:
+        notes.append("A final score is the mean return of the last model, in deterministic episodes.")
+    else:
+        notes.append(f"A final score is the mean of {comparison.metric} over the last tenth of training.")
+    if len(tasks) > 1 and len(groups) > 1:
+        notes.append("On each task, scores are scaled from 0 for the lowest run to 1 for the highest.")
+    if untrained:
+        notes.append(f"{untrained} run(s) never gathered enough for an update. Raise --steps.")
+    if mixed:
+        notes.append("The groups were not all run on the same tasks, so their means do not compare.")
+    if fewest < ENOUGH_SEEDS:
+        notes.append(f"Too few seeds: with under {ENOUGH_SEEDS} on a task, the intervals are too narrow.")
+    if any(each.lost_share for each in groups):
+        notes.append("Runs that failed or diverged have no score, which flatters their group.")
+    if unfinished:
+        notes.append(f"{unfinished} run(s) had not finished, and count as they stand.")
+    if uneven:
+        notes.append("Some runs are much longer than others on the same task.")
+    if len(groups) > 3:
+        notes.append("Among this many comparisons, some will pass p < 0.05 by luck alone.")
+    return notes
 
 
 def compare(
     paths: Sequence[Path], tags: Sequence[str] = (), metric: str | None = None, *, lower_is_better: bool = False
 ) -> Comparison:
-    if not (runs := [read_history(path, metric) for path in find_runs(paths)]):
+    runs = [read_history(path, metric) for path in find_runs(paths)]
+    if not runs:
         raise InputError(f"There is no run in {', '.join(map(str, paths))}. Give runs, or folders that hold some.")
     known = {tag for run in runs for tag in run.record.get("tags", ())}
-    if not (runs := [run for run in runs if {*tags} <= {*run.record.get("tags", ())}]):
-        hint = suggest(min({*tags} - known), known) if {*tags} - known else "Give fewer."
+    runs = [run for run in runs if set(tags).issubset(run.record.get("tags", ()))]
+    if not runs:
+        unknown = set(tags) - known
+        hint = suggest(min(unknown), known) if unknown else "Give fewer."
         raise InputError(f"No run has the tags {list(tags)}. {hint}")
     if metric and not any(run.curves for run in runs):
-        raise InputError(
-            f"No run has the metric {metric!r}. {suggest(metric, {key for run in runs for key in run.metrics})}"
-        )
+        metrics = {key for run in runs for key in run.metrics}
+        raise InputError(f"No run has the metric {metric!r}. {suggest(metric, metrics)}")
     grouped = group_runs(runs)
     seeds = [seed for each in grouped.values() for seed in each]
     sound = [seed for seed in seeds if seed.run.status not in (FAILED, DIVERGED)]
     evaluated = not metric and bool(sound) and all(seed.score is not None for seed in sound)
-    groups = [
-        Group(label, each, {measure: _scores(each, measure, evaluated=evaluated) for measure in MEASURES}, {}, {})
-        for label, each in grouped.items()
-    ]
+    groups = []
+    for label, members in grouped.items():
+        scores = {measure: _scores(members, measure, evaluated=evaluated) for measure in MEASURES}
+        groups.append(Group(label, members, scores, iqm={}, contrasts={}))
     tasks = list(dict.fromkeys(seed.task for seed in seeds if seed.curve or seed.score is not None))
     for measure in MEASURES:
         _estimate(groups, measure, tasks, -1 if lower_is_better else 1)

@@ -30,29 +30,36 @@ class ExperimentFolder:
 
     Attributes:
         saved: the plan of the experiment that is being resumed, or nothing.
-        request: the command's, over that of the saved plan.
+        request: this command's settings, layered over those of the saved plan.
         restated: the command says what to train, rather than leaving that to the saved plan.
     """
 
     def __init__(self, request: Request, kind: str) -> None:
-        self._run, self._kind = request.run(), kind
+        self._run = request.run()
+        self._kind = kind
         if self._run.inference:
             raise InputError(f"--inference is for `gambol train`, and not for {kind}. Leave it out.")
-        self.path = Path(self._run.results_dir).expanduser() / (self._run.id if request.stated("run", "id") else kind)
+        name = self._run.id if request.stated("run", "id") else kind
+        self.path = Path(self._run.results_dir).expanduser() / name
         self._file = self.path / f"{kind}.json"
         self.saved: State = self._read() if self._run.resume else {}
         self.identity: str = self.saved.get("id") or secrets.token_hex(8)
         self.restated = any(layer.data.keys() - {"run"} for layer in request.layers)
-        if self.saved:  # What this command leaves out is as the first one had it.
+        if self.saved:  # Settings that this command omits come from the first one.
             file, flags = ([Layer(each)] if each else [] for each in self.saved["request"])
             request = Request(request.file or file, [*flags, *request.overrides])
             request = as_stored(request, (self.saved.get("variants") or [self.saved])[0]["config"])
         self.request = request
 
-    def _particulars(self) -> State:
-        parts = (stack(list(each)).data if each else {} for each in (self.request.file, self.request.overrides))
-        donor = {"initialize_from": self._run.initialize_from}
-        return {"format": FORMAT, "id": self.identity, "request": [each and each | {"run": donor} for each in parts]}
+    def _resume_fields(self) -> State:
+        """What the plan file needs, besides the plan, to resume the experiment."""
+        request = []
+        for layers in (self.request.file, self.request.overrides):
+            data = stack(list(layers)).data if layers else {}
+            if data:
+                data = data | {"run": {"initialize_from": self._run.initialize_from}}
+            request.append(data)
+        return {"format": FORMAT, "id": self.identity, "request": request}
 
     def _read(self) -> State:
         try:
@@ -70,7 +77,9 @@ class ExperimentFolder:
 
     @contextlib.contextmanager
     def working(self, plan: State, configs: Sequence[Config], jobs: int | None) -> Iterator[Runner]:
-        folder, cores = RunFolder(self.path), max(map(cores_for, configs))
+        """Lock the folder, save the plan, and open a runner."""
+        folder = RunFolder(self.path)
+        cores = max(map(cores_for, configs))
         with contextlib.ExitStack() as stack:
             stack.enter_context(folder.locked())
             taken = folder.is_occupied() and not self._run.resume
@@ -84,7 +93,7 @@ class ExperimentFolder:
                 runner = RayRunner(stack.enter_context(cluster_for(self._run.ray, configs)), jobs, cores)
             if taken:
                 log.info(f"Moved the old {self._kind} to {folder.move_aside()}.")
-            replace_file(self._file, json.dumps({**plan, **self._particulars()}, indent=1).encode())
+            replace_file(self._file, json.dumps({**plan, **self._resume_fields()}, indent=1).encode())
             try:
                 yield stack.enter_context(contextlib.closing(runner))
             except KeyboardInterrupt:
@@ -94,7 +103,7 @@ class ExperimentFolder:
 
 
 def without_place(config: Config) -> State:
-    """A config as a plan keeps it."""
+    """A config without its run's name and folder, as a plan stores it."""
     data = config.to_data()
     return data | {"run": {"initialize_from": config.run.initialize_from}}
 

@@ -68,12 +68,12 @@ def _estimates(axes: list[Any], comparison: Comparison) -> None:
             if estimate:
                 each.plot(estimate[1:], [row, row], color=_color(row), linewidth=9, alpha=0.4, solid_capstyle="butt")
                 each.plot(estimate.value, row, "|", color=_color(row), markersize=14, markeredgewidth=2.5)
-        for each, measure in zip(axes, MEASURES if len(comparison.tasks) == 1 else (), strict=False):
-            for scores in group.scores[measure].values():
-                each.plot(scores, np.full(len(scores), row + 0.27), ".", color=_color(row), markersize=4)
-    for each, title in zip(
-        axes, [*(f"{title}, IQM" for title in MEASURES.values()), "P(final score beats the first's)"], strict=True
-    ):
+        if len(comparison.tasks) == 1:
+            for each, measure in zip(axes, MEASURES, strict=False):
+                for scores in group.scores[measure].values():
+                    each.plot(scores, np.full(len(scores), row + 0.27), ".", color=_color(row), markersize=4)
+    titles = [f"{title}, IQM" for title in MEASURES.values()] + ["P(final score beats the first's)"]
+    for each, title in zip(axes, titles, strict=True):
         each.set(title=title, ylim=(len(groups) - 0.4, -0.6))
         each.locator_params("x", nbins=4)
     axes[0].set_yticks(range(len(groups)), [textwrap.fill(_short(group.label), 32) for group in groups])
@@ -83,14 +83,25 @@ def _estimates(axes: list[Any], comparison: Comparison) -> None:
 
 def _curves(axes: Any, group: Group, task: str, along: int, color: str, names: list[str]) -> None:
     whole: list[Curve] = []
-    for seed in (each for each in group.seeds if each.task == task and each.curve):
-        assert seed.curve
-        lost, x, y = seed.run.status in (FAILED, DIVERGED), _thinned(seed.curve[along]), _thinned(seed.curve.values)
-        mark = {"marker": "x" if lost else ".", "markevery": [-1]} if lost or len(x) == 1 else {}
-        axes.plot(x, y, color=color, linewidth=0.8, alpha=0.9 if lost else 0.4, gid=f"seed-{len(names)}", **mark)
+    for seed in group.seeds:
+        if seed.task != task or not seed.curve:
+            continue
+        lost = seed.run.status in (FAILED, DIVERGED)
+        x, y = _thinned(seed.curve[along]), _thinned(seed.curve.values)
+        style: dict[str, Any] = {"alpha": 0.4}
+        if lost:
+            style = {"alpha": 0.9, "marker": "x", "markevery": [-1]}
+        elif len(x) == 1:
+            style |= {"marker": ".", "markevery": [-1]}
+        axes.plot(x, y, color=color, linewidth=0.8, gid=f"seed-{len(names)}", **style)
         names.append(f"{seed.run.path} ({seed.run.status})")
-        whole += [seed.curve] * (not lost)
-    if whole and (start := max(each[along][0] for each in whole)) < (end := min(each[along][-1] for each in whole)):
+        if not lost:
+            whole.append(seed.curve)
+    if not whole:
+        return
+    start = max(each[along][0] for each in whole)
+    end = min(each[along][-1] for each in whole)
+    if start < end:
         grid = np.linspace(start, end, _POINTS)
         values = np.array([np.interp(grid, _thinned(each[along]), _thinned(each.values)) for each in whole])
         axes.plot(grid, interquartile_mean(values.T), color=color, linewidth=2.2, zorder=3)
@@ -101,12 +112,12 @@ def draw(comparison: Comparison) -> Drawing:
     matplotlib = require_matplotlib()
     from matplotlib.figure import Figure
 
-    tasks, names = comparison.tasks[:MOST_TASKS], list[str]()
+    tasks = comparison.tasks[:MOST_TASKS]
+    names: list[str] = []
+    png, svg = io.BytesIO(), io.StringIO()
     heights = [min(0.8 + 0.42 * len(comparison.groups), 40), *[3.0] * len(tasks)]
-    with (
-        matplotlib.rc_context(_STYLE),
-        warnings.catch_warnings(action="ignore"),
-    ):  # Of glyphs that the PNG's font lacks.
+    # The warnings are about glyphs that the PNG's font lacks.
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
         figure = Figure(figsize=(11, sum(heights)), layout="constrained")
         top, *rows = figure.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
         _estimates(list(top.subplots(1, 3, sharey=True)), comparison)
@@ -116,11 +127,11 @@ def draw(comparison: Comparison) -> Drawing:
                 for index, group in enumerate(comparison.groups):
                     _curves(axes, group, task, along, _color(index), names)
                 axes.set_xlabel(label)
-                axes.xaxis.set_major_formatter(matplotlib.ticker.EngFormatter(sep="") if not along else "{x:,g}")
+            pair[0].xaxis.set_major_formatter(matplotlib.ticker.EngFormatter(sep=""))
+            pair[1].xaxis.set_major_formatter("{x:,g}")
             pair[0].set(title=_short(task), ylabel=_short(comparison.metric.rpartition("/")[2]))
-        figure.savefig(png := io.BytesIO(), format="png", dpi=110, metadata={"Software": MAKER})
+        figure.savefig(png, format="png", dpi=110, metadata={"Software": MAKER})
         figure.set_layout_engine("none")  # It is laid out now.
-        figure.savefig(
-            svg := io.StringIO(), format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        )
-    return Drawing(svg.getvalue()[svg.getvalue().index("<svg") :], png.getvalue(), names)
+        figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    document = svg.getvalue()
+    return Drawing(document[document.index("<svg") :], png.getvalue(), names)

@@ -1,4 +1,4 @@
-"""Which runs are seeds of the same thing, and on which tasks."""
+"""Grouping runs that differ only by seed, and naming their tasks."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gambol.core.types import State
 from gambol.experiments.histories import GAMBOL, Curve, History
-from gambol.experiments.sweep import told
+from gambol.experiments.sweep import format_value
 
 _MOST_IN_A_LABEL = 3  # Settings.
 
@@ -23,7 +23,7 @@ class Seed(NamedTuple):
 
 
 def differing(settings: Sequence[State]) -> list[str]:
-    """The keys that those who have them do not agree on."""
+    """The keys that have more than one value. A key that is missing does not count as a value."""
     keys = dict.fromkeys(key for each in settings for key in each)
     return [key for key in keys if len({json.dumps(each[key]) for each in settings if key in each}) > 1]
 
@@ -46,13 +46,13 @@ def _identity(run: History) -> tuple[str, ...]:
     """
     if "sweep" in run.record:
         variant = {key: value for key, value in run.record.get("variant", {}).items() if key != "env.id"}
-        label = run.record.get("label") or ", ".join(f"{key}={told(value)}" for key, value in variant.items())
+        label = run.record.get("label") or ", ".join(f"{key}={format_value(value)}" for key, value in variant.items())
         return "sweep", run.record["sweep"], label, str(run.record.get("sweep_id"))
     return "name", run.trainer, _stem(run), str(run.path.resolve().parent), json.dumps(run.settings, sort_keys=True)
 
 
 def _apart(runs: list[History]) -> list[list[History]]:
-    """Runs that repeat a seed on one task are no sample of anything, so their numbers meant something else."""
+    """One group, or one for each run if a seed repeats on a task, since the runs are then not independent samples."""
     seeds = [(run.env, run.seed) for run in runs if run.seed is not None]
     is_sample = "sweep" in runs[0].record or len(set(seeds)) == len(seeds)
     return [runs] if is_sample else [[run] for run in runs]
@@ -62,7 +62,9 @@ def _label(identity: tuple[str, ...], runs: list[History], everyone: Sequence[Hi
     kind, source, name, *_ = identity
     if kind == "sweep":
         alone = all(each.record.get("sweep") == source for each in everyone)
-        return (name if alone else f"{source}: {name}") if name else source
+        if not name:
+            return source
+        return name if alone else f"{source}: {name}"
     name = name or runs[0].path.resolve().parent.name
     if len(runs) == 1 and runs[0].settings:
         name = runs[0].path.resolve().name
@@ -70,21 +72,30 @@ def _label(identity: tuple[str, ...], runs: list[History], everyone: Sequence[Hi
     keys = differing([each.settings for each in peers])
     alike = [each for each in peers if each.settings == runs[0].settings]
     if 0 < len(keys) <= _MOST_IN_A_LABEL and len(alike) == len(runs):
-        name = ", ".join(f"{key}={told(runs[0].settings.get(key))}" for key in keys)
+        name = ", ".join(f"{key}={format_value(runs[0].settings.get(key))}" for key in keys)
     return name if source == GAMBOL else f"{source} {name}"
+
+
+def _sb3_task(run: History, tasks: list[str]) -> str:
+    """SB3 names no task, but the Zoo puts it in the path."""
+    folders = run.path.resolve().parts[-3:]
+    for task in tasks:
+        if any(task in folder for folder in folders):
+            return task
+    return tasks[0] if len(tasks) == 1 else "SB3's task"
 
 
 def _seeds(run: History, everyone: Sequence[History], tasks: dict[str, set[str]]) -> list[Seed]:
     scores = run.record.get("scores") or {}
     names = [*dict.fromkeys([*run.curves, *scores])]
     if not names:  # It failed before it had a curve.
-        names = [name for name, envs in tasks.items() if run.env in envs][:1] or [run.env or "unknown"]
+        same_env = [name for name, envs in tasks.items() if run.env in envs]
+        names = same_env[:1] or [run.env or "unknown"]
     seeds = []
     for name in names:
         task = name
-        if not name:  # SB3 names no task, but the Zoo puts it in the path.
-            named = [each for each in tasks if any(each in part for part in run.path.resolve().parts[-3:])]
-            task = (named or [*tasks])[0] if named or len(tasks) == 1 else "SB3's task"
+        if not name:
+            task = _sb3_task(run, list(tasks))
         elif len(tasks.get(name, ())) > 1 and all(each.env for each in everyone):
             task = f"{name} ({run.env})"
         seeds.append(Seed(run, task, run.curves.get(name), scores.get(name, {}).get("return")))
@@ -98,15 +109,18 @@ def group_runs(runs: Sequence[History]) -> dict[str, list[Seed]]:
         for name in filter(None, [*run.curves, *(run.record.get("scores") or ())]):
             tasks[name] |= {run.env} - {""}
     sources = list(dict.fromkeys(run.record.get("sweep") or run.path for run in runs))
+
+    def order(run: History) -> tuple[int, int]:
+        return sources.index(run.record.get("sweep") or run.path), run.record.get("place", 0)
+
     alike: dict[tuple[str, ...], list[History]] = defaultdict(list)
-    for run in sorted(
-        runs, key=lambda run: (sources.index(run.record.get("sweep") or run.path), run.record.get("place", 0))
-    ):
+    for run in sorted(runs, key=order):
         alike[_identity(run)].append(run)
     groups: dict[str, list[Seed]] = {}
-    for identity, members in ((identity, part) for identity, each in alike.items() for part in _apart(each)):
-        label = _label(identity, members, runs)
-        if label in groups:
-            label = f"{label} ({members[0].path})"
-        groups[label] = [seed for run in members for seed in _seeds(run, runs, tasks)]
+    for identity, candidates in alike.items():
+        for members in _apart(candidates):
+            label = _label(identity, members, runs)
+            if label in groups:
+                label = f"{label} ({members[0].path})"
+            groups[label] = [seed for run in members for seed in _seeds(run, runs, tasks)]
     return groups

@@ -1,7 +1,7 @@
 """Jobs as Ray tasks, with no shared disk.
 
-A run travels as its files. It trains for a spell on whichever node Ray picks, comes home, and goes out again. So a lost
-node costs one spell, which Ray retries, and since a resume is exact the result is the same.
+A run trains in spells of limited time. For each, its files are sent to whichever node Ray picks, and the changed ones
+are copied back. A lost node costs one spell, which Ray retries, and since a resume is exact the result is the same.
 """
 
 import contextlib
@@ -37,27 +37,32 @@ def _write(folder: Path, files: _Files) -> None:
 
 
 def _spell(job: Job, files: _Files, seconds: float) -> tuple[Outcome, _Files, list[str]]:
-    """On a node. Returns the files that have changed, and the names of them all."""
+    """Train on a node for about `seconds`. Returns the outcome, the changed files, and the names of all files."""
     logging.getLogger("gambol").addHandler(logging.NullHandler())
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        run = job.config.run.model_copy(update={"results_dir": home})
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as results_dir:
+        run = job.config.run.model_copy(update={"results_dir": results_dir})
         job = replace(job, config=job.config.model_copy(update={"run": run}))
         _write(job.path, files)
         digests = {name: hashlib.sha256(data).digest() for name, data in files.items()}
-        deadline: list[float] = []
+        deadline: float | None = None
 
         def is_over() -> bool:
-            deadline[:] = deadline or [time.monotonic() + seconds]  # From the first tick, however slow the start.
-            return time.monotonic() > deadline[0]
+            nonlocal deadline
+            if deadline is None:  # From the first tick, however slow the start.
+                deadline = time.monotonic() + seconds
+            return time.monotonic() > deadline
 
-        outcome, now = carry_out(job, is_over), _files(job.path)
+        outcome = carry_out(job, is_over)
+        now = _files(job.path)
     changed = {name: data for name, data in now.items() if hashlib.sha256(data).digest() != digests.get(name)}
     return outcome, changed, list(now)
 
 
 class RayRunner:
     def __init__(self, ray: Any, capacity: int | None, cores: int) -> None:
-        self._ray, self._limit, self._cores = ray, capacity, cores
+        self._ray = ray
+        self._limit = capacity
+        self._cores = cores
         self._task = ray.remote(max_retries=_RETRIES, scheduling_strategy="SPREAD")(_spell)
         self._out: dict[Any, tuple[Job, float, list[str]]] = {}
         self.capacity = self._room()
@@ -72,7 +77,8 @@ class RayRunner:
         self._out[task.remote(job, files, seconds)] = job, seconds, list(files)
 
     def wait(self, seconds: float) -> list[tuple[Job, Outcome]]:
-        self.capacity, ended = self._room(), []
+        self.capacity = self._room()
+        ended = []
         for answer in self._ray.wait(list(self._out), timeout=seconds)[0]:
             job, spell, sent = self._out.pop(answer)
             try:
@@ -80,7 +86,7 @@ class RayRunner:
             except self._ray.exceptions.RayError as error:
                 ended.append((job, failed(job, f"Ray could not carry it out: {error}")))
                 continue
-            self._bring_home(job.path, changed, gone={*sent} - {*names})
+            self._copy_back(job.path, changed, gone={*sent} - {*names})
             if outcome.status == record.STOPPED and outcome.score is None:
                 self.start(job, min(2 * spell, _LONGEST_SPELL))
             else:
@@ -88,7 +94,7 @@ class RayRunner:
         return ended
 
     @staticmethod
-    def _bring_home(folder: Path, changed: _Files, gone: set[str]) -> None:
+    def _copy_back(folder: Path, changed: _Files, gone: set[str]) -> None:
         """Only what the run itself removed is removed, since the user may have put files there meanwhile."""
         _write(folder, changed)
         for name in gone:

@@ -1,4 +1,4 @@
-"""A comparison as one page, which loads nothing and runs nothing."""
+"""A comparison as one self-contained HTML page, with no scripts."""
 
 import re
 from html import escape
@@ -37,14 +37,20 @@ th, td {{ text-align: left; vertical-align: top; padding: .3rem 1.2rem .3rem 0; 
 
 def _table(title: str, rows: tables.Table) -> str:
     def row(cells: list[str], tag: str) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>\n"
+        content = "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells)
+        return f"<tr>{content}</tr>\n"
 
     body = "".join(row(cells, "td") for cells in rows[1:])
-    return f'<h2>{title}</h2>\n<div class="scroll"><table>\n{row(rows[0], "th")}{body}</table></div>' if body else ""
+    if not body:
+        return ""
+    return f'<h2>{title}</h2>\n<div class="scroll"><table>\n{row(rows[0], "th")}{body}</table></div>'
 
 
 def _list(kind: str, lines: list[str]) -> str:
-    return f'<ul class="{kind}">{"".join(f"<li>{escape(line)}</li>" for line in lines)}</ul>' if lines else ""
+    if not lines:
+        return ""
+    items = "".join(f"<li>{escape(line)}</li>" for line in lines)
+    return f'<ul class="{kind}">{items}</ul>'
 
 
 def page(comparison: Comparison, drawing: Drawing) -> str:
@@ -53,14 +59,16 @@ def page(comparison: Comparison, drawing: Drawing) -> str:
 
     key = "Bars are 95% stratified bootstrap intervals. Each thin line is one run: point at it for its name. "
     key += "A cross ends one that failed, and a thick line is the interquartile mean (IQM) of the others."
-    more = [f"Only the first {MOST_TASKS} tasks are drawn."] * (len(comparison.tasks) > MOST_TASKS)
+    captions = [key]
+    if len(comparison.tasks) > MOST_TASKS:
+        captions.append(f"Only the first {MOST_TASKS} tasks are drawn.")
     parts = (
         _list("findings", comparison.findings()),
         _table("Scores", tables.summary(comparison)),
         _table("Each task", tables.by_task(comparison)),
         _list("notes", comparison.notes),
         re.sub(r'<g id="seed-(\d+)">', named, drawing.svg),
-        _list("notes", [key, *more]),
+        _list("notes", captions),
         _table("Settings that differ", tables.settings(comparison)),
         _table("Failures", tables.failures(comparison)),
         _table("Every run", tables.every_run(comparison)),
@@ -81,7 +89,8 @@ def _is_report(data: bytes) -> bool:
 
 
 def write_report(comparison: Comparison, path: Path) -> list[Path]:
-    drawing, written = draw(comparison), []
+    drawing = draw(comparison)
+    written = []
     if path.suffix.lower() == ".html":
         written.append(write_for_user(path, page(comparison, drawing).encode(errors="replace"), _is_report))
     return [*written, write_for_user(path.with_suffix(".png"), drawing.png, _is_report)]

@@ -46,7 +46,8 @@ def _wins(one: Array, other: Array) -> Array:
 
 def improvement_estimate(one: Scores, other: Scores, rng: np.random.Generator, resamples: int = RESAMPLES) -> Estimate:
     """The chance that a run of `one` beats a run of `other` on a task picked at random."""
-    tables, resampled = list(map(_wins, one, other)), []
+    tables = list(map(_wins, one, other))
+    resampled = []
     for wins in tables:
         rows, columns = (rng.multinomial(count, np.full(count, 1 / count), resamples) / count for count in wins.shape)
         resampled.append(((rows @ wins) * columns).sum(axis=1))
@@ -54,9 +55,9 @@ def improvement_estimate(one: Scores, other: Scores, rng: np.random.Generator, r
 
 
 def luck(one: Scores, other: Scores, rng: np.random.Generator, resamples: int = 4 * RESAMPLES) -> float:
-    """How often that chance would be this far from a half if the two were alike: a stratified permutation test.
+    """The two-sided p-value of the probability of improvement, by a stratified permutation test.
 
-    With few runs a bootstrap interval is too narrow to decide by, and this is not.
+    Verdicts use this because a bootstrap interval is too narrow with few runs.
     """
     leads = np.zeros(resamples + 1)
     for first, second in zip(one, other, strict=True):

@@ -1,4 +1,4 @@
-"""Seeds by settings by environments."""
+"""A sweep: one run for every combination of seed, varied settings and environment."""
 
 import json
 import math
@@ -32,7 +32,8 @@ def _axis(text: str) -> tuple[str, list[Any]]:
     if key == "seed" or key.partition(".")[0] == "run":
         raise InputError(f"--vary {key}: the sweep sets that itself. Use --seeds, or --run-id.")
     if key in ("env", "env.id"):  # Paths and ids are not YAML.
-        key, values = "env.id", [each.strip() for each in listed.split(",")]
+        key = "env.id"
+        values = [each.strip() for each in listed.split(",")]
     else:
         values = parse_yaml(f"[{listed}]", f"--vary {key}").data
     if len({json.dumps(each) for each in values}) < len(values):
@@ -40,13 +41,15 @@ def _axis(text: str) -> tuple[str, list[Any]]:
     return key, values
 
 
-def told(value: Any) -> str:
+def format_value(value: Any) -> str:
+    """A setting's value, for a label or a folder name."""
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 
 def _variants(request: Request, varied: Sequence[str]) -> list[State]:
     """Every combination, checked before any of them trains."""
-    if len(axes := dict(map(_axis, varied))) < len(varied):
+    axes = dict(map(_axis, varied))
+    if len(axes) < len(varied):
         raise InputError("--vary names a key twice. Give all its values at once, as KEY=A,B,C.")
     if math.prod(map(len, axes.values())) > MOST_RUNS:
         raise InputError(f"A sweep can have up to {MOST_RUNS:,} runs. Vary less, or use `gambol tune`.")
@@ -56,24 +59,26 @@ def _variants(request: Request, varied: Sequence[str]) -> list[State]:
         layers = [setting_layer(key, value, "--vary") for key, value in settings.items()]
         resolved = configure(Request(request.file, [*request.overrides, *layers]))
         review(resolved)
-        parts = [f"{key.rpartition('.')[2]}={told(value)}" for key, value in settings.items()]
-        name = file_name(",".join(each.removeprefix("id=") for each in parts)[:80]) if parts else ""
+        parts = [f"{key.rpartition('.')[2]}={format_value(value)}" for key, value in settings.items()]
+        label = ",".join(each.removeprefix("id=") for each in parts)
+        name = file_name(label[:80]) if parts else ""
         if name.lower() in {each["name"].lower() for each in variants}:
             name += f"-{len(variants)}"
         variants.append({"name": name, "settings": settings, "config": without_place(resolved.config)})
     return variants
 
 
-def _plan(home: ExperimentFolder, varied: Sequence[str], seeds: int | None, episodes: int | None) -> State:
-    plan: State = {"seeds": 5, "episodes": 100, "variants": []} | home.saved
-    if not home.saved or home.restated or varied:
+def _plan(experiment: ExperimentFolder, varied: Sequence[str], seeds: int | None, episodes: int | None) -> State:
+    plan: State = {"seeds": 5, "episodes": 100, "variants": []} | experiment.saved
+    if not experiment.saved or experiment.restated or varied:
         plan["varied"] = list(varied) or plan.get("varied", [])
-        variants = {each["name"]: each for each in _variants(home.request, plan["varied"])}
+        variants = {each["name"]: each for each in _variants(experiment.request, plan["varied"])}
         for old in plan["variants"]:
-            if not trains_alike(variants.setdefault(old["name"], old)["config"], old["config"]):
+            new = variants.setdefault(old["name"], old)
+            if not trains_alike(new["config"], old["config"]):
                 raise InputError(
-                    f"The settings of {home.path / old['name']} have changed since it began, so its seeds would not "
-                    "compare. Resume with only --run-id, or start another sweep."
+                    f"The settings of {experiment.path / old['name']} have changed since it began, so its seeds would "
+                    "not compare. Resume with only --run-id, or start another sweep."
                 )
         plan["variants"] = list(variants.values())
     plan |= {"seeds": seeds or plan["seeds"], "episodes": episodes or plan["episodes"]}
@@ -82,23 +87,25 @@ def _plan(home: ExperimentFolder, varied: Sequence[str], seeds: int | None, epis
     return plan
 
 
-def _jobs(home: ExperimentFolder, plan: State) -> list[Job]:
+def _jobs(experiment: ExperimentFolder, plan: State) -> list[Job]:
     """Seed by seed, so that a sweep that is stopped has something of every variant."""
     jobs: list[Job] = []
-    origin, configs = record.provenance(), [Config.model_validate(each["config"]) for each in plan["variants"]]
+    origin = record.provenance()
+    configs = [Config.model_validate(each["config"]) for each in plan["variants"]]
     for offset in range(plan["seeds"]):
         for variant, config in zip(plan["variants"], configs, strict=True):
-            seed = (1 if config.seed is None else config.seed) + offset
+            first_seed = 1 if config.seed is None else config.seed
+            seed = first_seed + offset
             name = f"{variant['name']}/seed-{seed}".lstrip("/")
             notes = {
                 "command": origin["command"],
                 "git": origin["git"],
-                "sweep": home.path.name,
-                "sweep_id": home.identity,
+                "sweep": experiment.path.name,
+                "sweep_id": experiment.identity,
                 "variant": variant["settings"],
                 "place": len(jobs),
             }
-            jobs.append(Job(placed(config, home.path, name, seed, len(jobs)), plan["episodes"], notes=notes))
+            jobs.append(Job(placed(config, experiment.path, name, seed, len(jobs)), plan["episodes"], notes=notes))
     return jobs
 
 
@@ -112,31 +119,37 @@ def sweep(
     jobs: int | None,
 ) -> tuple[Path, dict[Path, Outcome]]:
     """Returns its folder, and how each run ended."""
-    home = ExperimentFolder(request, "sweep")
-    plan = _plan(home, varied, seeds, episodes)
-    everything = _jobs(home, plan)
-    with home.working(plan, [job.config for job in everything[: len(plan["variants"])]], jobs) as runner:
-        return home.path, run_all(everything, runner, watch)
+    experiment = ExperimentFolder(request, "sweep")
+    plan = _plan(experiment, varied, seeds, episodes)
+    everything = _jobs(experiment, plan)
+    with experiment.working(plan, [job.config for job in everything[: len(plan["variants"])]], jobs) as runner:
+        return experiment.path, run_all(everything, runner, watch)
 
 
 def _settled(job: Job) -> Outcome | None:
-    """How it ended, unless it is to run again: a run that failed is, and one that diverged is not."""
+    """A job's recorded outcome, or None if it must run. A run that failed runs again, but not one that diverged."""
     outcome = Outcome.recorded(job)
     scored = outcome.score is not None and record.read_record(job.path).get("episodes") == job.episodes
-    return outcome if outcome.status == record.DIVERGED or (outcome.status == record.FINISHED and scored) else None
+    if outcome.status == record.DIVERGED or (outcome.status == record.FINISHED and scored):
+        return outcome
+    return None
 
 
 def run_all(jobs: Sequence[Job], runner: Runner, watch: Watcher) -> dict[Path, Outcome]:
     outcomes = {job.path: _settled(job) or Outcome(WAITING) for job in jobs}
-    waiting, running = deque(job for job in jobs if outcomes[job.path].status == WAITING), 0
+    waiting = deque(job for job in jobs if outcomes[job.path].status == WAITING)
+    running = 0
     while True:
         while waiting and running < runner.capacity:
-            runner.start(job := waiting.popleft())
-            outcomes[job.path], running = Outcome(record.RUNNING), running + 1
+            job = waiting.popleft()
+            runner.start(job)
+            outcomes[job.path] = Outcome(record.RUNNING)
+            running += 1
         watch(jobs, outcomes)
         if not running:
             return outcomes
         for job, outcome in runner.wait(0.5):
             if outcome.status == record.STOPPED:
-                raise KeyboardInterrupt  # The run heard it first.
-            outcomes[job.path], running = outcome, running - 1
+                raise KeyboardInterrupt  # The run received the interrupt before this process did.
+            outcomes[job.path] = outcome
+            running -= 1

@@ -4,6 +4,7 @@ from itertools import product
 
 from gambol.core.seeds import generator
 from gambol.experiments.comparison import MEASURES, Comparison
+from gambol.experiments.histories import History
 from gambol.experiments.statistics import Estimate, iqm_estimate
 from gambol.storage.record import DIVERGED, FAILED
 
@@ -25,10 +26,13 @@ def summary(comparison: Comparison) -> Table:
 def by_task(comparison: Comparison) -> Table:
     """In the tasks' own units. With one task, the summary has these already."""
     rows = [["Task", "Group", *(f"{title}: IQM [95%]" for title in MEASURES.values())]]
-    for task, group in product(comparison.tasks * (len(comparison.tasks) > 1), comparison.groups):
+    if len(comparison.tasks) == 1:
+        return rows
+    for task, group in product(comparison.tasks, comparison.groups):
         scores = [group.scores[measure].get(task) for measure in MEASURES]
         estimates = [None if each is None else iqm_estimate([each], generator(0, task)) for each in scores]
-        rows += [[task, group.label, *map(_interval, estimates)]] if any(estimates) else []
+        if any(estimates):
+            rows.append([task, group.label, *map(_interval, estimates)])
     return rows
 
 
@@ -42,23 +46,25 @@ def failures(comparison: Comparison) -> Table:
     return [["Run", "Status", "Why"], *([str(run.path), run.status, str(run.record.get("error"))] for run in lost)]
 
 
+def _commit(run: History) -> str:
+    git = run.record.get("git")
+    if not git:
+        return ""
+    suffix = " and changes" if git["dirty"] else ""
+    return f"{git['commit'][:10]}{suffix}"
+
+
 def every_run(comparison: Comparison) -> Table:
     rows = [["Run", "Group", "Task", "Status", "Final score", "Steps", "Seconds", "Tags", "Commit"]]
     for group in comparison.groups:
         for seed in group.seeds:
-            score, record = comparison.final_score(seed), seed.run.record
-            ends = [f"{seed.curve.steps[-1]:,.0f}", f"{seed.curve.seconds[-1]:,.0f}"] if seed.curve else ["-", "-"]
-            commit = f"{git['commit'][:10]}{' and changes' * git['dirty']}" if (git := record.get("git")) else ""
-            figures = ["-" if score is None else f"{score:.4g}", *ends]
-            rows.append(
-                [
-                    str(seed.run.path),
-                    group.label,
-                    seed.task,
-                    seed.run.status,
-                    *figures,
-                    ", ".join(record.get("tags", ())),
-                    commit,
-                ]
-            )
+            run = seed.run
+            score = comparison.final_score(seed)
+            final = "-" if score is None else f"{score:.4g}"
+            steps = seconds = "-"
+            if seed.curve:
+                steps = f"{seed.curve.steps[-1]:,.0f}"
+                seconds = f"{seed.curve.seconds[-1]:,.0f}"
+            tags = ", ".join(run.record.get("tags", ()))
+            rows.append([str(run.path), group.label, seed.task, run.status, final, steps, seconds, tags, _commit(run)])
     return rows

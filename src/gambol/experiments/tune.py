@@ -1,4 +1,4 @@
-"""A search for better settings, whose finalists are judged on seeds that it never saw."""
+"""A hyperparameter search, whose best trials are then compared on fresh seeds."""
 
 import contextlib
 import logging
@@ -33,26 +33,29 @@ class Tuned(NamedTuple):
     config: Path
 
 
-def _changed(home: ExperimentFolder, what: str) -> InputError:
+def _changed(experiment: ExperimentFolder, what: str) -> InputError:
     return InputError(
-        f"The study at {home.path} began with another {what}, so its trials would not compare. Resume with only "
+        f"The study at {experiment.path} began with another {what}, so its trials would not compare. Resume with only "
         "--run-id and --trials, or start another study."
     )
 
 
-def _plan(home: ExperimentFolder, space: Path | None, counts: State) -> State:
-    plan: State = _DEFAULTS | home.saved | {key: count for key, count in counts.items() if count}
-    if not home.saved or home.restated:
-        review(resolved := configure(home.request))
-        if home.saved and not trains_alike(plan["config"], without_place(resolved.config)):
-            raise _changed(home, "config")
+def _plan(experiment: ExperimentFolder, space: Path | None, counts: State) -> State:
+    plan: State = _DEFAULTS | experiment.saved | {key: count for key, count in counts.items() if count}
+    if not experiment.saved or experiment.restated:
+        resolved = configure(experiment.request)
+        review(resolved)
+        if experiment.saved and not trains_alike(plan["config"], without_place(resolved.config)):
+            raise _changed(experiment, "config")
         plan["config"] = without_place(resolved.config)
         plan["first_seed"] = 1 if resolved.config.seed is None else resolved.config.seed
-    if not home.saved or space:
-        plan["space"] = read_space(space, plan["config"]) if space else default_space(plan["config"])
+    if space:
+        plan["space"] = read_space(space, plan["config"])
+    elif not experiment.saved:
+        plan["space"] = default_space(plan["config"])
     for key in ("space", "seeds", "episodes", "behavior"):
-        if home.saved.get(key, plan[key]) != plan[key]:
-            raise _changed(home, f"--{key}")
+        if experiment.saved.get(key, plan[key]) != plan[key]:
+            raise _changed(experiment, f"--{key}")
     if max(plan["seeds"] * plan["trials"], (plan["finalists"] + 1) * plan["final_seeds"]) > MOST_RUNS:
         raise InputError(f"A study can have up to {MOST_RUNS:,} runs. Lower --trials or the seeds.")
     return plan
@@ -61,32 +64,38 @@ def _plan(home: ExperimentFolder, space: Path | None, counts: State) -> State:
 def tune(request: Request, space: Path | None, counts: State, jobs: int | None, watch: Watcher) -> Tuned:
     """The config as it was given is a finalist too, so the winner is never worse than it on the fresh seeds."""
     import_optuna()
-    home = ExperimentFolder(request, "tune")
-    plan = _plan(home, space, counts)
-    base = placed(Config.model_validate(plan["config"]), home.path, AS_GIVEN, 0, 0)
-    with home.working(plan, [base], jobs) as runner:
+    experiment = ExperimentFolder(request, "tune")
+    plan = _plan(experiment, space, counts)
+    base = placed(Config.model_validate(plan["config"]), experiment.path, AS_GIVEN, 0, 0)
+    with experiment.working(plan, [base], jobs) as runner:
         log.info(f"Searching {', '.join(plan['space'])}: {plan['trials']} trials of {plan['seeds']} seed(s).")
-        with contextlib.closing(Search(home.path, plan, runner)) as search:
+        with contextlib.closing(Search(experiment.path, plan, runner)) as search:
             finalists: dict[str, State] = {AS_GIVEN: {}, **dict(search.run()[: plan["finalists"]])}
-        fresh = range(first := plan["first_seed"] + plan["seeds"], first + plan["final_seeds"])
+        first = plan["first_seed"] + plan["seeds"]
+        fresh = range(first, first + plan["final_seeds"])
         log.info(f"Running {', '.join(finalists)} on the fresh seeds {fresh[0]} to {fresh[-1]}.")
         runs: list[Job] = []
         for name, settings in finalists.items():
             for seed in fresh:
-                config = placed(
-                    with_settings(plan["config"], settings), home.path, f"finals/{name}/seed-{seed}", seed, len(runs)
-                )
-                notes = {"sweep": home.path.name, "sweep_id": home.identity, "label": name, "place": len(runs)}
+                config = with_settings(plan["config"], settings)
+                config = placed(config, experiment.path, f"finals/{name}/seed-{seed}", seed, len(runs))
+                notes = {
+                    "sweep": experiment.path.name,
+                    "sweep_id": experiment.identity,
+                    "label": name,
+                    "place": len(runs),
+                }
                 runs.append(Job(config, plan["episodes"], notes=notes, behavior=plan["behavior"]))
         outcomes = run_all(runs, runner, watch)
     ranks: dict[str, tuple[int, float]] = {}
     for name in finalists:
         scores = [each.score for path, each in outcomes.items() if path.parent.name == name and each.score is not None]
-        ranks |= {name: (len(scores), fmean(scores))} if scores else {}  # A seed that fails outweighs any score.
+        if scores:
+            ranks[name] = (len(scores), fmean(scores))  # A seed that fails outweighs any score.
     if not ranks:
-        raise GambolError(f"Every finalist failed. `gambol compare {home.path / 'finals'}` says why.")
-    winner, file = max(ranks, key=ranks.__getitem__), home.path / "best.yaml"
-    write_for_user(
-        file, dump_yaml(without_place(with_settings(plan["config"], finalists[winner])) | {"seed": None}).encode()
-    )
-    return Tuned(winner, [home.path / "finals" / name for name in finalists], file)
+        raise GambolError(f"Every finalist failed. `gambol compare {experiment.path / 'finals'}` says why.")
+    winner = max(ranks, key=ranks.__getitem__)
+    best = without_place(with_settings(plan["config"], finalists[winner])) | {"seed": None}
+    file = experiment.path / "best.yaml"
+    write_for_user(file, dump_yaml(best).encode())
+    return Tuned(winner, [experiment.path / "finals" / name for name in finalists], file)

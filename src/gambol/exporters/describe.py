@@ -1,4 +1,4 @@
-"""Plain descriptions of stored things, for `gambol inspect`."""
+"""Descriptions of checkpoints, runs and ONNX models, for `gambol inspect`."""
 
 import contextlib
 import json

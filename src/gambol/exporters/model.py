@@ -1,4 +1,4 @@
-"""Exporting a policy, and proving under onnxruntime that the file acts as the policy does."""
+"""Exporting a policy, and checking under onnxruntime that the file acts as the policy does."""
 
 import math
 from typing import cast
@@ -51,15 +51,20 @@ def open_session(data: bytes) -> onnxruntime.InferenceSession:
 
 def find_mismatch(policy: Policy, data: bytes) -> str | None:
     """How the model differs from the policy, over a few steps of observations like those that the policy has seen."""
-    session, agent_memory, rng = open_session(data), AgentMemory(policy.view), np.random.default_rng(0)
-    names, slots = [output.name for output in session.get_outputs()], np.arange(_PROBES)
+    session = open_session(data)
+    agent_memory = AgentMemory(policy.view)
+    rng = np.random.default_rng(0)
+    names = [output.name for output in session.get_outputs()]
+    slots = np.arange(_PROBES)
     size = sum(each.size for each in policy.view.carried.values())
     carried = np.zeros((_PROBES, 1, size), np.float32)
     for age in range(3 if size else 1):
         observations, mask = _probes(policy, rng)
         feed = {f"obs_{index}": _as_floats(values) for index, values in enumerate(observations)}
-        feed |= {"action_masks": mask.astype(np.float32)} if mask.size else {}
-        feed |= {"recurrent_in": carried} if size else {}
+        if mask.size:
+            feed["action_masks"] = mask.astype(np.float32)
+        if size:
+            feed["recurrent_in"] = carried
         outputs = dict(zip(names, session.run(None, feed), strict=True))
         if policy.codec.mask_sensors:
             mask = cast(Array, policy.codec.observed_mask(observations, mask))
@@ -68,9 +73,9 @@ def find_mismatch(policy: Policy, data: bytes) -> str | None:
         if problem := _compare(policy, decision, mask, outputs):
             return problem
         # With the model's own choices, since rounding may have settled a near tie the other way.
-        chosen = (
-            outputs["deterministic_discrete_actions"] - policy.codec.starts if mask.size else decision.actions.discrete
-        )
+        chosen = decision.actions.discrete
+        if mask.size:
+            chosen = outputs["deterministic_discrete_actions"] - policy.codec.starts
         agent_memory.remember(slots, seen, Actions(decision.actions.continuous, chosen), decision.memory)
         carried = outputs.get("recurrent_out", carried)
     return None
@@ -89,10 +94,10 @@ def _compare(policy: Policy, decision: Decision, mask: Array, outputs: dict[str,
             return f"its continuous actions differ from the policy's by up to {gap.max():.3g}"
     for branch, choices in enumerate(actions.branch_slices):
         logits = np.where(mask, decision.record["logits"], -np.inf)[:, choices]
-        likeliest, sampled = (
-            logits[np.arange(_PROBES), outputs[name][:, branch] - policy.codec.starts[branch]]
-            for name in ("deterministic_discrete_actions", "discrete_actions")
-        )
+        rows = np.arange(_PROBES)
+        start = policy.codec.starts[branch]
+        likeliest = logits[rows, outputs["deterministic_discrete_actions"][:, branch] - start]
+        sampled = logits[rows, outputs["discrete_actions"][:, branch] - start]
         best = logits.max(axis=1)
         # Rounding may settle a near tie either way.
         if not (best - likeliest <= _TOLERANCE * (1 + np.abs(best))).all() or np.isinf(sampled).any():
@@ -108,10 +113,10 @@ def _probes(policy: Policy, rng: np.random.Generator) -> tuple[list[Array], Arra
         if moments := policy.normalizers.get(index):
             values[-1] *= 2 * policy.config.normalize_limit  # So that the clip is tried too.
             values = moments.shift[-sensor.size :] + moments.spread[-sensor.size :] * values
-        if (seen := policy.view.sensors[index]).kind == "entities":
-            values = (values.reshape(_PROBES, *seen.shape) * (rng.random((_PROBES, seen.shape[0], 1)) < 0.7)).reshape(
-                shape
-            )
+        seen = policy.view.sensors[index]
+        if seen.kind == "entities":
+            absent = rng.random((_PROBES, seen.shape[0], 1)) >= 0.7
+            values = np.where(absent, 0, values.reshape(_PROBES, *seen.shape)).reshape(shape)
         observations.append(values.astype(sensor.dtype))
     mask = rng.random((_PROBES, policy.spec.actions.choices)) < 0.7
     for choices in policy.spec.actions.branch_slices:

@@ -24,19 +24,19 @@ def body_nodes(
 ) -> tuple[str, str | None]:
     """The features and the LSTM's next state, from one value for each sensor."""
     if isinstance(body, Dense):
-        return _dense(
-            graph,
-            body,
-            graph.concat([_flat(graph, *pair) for pair in zip(parts, sensors, strict=True) if pair[1].size]),
-        ), None
+        flat = [_flat(graph, part, sensor) for part, sensor in zip(parts, sensors, strict=True) if sensor.size]
+        return _dense(graph, body, graph.concat(flat)), None
     if isinstance(body.encoder, Encoder):
         x, goal = _encoder(graph, body.encoder, sensors, parts)
     else:
-        x, goal = embed_module(graph, body.encoder, parts), None
+        x = embed_module(graph, body.encoder, parts)
+        goal = None
     x = _dense(graph, body.dense, x)
     if body.hyper and goal:
         x = _hyper(graph, body.hyper, x, goal)
-    return _lstm(graph, body.lstm, x, memory) if body.lstm and memory else (x, None)
+    if body.lstm and memory:
+        return _lstm(graph, body.lstm, x, memory)
+    return x, None
 
 
 def linear(graph: GraphBuilder, x: str, weight: Tensor, bias: Tensor) -> str:
@@ -60,7 +60,9 @@ def _activate(graph: GraphBuilder, activation: str, x: str) -> str:
         return graph.op("Mul", graph.scalar("Mul", x, 0.5), graph.scalar("Add", gate, 1))
     if activation == "leaky_relu":
         return graph.op("LeakyRelu", x, alpha=0.01)
-    return x if activation == "none" else graph.op(activation.capitalize(), x)
+    if activation == "none":
+        return x
+    return graph.op(activation.capitalize(), x)
 
 
 def _dense(graph: GraphBuilder, dense: Dense, x: str) -> str:
@@ -78,21 +80,31 @@ def _layer_norm(graph: GraphBuilder, x: str) -> str:
 def _encoder(
     graph: GraphBuilder, encoder: Encoder, sensors: Sequence[SensorSpec], parts: Sequence[str]
 ) -> tuple[str, str | None]:
-    encodings = {
-        index: _image(graph, encoder.images[index], part) if index in encoder.images else _flat(graph, part, sensor)
-        for index, (part, sensor) in enumerate(zip(parts, sensors, strict=True))
-        if sensor.size and index not in encoder.lists
-    }
-    joined = [graph.concat([*encodings.values()])] if encodings else []
+    encodings = {}
+    for index, (part, sensor) in enumerate(zip(parts, sensors, strict=True)):
+        if not sensor.size or index in encoder.lists:
+            continue
+        if index in encoder.images:
+            encodings[index] = _image(graph, encoder.images[index], part)
+        else:
+            encodings[index] = _flat(graph, part, sensor)
+    joined = []
+    own = None
+    if encodings:
+        own = graph.concat([*encodings.values()])
+        joined.append(own)
     if encoder.attention:
         lists = [(parts[index], sensors[index].shape[0]) for index in encoder.lists]
-        joined.append(_attention(graph, encoder.attention, joined[0] if joined else None, lists))
+        joined.append(_attention(graph, encoder.attention, own, lists))
     goals = [encodings[index] for index in encoder.goals if index in encodings]
-    return graph.concat(joined), graph.concat(goals) if goals else None
+    features = graph.concat(joined)
+    goal = graph.concat(goals) if goals else None
+    return features, goal
 
 
 def _image(graph: GraphBuilder, encoder: ImageEncoder, x: str) -> str:
-    convolutions, kept = iter(encoder.convolutions), x
+    convolutions = iter(encoder.convolutions)
+    kept = x
     for step in encoder.steps:
         window = {"kernel_shape": [step.kernel] * 2, "strides": [step.stride] * 2, "pads": [step.padding] * 4}
         if step.kind == "conv":
@@ -102,33 +114,35 @@ def _image(graph: GraphBuilder, encoder: ImageEncoder, x: str) -> str:
             x = graph.op("MaxPool", x, **window)
         elif step.kind == "keep":
             kept = x
+        elif step.kind == "add":
+            x = graph.op("Add", x, kept)
         else:
-            x = graph.op("Add", x, kept) if step.kind == "add" else _activate(graph, step.kind, x)
+            x = _activate(graph, step.kind, x)
     return _dense(graph, encoder.dense, graph.reshape(x, encoder.dense.layers[0][0].shape[1]))
 
 
 def _attention(graph: GraphBuilder, block: EntityAttention, own: str | None, lists: Sequence[tuple[str, int]]) -> str:
-    width, heads, count = attention.WIDTH, attention.HEADS, sum(rows for _, rows in lists)
+    width, heads = attention.WIDTH, attention.HEADS
+    count = sum(rows for _, rows in lists)
 
     def each_row(layer: Dense, x: str) -> str:
         ((weight, bias),) = layer.layers
-        return _activate(
-            graph,
-            layer.activation,
-            graph.op("Add", graph.op("MatMul", x, _stored(graph, weight.t())), _stored(graph, bias)),
-        )
+        product = graph.op("MatMul", x, _stored(graph, weight.t()))
+        return _activate(graph, layer.activation, graph.op("Add", product, _stored(graph, bias)))
 
     def by_head(layer: Dense) -> str:
         return graph.op("Transpose", graph.reshape(each_row(layer, x), count, heads, width // heads), perm=[0, 2, 1, 3])
 
-    own = graph.reshape(_dense(graph, block.own, own), 1, width) if block.own and own else None
-    embedded = [
-        each_row(embedding, graph.op("Concat", graph.concat([own] * rows), entities, axis=2) if own else entities)
-        for embedding, (entities, rows) in zip(block.embeddings, lists, strict=True)
-    ]
-    sizes = graph.concat(
-        [graph.op("ReduceSum", graph.op("Mul", each, each), axes=[2], keepdims=0) for each, _ in lists]
-    )
+    own_row = None
+    if block.own and own:
+        own_row = graph.reshape(_dense(graph, block.own, own), 1, width)
+    embedded = []
+    for embedding, (entities, rows) in zip(block.embeddings, lists, strict=True):
+        if own_row:
+            entities = graph.op("Concat", graph.concat([own_row] * rows), entities, axis=2)
+        embedded.append(each_row(embedding, entities))
+    squared_norms = [graph.op("ReduceSum", graph.op("Mul", each, each), axes=[2], keepdims=0) for each, _ in lists]
+    sizes = graph.concat(squared_norms)
     absent = graph.below(sizes, attention.ABSENT_BELOW)
     present = graph.op("Sub", graph.constant([1]), absent)
     x = _layer_norm(graph, graph.concat(embedded))
@@ -144,24 +158,28 @@ def _attention(graph: GraphBuilder, block: EntityAttention, own: str | None, lis
 def _hyper(graph: GraphBuilder, layer: HyperLayer, x: str, goal: str) -> str:
     weights = _dense(graph, layer.maker, _layer_norm(graph, _dense(graph, layer.inner, goal)))
     product = graph.op("MatMul", graph.reshape(x, 1, layer.shape[0]), graph.reshape(weights, *layer.shape))
-    return _activate(
-        graph, layer.activation, graph.op("Add", graph.reshape(product, layer.shape[1]), _stored(graph, layer.bias))
-    )
+    x = graph.op("Add", graph.reshape(product, layer.shape[1]), _stored(graph, layer.bias))
+    return _activate(graph, layer.activation, x)
 
 
 def _lstm(graph: GraphBuilder, lstm: Lstm, x: str, memory: str) -> tuple[str, str]:
-    """One step, spelled out. Every Unity backend has these operators, and not all have LSTM."""
+    """One LSTM step from basic operators. Every Unity backend has these operators, and not all have LSTM."""
     n = lstm.width
     from_input, from_output, *biases = (each.numpy(force=True) for each in lstm.weights)
-    weights, bias = np.concatenate([from_input, from_output], axis=1), biases[0] + biases[1]
+    weights = np.concatenate([from_input, from_output], axis=1)
+    bias = biases[0] + biases[1]
     both = graph.concat([x, graph.columns(memory, 0, n)])
-    admit, forget, fresh, emit = (
-        graph.op(
-            function,
-            graph.op("Gemm", both, *(graph.constant(each[start : start + n]) for each in (weights, bias)), transB=1),
-        )
-        for start, function in zip(range(0, 4 * n, n), ("Sigmoid", "Sigmoid", "Tanh", "Sigmoid"), strict=True)
-    )
-    cell = graph.op("Add", graph.op("Mul", forget, graph.columns(memory, n, 2 * n)), graph.op("Mul", admit, fresh))
-    output = graph.op("Mul", emit, graph.op("Tanh", cell))
+
+    def gate(index: int, activation: str) -> str:
+        rows = slice(index * n, (index + 1) * n)
+        product = graph.op("Gemm", both, graph.constant(weights[rows]), graph.constant(bias[rows]), transB=1)
+        return graph.op(activation, product)
+
+    input_gate = gate(0, "Sigmoid")
+    forget_gate = gate(1, "Sigmoid")
+    candidate = gate(2, "Tanh")
+    output_gate = gate(3, "Sigmoid")
+    kept = graph.op("Mul", forget_gate, graph.columns(memory, n, 2 * n))
+    cell = graph.op("Add", kept, graph.op("Mul", input_gate, candidate))
+    output = graph.op("Mul", output_gate, graph.op("Tanh", cell))
     return output, graph.concat([output, cell])

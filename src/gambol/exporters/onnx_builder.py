@@ -60,13 +60,15 @@ class GraphBuilder:
         return str(model.graph.output[0].name)
 
     def _splice(self, model: onnx.ModelProto) -> onnx.ModelProto:
-        """Bring this graph up to the embedded one's opset, with a gap where that goes, and then fill the gap."""
+        """Convert this graph to the embedded model's opset, then replace a placeholder input with that model."""
         assert self._embedded
         other, inputs, width = self._embedded
-        result, kept = other.graph.output[0].name, len(model.graph.output)
+        result = other.graph.output[0].name
+        kept = len(model.graph.output)
         model.graph.input.append(helper.make_tensor_value_info(result, TensorProto.FLOAT, [BATCH, width]))
         model.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in inputs.values())
-        if (opset := other.opset_import[0].version) != OPSET:
+        opset = other.opset_import[0].version
+        if opset != OPSET:
             model = onnx.version_converter.convert_version(model, opset)
             model.ir_version = other.ir_version
         del model.graph.input[-1], model.graph.output[kept:]
@@ -95,6 +97,7 @@ class GraphBuilder:
             producer_name="gambol",
             producer_version=VERSION,
         )
-        model = self._splice(model) if self._embedded else model
+        if self._embedded:
+            model = self._splice(model)
         helper.set_model_props(model, dict(metadata))
         return model

@@ -1,7 +1,6 @@
 """A policy as an ONNX graph, with its normaliser, masks and action scaling inside."""
 
 import json
-from itertools import accumulate
 
 import numpy as np
 import onnx
@@ -20,13 +19,18 @@ MODEL_VERSION = 3  # What Unity's packages from 2.0 on expect.
 
 
 def build_model(policy: Policy) -> onnx.ModelProto:
-    graph, view, actions = GraphBuilder(), policy.view, policy.spec.actions
+    graph = GraphBuilder()
+    view = policy.view
+    actions = policy.spec.actions
     observations = [graph.input(f"obs_{index}", sensor.shape) for index, sensor in enumerate(policy.spec.sensors)]
     masks = graph.input("action_masks", [actions.choices]) if actions.branches else ""
     if policy.codec.mask_sensors:
         masks = graph.op("Mul", masks, _observed_mask(graph, policy, observations))
     size = sum(each.size for each in view.carried.values())
-    carried = _unpack(graph, view, graph.reshape(graph.input("recurrent_in", [1, size]), size)) if size else {}
+    carried = {}
+    if size:
+        packed = graph.reshape(graph.input("recurrent_in", [1, size]), size)
+        carried = _unpack(graph, view, packed)
     parts = _seen(graph, policy, observations, carried)
     features, memory = body_nodes(graph, policy.actor.body, view.sensors, parts, carried.get("memory"))
     graph.constant_output("version_number", [MODEL_VERSION])
@@ -34,8 +38,12 @@ def build_model(policy: Policy) -> onnx.ModelProto:
     ((weight, bias),) = policy.actor.head.layers
     # A layer for each head, since slicing is a risk in Barracuda's rearranged tensors.
     mean, log_std, logits = zip(*(torch.split(each, policy.actor.widths) for each in (weight, bias)), strict=True)
-    continuous = _continuous(graph, policy, features, mean, log_std) if actions.continuous else None
-    chosen = _discrete(graph, policy, features, masks, *logits) if actions.branches else []
+    continuous = None
+    if actions.continuous:
+        continuous = _continuous(graph, policy, features, mean, log_std)
+    chosen = []
+    if actions.branches:
+        chosen = _discrete(graph, policy, features, masks, *logits)
     if memory:
         carried["memory"] = memory
     if "previous action" in carried:
@@ -56,7 +64,8 @@ def _metadata(policy: Policy) -> dict[str, object]:
 def _observed_mask(graph: GraphBuilder, policy: Policy, observations: list[str]) -> str:
     parts = []
     for index in policy.codec.mask_sensors:
-        values, sensor = observations[index], policy.codec.sensors[index]
+        values = observations[index]
+        sensor = policy.codec.sensors[index]
         if sensor.one_hot:
             seconds = torch.eye(sensor.spec.size)[1::2]
             values = linear(graph, values, seconds, torch.zeros(len(seconds)))
@@ -65,37 +74,43 @@ def _observed_mask(graph: GraphBuilder, policy: Policy, observations: list[str])
 
 
 def _unpack(graph: GraphBuilder, view: View, packed: str) -> dict[str, str]:
-    ends = accumulate(each.size for each in view.carried.values())
-    pairs = zip(view.carried.items(), ends, strict=True)
-    return {name: graph.columns(packed, end - each.size, end) for (name, each), end in pairs if each.size}
+    parts = {}
+    start = 0
+    for name, each in view.carried.items():
+        if each.size:
+            parts[name] = graph.columns(packed, start, start + each.size)
+        start += each.size
+    return parts
 
 
 def _seen(graph: GraphBuilder, policy: Policy, observations: list[str], carried: dict[str, str]) -> list[str]:
-    """The view's sensors, normalised. It moves the stacks in `carried` on by a frame."""
+    """The view's sensors, normalised. Advances the frame stacks in `carried` by one frame."""
     parts = []
-    for index, (values, sensor, seen) in enumerate(
-        zip(observations, policy.spec.sensors, policy.view.sensors, strict=False)
-    ):
+    sensors = zip(observations, policy.spec.sensors, policy.view.sensors, strict=False)
+    for index, (values, sensor, seen) in enumerate(sensors):
         if earlier := carried.get(str(index)):
             values = graph.concat([earlier, graph.reshape(values, sensor.size)])
             carried[str(index)] = graph.columns(values, sensor.size, seen.size)
         if len(seen.shape) > 1 and seen.shape != sensor.shape:
             values = graph.reshape(values, *seen.shape)
-        if (moments := policy.normalizers.get(index)) and sensor.size:
+        moments = policy.normalizers.get(index)
+        if moments and sensor.size:
             centred = graph.op("Sub", values, graph.constant(moments.shift))
             limit = policy.config.normalize_limit
             values = graph.op("Clip", graph.op("Div", centred, graph.constant(moments.spread)), min=-limit, max=limit)
         parts.append(values)
-    return parts + [carried[name] for name in carried.keys() & {"previous action"}]
+    if "previous action" in carried:
+        parts.append(carried["previous action"])
+    return parts
 
 
 def _as_input(graph: GraphBuilder, view: View, continuous: str | None, chosen: list[str]) -> str:
     """The deterministic action, as `AgentMemory` keeps it."""
-    scale, parts = view.unit_scale, []
+    scale = view.unit_scale
+    parts = []
     if continuous:
-        parts.append(
-            graph.op("Div", graph.op("Sub", continuous, graph.constant(scale.offset)), graph.constant(scale.divisor))
-        )
+        centred = graph.op("Sub", continuous, graph.constant(scale.offset))
+        parts.append(graph.op("Div", centred, graph.constant(scale.divisor)))
     for choice, size in zip(chosen, view.spec.actions.branches, strict=True):
         gaps = graph.op("Sub", graph.op("Cast", choice, to=TensorProto.FLOAT), graph.constant([np.arange(size)]))
         parts.append(graph.below(graph.op("Mul", gaps, gaps), 0.5))
@@ -115,9 +130,9 @@ def _spread(graph: GraphBuilder, actor: Actor, features: str, layer: tuple[Tenso
 
 def _scaled(graph: GraphBuilder, policy: Policy, samples: str) -> str:
     scale = policy.scale
-    values = graph.op(
-        "Mul", graph.op("Tanh", samples) if policy.config.squash else samples, graph.constant(scale.scale)
-    )
+    if policy.config.squash:
+        samples = graph.op("Tanh", samples)
+    values = graph.op("Mul", samples, graph.constant(scale.scale))
     if scale.offset.any():
         values = graph.op("Add", values, graph.constant(scale.offset))
     if len(set(scale.low)) == len(set(scale.high)) == 1:
@@ -126,7 +141,7 @@ def _scaled(graph: GraphBuilder, policy: Policy, samples: str) -> str:
 
 
 def _rounded(graph: GraphBuilder, policy: Policy, actions: str) -> str:
-    """With the actions that are whole numbers made so. Opset 9 has no Round."""
+    """Round the integer-valued actions. Opset 9 has no Round."""
     whole = policy.codec.whole
     if not whole.any():
         return actions
@@ -143,7 +158,8 @@ def _continuous(
     std_layer: tuple[Tensor, Tensor],
 ) -> str:
     """Returns the deterministic action."""
-    actor, size = policy.actor, policy.spec.actions.continuous
+    actor = policy.actor
+    size = policy.spec.actions.continuous
     sample = mean = linear(graph, features, *mean_layer)
     if limit := policy.config.mean_limit:
         sample = mean = graph.op("Clip", mean, min=-limit, max=limit)
@@ -162,8 +178,10 @@ def _discrete(
 ) -> list[str]:
     """Returns each branch's likeliest choice."""
     actions = policy.spec.actions
-    if (fold := policy.actor.fold) is not None:
-        weight, bias = fold.t() @ weight, bias @ fold
+    fold = policy.actor.fold
+    if fold is not None:
+        weight = fold.t() @ weight
+        bias = bias @ fold
     sampled, likeliest = [], []
     for choices in actions.branch_slices:
         mask = graph.columns(masks, choices.start, choices.stop)

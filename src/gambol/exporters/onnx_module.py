@@ -1,4 +1,4 @@
-"""A user's own encoder inside a model. It alone goes through torch's exporter, so it may not suit Unity."""
+"""Embeds a custom encoder in a model. Only this part uses torch's exporter, so Unity may not accept it."""
 
 import copy
 import io
@@ -27,7 +27,8 @@ def embed_module(graph: GraphBuilder, encoder: OwnEncoder, parts: Sequence[str])
 
 
 def _export(encoder: OwnEncoder, opset: int) -> onnx.ModelProto:
-    names, file = [f"in_{index}" for index in range(len(encoder.shapes))], io.BytesIO()
+    names = [f"in_{index}" for index in range(len(encoder.shapes))]
+    file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             copy.deepcopy(encoder.module).cpu(),

@@ -26,7 +26,10 @@ _INTEGERS = (TensorProto.INT32, TensorProto.INT64)
 def unity_problems(model: onnx.ModelProto, spec: BehaviorSpec | None = None) -> list[str]:
     """What Unity would object to. With a `spec`, also how the model differs from that behaviour."""
     graph = _Graph(model)
-    return [*_operators(model), *_interface(graph), *(_against(graph, spec) if spec else ())]
+    problems = [*_operators(model), *_interface(graph)]
+    if spec:
+        problems += _against(graph, spec)
+    return problems
 
 
 class _Graph:
@@ -91,31 +94,33 @@ def _interface(graph: _Graph) -> Iterator[str]:
     if "discrete" in kinds and "action_masks" not in graph.inputs:
         yield "it has discrete actions, but no action_masks input"
     for name, tensor in graph.inputs.items():
-        if name not in ("action_masks", "recurrent_in", "prev_action") and not (
-            name[:4] == "obs_" and name[4:].isdecimal()
-        ):
+        is_observation = name.startswith("obs_") and name[4:].isdecimal()
+        axes = [each.WhichOneof("value") for each in tensor.shape.dim]
+        expected_axes = ["dim_param"] + ["dim_value"] * (len(axes) - 1)
+        if not is_observation and name not in ("action_masks", "recurrent_in", "prev_action"):
             yield f"Unity cannot fill the input {name}"
-        elif tensor.elem_type != TensorProto.FLOAT or [each.WhichOneof("value") for each in tensor.shape.dim] != [
-            "dim_param",
-            *["dim_value"] * (len(tensor.shape.dim) - 1),
-        ]:
+        elif tensor.elem_type != TensorProto.FLOAT or axes != expected_axes:
             yield f"the input {name} is not float32 with a free batch axis and fixed others"
     for name, tensor in graph.outputs.items():
         kind = next((kind for kind in _KINDS if f"{kind}_actions" in name), "")
+        types = _INTEGERS if kind == "discrete" else (TensorProto.FLOAT,)
         if kind and name not in (f"{kind}_actions", f"deterministic_{kind}_actions"):
             yield f"the output {name} would be taken for an action"
-        elif tensor.elem_type not in (_INTEGERS if kind == "discrete" else (TensorProto.FLOAT,)):
+        elif tensor.elem_type not in types:
             yield f"the output {name} has the wrong type"
 
 
 def _against(graph: _Graph, spec: BehaviorSpec) -> Iterator[str]:
     sensors = {f"obs_{index}": list(sensor.shape) for index, sensor in enumerate(spec.sensors)}
-    if (found := {name: graph.shape(name) for name in graph.inputs if name.startswith("obs_")}) != sensors:
+    found = {name: graph.shape(name) for name in graph.inputs if name.startswith("obs_")}
+    if found != sensors:
         yield f"its observations are {found}, but the sensors are {sensors}"
     if "prev_action" in graph.inputs and graph.shape("prev_action") != [len(spec.actions.branches)]:
         yield "prev_action is not as wide as the number of branches"
-    sizes = ([spec.actions.continuous] if spec.actions.continuous else [], list(spec.actions.branches))
-    for kind, expected in zip(_KINDS, sizes, strict=True):
-        declared = graph.values(f"{kind}_action_output_shape") if f"{kind}_actions" in graph.outputs else []
+    continuous = [spec.actions.continuous] if spec.actions.continuous else []
+    for kind, expected in (("continuous", continuous), ("discrete", list(spec.actions.branches))):
+        declared = []
+        if f"{kind}_actions" in graph.outputs:
+            declared = graph.values(f"{kind}_action_output_shape")
         if declared != expected:
             yield f"its {kind} actions are {declared}, but the behavior's are {expected}"

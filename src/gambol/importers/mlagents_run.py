@@ -1,4 +1,4 @@
-"""Reading what `mlagents-learn` left in a run folder, and keeping it safe."""
+"""Reading and backing up a run folder of `mlagents-learn`."""
 
 import hashlib
 import json
@@ -55,8 +55,10 @@ def torch_files(run: Path) -> dict[str, Path]:
 
 def read_status(run: Path, key: str) -> dict[str, float] | None:
     """`lesson_num` by parameter, or `elo` by behaviour. None if there is no status, which only a clean exit writes."""
-    file = next((home / STATUS_FILE for home in (run / BACKUP, run) if (home / STATUS_FILE).exists()), None)
-    if file is None:
+    file = run / BACKUP / STATUS_FILE
+    if not file.exists():
+        file = run / STATUS_FILE
+    if not file.exists():
         return None
     try:
         found = {name: float(entry[key]) for name, entry in json.loads(file.read_bytes()).items() if key in entry}
@@ -71,7 +73,8 @@ def read_status(run: Path, key: str) -> dict[str, float] | None:
 
 def back_up(run: Path) -> Path:
     """Copy whatever Gambol might overwrite. A finished backup is never touched again."""
-    backup, partial = run / BACKUP, run / f"{BACKUP}.partial"
+    backup = run / BACKUP
+    partial = run / f"{BACKUP}.partial"
     if not backup.exists():
         partial.mkdir(exist_ok=True)
         for pattern in ("configuration.yaml", "*.onnx", "*/*.onnx", "run_logs/*"):
@@ -89,7 +92,7 @@ def _fingerprints(run: Path) -> dict[str, str]:
 
 
 def require_no_fork(run: Path) -> None:
-    """Refuse to pass over training that `mlagents-learn` has done since the run was taken over."""
+    """Raise if `mlagents-learn` has trained the run further since Gambol took it over."""
     record = run / BACKUP / _TAKEN
     if record.exists() and any(f'"{digest}"' not in record.read_text() for digest in _fingerprints(run).values()):
         raise InputError(
@@ -112,16 +115,33 @@ def read_torch_file(file: Path) -> LoadedWeights:
         ) from error
 
 
+def _arrays(tensors: dict[str, torch.Tensor], prefix: str = "") -> dict[str, Array]:
+    """The tensors whose names start with `prefix`, without it."""
+    return {key.removeprefix(prefix): tensor.numpy() for key, tensor in tensors.items() if key.startswith(prefix)}
+
+
+def _normalizers(policy: dict[str, Array]) -> State:
+    """By sensor index."""
+    normalizers = {}
+    for key, mean in policy.items():
+        if match := _NORMALIZER.fullmatch(key):
+            normalizers[match[1]] = {
+                "count": int(policy[key.replace("running_mean", "normalization_steps")]),
+                "mean": mean.astype(np.float64),
+                # Despite its name, this is the sum of squared deviations.
+                "squares": policy[key.replace("running_mean", "running_variance")].astype(np.float64),
+            }
+    return normalizers
+
+
 def _translate(saved: dict[str, Any], label: str) -> LoadedWeights:
-    policy = {key: tensor.numpy() for key, tensor in saved["Policy"].items()}
+    policy = _arrays(saved["Policy"])
     shared = any(key.startswith("value_heads.") for key in policy)
-    own_critic = not shared and "Optimizer:adam" not in saved  # POCA's has another form here.
-    critic = {key: tensor.numpy() for key, tensor in saved.get("Optimizer:critic", {}).items() if own_critic}
-    twins = {key: tensor.numpy() for key, tensor in saved.get("Optimizer:q_network", {}).items()}  # SAC's.
-    members = {
-        f"critic.q{index}": {key.removeprefix(name): values for key, values in twins.items() if key.startswith(name)}
-        for index, name in enumerate(("q1_network.", "q2_network."))
-    }
+    critic = {}
+    if not shared and "Optimizer:adam" not in saved:  # POCA's critic has another form here.
+        critic = _arrays(saved.get("Optimizer:critic", {}))
+    twins = saved.get("Optimizer:q_network", {})  # SAC's.
+    members = {"critic.q0": _arrays(twins, "q1_network."), "critic.q1": _arrays(twins, "q2_network.")}
     # In this order, these are the optimiser's parameters.
     trained = [
         (network, key, values)
@@ -129,29 +149,24 @@ def _translate(saved: dict[str, Any], label: str) -> LoadedWeights:
         for key, values in weights.items()
         if not _NOT_TRAINED.fullmatch(key)
     ]
-    owners = dict.fromkeys(network for network, _, _ in trained)
-    names = [
-        name for owner in owners for name in _our_names(owner, [key for network, key, _ in trained if network == owner])
-    ]
+    arrays = [values for _, _, values in trained]
+    names = []
+    for owner in ("actor", "critic", *members):
+        names += _our_names(owner, [key for network, key, _ in trained if network == owner])
     # Their value heads follow the config file, and ours the schema.
     ranks = {f"value_heads.value_heads.{signal}": rank for rank, signal in enumerate(RewardsConfig.model_fields)}
     order = sorted(range(len(names)), key=lambda index: ranks.get(trained[index][1].rpartition(".")[0], 0))
     networks: State = {"actor": {"log_std": np.zeros((1, 0), np.float32)}, "critic": {}}
-    for name, values in _assemble(names, order, [values for *_, values in trained]).items():
+    for name, values in _assemble(names, order, arrays).items():
         network, _, key = name.partition(".")
         networks[network][key] = values
-    normalizers = {
-        match[1]: {
-            "count": int(policy[key.replace("running_mean", "normalization_steps")]),
-            "mean": policy[key].astype(np.float64),
-            # Despite its name, this is the sum of squared deviations.
-            "squares": policy[key.replace("running_mean", "running_variance")].astype(np.float64),
-        }
-        for key in policy
-        if (match := _NORMALIZER.fullmatch(key))
-    }
-    if not all(np.isfinite(values).all() for *_, values in trained):
+    normalizers = _normalizers(policy)
+    if not all(np.isfinite(values).all() for values in arrays):
         raise ValueError("it holds NaN")
+    optimizer = None
+    if not twins:
+        shapes = [values.shape for values in arrays]
+        optimizer = _optimizer(saved.get("Optimizer:value_optimizer"), names, order, shapes)
     return LoadedWeights(
         label,
         networks,
@@ -163,17 +178,16 @@ def _translate(saved: dict[str, Any], label: str) -> LoadedWeights:
             "normalize_limit": 5.0,
         },
         steps=int(saved["global_step"]["_GlobalSteps__global_step"]),
-        optimizer=None
-        if twins
-        else _optimizer(saved.get("Optimizer:value_optimizer"), names, order, [values.shape for *_, values in trained]),
+        optimizer=optimizer,
     )
 
 
 def _our_names(network: str, keys: list[str]) -> list[str]:
     """For one network's weights. A part that has no place here keeps its name, and is listed as not loaded."""
     plain = all(_BODY.fullmatch(key) for key in keys if key.startswith("network_body."))
+    body = "body." if plain else "body.dense."
     rules: list[tuple[str, Callable[[re.Match[str]], str]]] = [
-        (_BODY.pattern, lambda m: f"body.{'' if plain else 'dense.'}{m[2]}{int(m[1]) // 2}"),
+        (_BODY.pattern, lambda m: f"{body}{m[2]}{int(m[1]) // 2}"),
         *_RULES,
     ]
     convolutions: dict[str, list[str]] = {}
@@ -182,22 +196,30 @@ def _our_names(network: str, keys: list[str]) -> list[str]:
     for key in keys:
         if found := _CONVOLUTION.fullmatch(key):
             layers = convolutions.setdefault(found[1], [])
-            layers += [found[2]] * (found[2] not in layers)
+            if found[2] not in layers:
+                layers.append(found[2])
             name = f"body.encoder.image{found[1]}.{found[3]}{layers.index(found[2])}"
         elif key.endswith(".bias") and f"{key.removesuffix('bias')}hypernet.0.bias" in keys:
             name = "body.hyper.bias"
         elif found := _EMBEDDING.fullmatch(key):
-            lists += [found[1]] * (found[1] not in lists)
+            if found[1] not in lists:
+                lists.append(found[1])
             name = f"body.encoder.attention.embedding{lists.index(found[1])}.{found[2]}0"
         else:
-            name = next((rename(found) for pattern, rename in rules if (found := re.fullmatch(pattern, key))), key)
-        # A shared critic's value head is among the actor's weights.
-        names.append(f"{'critic' if network == 'actor' and key.startswith('value_heads.') else network}.{name}")
+            name = key
+            for pattern, rename in rules:
+                if found := re.fullmatch(pattern, key):
+                    name = rename(found)
+                    break
+        if network == "actor" and key.startswith("value_heads."):  # A shared critic's value head.
+            names.append(f"critic.{name}")
+        else:
+            names.append(f"{network}.{name}")
     return names
 
 
 def _assemble(names: list[str], order: list[int], arrays: list[Array]) -> dict[str, Array]:
-    """Their mean and branch layers are, in that order, the rows of our one head, and so are their value heads."""
+    """Concatenate the arrays that share a name: ML-Agents' separate action or value heads are rows of one head here."""
     return {name: np.concatenate([arrays[index] for index in order if names[index] == name]) for name in names}
 
 

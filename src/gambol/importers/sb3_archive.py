@@ -18,7 +18,8 @@ from gambol.storage.loading import LoadedWeights
 
 def _tensors(path: Path, member: str) -> dict[str, Array]:
     """torch's reader of plain weights builds tensors and nothing else, whatever the file asks for."""
-    if (data := read_member(path, member)) is None:
+    data = read_member(path, member)
+    if data is None:
         return {}
     try:
         saved = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
@@ -34,18 +35,20 @@ def _tensors(path: Path, member: str) -> dict[str, Array]:
 
 def _layers(weights: dict[str, Array], prefix: str) -> list[tuple[Array, Array]]:
     """The linear layers of the module, or the sequence of modules, with this name."""
-    names = [match[1] for key in weights if (match := re.fullmatch(rf"({re.escape(prefix)}(\.\d+)?)\.weight", key))]
+    pattern = re.compile(rf"{re.escape(prefix)}(\.\d+)?\.weight")
+    names = [key.removesuffix(".weight") for key in weights if pattern.fullmatch(key)]
     return [(weights[f"{name}.weight"], weights[f"{name}.bias"]) for name in names]
 
 
 def _network(body: list[tuple[Array, Array]], heads: list[tuple[Array, Array]], prefix: str = "") -> State:
-    """By our names. Their heads are, in order, the rows of our one."""
-    named = {
-        f"body.{kind}{index}": part
-        for index, layer in enumerate(body)
-        for kind, part in zip(("weight", "bias"), layer, strict=True)
-    }
-    named["head.weight0"], named["head.bias0"] = map(np.concatenate, zip(*heads, strict=True))
+    """The weights under Gambol's names. SB3's separate heads become the rows of one head, in order."""
+    named = {}
+    for index, (weight, bias) in enumerate(body):
+        named[f"body.weight{index}"] = weight
+        named[f"body.bias{index}"] = bias
+    head_weights, head_biases = zip(*heads, strict=True)
+    named["head.weight0"] = np.concatenate(head_weights)
+    named["head.bias0"] = np.concatenate(head_biases)
     return {prefix + key: values for key, values in named.items()}
 
 
@@ -54,20 +57,20 @@ def _networks(algo: str, weights: dict[str, Array], *, bits: bool) -> State:
     if algo in ("ppo", "a2c"):
         actor = _network(_layers(weights, "mlp_extractor.policy_net"), _layers(weights, "action_net"))
         if bits:  # Their one logit for a bit is our pair (0, logit).
-            actor |= {
-                key: np.insert(actor[key], range(len(actor[key])), 0, axis=0) for key in ("head.weight0", "head.bias0")
-            }
+            for key in ("head.weight0", "head.bias0"):
+                actor[key] = np.insert(actor[key], range(len(actor[key])), 0, axis=0)
         return {
             "actor": actor | {"log_std": np.atleast_2d(weights.get("log_std", no_spread))},
             "critic": _network(_layers(weights, "mlp_extractor.value_net"), _layers(weights, "value_net")),
         }
-    *body, last = _layers(weights, "q_net.q_net") or [
-        *_layers(weights, "actor.latent_pi"),
-        *_layers(weights, "actor.mu"),
-    ]
+    layers = _layers(weights, "q_net.q_net")
+    if not layers:
+        layers = _layers(weights, "actor.latent_pi") + _layers(weights, "actor.mu")
+    *body, last = layers
     actor = _network(body, [last, *_layers(weights, "actor.log_std")])
     networks: State = {"actor": actor | {"log_std": weights.get("actor.log_std", no_spread)}}
-    for index in sorted({match[1] for key in weights if (match := re.match(r"critic\.qf(\d+)\.", key))}):
+    matches = (re.match(r"critic\.qf(\d+)\.", key) for key in weights)
+    for index in sorted({match[1] for match in matches if match}):
         *body, last = _layers(weights, f"critic.qf{index}")
         networks.setdefault("critic", {}).update(_network(body, [last], f"q{index}."))
     return networks
@@ -84,7 +87,8 @@ def read_archive(path: Path) -> LoadedWeights:
         networks = _networks(algo, weights, bits="MultiBinary" in str(data.get("action_space", {}).get(":type:")))
     except (ValueError, KeyError) as error:
         raise InputError(f"{path} does not have the layers of a plain {algo} policy ({error!r}).") from error
-    if (temperature := _tensors(path, "pytorch_variables.pth").get("log_ent_coef")) is not None:
+    temperature = _tensors(path, "pytorch_variables.pth").get("log_ent_coef")
+    if temperature is not None:
         networks["temperature"] = {"log": temperature}
     network: NetworkConfig = validate(Config, archive_layer(path)).network
     return LoadedWeights(str(path), networks, {}, network.model_dump(mode="json"), steps=0)

@@ -15,7 +15,7 @@ class PlainFormatter(logging.Formatter):
 
 
 class LogFile(logging.FileHandler):
-    """A full disk costs it some lines, and is left for the next checkpoint to report."""
+    """Drops lines when the disk is full. The next checkpoint reports that error."""
 
     def handleError(self, record: logging.LogRecord) -> None:
         if not isinstance(sys.exception(), OSError):
@@ -43,8 +43,9 @@ def logging_to(handler: logging.Handler, level: int = logging.INFO) -> Iterator[
 
 @contextlib.contextmanager
 def console_output(handler: logging.Handler, level: int = logging.INFO) -> Iterator[None]:
-    """Only through this handler, even if an environment's module sets up `logging` when it is imported."""
-    before, _ROOT.propagate = _ROOT.propagate, False
+    """Log only through this handler, even if an environment's module sets up `logging` when it is imported."""
+    before = _ROOT.propagate
+    _ROOT.propagate = False
     try:
         with logging_to(handler, level):
             yield
@@ -63,7 +64,7 @@ class _ProgramOrConsole(logging.StreamHandler):  # type: ignore[type-arg]
 
 
 def plain_output(*, quiet: bool) -> contextlib.AbstractContextManager[None]:
-    """For a call from Python. A program that has given Gambol's own logger a handler is left to it."""
+    """For a call from Python. Does nothing if the program has configured Gambol's logger itself."""
     if _ROOT.handlers or not _ROOT.propagate:
         return contextlib.nullcontext()
     level = logging.WARNING if quiet else min(logging.INFO, _ROOT.getEffectiveLevel())

@@ -1,4 +1,4 @@
-"""The score that training episodes give, where there is no second world to evaluate in."""
+"""A score from training episodes, for runs with no separate evaluation environment."""
 
 import math
 
@@ -45,4 +45,5 @@ class RecentReturns:
 
     def restore(self, state: State) -> None:
         if state["returns"].shape[1] == self._window:
-            self._returns.values, self._has_ended.values = state["returns"], state["has_ended"]
+            self._returns.values = state["returns"]
+            self._has_ended.values = state["has_ended"]

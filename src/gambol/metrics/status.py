@@ -1,4 +1,4 @@
-"""What a run reports of itself while it goes."""
+"""A run's progress, timing and console line."""
 
 import time
 from typing import NamedTuple
@@ -26,15 +26,17 @@ class Status(NamedTuple):
 
 
 class Stopwatch:
-    """Charges each stretch of time to one part of the work."""
+    """Adds up the time spent in each of `PARTS`."""
 
     def __init__(self, steps: int = 0, earlier_seconds: float = 0.0) -> None:
-        self._first_step, self._earlier = steps, earlier_seconds
+        self._first_step = steps
+        self._earlier = earlier_seconds
         self._started = self.now = time.perf_counter()
         self.seconds = dict.fromkeys(PARTS, 0.0)
 
     def charge(self, part: str) -> None:
-        before, self.now = self.now, time.perf_counter()
+        before = self.now
+        self.now = time.perf_counter()
         self.seconds[part] += self.now - before
 
     @property

@@ -1,4 +1,4 @@
-"""Gathering one behaviour's measurements into rows of metrics. The names are ML-Agents' TensorBoard tags."""
+"""Accumulating one behaviour's measurements into rows of metrics. The names are ML-Agents' TensorBoard tags."""
 
 import math
 from collections import deque
@@ -14,9 +14,12 @@ from gambol.core.types import Array, State
 from gambol.core.world import Statistic
 from gambol.metrics.recent_returns import RecentReturns
 
-RETURN, GROUP_RETURN = "Environment/Cumulative Reward", "Environment/Group Cumulative Reward"
+RETURN = "Environment/Cumulative Reward"
+GROUP_RETURN = "Environment/Group Cumulative Reward"
 SPEED = "Speed/Steps per Second"
-RATING, EVALUATION_RETURN, WIN_RATE = "Self-play/ELO", "Evaluation/Return", "Evaluation/Win Rate/"
+RATING = "Self-play/ELO"
+EVALUATION_RETURN = "Evaluation/Return"
+WIN_RATE = "Evaluation/Win Rate/"
 
 
 class Summary(NamedTuple):
@@ -53,10 +56,12 @@ class MetricAccumulator:
         if not math.isfinite(value):
             return
         total, count = self._totals.get(name, (0.0, 0))
-        # A count of 1 makes the mean come out as the total.
-        self._totals[name] = {"sum": [total + value, 1], "latest": [value, 1]}.get(
-            aggregation, [total + value, count + 1]
-        )
+        if aggregation == "sum":
+            self._totals[name] = [total + value, 1]  # A count of 1 makes the mean come out as the total.
+        elif aggregation == "latest":
+            self._totals[name] = [value, 1]
+        else:
+            self._totals[name] = [total + value, count + 1]
         if aggregation == "histogram":
             self._samples.setdefault(name, []).append(value)
 
@@ -70,7 +75,8 @@ class MetricAccumulator:
 
     def observe(self, tick: Tracked) -> None:
         self._add_extras(tick.deciding.extras)
-        if (ended := tick.ended) is None:
+        ended = tick.ended
+        if ended is None:
             return
         returns = ended.returns.tolist()
         self._samples.setdefault(RETURN, []).extend(returns)
@@ -118,5 +124,7 @@ class MetricAccumulator:
         self.recent += state["recent"].tolist()
         if "by_slot" in state:
             self.by_slot.restore(state["by_slot"])
-        self.longest, self.seen, self._totals = state["longest"], set(state["seen"]), state["totals"]
+        self.longest = state["longest"]
+        self.seen = set(state["seen"])
+        self._totals = state["totals"]
         self._samples = {name: samples.tolist() for name, samples in state["samples"].items()}

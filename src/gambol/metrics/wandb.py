@@ -1,4 +1,4 @@
-"""Weights & Biases as a sink. It has its own thread, so that neither a failure nor a hang reaches training."""
+"""Sends metrics to Weights & Biases from a separate thread, so that a failure or a hang cannot stop training."""
 
 import contextlib
 import logging
@@ -33,10 +33,12 @@ class WandbWriter:
 
     def _work(self, config: Config, folder: RunFolder, identity: str) -> None:
         try:
-            run, behaviors = _begin(config, folder, identity), set[str]()
+            run = _begin(config, folder, identity)
+            behaviors: set[str] = set()
             while row := self._rows.get():
                 # Each behaviour has its own step, which a resume may take back. W&B's own step could do neither.
-                if (name := row["behavior"]) not in behaviors:
+                name = row["behavior"]
+                if name not in behaviors:
                     behaviors.add(name)
                     run.define_metric(f"{name}/*", step_metric=f"{name}/step")
                 run.log({f"{name}/{key}": value for key, value in row.items() if key != "behavior"})
@@ -57,7 +59,8 @@ class WandbWriter:
 def _begin(config: Config, folder: RunFolder, identity: str) -> Any:
     assert config.tracking
     wandb = import_extra("wandb", "wandb", "--track")
-    tags = [*config.tags, *filter(None, map(str.strip, os.environ.get("WANDB_TAGS", "").split(",")))]
+    extra_tags = [tag.strip() for tag in os.environ.get("WANDB_TAGS", "").split(",")]
+    tags = [*config.tags, *filter(None, extra_tags)]
     return wandb.init(
         project=config.tracking.project or os.environ.get("WANDB_PROJECT") or "gambol",
         entity=config.tracking.entity,

@@ -1,7 +1,7 @@
-"""Where metrics go: `metrics.jsonl`, TensorBoard and any tracker.
+"""Writes metrics to `metrics.jsonl`, TensorBoard and, if it is set up, Weights & Biases.
 
 The first two are append-only files. A checkpoint records their lengths, and a resume cuts them back to those, so
-that no curve doubles back on itself.
+that no step is logged twice.
 """
 
 import io
@@ -37,7 +37,7 @@ class MetricWriter:
         self.tracker: WandbWriter | None = None
 
     def _append(self, path: Path, data: bytes) -> OSError | None:
-        """A spreadsheet may hold a file for hours, so what cannot be written waits here and training goes on."""
+        """Data that cannot be written is kept for the next call, since a spreadsheet may lock a file for hours."""
         data = self._backlog.pop(path, b"") + data
         try:
             with path.open("ab", buffering=0) as file:
@@ -49,9 +49,10 @@ class MetricWriter:
         return None
 
     def flush(self) -> None:
-        """A checkpoint records the files' lengths, so none is made while a fault of the disk's has cut them short."""
+        """Write the backlog. A disk error is raised, so that no checkpoint records the length of an incomplete file."""
         for path in list(self._backlog):
-            if isinstance(error := self._append(path, b""), PermissionError):  # Most locks are brief.
+            error = self._append(path, b"")
+            if isinstance(error, PermissionError):  # Most locks are brief.
                 time.sleep(0.2)
                 error = self._append(path, b"")
             if isinstance(error, PermissionError):
@@ -77,7 +78,10 @@ class MetricWriter:
     def write(self, summary: Summary, seconds: float) -> None:
         scalars = {name: value for name, value in summary.scalars.items() if math.isfinite(value)}
         own = {"behavior": summary.behavior, "step": summary.step, "seconds": round(seconds, 3)}
-        row = own | {f"Statistic/{name}" if name in own else name: value for name, value in scalars.items()}
+        row = dict(own)
+        for name, value in scalars.items():
+            key = f"Statistic/{name}" if name in own else name
+            row[key] = value
         self._append(self._folder.metrics_file, json.dumps(row).encode() + b"\n")
         if self.tracker:
             self.tracker.write(row)
@@ -92,7 +96,8 @@ class MetricWriter:
         """Open a behaviour's curves at `step`, and show its settings."""
         folder = self._folder.behavior_folder(behavior)
         folder.mkdir(exist_ok=True)
-        if (stem := self._folder.file_stem(behavior)) != file_name(behavior):
+        stem = self._folder.file_stem(behavior)
+        if stem != file_name(behavior):
             log.warning(f"The files of behavior {behavior!r} would have another's name, so they are called {stem}.")
         # TensorBoard reads a folder's files in order of name.
         self._event_files[behavior] = folder / f"events.out.tfevents.{time.time():.6f}.gambol"
@@ -107,7 +112,8 @@ class MetricWriter:
 
     def _write_event(self, behavior: str, step: int, **content: Any) -> None:
         event = event_pb2.Event(wall_time=time.time(), step=step, **content)
-        RecordWriter(record := io.BytesIO()).write(event.SerializeToString())
+        record = io.BytesIO()
+        RecordWriter(record).write(event.SerializeToString())
         self._append(self._event_files[behavior], record.getvalue())
 
 

@@ -25,7 +25,7 @@ class Demonstrations:
         label: where they came from, for messages.
         observations: one [T + E, *shape] array for each sensor.
         masks: [T + E, choices] bool, True where a choice is allowed.
-        actions: [T, ...] each answers the observation at the same place in `rows`.
+        actions: [T, ...] each was chosen from the observation at the same place in `rows`.
         rewards: [T] what each earned.
         lengths: [E] steps.
         terminated: [E] bool, the task ended the episode.
@@ -62,7 +62,7 @@ class Demonstrations:
 
     @cached_property
     def rows(self) -> Array:
-        """[T] the observation that each action answered. It led to the next one."""
+        """[T] the observation that each action was chosen from. It led to the next one."""
         rows: Array = np.arange(len(self.rewards)) + self.episodes
         return rows
 
@@ -79,9 +79,10 @@ class Demonstrations:
     def select(self, episodes: Array | Sequence[int] | int | slice) -> "Demonstrations":
         """These episodes, in their own order: by number, by a slice, or by an array of bools."""
         kept = np.zeros(len(self), bool)
-        kept[episodes if isinstance(episodes, slice) else np.asarray(episodes, None if np.size(episodes) else int)] = (
-            True
-        )
+        if isinstance(episodes, slice):
+            kept[episodes] = True
+        elif np.size(episodes):
+            kept[np.asarray(episodes)] = True
         return self._part(kept, np.repeat(kept, self.lengths + 1), kept[self.episodes])
 
     def _part(self, kept: Array | slice, rows: Array | slice, steps: Array | slice) -> "Demonstrations":
@@ -92,24 +93,30 @@ class Demonstrations:
             actions=Actions(*(each[steps] for each in self.actions)),
             rewards=self.rewards[steps],
             action_records=None,
-            **{name: getattr(self, name)[kept] for name in ("lengths", "terminated", "finished")},
+            lengths=self.lengths[kept],
+            terminated=self.terminated[kept],
+            finished=self.finished[kept],
         )
 
     def filter(
         self, keep: Callable[["Demonstrations"], bool] | None = None, *, min_return: float = -np.inf
     ) -> "Demonstrations":
         """The episodes that earned at least `min_return`, and for which `keep`, given each alone, is true."""
-        good, ends = np.flatnonzero(self.returns >= min_return).tolist(), [0, *np.cumsum(self.lengths)]
+        good = np.flatnonzero(self.returns >= min_return).tolist()
+        bounds = [0, *np.cumsum(self.lengths)]
 
-        def alone(at: int) -> "Demonstrations":
-            return self._part(slice(at, at + 1), slice(ends[at] + at, ends[at + 1] + at + 1), slice(*ends[at : at + 2]))
+        def alone(episode: int) -> "Demonstrations":
+            start, stop = bounds[episode : episode + 2]
+            rows = slice(start + episode, stop + episode + 1)
+            return self._part(slice(episode, episode + 1), rows, slice(start, stop))
 
         return self.select([each for each in good if keep is None or keep(alone(each))])
 
     def merge(self, *others: "Demonstrations") -> "Demonstrations":
         given = [self, *others]
         model = next((each for each in given if each.declared), self)
-        plain, spec = [each for each in given if not each.declared], model.spec
+        plain = [each for each in given if not each.declared]
+        spec = model.spec
         if model.declared and plain and spec.actions.continuous:
             raise InputError(
                 f"{plain[0].label} does not say what its actions' bounds are, so they cannot be put on the scale of "
@@ -148,7 +155,7 @@ class Demonstrations:
     # What follows serves Gambol's own packages, and is not part of the public interface.
 
     def fitted(self, spec: BehaviorSpec, whose: str) -> "Demonstrations":
-        """In another's terms: its pixels' type and its actions' bounds. Any other difference is refused."""
+        """Converted to the pixel type and action bounds of `spec`. Any other difference is an error."""
         mine, theirs = self.spec, spec
         if len(mine.sensors) != len(theirs.sensors):
             raise InputError(f"{self.label} has {mine}, but {whose} has {theirs}. Record it again in the same scene.")
@@ -159,32 +166,31 @@ class Demonstrations:
                     f"In {self.label}, sensor {index} ({own.name or other.name!r}) has the shape {list(own.shape)}, "
                     f"but in {whose} it has {list(other.shape)}. Record it again with the same sensors."
                 )
-        # Plain arrays show only the choices that were taken.
-        known = np.array_equal(mine.actions.branches, theirs.actions.branches) or (
-            not self.declared
-            and len(mine.actions.branches) == len(theirs.actions.branches)
-            and all(np.less_equal(mine.actions.branches, theirs.actions.branches))
-        )
+        known = np.array_equal(mine.actions.branches, theirs.actions.branches)
+        if not self.declared and len(mine.actions.branches) == len(theirs.actions.branches):
+            # Plain arrays show only the choices that were taken.
+            known = all(np.less_equal(mine.actions.branches, theirs.actions.branches))
         if mine.actions.continuous != theirs.actions.continuous or not known:
             raise InputError(
                 f"{self.label} has {mine.actions} actions, but {whose} has {theirs.actions}. Record it again."
             )
-        (low, high), (new_low, new_high) = (np.array([each.low, each.high]) for each in (mine.actions, theirs.actions))
+        low, high = np.array([mine.actions.low, mine.actions.high])
+        new_low, new_high = np.array([theirs.actions.low, theirs.actions.high])
         with np.errstate(all="ignore"):
             moved = new_low + (self.actions.continuous - low) * (new_high - new_low) / (high - low)
         same = (low == new_low) & (high == new_high)
         continuous = np.where(np.isfinite(moved) & ~same, moved, self.actions.continuous).astype(np.float32)
-        masks = (
-            self.masks
-            if self.masks.shape[1] == theirs.actions.choices
-            else np.ones((len(self.masks), theirs.actions.choices), bool)
-        )
+        masks = self.masks
+        if masks.shape[1] != theirs.actions.choices:
+            masks = np.ones((len(masks), theirs.actions.choices), bool)
         observations = convert(self.observations) if convert else self.observations
         observations = tuple(
             _as_type(each, sensor.dtype) for each, sensor in zip(observations, theirs.sensors, strict=True)
         )
-        if theirs.spaces and (observed := Codec.of(theirs).final_mask(observations)) is not None:
-            masks = masks & observed
+        if theirs.spaces:
+            observed = Codec.of(theirs).final_mask(observations)
+            if observed is not None:
+                masks = masks & observed
         return replace(
             self,
             spec=spec,
@@ -194,14 +200,16 @@ class Demonstrations:
         )
 
     def play(self) -> Iterator[tuple[Steps, Actions]]:
-        """All the episodes at once, each by an agent of its number, with the answer to each tick."""
+        """The steps and actions of each tick, with all episodes in parallel. An agent's id is its episode's index."""
         first_step = np.cumsum(self.lengths) - self.lengths
 
         def at(ids: Array, age: int) -> Rows:
-            rows, earned = first_step[ids] + ids + age, self.rewards[first_step[ids] + age - 1] * (age > 0)
-            return Rows(
-                ids, tuple(each[rows] for each in self.observations), earned, ~self.terminated[ids], self.masks[rows]
-            )
+            rows = first_step[ids] + ids + age
+            earned = self.rewards[first_step[ids] + age - 1]
+            if age == 0:
+                earned = np.zeros_like(earned)
+            observations = tuple(each[rows] for each in self.observations)
+            return Rows(ids, observations, earned, ~self.terminated[ids], self.masks[rows])
 
         for age in range(int(self.lengths.max()) + 1):
             going = np.flatnonzero(self.lengths > age)
@@ -212,11 +220,13 @@ class Demonstrations:
 def _as_type(values: Array, dtype: np.dtype) -> Array:
     if values.dtype == dtype:
         return values
-    return (values * 255).round().clip(0, 255).astype(dtype) if dtype == np.uint8 else values / np.float32(255)
+    if dtype == np.uint8:
+        return (values * 255).round().clip(0, 255).astype(dtype)
+    return values / np.float32(255)
 
 
 def stray_choice(data: Demonstrations) -> str | None:
-    """Where it first holds a choice that its branch lacks, as a Heuristic can make."""
+    """A message about the first discrete action that is out of range, if any. A Unity Heuristic can produce one."""
     discrete = data.actions.discrete
     outside = np.argwhere((discrete < 0) | (discrete >= np.array(data.spec.actions.branches)))
     if not len(outside):
@@ -235,7 +245,9 @@ def checked(data: Demonstrations, *, allow_stray_choices: bool = False) -> Demon
         raise InputError(f"{data.label} is empty: it holds no whole step. Record it again, for longer.")
     if not all(np.isfinite(each).all() for each in (*data.observations, data.actions.continuous, data.rewards)):
         raise InputError(f"{data.label} holds NaN or infinity. Fix the environment, and record it again.")
-    if not allow_stray_choices and (problem := stray_choice(data)):
+    if allow_stray_choices:
+        return data
+    if problem := stray_choice(data):
         raise InputError(problem)
     return data
 

@@ -26,36 +26,40 @@ from gambol.protocols.unity.records import MAX_SENSORS, describe_brain, read_act
 log = logging.getLogger(__name__)
 
 _HEADER_BYTES = 33
-_AT_ONCE = 64  # A parsed record takes many times the room of its numbers.
+_AT_ONCE = 64  # A parsed record takes many times the memory of its arrays.
 MAX_RECORDS = 10_000_000
 MAX_RECORD_BYTES = 256 << 20
 
 
 class _CutOff(Malformed):
-    """The bytes ran out."""
+    """The file ends in the middle of a message."""
 
 
 def _messages(file: BinaryIO, place: int) -> Iterator[bytes]:
-    """Each follows its length, as a varint."""
+    """The messages from byte `place` on. Each is prefixed by its length, as a varint."""
     end = file.seek(0, io.SEEK_END)
     file.seek(place)
     while True:
         size = 0
         for shift in range(0, 36, 7):
-            if not (byte := file.read(1)):
+            byte = file.read(1)
+            if not byte:
                 raise _CutOff
-            size, place = size | (byte[0] & 127) << shift, place + 1
+            size |= (byte[0] & 127) << shift
+            place += 1
             if byte[0] < 128:
                 break
         if size > MAX_RECORD_BYTES:
             raise Malformed(f"a record declares {size:,} bytes, over the limit of {MAX_RECORD_BYTES >> 20} MiB")
-        if (place := place + size) > end:
+        place += size
+        if place > end:
             raise _CutOff
         yield file.read(size)
 
 
 def _framed(message: Any) -> bytes:
-    data, prefix = message.SerializeToString(), bytearray()
+    data = message.SerializeToString()
+    prefix = bytearray()
     size = len(data)
     while size > 127:
         prefix.append(size & 127 | 128)
@@ -66,7 +70,8 @@ def _framed(message: Any) -> bytes:
 def _is_before_pairs(messages: Iterator[bytes]) -> bool:
     """A record is now a pair, with fields 1 and 2. It was once the agent's fields alone, which had no sensors."""
     with suppress(Malformed):
-        fields: Any = UnknownFieldSet(parse(Empty, record := next(messages)))
+        record = next(messages)
+        fields: Any = UnknownFieldSet(parse(Empty, record))
         numbers = {field.field_number for field in fields}
         if numbers - {1, 2}:
             return bool(max(numbers) <= 13)
@@ -77,15 +82,17 @@ def _is_before_pairs(messages: Iterator[bytes]) -> bool:
 
 def read_demo(file: BinaryIO, label: str) -> Demonstrations:
     """It is read twice: to count the records, and then to decode them into arrays of that size."""
-    if not (start := file.read(2)):
+    start = file.read(2)
+    if not start:
         raise InputError(f"{label} is empty. Record it again.")
     foreign = InputError(f"{label} is not a Unity recording. Give a .demo file that a Demonstration Recorder wrote.")
     if start[0] >= _HEADER_BYTES or start[1:] not in (b"", b"\x08", b"\x12"):
         raise foreign
     count = -1
     try:
-        header, messages = parse(DemoHeader, next(_messages(file, 0))), _messages(file, _HEADER_BYTES)
-        brain, first = parse(Brain, next(messages)), file.tell()
+        header = parse(DemoHeader, next(_messages(file, 0)))
+        brain = parse(Brain, next(_messages(file, _HEADER_BYTES)))
+        first = file.tell()
         if header.version not in (0, 1) or header.steps < 0 or not brain.key:
             raise foreign
         count = 0
@@ -98,21 +105,27 @@ def read_demo(file: BinaryIO, label: str) -> Demonstrations:
         if header.steps > MAX_RECORDS:
             raise Malformed(f"it declares {header.steps:,} records, over the limit of {MAX_RECORDS:,}")
         # The count is written last, so an interrupted recording says 0 and ends anywhere.
-        with suppress(*[Malformed] * (not header.steps)):
+        try:
             for message in islice(messages, header.steps or MAX_RECORDS):
                 if not parse(DemoRecord, message).agent.observations:
                     raise Malformed(f"record {count} has no observations")
                 count += 1
+        except Malformed:
+            if header.steps:
+                raise
         if not count:
             raise InputError(f"{label} is empty: it holds no records. In Unity, tick Record, and let the agent play.")
         if not header.steps:
             log.warning(f"{label} was not closed properly. {count:,} records were recovered.")
-        return _assemble(label, brain, _decode(label, _messages(file, first), count, read_action_spec(brain)))
+        table = _decode(label, _messages(file, first), count, read_action_spec(brain))
+        return _assemble(label, brain, table)
     except _CutOff:
         where = "in its header" if count < 0 else f"after {count:,} of its {header.steps:,} records"
         raise InputError(f"{label} is cut off {where}. Copy it again.") from None
     except Malformed as error:
-        raise foreign if count < 0 else InputError(f"{label} is damaged: {error}.") from None
+        if count < 0:
+            raise foreign from None
+        raise InputError(f"{label} is damaged: {error}.") from None
 
 
 class _Table(NamedTuple):
@@ -128,26 +141,32 @@ class _Table(NamedTuple):
     interrupted: Array
 
 
+def _guess_dialect(observation: Any) -> Dialect:
+    """The file does not name its package. Where nothing else tells, the channels are the shorter end."""
+    channels_last = observation.shape[-1:] < observation.shape[:1]
+    return Dialect((2,) if channels_last else (4, 1))
+
+
 def _decode(label: str, messages: Iterator[bytes], count: int, actions: ActionSpec) -> _Table:
     first = next(messages)
     sensors = parse(DemoRecord, first).agent.observations
     uneven = Malformed(f"its records do not all have the same sensors, up to {MAX_SENSORS}")
     if len(sensors) > MAX_SENSORS:
         raise uneven
-    # The file does not name its package. Where nothing else tells, the channels are the shorter end.
-    decoders = [SensorDecoder(each, Dialect((2,) if each.shape[-1:] < each.shape[:1] else (4, 1))) for each in sensors]
-    spec, width = (
-        BehaviorSpec(tuple(each.spec for each in decoders), actions),
-        actions.continuous + len(actions.branches),
-    )
+    decoders = [SensorDecoder(each, _guess_dialect(each)) for each in sensors]
+    spec = BehaviorSpec(tuple(each.spec for each in decoders), actions)
+    width = actions.continuous + len(actions.branches)
     row_bytes = actions.choices + 8 * width + sum(each.size * each.dtype.itemsize for each in spec.sensors)
     require_small(label, count * row_bytes, "its records would take")
     table = _Table(
         spec,
-        [np.empty((count, *each.shape), each.dtype) for each in spec.sensors],
-        np.ones((count, actions.choices), bool),
-        np.zeros((count, width), np.float32),
-        *(np.zeros(count, kind) for kind in (np.int32, np.float32, bool, bool)),
+        observations=[np.empty((count, *each.shape), each.dtype) for each in spec.sensors],
+        masks=np.ones((count, actions.choices), bool),
+        actions=np.zeros((count, width), np.float32),
+        widths=np.zeros(count, np.int32),
+        rewards=np.zeros(count, np.float32),
+        done=np.zeros(count, bool),
+        interrupted=np.zeros(count, bool),
     )
     messages = chain([first], messages)
     for start in range(0, count, _AT_ONCE):
@@ -157,7 +176,9 @@ def _decode(label: str, messages: Iterator[bytes], count: int, actions: ActionSp
             if len(agent.observations) != len(decoders):
                 raise uneven
             values = [*action.continuous, *action.discrete] or action.old[:]  # Older files keep all as floats.
-            table.widths[row], table.done[row], table.interrupted[row] = len(values), agent.done, agent.interrupted
+            table.widths[row] = len(values)
+            table.done[row] = agent.done
+            table.interrupted[row] = agent.interrupted
             table.rewards[row] = min(max(agent.reward + agent.group_reward, -3e38), 3e38)
             if len(values) == width:
                 table.actions[row] = values
@@ -169,12 +190,14 @@ def _decode(label: str, messages: Iterator[bytes], count: int, actions: ActionSp
 
 
 def _assemble(label: str, brain: Any, table: _Table) -> Demonstrations:
-    done, n = table.done, table.spec.actions.continuous
+    done = table.done
+    n = table.spec.actions.continuous
     source = np.append(~done[:-1], False)
     if not source.any():
         raise InputError(f"{label} is empty: it holds no whole step. Record it again, for longer.")
     outcome = np.roll(source, 1)
-    kept, ends = source | outcome, outcome & ~source
+    kept = source | outcome
+    ends = outcome & ~source
     # The oldest files were converted with each action beside its own observation, and so end without one.
     answers = outcome if table.widths[-1] else source
     if (table.widths[answers] != table.actions.shape[1]).any():
@@ -206,15 +229,16 @@ def write_demo(demonstrations: Demonstrations) -> bytes:
         )
     spec = BehaviorSpec(demonstrations.spec.sensors, ActionSpec.unit(actions.continuous, actions.branches))
     data = demonstrations.fitted(spec, "the file")
-    count, outcomes = len(data.masks), data.rows + 1
+    count = len(data.masks)
+    outcomes = data.rows + 1
     rewards = np.zeros(count, np.float32)
     rewards[outcomes] = data.rewards
     holder = Message().output.step.behaviors.add().value.records
-    write_records(
-        holder, spec, Rows(np.zeros(count, np.int64), data.observations, rewards, mask=data.masks), done=False
-    )
+    rows = Rows(np.zeros(count, np.int64), data.observations, rewards, mask=data.masks)
+    write_records(holder, spec, rows, done=False)
     for row, terminated in zip(outcomes[data.last].tolist(), data.terminated.tolist(), strict=True):
-        holder[row].done, holder[row].interrupted = True, not terminated
+        holder[row].done = True
+        holder[row].interrupted = not terminated
     taken = [np.zeros((count, each.shape[1]), each.dtype) for each in data.actions]
     taken[0][outcomes], taken[1][outcomes] = data.actions
     records = (

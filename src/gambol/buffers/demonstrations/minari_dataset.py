@@ -23,9 +23,9 @@ def read_minari(name: str) -> Demonstrations:
     """`name` is `minari:ID`, or the dataset's folder."""
     minari = import_extra("minari", "minari", f"Reading {name}")
     dataset_id = name.removeprefix(PREFIX)
-    if (
-        folder := data_folder(minari.storage.get_dataset_path(dataset_id) if name != dataset_id else Path(name))
-    ) is None:
+    path = minari.storage.get_dataset_path(dataset_id) if name.startswith(PREFIX) else Path(name)
+    folder = data_folder(path)
+    if folder is None:
         raise InputError(f"There is no Minari dataset {dataset_id} here. Fetch it with `minari download {dataset_id}`.")
     try:
         # Without them, Minari would make the environment that the dataset names.
@@ -42,24 +42,24 @@ def _assemble(label: str, dataset: Any) -> Demonstrations:
     codec = Codec(dataset.observation_space, dataset.action_space)
     row_bytes = sum(sensor.size * sensor.dtype.itemsize for sensor in codec.spec.sensors)
     require_small(label, int(dataset.total_steps) * row_bytes, "its observations would take")
-    if not (episodes := [each for each in dataset.iterate_episodes() if len(each)]):
+    episodes = [each for each in dataset.iterate_episodes() if len(each)]
+    if not episodes:
         raise InputError(f"{label} is empty: it holds no steps.")
     lengths = np.array([len(each) for each in episodes])
     terminated, truncated = np.array([(each.terminations[-1], each.truncations[-1]) for each in episodes], bool).T
+    name = dataset.env_spec.id.rpartition("/")[2] if dataset.env_spec else "Agent"
+    observations = []
+    for sensor in codec.sensors:
+        encoded = [sensor.encode(sensor.pick(each.observations, (len(each) + 1,))) for each in episodes]
+        observations.append(np.concatenate(encoded))
+    continuous, discrete = zip(*(codec.encode_actions(each.actions, len(each)) for each in episodes), strict=True)
     return Demonstrations(
-        dataset.env_spec.id.rpartition("/")[2] if dataset.env_spec else "Agent",
+        name,
         label,
         codec.spec,
-        tuple(
-            np.concatenate([sensor.encode(sensor.pick(each.observations, (len(each) + 1,))) for each in episodes])
-            for sensor in codec.sensors
-        ),
+        tuple(observations),
         np.ones((lengths.sum() + len(lengths), codec.spec.actions.choices), bool),
-        Actions(
-            *map(
-                np.concatenate, zip(*(codec.encode_actions(each.actions, len(each)) for each in episodes), strict=True)
-            )
-        ),
+        Actions(np.concatenate(continuous), np.concatenate(discrete)),
         np.concatenate([each.rewards for each in episodes]).astype(np.float32),
         lengths,
         terminated,

@@ -22,12 +22,16 @@ def names_demonstrations(name: str) -> bool:
 
 
 def read_parts(name: str, *, allow_stray_choices: bool = False) -> list[Demonstrations]:
-    """Of a file, each file directly in a folder, or a Minari dataset."""
+    """One part for a file or a Minari dataset, or one for each file directly in a folder."""
     path = Path(name).expanduser()
-    if name.startswith(PREFIX) or data_folder(path):
-        parts = [read_minari(name if name.startswith(PREFIX) else str(path))]
+    if name.startswith(PREFIX):
+        parts = [read_minari(name)]
+    elif data_folder(path):
+        parts = [read_minari(str(path))]
+    elif path.is_dir():
+        parts = [_read_file(file) for file in files_in(path)]
     else:
-        parts = [_read_file(file) for file in (files_in(path) if path.is_dir() else [path])]
+        parts = [_read_file(path)]
     if not parts:
         raise InputError(f"The folder {path} holds no .demo or .npz file.")
     return [checked(part, allow_stray_choices=allow_stray_choices) for part in parts]
@@ -45,7 +49,8 @@ def read(name: str) -> Demonstrations:
 
 def _read_file(path: Path) -> Demonstrations:
     try:
-        if not (size := path.stat().st_size):
+        size = path.stat().st_size
+        if not size:
             raise InputError(f"{path} is empty. Record it again.")
         require_small(str(path), size, "it is")
         if path.suffix.lower() == ".npz":
@@ -70,4 +75,6 @@ def encode(demonstrations: Demonstrations, path: Path) -> bytes:
     require_format(path)
     if not len(demonstrations):
         raise InputError(f"There is no episode to write to {path}.")
-    return (write_demo if path.suffix.lower() == ".demo" else write_arrays)(demonstrations)
+    if path.suffix.lower() == ".demo":
+        return write_demo(demonstrations)
+    return write_arrays(demonstrations)

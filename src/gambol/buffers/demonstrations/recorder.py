@@ -16,17 +16,21 @@ class Recorder:
     """Keeps an equal share of the episodes from each copy or agent."""
 
     def __init__(self, name: str, spec: BehaviorSpec, episodes: int) -> None:
-        self._name, self._spec, self._wanted = name, spec, episodes
+        self._name = name
+        self._spec = spec
+        self._wanted = episodes
         blank: dict[str, Array] = {
             "continuous": np.zeros(spec.actions.continuous, np.float32),
             "discrete": np.zeros(len(spec.actions.branches), np.int64),
         }
-        self._rollout, self._kept = Rollout(spec, blank, None), PerAgent(False)
-        self._shares, self._open = EqualShares[bool](episodes), set[int]()
+        self._rollout = Rollout(spec, blank, None)
+        self._kept = PerAgent(False)
+        self._shares = EqualShares[bool](episodes)
+        self._open: set[int] = set()
         self._begun = self.ended = 0
 
     def add(self, tick: Tracked, actions: Actions | None) -> None:
-        """A tick, with the answer to its deciding rows if there has been one."""
+        """A tick, with the actions for its deciding rows if they have been chosen."""
         self._shares.tick()
         for agent in self._open.intersection(tick.lost.tolist()):
             self._end(agent, counts=False)
@@ -38,7 +42,8 @@ class Recorder:
             ended = ended._replace(rows=ended.rows.select(kept), lengths=ended.lengths[kept])
             self.ended += len(ended.rows)
         self._begun -= int(self._kept[tick.lost_slots].sum())  # Others take their places.
-        if (fresh := tick.ages == 0).any():
+        fresh = tick.ages == 0
+        if fresh.any():
             self._begin(tick.deciding.ids[fresh].tolist(), tick.slots[fresh])
         kept = self._kept[tick.slots]
         self._rollout.observe(tick._replace(ended=ended, deciding=tick.deciding.select(kept), ages=tick.ages[kept]))
