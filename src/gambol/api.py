@@ -40,7 +40,7 @@ def train(
     config: PathLike | Mapping[str, Any] | None = None,
     *,
     env: Any = None,
-    algo: str | None = None,
+    algo: str | type | None = None,
     demos: PathLike | None = None,
     steps: int | None = None,
     seed: int | None = None,
@@ -64,6 +64,7 @@ def train(
     Args:
         config: a YAML file, or its contents as a dict.
         env: an id, a Unity build, a function that makes an environment, or a Gymnasium `Env` or `VectorEnv`.
+        algo: a name, or your own algorithm's class.
         run_id: without one, a new run gets a fresh name such as `CartPole-v1-ppo-2`.
         settings: dotted keys and their values, as for `--set`.
         callbacks: your own metrics and stop rules.
@@ -72,7 +73,7 @@ def train(
     """
     leave_if_worker()
     arguments = {
-        "algo": algo,
+        "algo": f"{algo.__module__}:{algo.__qualname__}" if isinstance(algo, type) else algo,
         "learner.demo_path": demos and os.fspath(demos),
         "steps": steps,
         "seed": seed,
@@ -98,7 +99,8 @@ def train(
         if resume:
             raise InputError("To resume, say which run: give run_id, such as run_id=run.path.name.")
         label = request.stated("env", "id") or request.stated("env", "factory") or "run"
-        name = file_name(f"{str(label).rpartition(':')[2].rpartition('/')[2]}-{request.stated('algo') or 'ppo'}")
+        algo_name = str(request.stated("algo") or "ppo").rpartition(":")[2]
+        name = file_name(f"{str(label).rpartition(':')[2].rpartition('/')[2]}-{algo_name}")
         path = Path(request.run().results_dir).expanduser() / name
         layers.append(setting_layer("run.id", name if force else unused_path(path).name, "gambol.train"))
     with plain_output(quiet=quiet):

@@ -8,7 +8,7 @@ import gambol
 
 from support.homemade import Plain
 
-ROWS, SHAPE = 4096, (3, 64, 64)
+ROWS, SHAPE = 2048, (3, 90, 90)
 
 
 class Camera(Plain):

@@ -48,7 +48,9 @@ def play(world, tick, ticks):
 @pytest.mark.parametrize("name", sorted(ARENAS.keys() - {"arena/Crawler", *CONTESTS}))
 def test_the_scripted_player_does_far_better_than_chance(name):
     world = make_arena(name, 50)
-    scripted = evaluate_players(world, {each: ScriptedPlayer(each, world) for each in world.specs}, episodes=50, seed=0)
+    scripted = evaluate_players(
+        world, {each: ScriptedPlayer(each, spec, world) for each, spec in world.specs.items()}, episodes=50, seed=0
+    )
     chance = evaluate_players(world, at_random(world), episodes=50, seed=0)
     for behavior, result in scripted.items():
         assert result.success_rate is None or result.success_rate >= (0.75 if "Cooperative" in name else 0.85)

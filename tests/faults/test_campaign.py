@@ -197,7 +197,7 @@ def test_counts_pass_two_to_the_thirty_first(counts, monkeypatch):
         usual = getattr(kind, method)
         monkeypatch.setattr(kind, method, patched)
 
-    start_near_the_edge(BehaviorTrainer, "__init__", "steps", "updates")
+    start_near_the_edge(BehaviorTrainer, "start_at", "steps", "updates")
     start_near_the_edge(Optimizer, "__init__", "_steps")
     start_near_the_edge(EpisodeTracker, "__init__", "begun")
     start_near_the_edge(Replay, "__init__", "total", "_floor", "_linked")

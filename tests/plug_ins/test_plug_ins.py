@@ -5,12 +5,15 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import gambol
+from gambol.storage.run_folder import find_checkpoint
 
 from support.envs import Mimic
-from support.runs import LEARNERS, QUICK, assert_same_run, flags
+from support.plug_ins import Listed, Untidy
+from support.runs import LEARNERS, QUICK, assert_same_run, flags, metrics
 
 REPLAYING = {key: value for key, value in LEARNERS["sac"].items() if key.startswith(("learner", "network"))}
 POND = QUICK | {"env.engine": "support.plug_ins:PondEngine", "env.num_envs": 4}
@@ -20,6 +23,9 @@ CASES = {
     | {"algo": "support.plug_ins:Ddpg", "env.id": "arena/Bouncer", "env.num_envs": 2, "learner.n_steps": 1}
     | {"network.memory": {"size": 4, "sequence_length": 2}, "rewards.support.plug_ins:Echo.gamma": 0.5},
     "own draws": REPLAYING | {"algo": "support.plug_ins:Newest", "env.id": "support.envs:Masked"},
+    "untidy": REPLAYING
+    | {"algo": "support.plug_ins:Untidy", "env.id": "Pendulum-v1", "network.sigma": "gsde"}
+    | {"learner.gsde_redraw_every": 9, "health.limit": None},
     "signal": QUICK | {"env.id": "CartPole-v1", "rewards.support.plug_ins:Predictor.strength": 0.1},
     "engine": POND | {"env.action_repeat": 2, "evaluation.every": 100},
 }
@@ -31,6 +37,7 @@ def module(request):
 
     def write(text, name="mine"):
         Path(f"{name}.py").write_text("import numpy, torch\nfrom gambol.extend import *\n" + text)
+        sys.modules.pop(name, None)
         request.addfinalizer(partial(sys.modules.pop, name, None))
 
     return write
@@ -46,6 +53,47 @@ def test_it_resumes_exactly_and_is_loaded_only_on_trust(case, cli):
         gambol.load(whole)
     assert gambol.load(whole, trust=True).name in whole.models
     cli("eval", whole.path, "--episodes", 1)
+
+
+def weights_in(run, step="latest"):
+    checkpoint = find_checkpoint(run.path, step)
+    learner = checkpoint.read("training")["behaviors"]["Pendulum-v1"]["learner"]
+    return learner["networks"] | {"actor": checkpoint.read("policies")["Pendulum-v1"]["actor"]}, learner["own"][
+        "values"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("algo", "settings", "names"),
+    [
+        (Untidy, REPLAYING | {"health.limit": None}, ["actor", "critics.0", "critics.1", "scale"]),
+        (Listed, QUICK, ["actor", "heads.first.0", "scale"]),
+    ],
+)
+def test_weights_are_trained_and_inherited_wherever_they_are_kept(algo, settings, names):
+    run = gambol.train(env="Pendulum-v1", algo=algo, steps=140, settings=settings)
+    heir = gambol.train(env="Pendulum-v1", algo=algo, stop_at=0, settings=settings, initialize_from=run.path)
+    first, last, inherited = weights_in(run, 0)[0], weights_in(run)[0], weights_in(heir)[0]
+    for name in names:
+        assert any((first[name][key] != last[name][key]).any() for key in last[name]), name
+        np.testing.assert_equal(inherited[name], last[name])
+
+
+def test_targets_follow_metrics_are_means_and_the_guard_sees_its_values(caplog, capsys):
+    settings = REPLAYING | {"health.limit": None, "learner.train_every": 20}
+    run = gambol.train(env="Pendulum-v1", algo=Untidy, steps=140, settings=settings)
+    networks, values = weights_in(run)
+    np.testing.assert_equal(
+        values["targets"]["list"][1]["object"]["dict"], [[*each] for each in networks["critics.1"].items()]
+    )
+    assert metrics(run.path)[-1]["Odd"] == 0.5
+    assert "the critic is running away" in caplog.text + capsys.readouterr().err
+
+
+def test_a_method_that_is_never_called_draws_a_warning(module, cli):
+    module("class X(DQN):\n    def add_noize(self): self.helper()\n    def helper(self): pass")
+    warned = cli("train", "--env", "CartPole-v1", "--algo", "mine:X", "--stop-at", 0).out
+    assert "'add_noize' that is never called. Did you mean 'add_noise'?" in warned and "helper" not in warned
 
 
 def test_an_off_policy_algorithm_learns():
@@ -168,7 +216,11 @@ ALGO, SIGNAL, ENGINE = ["--algo", "mine:X"], ["--set", "rewards.mine:X=true"], [
         (LOSS, [*ALGO, "--set", "compile=true"], "compile is for Gambol's own algorithms"),
         (LOSS.replace(".mean()", ""), ALGO, "algorithm mine:X failed with ValueError('a loss must be one number"),
         (LOSS.replace(".mean()", ".men()"), ALGO, "mine.py, line 4"),
-        (LOSS + "    def build(self): self.critic = 1", ALGO, "mine:X sets self.critic, which it was given"),
+        (LOSS + "    def build(self): self.critic = 1", ALGO, "mine:X sets self.critic, which Gambol uses"),
+        (LOSS + "    def build(self): self._rollout = 1", ALGO, "mine:X sets self._rollout, which Gambol uses"),
+        (LOSS + "    def record(self): pass", ALGO, "it replaces Gambol's own 'record'"),
+        (LOSS + "    def __init__(self): pass", ALGO, "Set its attributes in `build`"),
+        (LOSS + "    defaults = {'learner': {'epoch': 1}}", ALGO, "unknown key learner.epoch. Did you mean 'epochs'"),
         (LOSS + "    def build(self): self.thing = object()", ALGO, "has a object in self.thing"),
         ("class X(RewardSignal):\n    def reward(self, batch): return 1", SIGNAL, "mine:X must give a number for each"),
         ("class X(Engine):\n    def make_world(self): return 1", ENGINE, "engine mine:X made a int, which is no world"),

@@ -62,7 +62,7 @@ def test_it_learns_is_rated_and_ships_the_learner(cli):
     assert rating > 1230 and rows[-1]["Self-play/ELO"] == rating and checkpoint.manifest["best"]["by"] == "rating"
     assert json.loads(Path("results/ppo/run_logs/training_status.json").read_text())["Duel"]["elo"] == rating
     assert rows[-2]["Evaluation/Loss Rate/scripted"] == 0 == rows[-2]["Evaluation/Win Rate/scripted"]
-    assert [each["step"] for each in saved()["rivals"]["Duel"]["pool"]["snapshots"]] == [2240, 2560, 2880, 3200]
+    assert [each["step"] for each in saved()["opponents"]["Duel"]["pool"]["snapshots"]] == [2240, 2560, 2880, 3200]
     seen = np.array([[0, 1, 0], [1, 0, 0], [0, 1, 1], [1, 0, 1]], np.float32)
     feed = {"obs_0": seen, "action_masks": np.ones((4, 2), np.float32)}
     (chosen,) = open_session(Path("results/ppo/Duel.onnx").read_bytes()).run(["deterministic_discrete_actions"], feed)
@@ -121,7 +121,7 @@ def test_it_can_be_turned_off_and_on_at_a_resume(cli):
     train(cli, {"steps": 900}, "--stop-at", 100)
     assert "share one policy" in cli("train", "--resume", "--stop-at", 300, "--set", "self_play=null").out
     cli("train", "--resume", "--set", "self_play=true")
-    assert saved()["rivals"]["Duel"]["pool"]["snapshots"][0]["step"] == 304
+    assert saved()["opponents"]["Duel"]["pool"]["snapshots"][0]["step"] == 304
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,7 @@ def _fill_the_disk(room):
     """The system then cuts short every write that would take a file past that size."""
     import resource
 
+    sys.dont_write_bytecode = True  # Python would leave half a .pyc, which breaks every later import.
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
 

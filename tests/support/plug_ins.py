@@ -115,3 +115,37 @@ class PondEngine(extend.Engine):
 
     def make_world(self):
         return Pond(self.copies, self.settings.prize)
+
+
+class Untidy(extend.OffPolicy):
+    """Its networks overlap and lie in lists, its arrays are views and aliases, and it clears gradients itself."""
+
+    def build(self):
+        self.critics = [self.new_network(1), self.new_network(1)]
+        self.both, self.scale = torch.nn.ModuleList(self.critics), torch.ones(1, requires_grad=True)
+        self.targets = [self.target_of(each) for each in self.critics]
+        self.tree = np.zeros(4)
+        self.leaves, self.recent = self.tree[2:], collections.defaultdict(lambda: collections.deque(maxlen=2))
+        self.low = self.high = np.zeros(1)
+
+    def update(self, batch):
+        self.actor.zero_grad()
+        self.minimize((self.critics[0](batch.inputs) - 1).square().mean(), self.critics[0])
+        self.minimize(sum(each(batch.inputs).mean() for each in self.both) * self.scale[0], self.both, self.scale)
+        self.minimize(self.actor(batch.inputs).mean.square().mean(), self.actor)
+        for target in self.targets:
+            target.follow(1.0)
+        self.leaves += 1
+        self.recent["serials"].append(int(batch.serials[0]))
+        self.low, self.high = self.low - 1, self.high + 1
+        self.log("Odd", self.updates % 2)
+        self.check_values(torch.full((1, 1), 1e3 * self.updates))
+
+
+class Listed(extend.OnPolicy):
+    def build(self):
+        self.heads, self.scale = {"first": [self.new_network(1)]}, torch.ones(1, requires_grad=True)
+
+    def loss(self, batch):
+        self.actor.zero_grad()
+        return (self.heads["first"][0](batch.inputs) + self.scale + self.actor(batch.inputs).mean).square().mean()

@@ -1,13 +1,14 @@
 """What the on-policy and off-policy drivers have in common."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from torch import Tensor, nn
 
 from gambol.algorithms import health_signals
+from gambol.algorithms.exploration import GsdeNoise
 from gambol.algorithms.learner import Learner, LearnerSetup
 from gambol.buffers.episodes import Turn
 from gambol.config.fields import merged
@@ -16,6 +17,7 @@ from gambol.core.seeds import derive_seed, generator
 from gambol.core.types import State
 from gambol.networks.optimizer import Optimizer
 from gambol.networks.own_network import OwnNetwork
+from gambol.plug_ins.attributes import Weights
 from gambol.plug_ins.extensible import Extensible
 from gambol.policy.policy import Decision, Policy
 from gambol.rewards.signal_set import SignalSet
@@ -39,7 +41,8 @@ class Driver(Extensible, Learner):
     def __init__(self, setup: LearnerSetup) -> None:
         policy, behavior, _, seed = setup
         super().__init__(f"The algorithm {behavior.algo}", derive_seed(seed, policy.name), threaded=behavior.threaded)
-        self.settings: Any = behavior.learner
+        settings: Any = behavior.learner
+        self.settings = settings
         self.spec, self.actor = policy.spec, policy.actor
         self.rng = generator(seed, policy.name, "updates")
         self.progress = 0.0
@@ -48,18 +51,21 @@ class Driver(Extensible, Learner):
         self.signal_count = len(self._signals)
         self._minibatch_rng = generator(seed, policy.name, "minibatches")
         self._network_rng = generator(seed, policy.name, "own networks")
+        self._gsde = GsdeNoise(policy.actor, settings.gsde_redraw_every)
         self._logged: dict[str, list[Tensor | float]] = {}
 
     @classmethod
     def create(cls, setup: LearnerSetup) -> Self:
         learner = cls(setup)
         learner._run_build()
+        for weights in learner._own_weights().values():
+            learner._move_to_device(weights)
         learner._after_build()
         return learner
 
     @abstractmethod
     def _after_build(self) -> None:
-        """Give the subclass's own networks to optimisers."""
+        """Make the optimisers, now that the subclass's own networks exist."""
 
     def new_network(self, outputs: int, extra_inputs: int = 0) -> OwnNetwork:
         """For `build`. Call it on a batch's inputs, and then on any tensors that are `extra_inputs` wide together."""
@@ -86,14 +92,25 @@ class Driver(Extensible, Learner):
         logged, self._logged = self._logged, {}
         return {name: float(np.mean([float(each) for each in values])) for name, values in logged.items()}
 
-    def _own_weights(self) -> Iterator[tuple[str, nn.Module | nn.Parameter]]:
-        """The attributes that have weights to train, which are moved to the device."""
-        for name, value in self._own_attributes().items():
-            if isinstance(value, nn.Parameter):
-                value.data = value.data.to(self._policy.device)
-                yield name, value
-            elif isinstance(value, nn.Module):
-                yield name, value.to(self._policy.device)
+    def _own_parameters(self) -> dict[str, Tensor]:
+        """Those of the subclass's own attributes, by dotted name."""
+        parameters: dict[str, Tensor] = {}
+        for name, weights in self._own_weights().items():
+            parameters |= parameters_of(weights, name)
+        return parameters
+
+    def _move_to_device(self, weights: Weights) -> None:
+        if isinstance(weights, nn.Module):
+            weights.to(self._policy.device)
+        else:
+            weights.data = weights.data.to(self._policy.device)
+
+    def check_values(self, values: Tensor) -> None:
+        """Show a critic's [B, S] estimates to the health guard, which warns or stops if they run away."""
+        self._check_values(values.detach(), self._signals.largest_reward)
+
+    def _check_values(self, values: Tensor, largest_reward: float) -> None:
+        self.log(health_signals.CRITIC, health_signals.critic_scale(values, largest_reward, self._signals.gammas))
 
     # Acting is split in two for `threaded`, which calls only `explore` during an update.
 
@@ -112,6 +129,9 @@ class Driver(Extensible, Learner):
 
     @abstractmethod
     def record(self, turn: Turn, decision: Decision) -> None: ...
+
+    def _sample(self, policy: Policy, turn: Turn, rng: np.random.Generator | None) -> Decision:
+        return policy.decide(turn.rows.observations, turn.rows.mask, rng, self._gsde.of(turn, rng))
 
     def act(self, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         decision = self.explore(self._policy, turn, progress, rng)
@@ -140,7 +160,7 @@ class Driver(Extensible, Learner):
 
     def _algorithm_state(self) -> State:
         """The rest of the state. A subclass in Gambol adds to it."""
-        return {"networks": {}, "optimizer": self.optimizer.state()}
+        return {"networks": {}, "optimizer": self.optimizer.state(), "gsde": self._gsde.state()}
 
     def state(self) -> State:
         state: State = merged(self._algorithm_state(), self._small_state())
@@ -148,10 +168,20 @@ class Driver(Extensible, Learner):
 
     def restore(self, state: State) -> None:
         self.optimizer.restore(state["optimizer"])
+        if state["gsde"]:
+            self._gsde.restore(state["gsde"])
         self._restore_small_state(state)
 
 
-def parameters_of(weights: nn.Module | nn.Parameter, prefix: str = "") -> dict[str, nn.Parameter]:
-    if isinstance(weights, nn.Parameter):
-        return {prefix or "value": weights}
-    return dict(weights.named_parameters(prefix))
+def parameters_of(weights: Weights, prefix: str = "") -> dict[str, Tensor]:
+    if isinstance(weights, nn.Module):
+        return dict(weights.named_parameters(prefix))
+    return {prefix: weights}
+
+
+def without_repeats(parameters: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Each under the first of its names."""
+    first: dict[int, str] = {}
+    for name, parameter in parameters.items():
+        first.setdefault(id(parameter), name)
+    return {name: parameters[name] for name in first.values()}

@@ -32,7 +32,7 @@ class GsdeNoise:
         return self._draws[turn.slots]
 
     def updated(self) -> None:
-        if self._every is None:
+        if self._in_use and self._every is None:
             self._left.values[:] = 0
 
     def state(self) -> State:

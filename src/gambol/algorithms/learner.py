@@ -31,12 +31,14 @@ class Learner(ABC):
         Settings: the class of the `learner` section. Subclass it to add your own.
         defaults: `network` and `learner` settings that differ from those sections' own, as in a config.
         actions: the kinds of action that it takes.
+        overridable: the methods that a user's subclass may replace.
         midway: an update was cut short and could not be undone, so the state must not be saved.
     """
 
     Settings: TypeAlias = LearnerConfig
     defaults: ClassVar[dict[str, Any]] = {}
     actions: ClassVar[Literal["any", "continuous", "discrete"]] = "any"
+    overridable: ClassVar[tuple[str, ...]] = ()
     midway = False
 
     @classmethod

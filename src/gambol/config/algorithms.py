@@ -8,8 +8,10 @@ from typing import Any, Literal
 
 from gambol.config.fields import merged
 from gambol.config.learners import LearnerConfig
-from gambol.config.tables import Table, require_shape
-from gambol.core.errors import InputError
+from gambol.config.network import NetworkConfig
+from gambol.config.plug_in_shape import require_shape
+from gambol.config.tables import Table
+from gambol.core.errors import InputError, suggest
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ def _as_algorithm(found: Any) -> Algorithm:
         if not isinstance(own, dict) or not all(_is_section(name, each) for name, each in own.items()):
             raise TypeError("its `defaults` must be a dict such as {'network': {...}, 'learner': {...}}")
         defaults = merged(defaults, own)
+    for name, section in (("network", NetworkConfig), ("learner", found.Settings)):
+        for key in defaults.get(name, {}).keys() - section.model_fields.keys():
+            hint = suggest(key, section.model_fields).rstrip(".?")
+            raise TypeError(f"its `defaults` have an unknown key {name}.{key}. {hint}")
     summary = inspect.cleandoc(found.__doc__ or "").partition("\n")[0]
     return Algorithm(summary, found.Settings, found, defaults, found.actions)
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 from gambol.config.fields import Section
-from gambol.config.tables import Table, require_shape
+from gambol.config.plug_in_shape import require_shape
+from gambol.config.tables import Table
 
 
 class EngineConfig(Section):

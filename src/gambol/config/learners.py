@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from gambol.config.behavior import BehaviorConfig
     from gambol.core.specs import ActionSpec
 
-GSDE_REDRAW = "Each agent's decisions between draws of gSDE's noise. `null` draws after each update."
+_GSDE_REDRAW = "Each agent's decisions between draws of gSDE's noise. `null` draws after each update."
 TORCH_LAYERS = {"activation": "relu", "init": "uniform"}
 TORCH_ADAM = {"optimizer": {"epsilon": 1e-8}}
 DISCOUNTS = {"rewards.extrinsic.gamma": [0.9, 0.95, 0.98, 0.99, 0.995, 0.999]}
@@ -97,7 +97,7 @@ class OnPolicyConfig(LearnerConfig):
     )
     max_gradient_norm: Positive | None = setting(0.5, "Longer gradients are scaled down to this.")
     normalize_advantages: Literal["batch", "buffer", "none"] = setting("batch", "Over what to standardise.")
-    gsde_redraw_every: Count | None = setting(None, GSDE_REDRAW)
+    gsde_redraw_every: Count | None = setting(None, _GSDE_REDRAW)
     optimizer: OptimizerConfig = OptimizerConfig()
 
     @model_validator(mode="after")
@@ -135,6 +135,7 @@ class OffPolicyConfig(LearnerConfig):
     save_replay_buffer: bool = setting(True, "Keep the replay in checkpoints. Without it a resume is not exact.")
     demo_path: str | None = setting(None, "Demonstrations to fill the replay with at the start.")
     reward_steps_per_update: Positive | None = setting(None, "As `steps_per_update`, for reward signals that learn.")
+    gsde_redraw_every: Count | None = setting(None, _GSDE_REDRAW)
     hindsight: Annotated[HindsightConfig | None, Switch] = None
     optimizer: OptimizerConfig = OptimizerConfig()
 

@@ -18,7 +18,8 @@ from gambol.config.fields import (
     setting,
 )
 from gambol.config.network import ImageEncoder
-from gambol.config.tables import Table, require_shape
+from gambol.config.plug_in_shape import require_shape
+from gambol.config.tables import Table
 
 DEMO_PATH = "A `.demo` or `.npz` file, a folder of them, or a Minari dataset."
 

@@ -1,13 +1,11 @@
 """Tables of algorithms, reward signals and engines. Ours and a user's are found in the same way, by name."""
 
-import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 
 from pydantic_core import PydanticCustomError
 
-from gambol.config.fields import Section
 from gambol.core.errors import InputError, suggest
 from gambol.core.imports import import_object
 
@@ -62,15 +60,3 @@ class Table(Generic[Entry]):
             return self.find(name)
         except InputError as error:
             raise PydanticCustomError("plug_in", "{message}", {"message": str(error)}) from error
-
-
-def require_shape(found: Any, settings: type[Section], bases: str) -> None:
-    """`found` must be a complete subclass of one of `bases`, whose own `Settings` extend `settings`."""
-    ancestors = found.__mro__ if isinstance(found, type) else ()
-    ours = [base for base in ancestors if base.__module__.startswith("gambol.") and "Settings" in vars(base)]
-    if not ours or not issubclass(vars(ours[0])["Settings"], settings):
-        raise TypeError(f"it must be a subclass of {bases}")
-    if not isinstance(found.Settings, type) or not issubclass(found.Settings, vars(ours[0])["Settings"]):
-        raise TypeError("its Settings must be a subclass of its base class's Settings")
-    if inspect.isabstract(found):
-        raise TypeError(f"it lacks the method {min(found.__abstractmethods__)}")

@@ -65,6 +65,7 @@ class Engine(ABC):
     """
 
     Settings: TypeAlias = EngineConfig
+    overridable = ("make_world",)
     external: ClassVar[bool] = False
 
     def __init__(self, config: Config, options: OpenOptions) -> None:

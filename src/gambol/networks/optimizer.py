@@ -1,4 +1,4 @@
-"""Adam, AdamW and RMSprop on one flat buffer, and target networks that trail it.
+"""Adam, AdamW and RMSprop on one flat buffer.
 
 With every parameter a view of one tensor, a step is a few vector operations whatever the number of layers.
 On small networks that is several times faster than `torch.optim`, to whose results the tests hold it.
@@ -8,17 +8,15 @@ import contextlib
 import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from gambol.config.learners import OptimizerConfig
 from gambol.core.errors import DivergedError
 from gambol.core.types import State
-from gambol.networks.weights import load_weights, weights_of
 
-Network = TypeVar("Network", bound=nn.Module)
 Scalar: TypeAlias = Any  # A float or, while it is being compiled, a tensor that holds one.
 _ALIGNMENT = 16  # Floats. Each view starts on a 64-byte boundary, as a tensor of its own would.
 _TINY = 1e-30
@@ -41,10 +39,10 @@ class Optimizer:
         buffers: the weights, and its other vectors but for the gradient.
     """
 
-    def __init__(self, parameters: Mapping[str, nn.Parameter], config: OptimizerConfig, behavior: str = "") -> None:
+    def __init__(self, parameters: Mapping[str, Tensor], config: OptimizerConfig, behavior: str = "") -> None:
         self._config, self._behavior = config, behavior
         self._steps = 0
-        self._parameters = list(parameters.values())
+        self._parameters = dict(parameters)
         self._places: dict[str, tuple[int, torch.Size]] = {}
         size = 0
         for name, parameter in parameters.items():
@@ -57,7 +55,10 @@ class Optimizer:
         self.gradient, self._scratch = torch.zeros(2, size, device=device)
         self._floor = torch.tensor(100 * _TINY, device=device)  # The root of zero takes ten times as long.
         self.buffers = [self.weights, self._mean, self._square, self._scratch]
-        for name, parameter in parameters.items():
+        self._take_storage()
+
+    def _take_storage(self) -> None:
+        for name, parameter in self._parameters.items():
             parameter.data = self.view(self.weights, name).copy_(parameter.data)
             parameter.grad = self.view(self.gradient, name)
 
@@ -111,13 +112,19 @@ class Optimizer:
             self.weights.addcdiv_(direction, spread, value=rate)
 
     def differentiate(self, loss: Tensor) -> None:
-        """Fill its parameters' `.grad` by autograd, and leave that of any others alone."""
+        """Fill its gradient by autograd. That of any other parameters is left alone."""
         if loss.ndim or not loss.requires_grad:
             problem = f"has the shape {list(loss.shape)}" if loss.ndim else "does not depend on any weights"
             raise ValueError(f"a loss must be one number that carries a gradient, and this {problem}")
+        trained = {name: each for name, each in self._parameters.items() if each.requires_grad}
+        # The graph is kept, since another loss may share part of it.
+        gradients = torch.autograd.grad(loss, list(trained.values()), retain_graph=True, allow_unused=True)
+        if all(each is None for each in gradients):
+            raise ValueError("this loss does not depend on the weights that it is to train")
         self.gradient.zero_()
-        trained = [each for each in self._parameters if each.requires_grad]
-        torch.autograd.backward(loss, inputs=trained, retain_graph=True)  # Another loss may share part of the graph.
+        for name, gradient in zip(trained, gradients, strict=True):
+            if gradient is not None:
+                self.view(self.gradient, name).add_(gradient)
 
     def descend(self, loss: Tensor, learning_rate: float, max_gradient_norm: float | None = None) -> None:
         """One checked step down a loss that autograd has followed."""
@@ -160,32 +167,19 @@ class Optimizer:
                 self.view(flat, name).copy_(torch.tensor(state[label][name]))
 
 
-class Target(Generic[Network]):
-    """A copy of a network that trails it. The optimiser must hold that network's parameters and no others."""
+class SharingOptimizer(Optimizer):
+    """It leaves the parameters where they are, so that other optimisers may train some of them too."""
 
-    def __init__(self, network: Network, optimizer: Optimizer) -> None:
-        self.network = copy.deepcopy(network).requires_grad_(False)
-        self._source, self._weights = optimizer.weights, optimizer.weights.clone()
-        for name, parameter in self.network.named_parameters():
-            parameter.data, parameter.grad = optimizer.view(self._weights, name), None
-        self._buffers = list(zip(self.network.buffers(), network.buffers(), strict=True))
+    def _take_storage(self) -> None:
+        """It copies them in and out instead."""
 
-    def __call__(self, *inputs: Any) -> Any:
-        """The copy's outputs, which carry no gradient."""
-        with torch.no_grad():
-            return self.network(*inputs)
-
-    def follow(self, share: float) -> None:
-        """Move this share of the way to the network's weights."""
-        self._weights.lerp_(self._source, share)
-        for own, theirs in self._buffers:
+    def step(self, learning_rate: float, max_gradient_norm: float | None = None, *, checked: bool = False) -> None:
+        pairs = [(self.view(self.weights, name), each.data) for name, each in self._parameters.items()]
+        for own, theirs in pairs:
             own.copy_(theirs)
-
-    def state(self) -> State:
-        return weights_of(self.network)
-
-    def restore(self, state: State) -> None:
-        load_weights(self.network, state)
+        super().step(learning_rate, max_gradient_norm, checked=checked)
+        for own, theirs in pairs:
+            theirs.copy_(own)
 
 
 @contextlib.contextmanager

@@ -1,16 +1,29 @@
 """Ordinary Python, NumPy and torch values as JSON values and arrays, and back again."""
 
 from collections import deque
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gambol.core.types import State
+from gambol.core.types import Array, State
 from gambol.networks.weights import load_weights, weights_of
 
-_SEQUENCES: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "deque": deque}
+Weights: TypeAlias = nn.Module | Tensor
+
+_MOST_SEARCHED = 4096  # A longer container holds data.
+_SEQUENCES: dict[str, Any] = {"list": list, "tuple": tuple, "set": set}
+
+
+def find_weights(name: str, value: Any) -> Iterator[tuple[str, Weights]]:
+    """The modules and trainable tensors in a value, however deep in lists and dicts, each with its dotted name."""
+    if isinstance(value, nn.Module) or (isinstance(value, Tensor) and value.is_leaf and value.requires_grad):
+        yield name, value
+    elif isinstance(value, dict | list | tuple) and len(value) <= _MOST_SEARCHED:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from find_weights(f"{name}.{key}", item)
 
 
 def capture(value: Any) -> Any:
@@ -27,6 +40,8 @@ def capture(value: Any) -> Any:
         return {"tensor": value.numpy(force=True).copy()}
     if isinstance(value, dict):
         return {"dict": [[capture(key), capture(item)] for key, item in value.items()]}
+    if isinstance(value, deque):
+        return {"deque": [value.maxlen, [capture(item) for item in value]]}
     for name, kind in _SEQUENCES.items():
         if isinstance(value, kind):
             return {name: [capture(item) for item in value]}
@@ -48,9 +63,9 @@ def _state_of(value: Any) -> Any:
 
 
 def restored(saved: Any, current: Any) -> Any:
-    """The value that was captured. Objects, tensors and containers that are `current` are refilled in place."""
+    """The value that was captured. Objects, arrays and containers that are `current` are refilled in place."""
     if isinstance(saved, np.ndarray):
-        return saved.copy()
+        return _array(saved, current)
     if not isinstance(saved, dict):
         return saved
     ((kind, content),) = saved.items()
@@ -62,18 +77,31 @@ def restored(saved: Any, current: Any) -> Any:
         return _tensor(torch.tensor(content), current)
     if kind == "dict":
         return _dict(content, current)
+    if kind == "deque":
+        length, items = content
+        return deque([restored(item, None) for item in items], length)
     if kind in _SEQUENCES:
         return _sequence(_SEQUENCES[kind], content, current)
     _restore_object(content, current)
     return current
 
 
+def _array(saved: Array, current: Any) -> Array:
+    """In place, since another attribute may be a view of it."""
+    fits = isinstance(current, np.ndarray) and (current.shape, current.dtype) == (saved.shape, saved.dtype)
+    if not fits or not current.flags.writeable:
+        return saved.copy()
+    np.copyto(current, saved)
+    array: Array = current
+    return array
+
+
 def _tensor(saved: Tensor, current: Any) -> Tensor:
     if not isinstance(current, Tensor):
         return saved
-    if not current.requires_grad:
+    if (current.shape, current.dtype) != (saved.shape, saved.dtype):
         return saved.to(current.device)
-    current.data.copy_(saved)  # An optimiser holds it.
+    current.data.copy_(saved)  # An optimiser or a view may hold it.
     return current
 
 
@@ -90,8 +118,6 @@ def _dict(pairs: list[Any], current: Any) -> dict[Any, Any]:
 def _sequence(kind: Any, saved: list[Any], current: Any) -> Any:
     before = dict(enumerate(current)) if isinstance(current, list | tuple) else {}
     items = [restored(item, before.get(index)) for index, item in enumerate(saved)]
-    if isinstance(current, deque):
-        return deque(items, current.maxlen)
     return getattr(current, "_make", kind)(items)  # A named tuple stays one.
 
 

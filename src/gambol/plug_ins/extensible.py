@@ -6,16 +6,18 @@ from abc import ABC
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from torch import nn
 
 from gambol.config.fields import Section
+from gambol.config.plug_in_shape import warn_of_unused_methods
 from gambol.core.errors import InputError
 from gambol.core.global_random import seeded_globals
 from gambol.core.imports import blaming_users_code
 from gambol.core.seeds import derive_seed
 from gambol.core.types import State
 from gambol.networks.weights import load_weights, weights_of
-from gambol.plug_ins.attributes import capture, restored
+from gambol.plug_ins.attributes import Weights, capture, find_weights, restored
 
 
 class Extensible(ABC):  # noqa: B024 (its subclasses have the abstract methods)
@@ -33,13 +35,14 @@ class Extensible(ABC):  # noqa: B024 (its subclasses have the abstract methods)
         """Make your networks and other state here, as attributes."""
 
     def _run_build(self) -> None:
+        warn_of_unused_methods(type(self), self._label)
+        self._given = set(vars(self))
         given = dict(vars(self))
-        self._given = set(given)
         with self._own_code():
             self.build()
         for name, value in given.items():
-            if not name.startswith("_") and getattr(self, name) is not value:
-                raise InputError(f"{self._label} sets self.{name}, which it was given. Choose another name.")
+            if name != "_calls" and getattr(self, name) is not value:
+                raise InputError(f"{self._label} sets self.{name}, which Gambol uses. Choose another name.")
         self._own_state()  # Better to fail now than at the first checkpoint.
 
     def _own_code(self) -> contextlib.AbstractContextManager[None]:
@@ -64,34 +67,49 @@ class Extensible(ABC):  # noqa: B024 (its subclasses have the abstract methods)
                 own[name] = value
         return own
 
+    def _own_weights(self) -> dict[str, Weights]:
+        return {key: each for name, value in self._own_attributes().items() for key, each in find_weights(name, value)}
+
     def _own_state(self) -> State:
-        """Networks are kept apart, for `--initialize-from`."""
-        networks, attributes = {}, {}
+        """Weights are kept under `networks`, for `--initialize-from`."""
+        if not self._is_plug_in:
+            return {}
+        weights, values = self._own_weights(), {}
         for name, value in self._own_attributes().items():
-            if isinstance(value, nn.Module):
-                networks[name] = weights_of(value)
-                continue
             try:
-                attributes[name] = capture(value)
+                if name not in weights:
+                    values[name] = capture(value)
             except TypeError as error:
                 raise InputError(
                     f"{self._label} has {error} in self.{name}, which a checkpoint cannot hold. Give that class "
                     f"`state` and `restore` methods or, if it never changes, call the attribute _{name}."
                 ) from None
-        if not self._is_plug_in:
-            return {}
-        return {"own": {"calls": self._calls, "networks": list(networks), "values": attributes}, "networks": networks}
+        networks = {name: weights_of(_as_module(each)) for name, each in weights.items()}
+        return {"own": {"calls": self._calls, "networks": list(networks), "values": values}, "networks": networks}
 
     def _restore_own(self, state: State) -> None:
         if not self._is_plug_in:
             return
-        self._calls = state["own"]["calls"]
-        for name in state["own"]["networks"]:
-            if not isinstance(getattr(self, name, None), nn.Module):
-                raise InputError(f"The checkpoint has a network {name!r}, and {self._label} makes none in `build`.")
-            load_weights(getattr(self, name), state["networks"][name])
-        for name, saved in state["own"]["values"].items():
+        self._calls, values = state["own"]["calls"], state["own"]["values"]
+        for name, saved in values.items():
             try:
                 setattr(self, name, restored(saved, getattr(self, name, None)))
             except TypeError as error:
                 raise InputError(f"{self._label} cannot be resumed, because self.{name} held {error}.") from None
+        for name, saved in values.items():
+            # Two attributes that start as one array may have parted since.
+            if isinstance(saved, np.ndarray) and not np.array_equal(saved, getattr(self, name), equal_nan=True):
+                setattr(self, name, saved.copy())
+        weights = self._own_weights()
+        for name in state["own"]["networks"]:
+            if name not in weights:
+                raise InputError(f"The checkpoint has weights in self.{name}, and {self._label} makes none in `build`.")
+            load_weights(_as_module(weights[name]), state["networks"][name])
+
+
+def _as_module(weights: Weights) -> nn.Module:
+    if isinstance(weights, nn.Module):
+        return weights
+    holder = nn.Module()
+    holder.register_buffer("value", weights.data)
+    return holder

@@ -83,6 +83,7 @@ class RewardSignal(Extensible):
     """
 
     Settings: TypeAlias = SignalConfig
+    overridable = ("build", "reward", "observe", "learn", "endless")
     endless = False
 
     def __init__(self, setup: SignalSetup) -> None:

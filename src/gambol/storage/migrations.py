@@ -58,15 +58,16 @@ def _learner_2(learner: State) -> State:
     """The on-policy and off-policy drivers came to keep what they share under the same keys."""
     learner = _renamed(learner, valuer="estimator", recall="agent_memory")
     if "rollout" in learner:
-        return {"update_rng": None, "estimator": None, "noise": None, "largest_reward": 0.0, "horizon": 1.0} | learner
+        optional = {"update_rng": None, "estimator": None, "gsde": None, "largest_reward": 0.0, "horizon": 1.0}
+        return optional | _renamed(learner, noise="gsde")
     if "sums" not in learner:  # It has no driver.
         return learner
     *credits, largest_reward, horizon = learner.pop("sums")
     learner |= {"credits": credits, "largest_reward": largest_reward, "horizon": horizon, "own_optimizers": {}}
     if "optimizers" in learner:
         others = dict(learner["optimizers"])
-        learner |= {"optimizer": others.pop("actor"), "optimizers": others}
-    return {"update_rng": None} | learner
+        learner |= {"optimizer": others.pop("actor"), "optimizers": others} | learner.pop("noise")
+    return {"update_rng": None, "gsde": None} | learner
 
 
 def _behavior_2(behavior: State) -> State:

@@ -16,7 +16,7 @@ from gambol.core.seeds import generator
 from gambol.core.steps import NO_IDS, Actions, Rows, Steps
 from gambol.core.teams import teams_in
 from gambol.core.types import State
-from gambol.diagnosis.guard import Guard, require_finite, unscaled_observation
+from gambol.diagnosis.health_guard import Guard, require_finite, unscaled_observation
 from gambol.metrics.summaries import MetricAccumulator
 from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.policy import Decision, Policy

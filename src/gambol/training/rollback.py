@@ -44,5 +44,5 @@ def roll_back(folder: RunFolder, config: Config, step: int, error: DivergedError
 
 def _scale_rates(learner: dict[str, Any], factor: float) -> None:
     for key, rate in learner.items():
-        if "learning_rate" in key and rate is not None:
+        if "learning_rate" in key and isinstance(rate, float):
             learner[key] = rate * factor

@@ -15,7 +15,7 @@ from gambol.core.steps import Actions, Tick
 from gambol.core.types import State
 from gambol.core.world import World
 from gambol.diagnosis.compatibility import report_observations, require_supported
-from gambol.diagnosis.guard import Guard
+from gambol.diagnosis.health_guard import Guard
 from gambol.evaluation.fixed_behavior import FixedBehavior, actions_of
 from gambol.evaluation.keyboard import KeyboardPlayer
 from gambol.evaluation.player_sources import build_player

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gambol.algorithms import health_signals
 from gambol.algorithms.dqn import DQN
 from gambol.algorithms.dqn.objective import best_values, td_errors
 from gambol.algorithms.dqn.settings import DqnConfig
@@ -31,6 +30,7 @@ class Dqn(OffPolicy):
 
     settings: DqnConfig
     Settings: TypeAlias = DqnConfig
+    overridable = (*OffPolicy.overridable, "loss")
     defaults = dict(DQN.defaults)
     actions = "discrete"
 
@@ -78,13 +78,12 @@ class Dqn(OffPolicy):
         return torch.addcmul(data.returns, data.discounts, future.view(len(future), self.signal_count, -1))
 
     def _measure(self, values: Tensor, errors: Tensor) -> None:
-        signals = self._signals
         self.log("Losses/Value Loss", errors)
-        for title, value in zip(signals.titles, values.mean((0, 2)), strict=True):
+        for title, value in zip(self._signals.titles, values.mean((0, 2)), strict=True):
             self.log(f"Policy/{title} Value", value)
         self.log("Policy/Learning Rate", self.learning_rate)
         self.log("Policy/Exploration Rate", self._epsilon(self.progress))
-        self.log(health_signals.CRITIC, health_signals.critic_scale(values, signals.largest_reward, signals.gammas))
+        self.check_values(values)
 
     def _epsilon(self, progress: float) -> float:
         settings = self.settings

@@ -2,14 +2,15 @@
 
 import logging
 from abc import abstractmethod
-from typing import TypeAlias
+from collections.abc import Sequence
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gambol.algorithms.device_cache import mirror_images
-from gambol.algorithms.driver import Driver, parameters_of
+from gambol.algorithms.driver import Driver, parameters_of, without_repeats
 from gambol.algorithms.learner import Learned, LearnerSetup
 from gambol.algorithms.off_policy.batch import ReplayBatch
 from gambol.algorithms.off_policy.minibatches import Minibatches, as_transitions
@@ -23,7 +24,9 @@ from gambol.core.types import Array, State
 from gambol.networks.action_distribution import SquashedDistribution
 from gambol.networks.actor import Actor
 from gambol.networks.inputs import Inputs
-from gambol.networks.optimizer import Network, Optimizer, Target
+from gambol.networks.optimizer import Optimizer, SharingOptimizer
+from gambol.networks.target import Network, Target
+from gambol.plug_ins.attributes import find_weights
 from gambol.policy.actions import random_actions
 from gambol.policy.policy import Decision, Policy
 from gambol.rewards.signal_set import title_of
@@ -37,7 +40,7 @@ _ROUNDING = 1e-6  # Credit is a sum of fractions.
 
 
 class OffPolicy(Driver):
-    """Subclass it, and write `update`. The actor, and each network from `build`, has an optimiser of its own.
+    """Subclass it, and write `update`. Each set of weights that is given to `minimize` has its own optimiser.
 
     Attributes:
         replay: what the minibatches are drawn from.
@@ -45,6 +48,7 @@ class OffPolicy(Driver):
     """
 
     Settings: TypeAlias = OffPolicyConfig
+    overridable: ClassVar[tuple[str, ...]] = ("build", "update", "add_noise", "draw")
     _by_hand = False  # `update` computes its own gradients.
     _needs_autograd = True  # For some part of a network, even so.
 
@@ -61,24 +65,37 @@ class OffPolicy(Driver):
         works_in_numpy = policy.config.memory or policy.config.stack > 1 or self._hindsight or self._signals.intrinsic
         if not works_in_numpy:
             mirror_images(self.replay, policy)
-        self._optimizers: dict[int, Optimizer] = {}  # By the id of what each trains.
-        self._own_optimizers: dict[str, Optimizer] = {}
-        self._targets: list[Target[nn.Module]] = []
-        self.optimizer = self._optimizer_of(self.actor)
+        self._optimizers: dict[int, Optimizer] = {}  # For Gambol's own networks, by their ids.
+        self._own_optimizers: dict[str, SharingOptimizer] = {}  # By the names of the parameters that each trains.
+        self._trainable: dict[str, Tensor] = {}
+        self._targets: list[Target[Any]] = []
+        self.optimizer = self._add_optimizer(self.actor)
         self.updates = self._steps = self._unlearned = self._refill = 0
         self._credit = self._signal_credit = 0.0
         self._measuring = self._trained = self._episode_ended = False
 
-    def _optimizer_of(self, weights: nn.Module | nn.Parameter) -> Optimizer:
-        if id(weights) not in self._optimizers:
-            optimizer = Optimizer(parameters_of(weights), self.settings.optimizer, self._policy.name)
-            self._optimizers[id(weights)] = optimizer
-        return self._optimizers[id(weights)]
+    def _add_optimizer(self, network: nn.Module) -> Optimizer:
+        self._optimizers[id(network)] = Optimizer(parameters_of(network), self.settings.optimizer, self._policy.name)
+        return self._optimizers[id(network)]
 
     def _after_build(self) -> None:
-        for name, weights in self._own_weights():
-            if any(each.requires_grad for each in parameters_of(weights).values()):
-                self._own_optimizers[name] = self._optimizer_of(weights)
+        self._trainable = without_repeats(parameters_of(self.actor, "actor") | self._own_parameters())
+
+    def _optimizer_for(self, weights: Sequence[Any]) -> Optimizer:
+        if len(weights) == 1 and id(weights[0]) in self._optimizers:
+            return self._optimizers[id(weights[0])]
+        found = [each for _, each in find_weights("", weights)]
+        wanted = {id(parameter) for each in found for parameter in parameters_of(each).values()}
+        names = [name for name, parameter in self._trainable.items() if id(parameter) in wanted]
+        if not names or len(names) < len(wanted):
+            raise ValueError("minimize takes self.actor, and the modules and parameters that `build` set as attributes")
+        return self._own_optimizer("\n".join(names))
+
+    def _own_optimizer(self, names: str) -> SharingOptimizer:
+        if names not in self._own_optimizers:
+            parameters = {name: self._trainable[name] for name in names.splitlines()}
+            self._own_optimizers[names] = SharingOptimizer(parameters, self.settings.optimizer, self._policy.name)
+        return self._own_optimizers[names]
 
     @abstractmethod
     def update(self, batch: ReplayBatch) -> None:
@@ -92,17 +109,16 @@ class OffPolicy(Driver):
         """[count] of `replay.serials()`, for a minibatch. Here they are uniform."""
         return self.replay.draw(self._minibatch_rng, count)
 
-    def minimize(self, loss: Tensor, weights: nn.Module | nn.Parameter, learning_rate: float | None = None) -> None:
-        """One gradient step on these weights alone: the actor, or an attribute that `build` has set."""
-        if id(weights) not in self._optimizers:
-            raise ValueError("minimize takes self.actor, or a module or parameter that `build` set as an attribute")
+    def minimize(self, loss: Tensor, *weights: Any, learning_rate: float | None = None) -> None:
+        """One gradient step on these weights alone: modules, parameters, or lists of them."""
         rate = self.learning_rate if learning_rate is None else learning_rate
-        self._optimizers[id(weights)].descend(loss, rate, self.settings.max_gradient_norm)
+        self._optimizer_for(weights).descend(loss, rate, self.settings.max_gradient_norm)
 
     def target_of(self, network: Network) -> Target[Network]:
         """For `build`: a copy that trails the network. Call it as you would that, and move it with `follow(tau)`."""
-        target = Target(network, self._optimizer_of(network.to(self._policy.device)))
-        self._targets.append(target)  # type: ignore[arg-type]
+        self._move_to_device(network)
+        target = Target(network, self._optimizers.get(id(network)))
+        self._targets.append(target)
         return target
 
     def distribution(self, inputs: Inputs, mask: Tensor, actor: Target[Actor] | None = None) -> SquashedDistribution:
@@ -144,7 +160,7 @@ class OffPolicy(Driver):
 
     def _decide(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         """Continuous values lie between -1 and 1."""
-        decision = policy.decide(turn.rows.observations, turn.rows.mask, rng)
+        decision = self._sample(policy, turn, rng)
         return Decision(Actions(np.tanh(decision.record["samples"]), decision.actions.discrete), memory=decision.memory)
 
     def _with_own_noise(
@@ -203,23 +219,22 @@ class OffPolicy(Driver):
         return self.updates - before, metrics
 
     def _burst(self, count: int) -> dict[str, float]:
-        metrics: dict[str, float] = {}
         draw = self._own_draw if self._draws_its_own else self.draw
         with self._own_code(), torch.no_grad() if self._needs_autograd else torch.inference_mode():
             for batch in self._minibatches.of(count, draw):
                 self._measuring = self.updates % _MEASURE_EVERY == 0
                 self.updates += 1
                 self._apply(batch)
-                if self._logged:
-                    metrics |= self._take_logged()
-        return metrics
+                self._gsde.updated()
+        return self._take_logged()
 
     def _apply(self, batch: ReplayBatch) -> None:
         if self._by_hand:
             self.update(batch)
             return
         with torch.enable_grad():
-            self.update(batch)
+            if self.update(batch) is not None:
+                raise ValueError("update must take its own steps, by calling self.minimize, and return nothing")
         if self._measuring and self._is_plug_in:
             self.log("Policy/Learning Rate", self.learning_rate)
 
@@ -261,8 +276,8 @@ class OffPolicy(Driver):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        for name in self._own_optimizers.keys() & state["own_optimizers"].keys():
-            self._own_optimizers[name].restore(state["own_optimizers"][name])
+        for names, saved in state["own_optimizers"].items():
+            self._own_optimizer(names).restore(saved)
         self._steps, self.updates, self._unlearned, self._refill = state["counts"]
         self._credit, self._signal_credit = state["credits"]
         self._trained, self._episode_ended = state["flags"]

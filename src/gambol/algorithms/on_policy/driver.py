@@ -1,15 +1,14 @@
 """The on-policy driver: gather a rollout, estimate advantages, and descend a subclass's loss on its minibatches."""
 
 from abc import abstractmethod
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from gambol.algorithms import health_signals
-from gambol.algorithms.driver import Driver, parameters_of
-from gambol.algorithms.exploration import GsdeNoise
+from gambol.algorithms.driver import Driver, parameters_of, without_repeats
 from gambol.algorithms.learner import Learned, LearnerSetup
 from gambol.algorithms.on_policy.batch import Batch, Samples, standardized
 from gambol.algorithms.on_policy.minibatches import Minibatches
@@ -36,6 +35,7 @@ class OnPolicy(Driver):
     """Subclass it, and write `loss`. One optimiser trains the actor, the critic and any networks from `build`."""
 
     Settings: TypeAlias = OnPolicyConfig
+    overridable: ClassVar[tuple[str, ...]] = ("build", "loss", "should_stop")
     _needs_autograd = True
 
     def __init__(self, setup: LearnerSetup) -> None:
@@ -51,22 +51,13 @@ class OnPolicy(Driver):
             size=settings.buffer_size,
         )
         self._minibatches = Minibatches(policy, settings, self._estimator, self._minibatch_rng)
-        self._noise = GsdeNoise(policy.actor, settings.gsde_redraw_every)
 
     def _make_estimator(self, rng: np.random.Generator) -> ValueEstimator:
         return StateValues(self._policy, self.signal_count, rng)
 
     def _after_build(self) -> None:
-        named: list[tuple[str, nn.Module | nn.Parameter]] = [
-            ("actor", self.actor),
-            ("critic", self.critic),
-            *self._own_weights(),
-        ]
-        distinct: dict[int, tuple[str, nn.Parameter]] = {}
-        for prefix, weights in named:
-            for name, parameter in parameters_of(weights, prefix).items():
-                distinct.setdefault(id(parameter), (name, parameter))
-        self.optimizer = Optimizer(dict(distinct.values()), self.settings.optimizer, self._policy.name)
+        parameters = parameters_of(self.actor, "actor") | parameters_of(self.critic, "critic") | self._own_parameters()
+        self.optimizer = Optimizer(without_repeats(parameters), self.settings.optimizer, self._policy.name)
         self._given.add("optimizer")
 
     @abstractmethod
@@ -90,7 +81,7 @@ class OnPolicy(Driver):
         self._signals.observe(tick)
 
     def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
-        return policy.decide(turn.rows.observations, turn.rows.mask, rng, self._noise.of(turn, rng))
+        return self._sample(policy, turn, rng)
 
     def record(self, turn: Turn, decision: Decision) -> None:
         self._rollout.record(decision.record)
@@ -119,7 +110,7 @@ class OnPolicy(Driver):
         except BaseException:
             self._restore_small_state(before)
             raise
-        self._noise.updated()
+        self._gsde.updated()
         return int(bool(metrics)), metrics
 
     def _update(self, rollout: RolloutData) -> dict[str, float]:
@@ -212,11 +203,10 @@ class OnPolicy(Driver):
     def _measure(self, samples: Samples, rollout: RolloutData) -> dict[str, float]:
         errors = samples.returns - samples.values
         unexplained = errors.var(0, correction=0) / samples.returns.var(0, correction=0)
-        scale = health_signals.critic_scale(samples.values, self._signals.largest_reward, self._signals.gammas)
+        self.check_values(samples.values)
         metrics = {
             "Policy/Learning Rate": self.learning_rate,
             "Policy/Explained Variance": float(1 - unexplained.mean()),
-            health_signals.CRITIC: scale,
         }
         for title, estimate in zip(self._signals.titles, samples.values.mean(0), strict=True):
             metrics[f"Policy/{title} Value Estimate"] = float(estimate)
@@ -237,12 +227,9 @@ class OnPolicy(Driver):
         return super()._algorithm_state() | {
             "networks": {"critic": weights_of(self.critic)},
             "rollout": self._rollout.state(),
-            "noise": self._noise.state(),
         }
 
     def restore(self, state: State) -> None:
         super().restore(state)
         load_weights(self.critic, state["networks"]["critic"])
         self._rollout.restore(state["rollout"])
-        if state["noise"]:
-            self._noise.restore(state["noise"])

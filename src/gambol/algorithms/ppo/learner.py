@@ -20,6 +20,7 @@ class Ppo(OnPolicy):
 
     settings: PpoConfig
     Settings: TypeAlias = PpoConfig
+    overridable = (*OnPolicy.overridable, "value_loss")
 
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)

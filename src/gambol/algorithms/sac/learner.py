@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from gambol.algorithms import health_signals
-from gambol.algorithms.exploration import ActionNoise, GsdeNoise
+from gambol.algorithms.exploration import ActionNoise
 from gambol.algorithms.learner import LearnerSetup
 from gambol.algorithms.off_policy.batch import ReplayBatch
 from gambol.algorithms.off_policy.driver import OffPolicy
@@ -21,7 +21,7 @@ from gambol.buffers.episodes import Turn
 from gambol.core.schedules import scheduled
 from gambol.core.seeds import generator
 from gambol.core.steps import Actions
-from gambol.core.types import Array, State
+from gambol.core.types import State
 from gambol.networks.action_distribution import SquashedDistribution
 from gambol.networks.ensemble import Ensemble
 from gambol.networks.weights import load_weights, weights_of
@@ -49,6 +49,7 @@ class ActorCritic(OffPolicy):
 
     settings: ActorCriticConfig
     Settings: TypeAlias = ActorCriticConfig
+    overridable = (*OffPolicy.overridable, "critic_loss", "actor_loss")
     defaults = dict(SAC.defaults)
 
     def __init__(self, setup: LearnerSetup) -> None:
@@ -58,13 +59,12 @@ class ActorCritic(OffPolicy):
         rng = generator(setup.seed, policy.name, "critic")
         self.critic = Ensemble(policy.view.sensors, actions, self.signal_count, policy.config, rng).to(policy.device)
         self.temperature = Temperature(actions, settings, policy.device, policy.name)
-        self._critic_optimizer = self._optimizer_of(self.critic)
+        self._critic_optimizer = self._add_optimizer(self.critic)
         has_targets = settings.tau is not None
         self.critic_target = self.target_of(self.critic) if has_targets else None
         self.actor_target = self.target_of(self.actor) if has_targets and not self._soft else None
         named = {"critic": self.critic_target, "actor": self.actor_target}
         self._named_targets = {name: target for name, target in named.items() if target}
-        self._gsde = GsdeNoise(self.actor, settings.gsde_redraw_every)
         self._noise = ActionNoise(actions.continuous, drifting=settings.action_noise == "ou")
         self._entropy = torch.zeros(0)  # [B, K], at the actor's latest step.
         self._owes_actor_metrics, self._actor_rests = False, 0
@@ -81,7 +81,6 @@ class ActorCritic(OffPolicy):
         if settings.tau is not None and self.updates % settings.target_every == 0:
             for target in self._named_targets.values():
                 target.follow(settings.tau)
-        self._gsde.updated()
 
     @property
     def critic_learning_rate(self) -> float:
@@ -92,7 +91,7 @@ class ActorCritic(OffPolicy):
         return own * self.learning_rate / start if start else own
 
     def _train_critic(self, batch: ReplayBatch) -> None:
-        self.minimize(self.critic_loss(batch), self.critic, self.critic_learning_rate)
+        self.minimize(self.critic_loss(batch), self.critic, learning_rate=self.critic_learning_rate)
 
     def _train_actor(self, batch: ReplayBatch) -> None:
         self.minimize(self.actor_loss(batch), self.actor)
@@ -171,7 +170,7 @@ class ActorCritic(OffPolicy):
             self.log(health_signals.TEMPERATURE, health_signals.temperature_scale(hottest, initial, largest))
             # Entropy is paid like a reward, and the critic remembers what it was worth at first.
             largest += max(float(bonus.abs().mean()), initial * self.spec.actions.continuous)
-        self.log(health_signals.CRITIC, health_signals.critic_scale(values, largest, signals.gammas))
+        self._check_values(values, largest)
 
     def _measure_actor(self, loss: Tensor, means: Tensor) -> None:
         actions = self.spec.actions
@@ -189,12 +188,12 @@ class ActorCritic(OffPolicy):
 
     def _decide(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         settings = self.settings
-        decision = policy.decide(turn.rows.observations, turn.rows.mask, rng, self._gsde.of(turn, rng))
-        continuous: Array = np.tanh(decision.record["samples"])
-        if rng is not None and settings.action_noise != "none":
-            std = scheduled(settings.action_noise_std, settings.action_noise_std_end, progress, settings.schedule)
-            continuous = (continuous + self._noise.draw(turn, std, rng)).clip(-1, 1)
-        return Decision(Actions(continuous, decision.actions.discrete), memory=decision.memory)
+        decision = super()._decide(policy, turn, progress, rng)
+        if rng is None or settings.action_noise == "none":
+            return decision
+        std = scheduled(settings.action_noise_std, settings.action_noise_std_end, progress, settings.schedule)
+        continuous = (decision.actions.continuous + self._noise.draw(turn, std, rng)).clip(-1, 1)
+        return decision._replace(actions=Actions(continuous, decision.actions.discrete))
 
     def inherited(self) -> None:
         super().inherited()
@@ -205,7 +204,7 @@ class ActorCritic(OffPolicy):
             "networks": {"critic": weights_of(self.critic), "temperature": weights_of(self.temperature)},
             "targets": {name: target.state() for name, target in self._named_targets.items()},
             "optimizers": {"critic": self._critic_optimizer.state(), "temperature": self.temperature.optimizer.state()},
-            "noise": {"gsde": self._gsde.state(), "drift": self._noise.drift.values},
+            "drift": self._noise.drift.values,
             "actor_rests": self._actor_rests,
             "owed_metrics": self._owes_actor_metrics,
         }
@@ -221,6 +220,5 @@ class ActorCritic(OffPolicy):
                 target.follow(1.0)
         self._critic_optimizer.restore(state["optimizers"]["critic"])
         self.temperature.optimizer.restore(state["optimizers"]["temperature"])
-        self._gsde.restore(state["noise"]["gsde"])
-        self._noise.drift.values = state["noise"]["drift"]
+        self._noise.drift.values = state["drift"]
         self._actor_rests, self._owes_actor_metrics = state["actor_rests"], state["owed_metrics"]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Literal
 from gambol.config.behavior import BehaviorConfig
 from gambol.config.fields import Count, Fraction, Natural, NonNegative, Number, Positive, setting
 from gambol.config.learners import (
-    GSDE_REDRAW,
     OffPolicyConfig,
     log_range,
 )
@@ -41,7 +40,6 @@ class ActorCriticConfig(OffPolicyConfig):
     action_noise_std_end: NonNegative | None = setting(None, "At the last step. `null` keeps it constant.")
     target_noise: NonNegative = setting(0.0, "Spread of the noise on the actions that targets are computed for.")
     target_noise_limit: Positive = setting(0.5, "That noise is clipped to this.")
-    gsde_redraw_every: Count | None = setting(None, GSDE_REDRAW)
 
     @classmethod
     def network_defaults(cls, sigma: Any) -> dict[str, Any]:

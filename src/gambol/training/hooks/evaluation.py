@@ -55,6 +55,8 @@ class EvaluationHook(Hook):
         shaping_the_task = {"env": {"id", "kwargs", "wrappers", "action_repeat"}, "parameters": True}
         task = config.model_dump(mode="json", include=shaping_the_task)  # type: ignore[arg-type]
         self._basis = [self._measure, task, config.evaluation.episodes, config.seed, *opponents_of(config)]
+        if config.env.engine:
+            self._basis.append(config.env.engine)
         self._world: World | None = None
         self._scored_at = 0
         self._score: float | None = None

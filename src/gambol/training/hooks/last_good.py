@@ -1,7 +1,7 @@
 """Keeping track of the checkpoint that a run which diverges goes back to."""
 
 from gambol.core.types import State
-from gambol.diagnosis.guard import is_sound
+from gambol.diagnosis.health_guard import is_sound
 from gambol.storage.checkpoints import Checkpoint
 from gambol.training.hooks.hook import Hook
 from gambol.training.loop import Loop
