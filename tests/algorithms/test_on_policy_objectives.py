@@ -98,6 +98,15 @@ def test_pocas_baseline_follows_a_group_mates_action_and_not_the_agents_own():
     assert not changed[0] and sorted(rollout.ids[changed]) == [1, 2]
 
 
+def test_pocas_advantage_is_the_return_less_the_baseline():
+    policy, poca = build("poca", spec_of(2), {"learner.buffer_size": 1000, "learner.normalize_advantages": "none"})
+    train_on_noise(policy, poca, ticks=3)
+    with poca._rollout.taking() as rollout, torch.no_grad():
+        samples = poca._samples(rollout, rollout.reward[:, None])
+        baselines = torch.tensor(poca._estimator.estimate(rollout).baselines)
+    torch.testing.assert_close(samples.advantages, samples.returns - baselines)
+
+
 def test_pocas_critic_weighs_its_baseline():
     assert critic_loss(torch.tensor([[1.0], [3.0]]), torch.tensor([[8.0], [4.0]]), 0.5) == 2 + 0.5 * 6
 

@@ -2,11 +2,16 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 
 from gambol.core.specs import ActionSpec
+from gambol.core.steps import Actions
 from gambol.rewards import curiosity, gail, rnd
+from gambol.rewards.signal import Transitions
+
+from support.learners import build, build_signal, spec_of
 
 
 def test_curiosity_pays_half_the_squared_distance_and_rnd_all_of_it():
@@ -41,3 +46,12 @@ def test_the_bottlenecks_divergence_is_that_of_two_gaussians_from_the_standard_o
     )
     divergence = gail.bottleneck_divergence(torch.tensor([[1.0]]), torch.tensor([[-2.0]]), torch.tensor([0.5]))
     assert float(divergence) == pytest.approx(float(expected))
+
+
+def test_curiosity_descends_that_mixture_of_the_losses_that_it_reports(monkeypatch):
+    signal, losses = build_signal("curiosity", build("ppo", spec_of(1))[0]), []
+    monkeypatch.setattr(signal._networks, "descend", losses.append)
+    before, after = np.random.default_rng(0).standard_normal((2, 5, 4), np.float32)
+    rows, actions = np.arange(5), Actions(before[:, :1], np.zeros((5, 0), int))
+    forward, inverse = signal.learn(Transitions([before], [after], rows, rows, actions, rows < 0, rows * 0)).values()
+    assert losses[0].item() == pytest.approx(2 * forward + 8 * inverse)

@@ -1,12 +1,12 @@
 """Steps: the one form in which every world reports to everything above it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gambol.core.specs import BehaviorSpec
+from gambol.core.specs import ActionSpec, BehaviorSpec
 from gambol.core.types import Array, State
 
 NO_IDS = np.zeros(0, np.int64)
@@ -139,6 +139,24 @@ class Actions(NamedTuple):
 
     continuous: Array
     discrete: Array
+
+    @staticmethod
+    def zeros(spec: ActionSpec, rows: int) -> "Actions":
+        return Actions(np.zeros((rows, spec.continuous), np.float32), np.zeros((rows, len(spec.branches)), np.int64))
+
+
+class ActionSplitter:
+    """Hands out each behaviour's actions in order, to the simulators whose rows were joined into its tick."""
+
+    def __init__(self, actions: Mapping[str, Actions]) -> None:
+        self._actions = actions
+        self._used = dict.fromkeys(actions, 0)
+
+    def take(self, behavior: str, count: int) -> Actions:
+        rows = slice(self._used[behavior], self._used[behavior] + count)
+        self._used[behavior] += count
+        continuous, discrete = self._actions[behavior]
+        return Actions(continuous[rows], discrete[rows])
 
 
 # Behaviours with nothing to report may be absent.

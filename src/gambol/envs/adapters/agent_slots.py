@@ -157,9 +157,7 @@ class AgentSlots:
     def _actions(self, name: str, rows: Rows) -> Actions:
         """An agent that has been given no action does nothing: zeros, or its first allowed choices."""
         spec = self._world.specs[name].actions
-        actions = Actions(
-            np.zeros((len(rows), spec.continuous), np.float32), np.zeros((len(rows), len(spec.branches)), np.int64)
-        )
+        actions = Actions.zeros(spec, len(rows))
         if rows.mask is not None:
             for branch, choices in enumerate(spec.branch_slices):
                 actions.discrete[:, branch] = np.asarray(rows.mask)[:, choices].argmax(axis=1)

@@ -52,10 +52,7 @@ class Arena:
         sides, side = np.unique(task.teams, return_inverse=True)
         self._groups = (self._areas[:, None] * len(sides) + side + 1).ravel()
         self._asked = np.zeros(len(self._ids), np.int64)  # The behaviour that each agent waits on, or -1.
-        self._held = Actions(
-            np.zeros((len(self._ids), spec.actions.continuous), np.float32),
-            np.zeros((len(self._ids), len(spec.actions.branches)), np.int64),
-        )
+        self._held = Actions.zeros(spec.actions, len(self._ids))
         # Whether every agent decides on every tick, which saves the selecting.
         self._lockstep = len(self.specs) == 1
 

@@ -45,10 +45,7 @@ class VectorWorld:
         self._waiting = self._ids
         actions = self._codec.spec.actions
         # Copies that are about to reset ignore their action, so they keep their last one.
-        self._actions = Actions(
-            np.zeros((env.num_envs, actions.continuous), np.float32),
-            np.zeros((env.num_envs, len(actions.branches)), np.int64),
-        )
+        self._actions = Actions.zeros(actions, env.num_envs)
         self._masks = self._mask_source() if actions.choices else None
 
     def _mask_source(self) -> Any:

@@ -140,7 +140,7 @@ class _Player:
 
 
 def _read_actions(sent: Any, count: int, name: str, spec: ActionSpec) -> Actions:
-    actions = Actions(np.zeros((count, spec.continuous), np.float32), np.zeros((count, len(spec.branches)), np.int64))
+    actions = Actions.zeros(spec, count)
     if given := sent[:count]:  # As in Unity, a key that is left out means zeros.
         if len(given) < count:
             raise WorldError(f"The trainer sent {len(given)} actions for the {count} agents of {name!r}.")

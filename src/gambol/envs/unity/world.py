@@ -13,7 +13,7 @@ import numpy as np
 from gambol.core.errors import InputError, WorldError
 from gambol.core.samplers import Sampler
 from gambol.core.specs import BehaviorSpec
-from gambol.core.steps import Actions, Rows, Steps, Tick
+from gambol.core.steps import Actions, ActionSplitter, Rows, Steps, Tick
 from gambol.core.world import News
 from gambol.envs.unity.channel_router import ChannelRouter
 from gambol.envs.unity.channels import SideChannel
@@ -97,15 +97,10 @@ class UnityWorld:
 
     def step(self, actions: Mapping[str, Actions]) -> Tick:
         self._queue_outgoing()
-        used: defaultdict[str, int] = defaultdict(int)
+        splitter = ActionSplitter(actions)
         for link in self._reported:
             assert link.conversation is not None
-            own = {}
-            for name, key, count in link.conversation.asking:
-                rows = slice(used[name], used[name] + count)
-                own[key] = Actions(actions[name].continuous[rows], actions[name].discrete[rows])
-                used[name] += count
-            link.answer(own)
+            link.answer({key: splitter.take(name, count) for name, key, count in link.conversation.asking})
         return self._gather()
 
     def _queue_outgoing(self) -> None:

@@ -12,7 +12,7 @@ from gambol.core.errors import InputError, WorldError
 from gambol.core.samplers import Sampler
 from gambol.core.seeds import derive_seed
 from gambol.core.specs import BehaviorSpec
-from gambol.core.steps import IDS_PER_WORKER, Actions, Rows, Steps, Tick
+from gambol.core.steps import IDS_PER_WORKER, Actions, ActionSplitter, Rows, Steps, Tick
 from gambol.core.types import State
 from gambol.core.world import GoalDirected, Goals, News, Parameterized, Reporting, Restorable, Statistic, World
 from gambol.envs.workers.packing import packed
@@ -140,14 +140,10 @@ class ShardedWorld:
         return self._join(self._worker_pool.ask([("reset", each) for each in seeds]))
 
     def step(self, actions: Mapping[str, Actions]) -> Tick:
-        used: defaultdict[str, int] = defaultdict(int)
+        splitter = ActionSplitter(actions)
         commands: list[Command] = []
         for index, asking in enumerate(self._asking):
-            own = {}
-            for name, count in asking.items():
-                rows = slice(used[name], used[name] + count)
-                own[name] = Actions(actions[name].continuous[rows], actions[name].discrete[rows])
-                used[name] += count
+            own = {name: splitter.take(name, count) for name, count in asking.items()}
             if index in self._fresh:  # It has only just been reset, so it gets a command that changes nothing.
                 commands.append(("greeting",))
             else:
