@@ -50,8 +50,8 @@ ROWS = {
 
 def score(subject: str, row: Row, *, random: bool = False) -> dict[str, Evaluation]:
     layers = [setting_layer(key, value, "") for key, value in row.settings.items() if key.startswith("env.")]
-    trial = replace(EvaluationSetup.of(subject, "latest", None, layers, 0, random=random), parameters={})
-    with trial.opened(100) as (world, players):
+    setup = replace(EvaluationSetup.of(subject, "latest", None, layers, 0, random=random), parameters={})
+    with setup.opened(100) as (world, players):
         return evaluate_players(world, players, episodes=100, seed=0)
 
 

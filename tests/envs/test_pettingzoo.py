@@ -17,7 +17,7 @@ TICTACTOE, TAG = "pettingzoo:classic/tictactoe-v3", "mpe2.simple_tag_v4:parallel
 
 
 def test_turns_become_ticks_and_the_loser_hears_of_it():
-    world = open_gym_world("", EnvMaker("", locate(TICTACTOE)), rivals=True)
+    world = open_gym_world("", EnvMaker("", locate(TICTACTOE)), as_opponents=True)
     steps, movers = world.reset(0)["player"], []
     for square in (0, 3, 1, 4, 2):
         movers.append((*steps.deciding.team, steps.deciding.mask.sum()))

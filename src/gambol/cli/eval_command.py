@@ -29,69 +29,69 @@ def run(arguments: argparse.Namespace) -> None:
     with messages_to_stderr(), using_threads(1):
         if arguments.seconds and not (arguments.video or arguments.watch):
             raise InputError("--seconds is the length of --video or --watch. Add one of those, or use --episodes.")
-        trial = replace(read_trial(arguments), for_matches=bool(arguments.against or arguments.league))
-        pictured = trial.for_pictures() if arguments.video or arguments.watch else trial
-        report = (_league if arguments.league else _score)(arguments, trial, pictured)
+        setup = replace(read_setup(arguments), for_matches=bool(arguments.against or arguments.league))
+        pictured = setup.for_pictures() if arguments.video or arguments.watch else setup
+        report = (_league if arguments.league else _score)(arguments, setup, pictured)
     report()
     if arguments.watch:
         with messages_to_stderr(), using_threads(1), _frames(arguments, pictured, arguments.seconds) as frames:
             video.watch(frames, arguments.run)
 
 
-def _league(arguments: argparse.Namespace, trial: EvaluationSetup, pictured: EvaluationSetup) -> Callable[[], None]:
-    single = pictured is not trial or arguments.behavior or arguments.checkpoint != "latest"
-    if single or trial.random or not trial.policies:
+def _league(arguments: argparse.Namespace, setup: EvaluationSetup, pictured: EvaluationSetup) -> Callable[[], None]:
+    single = pictured is not setup or arguments.behavior or arguments.checkpoint != "latest"
+    if single or setup.random or not setup.policies:
         raise InputError("--league takes a run, and no --checkpoint, --behavior, --random, --video or --watch.")
-    league = play_tournament(trial, Path(arguments.run).expanduser(), arguments.episodes)
+    league = play_tournament(setup, Path(arguments.run).expanduser(), arguments.episodes)
     return partial(print_league, league, as_json=arguments.json)
 
 
-def _score(arguments: argparse.Namespace, trial: EvaluationSetup, pictured: EvaluationSetup) -> Callable[[], None]:
+def _score(arguments: argparse.Namespace, setup: EvaluationSetup, pictured: EvaluationSetup) -> Callable[[], None]:
     if arguments.video:
         path, seconds = Path(arguments.video).expanduser(), arguments.seconds or _FILM_SECONDS
         video.check_film(path, seconds)
         with _frames(arguments, pictured, seconds) as frames:
             video.write_film(frames, path)
         log.info(f"Wrote {path}")
-    with trial.opened(arguments.episodes) as (world, players):
+    with setup.opened(arguments.episodes) as (world, players):
         if arguments.behavior not in (None, *players):
             raise InputError(f"There is no behavior {arguments.behavior!r}. {suggest(arguments.behavior, players)}")
         match = None
         if arguments.against:
-            teams = find_teams(world, trial.config.performers)
-            sides = players, trial.opponents(_opponent(arguments, trial), world)
-            match = play_match(world, teams, sides, games=arguments.episodes, seed=trial.seed)
+            teams = find_teams(world, setup.config.fixed_players)
+            sides = players, setup.opponents(_opponent(arguments, setup), world)
+            match = play_match(world, teams, sides, games=arguments.episodes, seed=setup.seed)
             if match and match.doubt:
                 log.warning(match.doubt)
         results = (
-            match.behaviors if match else evaluate_players(world, players, episodes=arguments.episodes, seed=trial.seed)
+            match.behaviors if match else evaluate_players(world, players, episodes=arguments.episodes, seed=setup.seed)
         )
     results = {name: each for name, each in results.items() if arguments.behavior in (None, name)}
-    return partial(print_scores, results, trial, (arguments.against, match) if match else None, as_json=arguments.json)
+    return partial(print_scores, results, setup, (arguments.against, match) if match else None, as_json=arguments.json)
 
 
-def _opponent(arguments: argparse.Namespace, trial: EvaluationSetup) -> str:
+def _opponent(arguments: argparse.Namespace, setup: EvaluationSetup) -> str:
     other: str = arguments.against
-    if trial.policies and (other in ("latest", "best") or other.isdecimal()):
+    if setup.policies and (other in ("latest", "best") or other.isdecimal()):
         return str(find_checkpoint(Path(arguments.run).expanduser(), other).path)
     return other
 
 
 @contextlib.contextmanager
-def _frames(arguments: argparse.Namespace, trial: EvaluationSetup, seconds: int | None) -> Iterator[video.Frames]:
-    with trial.opened(1) as (world, players):
+def _frames(arguments: argparse.Namespace, setup: EvaluationSetup, seconds: int | None) -> Iterator[video.Frames]:
+    with setup.opened(1) as (world, players):
         if arguments.against:
-            team = find_teams(world, trial.config.performers)[0]
-            world = Versus(world, team, trial.opponents(_opponent(arguments, trial), world))
-        yield video.frames(world, players, trial.seed, seconds, trial.config.env.action_repeat)
+            team = find_teams(world, setup.config.fixed_players)[0]
+            world = Versus(world, team, setup.opponents(_opponent(arguments, setup), world))
+        yield video.frames(world, players, setup.seed, seconds, setup.config.env.action_repeat)
 
 
-def read_trial(arguments: argparse.Namespace, *, unscripted: bool = False) -> EvaluationSetup:
+def read_setup(arguments: argparse.Namespace, *, unscripted: bool = False) -> EvaluationSetup:
     """`unscripted` lets any environment stand in the place of a run."""
     if others := [each for each in arguments.set if each.partition(".")[0] not in ("env", "unity", "parameters")]:
         raise InputError(f"--set {others[0]}: {arguments.command} takes only keys under env, unity and parameters.")
     overrides = [*map(assignment_layer, arguments.set)]
-    trial = EvaluationSetup.of(
+    setup = EvaluationSetup.of(
         arguments.run,
         arguments.checkpoint,
         arguments.env,
@@ -99,6 +99,6 @@ def read_trial(arguments: argparse.Namespace, *, unscripted: bool = False) -> Ev
         arguments.seed,
         random=arguments.random or unscripted,
     )
-    if arguments.stochastic and (trial.random or not trial.policies):
+    if arguments.stochastic and (setup.random or not setup.policies):
         raise InputError("--stochastic is for a trained policy. Leave it out.")
-    return replace(trial, stochastic=arguments.stochastic)
+    return replace(setup, stochastic=arguments.stochastic)

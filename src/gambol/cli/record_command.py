@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from gambol.buffers.demonstrations.reading import encode, require_format
-from gambol.cli.eval_command import read_trial
+from gambol.cli.eval_command import read_setup
 from gambol.cli.printing import messages_to_stderr
 from gambol.core.errors import InputError
 from gambol.envs.choosing import named_engine
@@ -30,20 +30,20 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.slow != 1 and not arguments.keyboard:
         raise InputError("--slow is for a person at the keyboard. Add --keyboard.")
     with messages_to_stderr(), using_threads(1), contextlib.ExitStack() as stack:
-        trial = read_trial(arguments, unscripted=arguments.keyboard)
-        if arguments.keyboard and not named_engine(trial.config).external:
-            trial = trial.for_pictures()
-        world, players = stack.enter_context(trial.opened(1 if arguments.keyboard else arguments.episodes))
+        setup = read_setup(arguments, unscripted=arguments.keyboard)
+        if arguments.keyboard and not named_engine(setup.config).external:
+            setup = setup.for_pictures()
+        world, players = stack.enter_context(setup.opened(1 if arguments.keyboard else arguments.episodes))
         if arguments.keyboard:
             if not world.specs:
                 world.reset(0)  # Unity names its behaviours only once it has begun.
             for name in world.specs.keys() & {arguments.behavior} if arguments.behavior else world.specs:
                 players[name] = person = build_player(
-                    "keyboard", name, world, slowness=arguments.slow * trial.config.env.action_repeat
+                    "keyboard", name, world, slowness=arguments.slow * setup.config.env.action_repeat
                 )
                 assert isinstance(person, KeyboardPlayer)
                 stack.callback(person.close)
-        recording = record(world, players, arguments.behavior, arguments.episodes, trial.seed)
+        recording = record(world, players, arguments.behavior, arguments.episodes, setup.seed)
     write_for_user(path, encode(recording, path), replaceable=lambda _: arguments.force)
     steps, mean = len(recording.rewards), recording.returns.mean()
     print(f"Wrote {len(recording)} episodes ({steps:,} steps, mean return {mean:.2f}) to {path}")

@@ -16,17 +16,17 @@ from gambol.evaluation.tournament import Tournament
 
 
 def print_scores(
-    results: dict[str, Evaluation], trial: EvaluationSetup, contest: tuple[str, Match] | None, *, as_json: bool
+    results: dict[str, Evaluation], setup: EvaluationSetup, contest: tuple[str, Match] | None, *, as_json: bool
 ) -> None:
     """`contest` is the opponent's name and the match, if there was one."""
     if as_json:
-        data: State = {"checkpoint": trial.step, "behaviors": {name: each.to_data() for name, each in results.items()}}
+        data: State = {"checkpoint": setup.step, "behaviors": {name: each.to_data() for name, each in results.items()}}
         if contest:
             seats = {str(team): record.to_data() for team, record in contest[1].seats.items()}
             data["match"] = {"against": contest[0], **contest[1].record.to_data(), "seats": seats}
         print_data(data, as_json=True)
         return
-    who = "acting at random" if trial.random else "as scripted" if trial.step is None else f"at step {trial.step:,}"
+    who = "acting at random" if setup.random else "as scripted" if setup.step is None else f"at step {setup.step:,}"
     for name, result in results.items():
         group = "" if result.mean_group_return is None else f", group return {result.mean_group_return:.2f}"
         success = "" if result.success_rate is None else f", success {result.success_rate:.0%}"

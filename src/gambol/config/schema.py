@@ -206,7 +206,7 @@ class Config(BehaviorConfig):
         return any(each.self_play for each in (*self.behaviors.values(), *[self] * unlisted))
 
     @property
-    def performers(self) -> dict[str, str]:
+    def fixed_players(self) -> dict[str, str]:
         """The `player` of each behaviour that has one."""
         return {name: each.player for name, each in self.behaviors.items() if each.player}
 

@@ -37,7 +37,7 @@ _FATAL = (CRITIC, TEMPERATURE)  # Saturation can be what the task calls for.
 
 
 def is_sound(policy: Policy) -> bool:
-    """One wild step can wreck a policy before any vital has been read."""
+    """One wild step can wreck a policy before any signal has been read."""
     return all(bool((each.abs() < _ABSURD).all()) for each in policy.actor.parameters())
 
 
@@ -83,17 +83,17 @@ class Guard:
         self, metrics: Mapping[str, float], step: int, find_cause: Callable[[], str | None] = lambda: None
     ) -> None:
         """What `find_cause` says takes the place of a symptom's usual cure."""
-        for vital, (symptom, cure) in _SYMPTOMS.items():
-            if (value := metrics.get(vital)) is None:
+        for signal, (symptom, cure) in _SYMPTOMS.items():
+            if (value := metrics.get(signal)) is None:
                 continue
             if not value <= 1:
                 symptom = f"{symptom} {find_cause() or cure}"
-            if vital in _FATAL:
-                self._readings[vital] = value
+            if signal in _FATAL:
+                self._readings[signal] = value
                 if self._limit and not value <= self._limit:
                     raise DivergedError(f"Behavior {self._behavior!r} diverged at step {step:,}: {symptom}")
-            if not value <= 1 and vital not in self._named:
-                self._named.append(vital)
+            if not value <= 1 and signal not in self._named:
+                self._named.append(signal)
                 log.warning(f"Behavior {self._behavior!r}, step {step:,}: {symptom}")
         self.reassured = self.healthy
 

@@ -24,10 +24,10 @@ def require_opponents(config: Config, world: World) -> None:
         if is_run(source) and not world.specs:
             find_checkpoint(Path(source).expanduser())  # Unity has yet to name its behaviours.
         if source != "scripted" or not config.env.workers:  # An arena is evaluated outside its workers.
-            opposition(source, config.performers, world)
+            opposition(source, config.fixed_players, world)
 
 
-def examine(
+def evaluate_as_configured(
     world: World,
     players: Mapping[str, Player],
     config: Config,
@@ -41,9 +41,9 @@ def examine(
     if not (opponents := opponents_of(config)):
         scores = score_episodes(world, players, episodes=episodes, seed=seed, cut_at=cut_at, give_up=give_up)
         return {name: _scalars([Evaluation.of(each)]) for name, each in scores.items()}
-    teams, rates, results = find_teams(world, config.performers), {}, []
+    teams, rates, results = find_teams(world, config.fixed_players), {}, []
     for source in opponents:
-        sides = players, opposition(source, config.performers, world)
+        sides = players, opposition(source, config.fixed_players, world)
         match = play_match(world, teams, sides, games=episodes, seed=seed, cut_at=cut_at, give_up=give_up)
         if match is None:
             return {}

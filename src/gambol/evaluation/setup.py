@@ -16,7 +16,7 @@ from gambol.core.world import Scripted, World
 from gambol.envs.choosing import engine_for, names_environment
 from gambol.envs.curriculum import Curriculum
 from gambol.envs.engine import OpenOptions
-from gambol.evaluation.configured import examine
+from gambol.evaluation.configured import evaluate_as_configured
 from gambol.evaluation.player_sources import opposition, stand_ins
 from gambol.evaluation.scores import players_of
 from gambol.metrics.summaries import EVALUATION_RETURN
@@ -89,7 +89,7 @@ class EvaluationSetup:
 
     def opponents(self, source: str, world: World) -> dict[str, Player]:
         rng = generator(self.seed, "opponents") if self.stochastic else None
-        return opposition(source, self.config.performers, world, rng)
+        return opposition(source, self.config.fixed_players, world, rng)
 
     def _players(self, world: World) -> dict[str, Player]:
         if self.random:
@@ -99,7 +99,7 @@ class EvaluationSetup:
             }
         if self.policies:
             players = players_of(self.policies, self.seed, deterministic=not self.stochastic)
-            return players | stand_ins(self.config.performers, world)
+            return players | stand_ins(self.config.fixed_players, world)
         if not isinstance(world, Scripted):
             raise InputError(
                 f"Only an arena without wrappers has a scripted player. For {self.config.env.id}, add --random."
@@ -112,14 +112,16 @@ def final_scores(run: Path, episodes: int) -> dict[str, State]:
 
     They are those of the last lessons, or a run that had stayed on an easy one would look the best.
     """
-    trial = EvaluationSetup.of(str(run), "latest", None, [], 0, random=False)
-    curriculum = Curriculum(trial.config.parameters, 0)
-    curriculum.go_to({name: len(lessons) - 1 for name, lessons in trial.config.parameters.items()})
-    trial = replace(trial, parameters=curriculum.values())
-    with using_threads(1), trial.opened(episodes) as (world, players):
-        examination = examine(world, players, trial.config, episodes=episodes, seed=0, cut_at=_LONGEST_SCORED)
+    setup = EvaluationSetup.of(str(run), "latest", None, [], 0, random=False)
+    curriculum = Curriculum(setup.config.parameters, 0)
+    curriculum.go_to({name: len(lessons) - 1 for name, lessons in setup.config.parameters.items()})
+    setup = replace(setup, parameters=curriculum.values())
+    with using_threads(1), setup.opened(episodes) as (world, players):
+        examination = evaluate_as_configured(
+            world, players, setup.config, episodes=episodes, seed=0, cut_at=_LONGEST_SCORED
+        )
     return {
         name: {"return": scalars[EVALUATION_RETURN], "success_rate": scalars.get("Evaluation/Success Rate")}
         for name, scalars in examination.items()
-        if name in trial.policies
+        if name in setup.policies
     }

@@ -41,7 +41,7 @@ def _environment_code(config: Config) -> _Code:
     env = config.env
     code = {_entry("the wrapper", each.id, each.kwargs) for each in env.wrappers if each.id not in WRAPPERS}
     code |= {_entry("the side channel", name) for name in config.unity.side_channels}
-    players = {*config.performers.values(), *config.evaluation.opponents}
+    players = {*config.fixed_players.values(), *config.evaluation.opponents}
     code |= {_entry("the player", source) for source in players - {"keyboard", "random", "scripted"}}
     if not named_engine(config).runs_users_code:
         return code

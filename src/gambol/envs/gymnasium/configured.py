@@ -29,7 +29,7 @@ def open_configured(engine: Engine, behavior: str) -> World:
         copies=env.num_envs,
         worker_settings=worker_settings(config, env.workers) if env.workers else None,
         roles={pattern: Role(role.behavior, role.team) for pattern, role in env.agents.items()},
-        rivals=config.has_self_play or engine.options.for_matches or meets_opponents,
+        as_opponents=config.has_self_play or engine.options.for_matches or meets_opponents,
     )
 
 

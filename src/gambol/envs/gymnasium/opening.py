@@ -34,9 +34,9 @@ def open_gym_world(
     copies: int | None = None,
     worker_settings: WorkerSettings | None = None,
     roles: Mapping[str, Role] | None = None,
-    rivals: bool = False,
+    as_opponents: bool = False,
 ) -> World:
-    """`roles` and `rivals` apply only to PettingZoo environments, whose behaviours are named after their agents."""
+    """`roles` and `as_opponents` apply only to PettingZoo environments, whose behaviours are named after their agents."""
     if worker_settings:
         count = copies or worker_settings.workers
         parts = shares(count, worker_settings.workers)
@@ -45,7 +45,7 @@ def open_gym_world(
             codec = Codec.of(description.spec)
             pool = Pool(maker, codec, count, settings, description.goal_info, worker_settings)
             return GymWorld(behavior, codec, settings, pool)
-        opener = partial(open_gym_world, behavior, maker, roles=roles, rivals=rivals)
+        opener = partial(open_gym_world, behavior, maker, roles=roles, as_opponents=as_opponents)
         openers = []
         for part in parts:
             seed = derive_seed(settings.seed, "shard", part.start)
@@ -75,7 +75,7 @@ def open_gym_world(
                 )
             if is_pettingzoo(first):
                 with blaming(lambda: maker.name):
-                    agent_mapping = AgentMapping(first, roles or {}, settings.interpretation, rivals=rivals)
+                    agent_mapping = AgentMapping(first, roles or {}, settings.interpretation, as_opponents=as_opponents)
                     world = PettingZooWorld(envs, agent_mapping, settings)
             else:
                 world = _in_process(behavior, envs, settings)

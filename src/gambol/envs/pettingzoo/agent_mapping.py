@@ -31,13 +31,15 @@ class Member(NamedTuple):
 class AgentMapping:
     """Gives each agent a behaviour and a team. Agents that are not in `possible_agents` get theirs as they appear.
 
-    With `rivals`, the agents of an environment that has only one behaviour play against each other.
+    With `as_opponents`, the agents of an environment that has only one behaviour play against each other.
 
     Attributes:
         listed: the agents of `possible_agents`, by name.
     """
 
-    def __init__(self, env: Any, roles: Mapping[str, Role], interpretation: Interpretation, *, rivals: bool) -> None:
+    def __init__(
+        self, env: Any, roles: Mapping[str, Role], interpretation: Interpretation, *, as_opponents: bool
+    ) -> None:
         self._roles = roles
         self._interpretation = interpretation
         self.specs: dict[str, BehaviorSpec] = {}
@@ -50,7 +52,7 @@ class AgentMapping:
                 raise InputError(
                     f"env.agents has {pattern!r}, which is no agent's name. {suggest(pattern, map(str, agents))}"
                 )
-        self._each_alone = rivals and len({self._behavior(str(agent)) for agent in agents}) == 1
+        self._each_alone = as_opponents and len({self._behavior(str(agent)) for agent in agents}) == 1
         self.listed = {str(agent): self.member(env, agent, number) for number, agent in enumerate(agents)}
 
     def _role(self, name: str) -> Role:

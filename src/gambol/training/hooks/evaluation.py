@@ -11,7 +11,7 @@ from gambol.core.types import State
 from gambol.core.world import Parameterized, World
 from gambol.envs.curriculum import Curriculum
 from gambol.envs.engine import Engine
-from gambol.evaluation.configured import examine, opponents_of
+from gambol.evaluation.configured import evaluate_as_configured, opponents_of
 from gambol.evaluation.player_sources import stand_ins
 from gambol.evaluation.scores import players_of
 from gambol.metrics.summaries import EVALUATION_RETURN, Summary
@@ -121,9 +121,11 @@ class EvaluationHook(Hook):
             world.set_parameters(parameters)
         # A deterministic policy can walk in circles where a sampling one always finds the end.
         cut_at = max(_SHORTEST_CUT, 3 * max(trainer.metrics.longest for trainer in trainers.values()))
-        players = players_of(trainers.policies) | stand_ins(config.performers, world)
+        players = players_of(trainers.policies) | stand_ins(config.fixed_players, world)
         seed = config.seed or 0
-        results = examine(world, players, config, episodes=episodes, seed=seed, cut_at=cut_at, give_up=self._give_up)
+        results = evaluate_as_configured(
+            world, players, config, episodes=episodes, seed=seed, cut_at=cut_at, give_up=self._give_up
+        )
         return {name: result for name, result in results.items() if name in trainers}
 
     def _target_reached(self, trainers: Trainers) -> str | None:
