@@ -22,7 +22,7 @@ _ROWS_AT_ONCE = 4096
 
 
 def room_on(device: torch.device) -> int:
-    """Bytes. Half of what is free is left for the updates."""
+    """The bytes that images may use: half of the free memory, which leaves the rest for updates."""
     return torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else 0
 
 
@@ -34,20 +34,24 @@ def resident(observations: Sequence[Selection], device: torch.device) -> Sequenc
 
 
 class _Mirror:
-    """One column of a replay, which stays the original: checkpoints are written from that."""
+    """A copy on the device of one replay column. Checkpoints are still written from the replay."""
 
     def __init__(self, replay: Replay, column: str, device: torch.device) -> None:
-        self._replay, self._column, self._device = replay, column, device
-        self._rows, self._copied = torch.zeros(0), 0
+        self._replay = replay
+        self._column = column
+        self._device = device
+        self._rows = torch.zeros(0)
+        self._copied = 0
         self._allocate()  # At once, so that the next behaviour sees what room is left.
 
     def _allocate(self) -> None:
         shape = self._replay.column(self._column, np.arange(0)).shape[1:]
-        self._rows = torch.zeros(0)  # The old ones go first.
+        self._rows = torch.zeros(0)  # Free the old rows before allocating new ones.
         self._rows = torch.zeros(self._replay.capacity, *shape, dtype=torch.uint8, device=self._device)
 
     def __call__(self, serials: Array) -> Tensor:
-        if (replay := self._replay).capacity != len(self._rows):  # A resume may change it.
+        replay = self._replay
+        if replay.capacity != len(self._rows):  # A resume may change it.
             self._allocate()
         for start in range(max(self._copied, replay.total - replay.capacity), replay.total, _ROWS_AT_ONCE):
             new = np.arange(start, min(start + _ROWS_AT_ONCE, replay.total))
@@ -61,9 +65,13 @@ class _Mirror:
 
 def mirror_images(replay: Replay, policy: Policy) -> None:
     images = {index: each for index, each in enumerate(policy.view.sensors) if each.kind == "image"}
-    if policy.plain or not images or not (room := room_on(policy.device)):
+    if policy.plain or not images:
         return
-    fits = (needed := replay.capacity * sum(each.size for each in images.values())) < room
+    room = room_on(policy.device)
+    if not room:
+        return
+    needed = replay.capacity * sum(each.size for each in images.values())
+    fits = needed < room
     log.info(f"The replay's {needed / 1e9:,.1f} GB of images {'stay' if fits else 'do not fit'} on {policy.device}.")
     if fits:
         replay.mirrors = {

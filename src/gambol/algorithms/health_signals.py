@@ -5,7 +5,9 @@ from torch import Tensor
 
 from gambol.core.types import Array
 
-CRITIC, TEMPERATURE, SATURATION = "Health/Critic Scale", "Health/Temperature Scale", "Health/Saturation"
+CRITIC = "Health/Critic Scale"
+TEMPERATURE = "Health/Temperature Scale"
+SATURATION = "Health/Saturation"
 
 _LONGEST_HORIZON = 10_000
 _SATURATED = 5.0  # Where tanh's slope is a five-thousandth, and a unit Gaussian never comes back within bounds.
@@ -16,12 +18,12 @@ def horizon(gammas: Array) -> float:
 
 
 def critic_scale(values: Tensor, largest_reward: float, gammas: Array) -> float:
-    """The mean size of the values, over twice what the largest reward for ever could come to."""
+    """The mean size of the values, divided by twice the return of getting the largest reward at every step."""
     return float(values.abs().mean()) / (2 * max(largest_reward * horizon(gammas), 1.0))
 
 
 def carried_over(largest_reward: float, old_horizon: float, gammas: Array) -> float:
-    """For a resume. If it lowers the discount, values as large as before are still no symptom."""
+    """The largest reward, scaled up if a resume lowers the discount, so that the old values are not a symptom."""
     return largest_reward * max(old_horizon / horizon(gammas), 1.0)
 
 
@@ -31,5 +33,5 @@ def temperature_scale(temperature: float, initial: float, largest_reward: float)
 
 
 def saturation(mean: Tensor, action_range: float) -> float:
-    """The share of [B, n] means that lie too far past the action's bounds to learn from, over nine tenths."""
+    """The share of [B, n] means that lie too far past the action's bounds to learn from, divided by 0.9."""
     return float((mean.abs() > _SATURATED * action_range).float().mean()) / 0.9

@@ -1,6 +1,6 @@
 """Learning on a thread while the agents play on.
 
-During an update a frozen copy of the policy acts, and what the learner would have been told waits in a queue. The copy
+During an update a frozen copy of the policy acts, and calls that pass data to the learner wait in a queue. The copy
 acts for a set number of steps, however soon the update ends. So the lag is bounded, and timing changes nothing.
 """
 
@@ -21,7 +21,9 @@ from gambol.policy.policy import Decision, Policy
 
 class Background:
     def __init__(self, learner: Driver, policy: Policy, lag: int) -> None:
-        self._learner, self._policy, self._lag = learner, policy, lag
+        self._learner = learner
+        self._policy = policy
+        self._lag = lag
         self._frozen = policy.twin()
         self._thread = ThreadPoolExecutor(1, "gambol-learner")
         self._job: Future[Learned] | None = None
@@ -38,10 +40,11 @@ class Background:
             function(*arguments)
 
     def wait(self) -> None:
-        """Until the learner and its policy may be looked at. It raises whatever the update did."""
+        """Wait for the update and run the queued calls, so the learner is safe to read. Raises the update's error."""
         if self._job:
             self._job.exception()  # If this is interrupted, the job is still to be waited for.
-            job, self._job = self._job, None
+            job = self._job
+            self._job = None
             self._learned = job.result()
         while self._queue:
             self._catching_up = True
@@ -61,12 +64,15 @@ class Background:
             if progress >= 1 or not self._learner.due:
                 return self._learner.learn(progress)
             self._frozen.copy_from(self._policy)
-            self._left, self._job = self._lag, self._thread.submit(self._learner.learn, progress)
+            self._job = self._thread.submit(self._learner.learn, progress)
+            self._left = self._lag
         elif self._left <= 0 or progress >= 1:
             self.wait()
-            (updates, metrics), self._learned, self._left = self._learned, (0, {}), None
-            more = self._learner.learn(progress) if progress >= 1 else (0, {})
-            return updates + more[0], metrics | more[1]
+            updates, metrics = self._learned
+            self._learned = (0, {})
+            self._left = None
+            final_updates, final_metrics = self._learner.learn(progress) if progress >= 1 else (0, {})
+            return updates + final_updates, metrics | final_metrics
         elif self._job and self._job.done():
             self.wait()
         return 0, {}
@@ -86,7 +92,8 @@ class Background:
 
     def restore(self, state: State) -> None:
         if state["left"] is not None:
-            self._left, self._learned = min(state["left"], self._lag), tuple(state["learned"])
+            self._left = min(state["left"], self._lag)
+            self._learned = tuple(state["learned"])
             self._frozen.restore(state["frozen"])
 
     def close(self) -> None:

@@ -31,7 +31,8 @@ def run(arguments: argparse.Namespace) -> None:
             raise InputError("--seconds is the length of --video or --watch. Add one of those, or use --episodes.")
         setup = replace(read_setup(arguments), for_matches=bool(arguments.against or arguments.league))
         pictured = setup.for_pictures() if arguments.video or arguments.watch else setup
-        report = (_league if arguments.league else _score)(arguments, setup, pictured)
+        evaluate = _league if arguments.league else _score
+        report = evaluate(arguments, setup, pictured)
     report()
     if arguments.watch:
         with messages_to_stderr(), using_threads(1), _frames(arguments, pictured, arguments.seconds) as frames:
@@ -48,7 +49,8 @@ def _league(arguments: argparse.Namespace, setup: EvaluationSetup, pictured: Eva
 
 def _score(arguments: argparse.Namespace, setup: EvaluationSetup, pictured: EvaluationSetup) -> Callable[[], None]:
     if arguments.video:
-        path, seconds = Path(arguments.video).expanduser(), arguments.seconds or _FILM_SECONDS
+        path = Path(arguments.video).expanduser()
+        seconds = arguments.seconds or _FILM_SECONDS
         video.check_film(path, seconds)
         with _frames(arguments, pictured, seconds) as frames:
             video.write_film(frames, path)
@@ -63,11 +65,13 @@ def _score(arguments: argparse.Namespace, setup: EvaluationSetup, pictured: Eval
             match = play_match(world, teams, sides, games=arguments.episodes, seed=setup.seed)
             if match and match.doubt:
                 log.warning(match.doubt)
-        results = (
-            match.behaviors if match else evaluate_players(world, players, episodes=arguments.episodes, seed=setup.seed)
-        )
+        if match:
+            results = match.behaviors
+        else:
+            results = evaluate_players(world, players, episodes=arguments.episodes, seed=setup.seed)
     results = {name: each for name, each in results.items() if arguments.behavior in (None, name)}
-    return partial(print_scores, results, setup, (arguments.against, match) if match else None, as_json=arguments.json)
+    contest = (arguments.against, match) if match else None
+    return partial(print_scores, results, setup, contest, as_json=arguments.json)
 
 
 def _opponent(arguments: argparse.Namespace, setup: EvaluationSetup) -> str:
@@ -87,8 +91,9 @@ def _frames(arguments: argparse.Namespace, setup: EvaluationSetup, seconds: int 
 
 
 def read_setup(arguments: argparse.Namespace, *, unscripted: bool = False) -> EvaluationSetup:
-    """`unscripted` lets any environment stand in the place of a run."""
-    if others := [each for each in arguments.set if each.partition(".")[0] not in ("env", "unity", "parameters")]:
+    """The setup that the arguments name. With `unscripted`, any environment may be given instead of a run."""
+    others = [each for each in arguments.set if each.partition(".")[0] not in ("env", "unity", "parameters")]
+    if others:
         raise InputError(f"--set {others[0]}: {arguments.command} takes only keys under env, unity and parameters.")
     overrides = [*map(assignment_layer, arguments.set)]
     setup = EvaluationSetup.of(

@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> None:
     require_format(path)
     if path.exists() and not arguments.force:
         raise InputError(f"{path} exists. Choose another name, or replace it with --force.")
-    try:  # Now, and not after a person has played.
+    try:  # Check that the folder is writable before a person spends time playing.
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
     except OSError as error:
@@ -33,17 +33,22 @@ def run(arguments: argparse.Namespace) -> None:
         setup = read_setup(arguments, unscripted=arguments.keyboard)
         if arguments.keyboard and not named_engine(setup.config).external:
             setup = setup.for_pictures()
-        world, players = stack.enter_context(setup.opened(1 if arguments.keyboard else arguments.episodes))
+        episodes = 1 if arguments.keyboard else arguments.episodes
+        world, players = stack.enter_context(setup.opened(episodes))
         if arguments.keyboard:
             if not world.specs:
                 world.reset(0)  # Unity names its behaviours only once it has begun.
-            for name in world.specs.keys() & {arguments.behavior} if arguments.behavior else world.specs:
-                players[name] = person = build_player(
-                    "keyboard", name, world, slowness=arguments.slow * setup.config.env.action_repeat
-                )
+            names = list(world.specs)
+            if arguments.behavior:
+                names = [name for name in names if name == arguments.behavior]
+            slowness = arguments.slow * setup.config.env.action_repeat
+            for name in names:
+                person = build_player("keyboard", name, world, slowness=slowness)
+                players[name] = person
                 assert isinstance(person, KeyboardPlayer)
                 stack.callback(person.close)
         recording = record(world, players, arguments.behavior, arguments.episodes, setup.seed)
     write_for_user(path, encode(recording, path), replaceable=lambda _: arguments.force)
-    steps, mean = len(recording.rewards), recording.returns.mean()
+    steps = len(recording.rewards)
+    mean = recording.returns.mean()
     print(f"Wrote {len(recording)} episodes ({steps:,} steps, mean return {mean:.2f}) to {path}")

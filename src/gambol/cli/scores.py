@@ -22,11 +22,17 @@ def print_scores(
     if as_json:
         data: State = {"checkpoint": setup.step, "behaviors": {name: each.to_data() for name, each in results.items()}}
         if contest:
-            seats = {str(team): record.to_data() for team, record in contest[1].seats.items()}
-            data["match"] = {"against": contest[0], **contest[1].record.to_data(), "seats": seats}
+            opponent, match = contest
+            seats = {str(team): record.to_data() for team, record in match.seats.items()}
+            data["match"] = {"against": opponent, **match.record.to_data(), "seats": seats}
         print_data(data, as_json=True)
         return
-    who = "acting at random" if setup.random else "as scripted" if setup.step is None else f"at step {setup.step:,}"
+    if setup.random:
+        who = "acting at random"
+    elif setup.step is None:
+        who = "as scripted"
+    else:
+        who = f"at step {setup.step:,}"
     for name, result in results.items():
         group = "" if result.mean_group_return is None else f", group return {result.mean_group_return:.2f}"
         success = "" if result.success_rate is None else f", success {result.success_rate:.0%}"
@@ -35,8 +41,9 @@ def print_scores(
             f"length {result.mean_length:.1f}{success}, over {result.episodes} episodes."
         )
     if contest:
-        print(f"Against {contest[0]}: {_told(contest[1].record)}")
-        for team, record in contest[1].seats.items():
+        opponent, match = contest
+        print(f"Against {opponent}: {_told(match.record)}")
+        for team, record in match.seats.items():
             print(f"  As team {team}: {_told(record)}")
 
 
@@ -49,18 +56,16 @@ def _shaded(score: float) -> Text:
     if math.isnan(score):
         return Text("-")
     pale = round(255 - 280 * abs(score - 0.5))
-    return Text(
-        f"{score:.0%}", f"black on rgb({pale},{pale},255)" if score >= 0.5 else f"black on rgb(255,{pale},{pale})"
-    )
+    colour = f"rgb({pale},{pale},255)" if score >= 0.5 else f"rgb(255,{pale},{pale})"
+    return Text(f"{score:.0%}", f"black on {colour}")
 
 
 def print_league(league: Tournament, *, as_json: bool) -> None:
     if as_json:
         print_data({"league": league.to_data()}, as_json=True)
         return
-    table = Table(
-        "", "Step", "Elo", *(str(number + 1) for number in range(len(league.steps))), box=box.SIMPLE_HEAD, padding=0
-    )
+    numbers = [str(number + 1) for number in range(len(league.steps))]
+    table = Table("", "Step", "Elo", *numbers, box=box.SIMPLE_HEAD, padding=0)
     for column in table.columns:
         column.justify = "right"
     for number, (step, rating, scores) in enumerate(zip(league.steps, league.ratings, league.scores, strict=True), 1):

@@ -1,4 +1,4 @@
-"""Holding a behaviour's settings against its sensors and actions, which are known only once it appears."""
+"""Checking a behaviour's settings against its sensors and actions, which are known only once it appears."""
 
 import logging
 from collections.abc import Collection
@@ -34,16 +34,17 @@ def _action_problem(actions: ActionSpec, settings: BehaviorConfig) -> str | None
 def require_supported(name: str, spec: BehaviorSpec, settings: BehaviorConfig) -> None:
     if problem := _action_problem(spec.actions, settings):
         raise InputError(f"Behavior {name!r} has {spec.actions} actions, but {problem}.")
-    idle = [] if spec.actions.branches else ["learner.discrete_entropy"]
+    unused_keys = []
+    if not spec.actions.branches:
+        unused_keys.append("learner.discrete_entropy")
     if not spec.actions.continuous:
-        idle += ["network.log_std_init", "network.log_std_bounds"]
-    for key in filter(settings.is_changed, idle):
+        unused_keys += ["network.log_std_init", "network.log_std_bounds"]
+    for key in filter(settings.is_changed, unused_keys):
         log.warning(f"Behavior {name!r} has {spec.actions} actions, to which {key} does not apply.")
     network = settings.network
     if network.init != "normal":  # ML-Agents' files state both of these, whatever the sensors are.
-        if network.goal_conditioning != "none" and not (
-            network.goal_sensors or any(each.goal for each in spec.sensors)
-        ):
+        has_goal = network.goal_sensors or any(each.goal for each in spec.sensors)
+        if network.goal_conditioning != "none" and not has_goal:
             log.warning(f"Behavior {name!r} has no goal to be conditioned on. Name one in network.goal_sensors.")
         more = " env.observations can say that an observation is one." if spec.spaces else ""
         if network.image_encoder not in ("auto", "flatten") and all(len(each.shape) < 3 for each in spec.sensors):
@@ -51,8 +52,9 @@ def require_supported(name: str, spec: BehaviorSpec, settings: BehaviorConfig) -
 
 
 def report_observations(policy: Policy, chosen: Collection[str]) -> None:
-    """Say what each observation was taken for. `chosen` are those that the user has decided."""
-    codec, lines = policy.codec, []
+    """Log how each observation is interpreted. `chosen` names those whose interpretation the user has set."""
+    codec = policy.codec
+    lines = []
     body = policy.actor.body
     encoder = body.encoder if isinstance(body, Trunk) else None
     for index, (sensor, seen) in enumerate(zip(codec.sensors, policy.view.sensors, strict=False)):

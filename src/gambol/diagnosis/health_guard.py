@@ -1,4 +1,4 @@
-"""The health guard: naming trouble while there is still time, and stopping a run that is past saving."""
+"""The health guard: it warns of early signs of divergence, and stops a run that has diverged."""
 
 import logging
 import math
@@ -14,7 +14,7 @@ from gambol.policy.policy import Policy
 
 log = logging.getLogger(__name__)
 
-# Each with its usual cure.
+# For each health signal: what a value above 1 means, and the usual fix.
 _SYMPTOMS = {
     CRITIC: (
         "the critic is running away: its values are larger than the rewards could ever add up to.",
@@ -37,7 +37,7 @@ _FATAL = (CRITIC, TEMPERATURE)  # Saturation can be what the task calls for.
 
 
 def is_sound(policy: Policy) -> bool:
-    """One wild step can wreck a policy before any signal has been read."""
+    """Whether all weights are of a sane size. One bad update can ruin them before any signal has been read."""
     return all(bool((each.abs() < _ABSURD).all()) for each in policy.actor.parameters())
 
 
@@ -47,7 +47,7 @@ def require_finite(behavior: str, actions: Actions) -> None:
 
 
 def unscaled_observation(policy: Policy, observations: Sequence[Array]) -> str | None:
-    """The cause and its cure, if any of these observations is large enough to explain a symptom."""
+    """A message with the cause and its fix, if any of these observations is large enough to explain a symptom."""
     for index, (sensor, values) in enumerate(zip(policy.spec.sensors, observations, strict=False)):
         largest = float(np.abs(values).max(initial=0))
         if sensor.kind == "image" or index in policy.normalizers or largest < _LARGE:
@@ -63,14 +63,15 @@ def unscaled_observation(policy: Policy, observations: Sequence[Array]) -> str |
 
 
 class Guard:
-    """Reads one behaviour's health_signals. Each symptom is named once, when it first appears.
+    """Reads one behaviour's health signals. Each symptom is logged once, when it first appears.
 
     Attributes:
         reassured: there has been a healthy reading since the loop last cleared this.
     """
 
     def __init__(self, behavior: str, limit: float | None) -> None:
-        self._behavior, self._limit = behavior, limit
+        self._behavior = behavior
+        self._limit = limit
         self._named: list[str] = []
         self.reassured = False
         self._readings = dict.fromkeys(_FATAL, 0.0)
@@ -82,17 +83,19 @@ class Guard:
     def read(
         self, metrics: Mapping[str, float], step: int, find_cause: Callable[[], str | None] = lambda: None
     ) -> None:
-        """What `find_cause` says takes the place of a symptom's usual cure."""
+        """Warn or raise for any symptom. A message from `find_cause` replaces the usual fix."""
         for signal, (symptom, cure) in _SYMPTOMS.items():
-            if (value := metrics.get(signal)) is None:
+            value = metrics.get(signal)
+            if value is None:
                 continue
-            if not value <= 1:
+            unhealthy = not value <= 1  # NaN is unhealthy too.
+            if unhealthy:
                 symptom = f"{symptom} {find_cause() or cure}"
             if signal in _FATAL:
                 self._readings[signal] = value
                 if self._limit and not value <= self._limit:
                     raise DivergedError(f"Behavior {self._behavior!r} diverged at step {step:,}: {symptom}")
-            if not value <= 1 and signal not in self._named:
+            if unhealthy and signal not in self._named:
                 self._named.append(signal)
                 log.warning(f"Behavior {self._behavior!r}, step {step:,}: {symptom}")
         self.reassured = self.healthy
@@ -101,4 +104,5 @@ class Guard:
         return {"named": self._named, "readings": self._readings}
 
     def restore(self, state: State) -> None:
-        self._named, self._readings = state["named"], state["readings"]
+        self._named = state["named"]
+        self._readings = state["readings"]

@@ -17,8 +17,11 @@ class _Repeater:
     """One behaviour's agents: the action that each holds, the repeats left, and the rewards not yet shown."""
 
     def __init__(self, spec: BehaviorSpec, times: int) -> None:
-        self._spec, self._times, self._tracker = spec.actions, times, EpisodeTracker()
-        self._left, self._owed = PerAgent(np.int64(0)), PerAgent(np.zeros(2, np.float32))
+        self._spec = spec.actions
+        self._times = times
+        self._tracker = EpisodeTracker()
+        self._left = PerAgent(np.int64(0))
+        self._owed = PerAgent(np.zeros(2, np.float32))
         self._held = (
             PerAgent(np.zeros(spec.actions.continuous, np.float32)),
             PerAgent(np.zeros(len(spec.actions.branches), np.int64)),
@@ -28,28 +31,31 @@ class _Repeater:
     def filter(self, steps: Steps) -> Steps:
         tick = self._tracker.observe(steps)
         ended = self._paid(tick.ended.rows, tick.ended.slots) if tick.ended else steps.ended.select(slice(0))
-        rows, slots = steps.deciding, tick.slots
+        rows = steps.deciding
+        slots = tick.slots
         self._owed[slots[tick.ages == 0]] = 0
         asks = (tick.ages == 0) | (self._left[slots] == 0)
         if rows.mask is not None:  # An action that has become forbidden is not repeated.
             offsets = [choices.start for choices in self._spec.branch_slices]
             asks |= ~np.take_along_axis(rows.mask, self._held[1][slots] + offsets, 1).all(axis=1)
         self._left[slots[asks]] = 0
-        rows, self.waiting = self._paid(rows, slots), slots.copy()
+        rows = self._paid(rows, slots)
+        self.waiting = slots.copy()
         self._owed[slots[asks]] = 0
         return Steps(ended, rows.select(asks), steps.lost)
 
     def _paid(self, rows: Rows, slots: Array) -> Rows:
+        """The rows, with all the rewards since each agent's last decision. It adds theirs to the running totals."""
         group = np.zeros_like(rows.reward) if rows.group_reward is None else rows.group_reward
-        self._owed[slots] = owed = self._owed[slots] + np.column_stack([rows.reward, group])
-        return replace(
-            rows,
-            reward=owed[:, 0],
-            group_reward=None if rows.group_reward is None and not owed[:, 1].any() else owed[:, 1],
-        )
+        owed = self._owed[slots] + np.column_stack([rows.reward, group])
+        self._owed[slots] = owed
+        has_group_reward = rows.group_reward is not None or owed[:, 1].any()
+        group_reward = owed[:, 1] if has_group_reward else None
+        return replace(rows, reward=owed[:, 0], group_reward=group_reward)
 
     def answer(self, actions: Actions | None) -> Actions:
-        slots, self.waiting = self.waiting, self.waiting[:0]
+        slots = self.waiting
+        self.waiting = self.waiting[:0]
         if actions is not None:
             asked = slots[self._left[slots] == 0]
             self._held[0][asked], self._held[1][asked] = actions
@@ -82,10 +88,12 @@ class ActionRepeat(WorldWrapper):
 
     def step(self, actions: Mapping[str, Actions]) -> Tick:
         while True:
-            answers = {
-                name: each.answer(actions.get(name)) for name, each in self._repeaters.items() if len(each.waiting)
-            }
-            tick, actions = self._filter(self.inner.step(answers)), {}
+            answers = {}
+            for name, repeater in self._repeaters.items():
+                if len(repeater.waiting):
+                    answers[name] = repeater.answer(actions.get(name))
+            tick = self._filter(self.inner.step(answers))
+            actions = {}
             if not answers or any(len(part) for steps in tick.values() for part in steps):
                 return tick
 

@@ -15,11 +15,13 @@ from gambol.storage.run_folder import find_checkpoint
 
 
 def opponents_of(config: Config) -> tuple[str, ...]:
-    return config.evaluation.opponents or ("random",) * config.has_self_play
+    if config.evaluation.opponents:
+        return config.evaluation.opponents
+    return ("random",) if config.has_self_play else ()
 
 
 def require_opponents(config: Config, world: World) -> None:
-    """At the start, rather than at the first evaluation."""
+    """Check that each opponent can be built, so that a run fails at its start and not at its first evaluation."""
     for source in config.evaluation.opponents:
         if is_run(source) and not world.specs:
             find_checkpoint(Path(source).expanduser())  # Unity has yet to name its behaviours.
@@ -37,11 +39,14 @@ def evaluate_as_configured(
     cut_at: int,
     give_up: Callable[[], bool] = lambda: False,
 ) -> dict[str, dict[str, float]]:
-    """By behaviour. Empty if told to `give_up`."""
-    if not (opponents := opponents_of(config)):
+    """Evaluation metrics by behaviour. Empty if told to `give_up`."""
+    opponents = opponents_of(config)
+    if not opponents:
         scores = score_episodes(world, players, episodes=episodes, seed=seed, cut_at=cut_at, give_up=give_up)
         return {name: _scalars([Evaluation.of(each)]) for name, each in scores.items()}
-    teams, rates, results = find_teams(world, config.fixed_players), {}, []
+    teams = find_teams(world, config.fixed_players)
+    rates = {}
+    results = []
     for source in opponents:
         sides = players, opposition(source, config.fixed_players, world)
         match = play_match(world, teams, sides, games=episodes, seed=seed, cut_at=cut_at, give_up=give_up)
@@ -51,7 +56,11 @@ def evaluate_as_configured(
         rates[f"Evaluation/Loss Rate/{source}"] = match.record.losses / match.record.games
         results.append(match.behaviors)
     names = dict.fromkeys(name for each in results for name in each)
-    return {name: _scalars([each[name] for each in results if name in each]) | rates for name in names}
+    metrics = {}
+    for name in names:
+        evaluations = [each[name] for each in results if name in each]
+        metrics[name] = _scalars(evaluations) | rates
+    return metrics
 
 
 def _scalars(results: list[Evaluation]) -> dict[str, float]:
@@ -62,4 +71,6 @@ def _scalars(results: list[Evaluation]) -> dict[str, float]:
         "Evaluation/Episode Length": fmean(each.mean_length for each in results),
     }
     successes = [each.success_rate for each in results if each.success_rate is not None]
-    return scalars | ({"Evaluation/Success Rate": fmean(successes)} if successes else {})
+    if successes:
+        scalars["Evaluation/Success Rate"] = fmean(successes)
+    return scalars

@@ -17,7 +17,8 @@ class FixedBehavior:
     """Follows its agents' episodes, and asks its player for actions when they are first needed."""
 
     def __init__(self, name: str, player: Player) -> None:
-        self.name, self.player = name, player
+        self.name = name
+        self.player = player
         self._episodes = EpisodeTracker()
         self._waiting: Turn | None = None
         self._answer: Actions | None = None
@@ -30,14 +31,15 @@ class FixedBehavior:
         return tick
 
     def decide(self) -> Actions | None:
-        """For the agents that wait, if any do. Asking again gives the same answer."""
+        """Actions for the waiting agents, if there are any. A second call returns the same actions."""
         if self._waiting is not None:
-            turn, self._waiting = self._waiting, None
+            turn = self._waiting
+            self._waiting = None
             self._answer = self.player.act(turn)
         return self._answer
 
     def take_actions(self) -> Actions | None:
-        """For the world, which gets each answer once."""
+        """`decide`, and then forget the actions, so that the world gets them only once."""
         answer = self.decide()
         self._answer = None
         return answer
@@ -75,6 +77,6 @@ Key = TypeVar("Key")
 
 
 def actions_of(behaviors: Mapping[Key, FixedBehavior]) -> dict[Key, Actions]:
-    """Those of the ones that have agents waiting."""
+    """The actions of each behaviour that has agents waiting."""
     answers = {key: behavior.take_actions() for key, behavior in behaviors.items()}
     return {key: actions for key, actions in answers.items() if actions is not None}

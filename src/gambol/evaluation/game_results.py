@@ -24,10 +24,10 @@ class _Outcome(NamedTuple):
 
 
 class GameResults:
-    """A game is a group's, whatever its members' behaviours, or else a lone agent's.
+    """Tracks one side's games. A game belongs to a group, across behaviours, or to an agent that has no group.
 
-    Its result is the sign of the last rewards together, even if it ends before this side's first move. One that is cut
-    short, or reaches `cut_at` moves, is a draw.
+    Its result is the sign of the sum of the last rewards, even if it ends before this side's first move. A game that is
+    cut short, or reaches `cut_at` moves, is a draw.
     """
 
     def __init__(self, games: int, cut_at: int | None = None) -> None:
@@ -39,17 +39,21 @@ class GameResults:
         self._has_news = False
 
     def _enter(self, name: str, rows: Rows) -> list[tuple[_Agent, int | _Agent]]:
-        groups, entered = [0] * len(rows) if rows.group is None else rows.group.tolist(), []
+        """Each row's agent and the key of its game. Games that are new are opened."""
+        groups = [0] * len(rows) if rows.group is None else rows.group.tolist()
+        entered = []
         for number, group in zip(rows.ids.tolist(), groups, strict=True):
             key = self._keys.setdefault((name, number), group or (name, number))
             entered.append(((name, number), key))
-        begun = [key for key in dict.fromkeys(key for _, key in entered) if key not in self._open]
+        keys = dict.fromkeys(key for _, key in entered)
+        begun = [key for key in keys if key not in self._open]
         self._open |= {key: _Game() for key in begun}
         self._outcomes.begin([*begun])
         return entered
 
     def _leave(self, agent: _Agent) -> None:
-        if game := self._open.get(self._keys.pop(agent, agent)):
+        key = self._keys.pop(agent, agent)
+        if game := self._open.get(key):
             game.members.discard(agent)
 
     def observe(self, tick: Tick) -> None:
@@ -57,13 +61,14 @@ class GameResults:
         last: dict[int | _Agent, list[tuple[float, bool]]] = {}
         for name, (ended, _, lost) in tick.items():
             rewards = ended.reward if ended.group_reward is None else ended.reward + ended.group_reward
-            for (agent, key), *end in zip(self._enter(name, ended), rewards, ended.terminated, strict=True):
-                last.setdefault(key, []).append(tuple(end))
+            entered = self._enter(name, ended)
+            for (agent, key), reward, is_terminal in zip(entered, rewards, ended.terminated, strict=True):
+                last.setdefault(key, []).append((reward, is_terminal))
                 self._leave(agent)
             for number in lost.tolist():
                 self._leave((name, number))
         for key, game in list(self._open.items()):
-            if not game.members and key not in last:  # It vanished with its simulator.
+            if not game.members and key not in last:  # Its agents were lost with their simulator.
                 self._outcomes.end(key, None)
                 del self._open[key]
             elif not game.members:
@@ -76,13 +81,15 @@ class GameResults:
                 self._open[key].members.add(agent)
                 moving.add(key)
         for key in moving:
-            (game := self._open[key]).moves += 1
+            game = self._open[key]
+            game.moves += 1
             if self._cut_at and game.moves > self._cut_at:
                 self._close(key, 0.0, cut_short=True)
                 self._outcomes.begin([key])
                 game.moves = 0
         if self._has_news:
-            self.done, self._has_news = self._outcomes.done, False
+            self.done = self._outcomes.done
+            self._has_news = False
 
     def _close(self, key: int | _Agent, reward: float, *, cut_short: bool) -> None:
         result = 0.5 if cut_short else 0.5 + 0.5 * float(np.sign(reward))
@@ -90,7 +97,7 @@ class GameResults:
         self._has_news = True
 
     def results(self) -> Array:
-        """[games] at most."""
+        """At most `games` results: 1 for a win, 0.5 for a draw and 0 for a loss."""
         return np.array([each.result for each in self._outcomes.results()])
 
     def cut_short(self) -> int:

@@ -1,4 +1,4 @@
-"""Playing one set of players against another, from every seat."""
+"""Playing one set of players against another, as each team in turn."""
 
 import math
 from collections.abc import Callable, Collection, Mapping
@@ -20,7 +20,8 @@ from gambol.evaluation.play import LONGEST_EPISODE, play, player_for
 from gambol.evaluation.scores import Evaluation, score_episodes
 from gambol.policy.players import Player, RandomPlayer
 
-_LONGEST_SEARCH, _LONG_ENOUGH = 2000, 100  # Ticks.
+_LONGEST_SEARCH = 2000  # Ticks to wait for a second team to appear.
+_LONG_ENOUGH = 100  # Ticks to wait for further teams, unless an episode ends first.
 
 
 class Versus(WorldWrapper):
@@ -30,8 +31,10 @@ class Versus(WorldWrapper):
         self, world: World, team: int, opponents: Mapping[str, Player], games: int = 1, cut_at: int | None = None
     ) -> None:
         super().__init__(world)
-        self._team, self._players = team, opponents
-        self.home, self.away = GameResults(games, cut_at), GameResults(games, cut_at)
+        self._team = team
+        self._players = opponents
+        self.home = GameResults(games, cut_at)
+        self.away = GameResults(games, cut_at)
         self._waited = 0
         self._opponents: dict[str, FixedBehavior] = {}
         self._at_home: set[str] = set()
@@ -44,8 +47,10 @@ class Versus(WorldWrapper):
     def step(self, actions: Mapping[str, Actions]) -> Tick:
         merged = dict(actions)
         for name, theirs in actions_of(self._opponents).items():
-            ours = {1: actions[name]} if name in actions else {}
-            merged[name] = interleave(self._is_ours[name], {0: theirs} | ours)
+            by_side = {0: theirs}
+            if name in actions:
+                by_side[1] = actions[name]
+            merged[name] = interleave(self._is_ours[name], by_side)
         return self._filter(self.inner.step(merged))
 
     def _filter(self, tick: Tick) -> Tick:
@@ -73,9 +78,10 @@ class Versus(WorldWrapper):
 
 
 def find_teams(world: World, stand_ins: Collection[str] = ()) -> list[int]:
-    """Less any that has only `stand_ins`. It plays at random, since a team shows only when it is to move."""
+    """The world's teams, except those with only `stand_ins`. It plays at random, as a team appears only on its turn."""
     is_trained: dict[int, bool] = {}
-    rng, has_ended = generator(0, "teams"), False
+    rng = generator(0, "teams")
+    has_ended = False
     ticks = play(world, lambda name: RandomPlayer(name, world.specs[name], rng), 0)
     for count, tick in enumerate(islice(ticks, _LONGEST_SEARCH)):
         for name, played in tick.items():
@@ -114,7 +120,7 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class Match:
-    """From the home side's view. `seats` holds its record as each team, and `doubt` why that means little."""
+    """The home side's results. `seats` holds its record as each team, and `doubt` any reason to distrust them."""
 
     seats: dict[int, Record]
     behaviors: dict[str, Evaluation]
@@ -138,7 +144,9 @@ def play_match(
     """The first of the `sides` plays an equal share of the games as each team. None if told to `give_up`."""
     seats: dict[int, Record] = {}
     scores: dict[str, list[Array]] = {}
-    each_seat, cut_short, theirs = math.ceil(games / len(teams)), 0, list[float]()
+    each_seat = math.ceil(games / len(teams))
+    cut_short = 0
+    theirs: list[float] = []
     for team in teams:
         versus = Versus(world, team, sides[1], each_seat, cut_at)
         played = score_episodes(
@@ -152,7 +160,8 @@ def play_match(
         )
         if not versus.has_played():
             return None
-        seats[team], cut_short = Record.of(versus.home.results()), cut_short + versus.home.cut_short()
+        seats[team] = Record.of(versus.home.results())
+        cut_short += versus.home.cut_short()
         theirs += versus.away.results().tolist()
         for name, each in played.items():
             scores.setdefault(name, []).append(each)

@@ -1,4 +1,4 @@
-"""The one way to play without learning. Scores, matches, recordings, video and `--inference` all iterate over it."""
+"""The loop that plays without learning. Scores, matches, recordings, video and `--inference` all iterate over it."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
@@ -14,7 +14,7 @@ LONGEST_EPISODE = 200_000
 
 
 class Played(NamedTuple):
-    """One behaviour's part of a tick: as the world reported it, and placed in its episodes."""
+    """One behaviour's part of a tick: the world's steps, and the same with their episodes tracked."""
 
     steps: Steps
     tracked: Tracked
@@ -26,7 +26,7 @@ def play(
 ) -> Iterator[dict[str, Played]]:
     """Reset the world, and yield each tick before it is answered, for as long as the caller goes on.
 
-    `players` may be a function, which is asked for each behaviour's when that first appears.
+    `players` may be a function, which is called with a behaviour's name when that first appears.
     """
     behaviors: dict[str, FixedBehavior] = {}
     tick = world.reset(seed)
@@ -42,7 +42,7 @@ def play(
 
 
 def player_for(name: str, world: World, players: Mapping[str, Player]) -> Player:
-    """A lone player takes a lone behaviour, whatever their names."""
+    """The behaviour's player. If there is only one of each, their names need not match."""
     if name not in players and not len(players) == len(world.specs) == 1:
         raise InputError(f"The environment has a behavior {name!r}, but there are policies only for {list(players)}.")
     policy = players.get(name) or next(iter(players.values()))

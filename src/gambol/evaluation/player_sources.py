@@ -23,13 +23,14 @@ def is_run(source: str) -> bool:
 def build_player(
     source: str, name: str, world: World, *, slowness: float | None = None, rng: np.random.Generator | None = None
 ) -> Player:
-    """What a behaviour's `player` setting names. Without a `slowness` for a person, a stand-in takes the keyboard.
+    """The player that `source` names. Without `slowness`, `keyboard` falls back to a scripted or random player.
 
     A run's policy samples its actions if it is given `rng`.
     """
     spec = world.specs[name]
     if source == "keyboard" and slowness is not None:
-        return KeyboardPlayer(name, spec, world, world.keys if isinstance(world, Scripted) else {}, slowness)
+        keys = world.keys if isinstance(world, Scripted) else {}
+        return KeyboardPlayer(name, spec, world, keys, slowness)
     if source in ("scripted", "keyboard") and isinstance(world, Scripted) and world.has_expert:
         return ScriptedPlayer(name, spec, world)
     if source in ("keyboard", "random"):
@@ -38,9 +39,12 @@ def build_player(
         raise InputError(f"There is no scripted player for {name!r}. Some arenas have one, when they have no wrappers.")
     if not is_run(source):
         return FunctionPlayer(name, spec, source)
-    if not Path(source).expanduser().exists() and (meant := nearest(source, _BUILT_IN, 0.75)):
-        raise InputError(f"There is no run at {source}. Did you mean {meant!r}?")
-    policies = load_trusted(find_checkpoint(Path(source).expanduser()))
+    path = Path(source).expanduser()
+    if not path.exists():
+        meant = nearest(source, _BUILT_IN, 0.75)
+        if meant:
+            raise InputError(f"There is no run at {source}. Did you mean {meant!r}?")
+    policies = load_trusted(find_checkpoint(path))
     policy = policies.get(name) or next(iter(policies.values()))
     player = PolicyPlayer(policy, rng, spec)
     if not player.spec.fits(spec) or (name not in policies and len(policies) > 1):
@@ -59,9 +63,12 @@ def stand_ins(sources: Mapping[str, str], world: World) -> dict[str, Player]:
 def opposition(
     source: str, fixed: Mapping[str, str], world: World, rng: np.random.Generator | None = None
 ) -> dict[str, Player]:
-    """`source` as the player of every behaviour. Where a run has no policy, the `fixed` stay."""
+    """`source` as the player of every behaviour. One that a run has no policy for keeps its `fixed` player."""
     trained: Collection[str] = world.specs
     if fixed and is_run(source) and Path(source).expanduser().exists():
         trained = find_checkpoint(Path(source).expanduser()).manifest["behaviors"]
-    sources = {name: source if name in trained else fixed.get(name, source) for name in world.specs}
-    return {name: build_player(each, name, world, rng=rng) for name, each in sources.items()}
+    players = {}
+    for name in list(world.specs):
+        own_source = source if name in trained else fixed.get(name, source)
+        players[name] = build_player(own_source, name, world, rng=rng)
+    return players

@@ -28,7 +28,9 @@ def fitted_ratings(points: Array, games: Array) -> Array:
         games: [P, P] how many they played. One draw is added to each pair, so that no rating is infinite.
     """
     others = 1 - np.eye(len(points))
-    won, played, strengths = (points + others / 2).sum(axis=1), games + others, np.ones(len(points))
+    won = (points + others / 2).sum(axis=1)
+    played = games + others
+    strengths = np.ones(len(points))
     for _ in range(2000):
         strengths = won / (played / np.add.outer(strengths, strengths)).sum(axis=1)
         strengths /= strengths[0]

@@ -15,7 +15,7 @@ from gambol.policy.players import Player
 def record(
     world: World, players: Mapping[str, Player], behavior: str | None, episodes: int, seed: int
 ) -> Demonstrations:
-    """Ctrl-C, or a person leaving the keyboard, ends it early and keeps what there is."""
+    """Ctrl-C, or closing the keyboard player's window, ends it early and keeps what was recorded."""
     if behavior is None and len(players) > 1:
         raise InputError(f"There are the behaviors {list(players)}. Choose the one to record with --behavior.")
     if behavior not in (None, *players):
@@ -40,5 +40,5 @@ def _add(recorder: Recorder, played: Played) -> None:
     actions = None
     try:
         actions = played.behavior.decide()
-    finally:  # A person may leave rather than answer.
+    finally:  # Keep the step even if a keyboard player quits instead of acting.
         recorder.add(played.tracked, actions)

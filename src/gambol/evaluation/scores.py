@@ -23,6 +23,13 @@ log = logging.getLogger(__name__)
 _SCORE = np.dtype([(name, "f8") for name in ("return", "length", "success", "group_return", "whole")])
 
 
+def _mean_if_reported(values: Array) -> float | None:
+    """The mean, with NaN counted as 0, or None if every value is NaN."""
+    if np.isnan(values).all():
+        return None
+    return float(np.nan_to_num(values).mean())
+
+
 @dataclass(frozen=True)
 class Evaluation:
     """How a policy did.
@@ -42,8 +49,13 @@ class Evaluation:
 
     @staticmethod
     def of(scores: Array) -> "Evaluation":
-        """An agent that left early does not know how its group fared, so its group-mates speak for it."""
-        returns, whole = scores["return"], scores["whole"] > 0
+        """Summarise episode scores.
+
+        An agent that left its group early does not know the group's outcome. It is left out of the group return, and
+        out of the success rate unless it reported a success value itself.
+        """
+        returns = scores["return"]
+        whole = scores["whole"] > 0
         success = scores["success"][whole | np.isfinite(scores["success"])]
         shared = scores["group_return"][whole]
         return Evaluation(
@@ -53,14 +65,14 @@ class Evaluation:
             min_return=float(returns.min()),
             max_return=float(returns.max()),
             mean_length=float(scores["length"].mean()),
-            success_rate=None if np.isnan(success).all() else float(np.nan_to_num(success).mean()),
+            success_rate=_mean_if_reported(success),
             returns=tuple(returns.tolist()),
-            mean_group_return=None if np.isnan(shared).all() else float(np.nan_to_num(shared).mean()),
+            mean_group_return=_mean_if_reported(shared),
         )
 
     @property
     def total_return(self) -> float:
-        """Its own and its group's."""
+        """The mean of the agent's own return plus its group's."""
         return self.mean_return + (self.mean_group_return or 0.0)
 
     def to_data(self) -> State:
@@ -68,13 +80,16 @@ class Evaluation:
 
 
 class _Scorer:
-    """One behaviour's episodes. With `games`, a group's count as one."""
+    """Scores one behaviour's episodes. With `games`, the episodes of a group count as one."""
 
     def __init__(self, name: str, wanted: int, cut_at: int | None, *, games: bool) -> None:
-        self.name, self._cut_at, self._games = name, cut_at, games
+        self.name = name
+        self._cut_at = cut_at
+        self._games = games
         self._episodes = EqualShares[tuple[float, ...]](wanted)
         self._playing: set[int] = set()
-        self.done = self._has_group_rewards = False
+        self.done = False
+        self._has_group_rewards = False
         self._scores: list[tuple[float, ...]] = []
         self.cuts = 0
 
@@ -83,9 +98,11 @@ class _Scorer:
         self._has_group_rewards |= steps.ended.group_reward is not None or steps.deciding.group_reward is not None
         self._episodes.tick()
         self._count(tick)
-        if self._cut_at and (endless := tick.ages >= self._cut_at).any():
-            self.cuts += 1
-            self._count(behavior.cut_short(steps.deciding.select(endless)))
+        if self._cut_at:
+            too_long = tick.ages >= self._cut_at
+            if too_long.any():
+                self.cuts += 1
+                self._count(behavior.cut_short(steps.deciding.select(too_long)))
 
     def _end(self, agent: int, score: tuple[float, ...] | None) -> None:
         self._playing.remove(agent)
@@ -106,7 +123,8 @@ class _Scorer:
         self._playing.update(begun)
         self._episodes.begin(begun)
         if not self.done and (ended or len(tick.lost)) and self._episodes.done:
-            self.done, self._scores = True, self._episodes.results()  # Other behaviours may keep the world going.
+            self._scores = self._episodes.results()  # Fixed now, since other behaviours may keep the world going.
+            self.done = True
         if not self.done and tick.ages.max(initial=0) >= LONGEST_EPISODE:
             raise WorldError(
                 f"An evaluation episode of {self.name!r} has not ended after {LONGEST_EPISODE:,} steps. Give the "
@@ -114,7 +132,8 @@ class _Scorer:
             )
 
     def scores(self) -> Array:
-        return np.array(self._episodes.results(fill=True) if self._games else self._scores, _SCORE)
+        scores = self._episodes.results(fill=True) if self._games else self._scores
+        return np.array(scores, _SCORE)
 
 
 def players_of(policies: Mapping[str, Policy], seed: int = 0, *, deterministic: bool = True) -> dict[str, Player]:
@@ -151,7 +170,8 @@ def score_episodes(
                 scorers[name] = _Scorer(played.behavior.player.name, episodes, cut_at, games=bool(until))
             scorers[name].observe(played)
         everyone_is_done = bool(scorers) and all(scorer.done for scorer in scorers.values())
-        if until() if until else everyone_is_done:
+        is_over = until() if until else everyone_is_done
+        if is_over:
             break
     if any(scorer.cuts for scorer in scorers.values()):
         log.warning(f"Evaluation cut episodes short at {cut_at:,} steps. The environment needs a time limit.")

@@ -1,4 +1,4 @@
-"""What `gambol eval` tries out: a run's policies, an arena's scripted player, or random actions, each in its world."""
+"""The world and players for `gambol eval`: a run's policies, an arena's scripted player, or random actions."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -110,18 +110,18 @@ class EvaluationSetup:
 def final_scores(run: Path, episodes: int) -> dict[str, State]:
     """Each behaviour's scores at the run's latest checkpoint: against its fixed opponents, if it has any.
 
-    They are those of the last lessons, or a run that had stayed on an easy one would look the best.
+    It plays the curriculum's last lessons. Otherwise a run that had stayed on an easy lesson would look the best.
     """
     setup = EvaluationSetup.of(str(run), "latest", None, [], 0, random=False)
     curriculum = Curriculum(setup.config.parameters, 0)
     curriculum.go_to({name: len(lessons) - 1 for name, lessons in setup.config.parameters.items()})
     setup = replace(setup, parameters=curriculum.values())
     with using_threads(1), setup.opened(episodes) as (world, players):
-        examination = evaluate_as_configured(
+        metrics = evaluate_as_configured(
             world, players, setup.config, episodes=episodes, seed=0, cut_at=_LONGEST_SCORED
         )
     return {
         name: {"return": scalars[EVALUATION_RETURN], "success_rate": scalars.get("Evaluation/Success Rate")}
-        for name, scalars in examination.items()
+        for name, scalars in metrics.items()
         if name in setup.policies
     }

@@ -35,21 +35,23 @@ class Tournament:
 
 def play_tournament(setup: EvaluationSetup, run: Path, games: int) -> Tournament:
     checkpoints = RunFolder.existing(run).checkpoints
-    if len(steps := checkpoints.steps()) < 2:
+    steps = checkpoints.steps()
+    if len(steps) < 2:
         raise InputError(f"A league needs two checkpoints, and {run} has one. Train with --set checkpoints.keep=0.")
     if len(steps) > LARGEST_TOURNAMENT:
         log.info(f"Taking {LARGEST_TOURNAMENT} of the {len(steps)} checkpoints, evenly spaced.")
         steps = [steps[round(place)] for place in np.linspace(0, len(steps) - 1, LARGEST_TOURNAMENT)]
     points, played = np.zeros((2, len(steps), len(steps)))
     with setup.opened(games) as (world, _):
-        if len(teams := find_teams(world, setup.config.fixed_players)) < 2:
+        teams = find_teams(world, setup.config.fixed_players)
+        if len(teams) < 2:
             raise InputError("A league needs a run that was trained on both sides. Use --against for each checkpoint.")
         entrants = [setup.opponents(str(checkpoints.find(step).path), world) for step in steps]
         for one, other in combinations(range(len(steps)), 2):
             match = play_match(world, teams, (entrants[one], entrants[other]), games=games, seed=setup.seed)
             assert match
-            points[one, other], points[other, one] = match.record.points, match.record.games - match.record.points
+            points[one, other] = match.record.points
+            points[other, one] = match.record.games - match.record.points
             played[one, other] = played[other, one] = match.record.games
-    return Tournament(
-        steps, points / np.where(played, played, np.nan), fitted_ratings(points, played), int(played.max())
-    )
+    scores = points / np.where(played, played, np.nan)
+    return Tournament(steps, scores, fitted_ratings(points, played), int(played.max()))

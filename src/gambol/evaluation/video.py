@@ -27,7 +27,7 @@ Frames = Iterable[tuple[Array, float]]
 
 
 def check_film(path: Path, seconds: int) -> None:
-    """Refuse before any playing is done."""
+    """Check the file type and length before any playing is done."""
     if path.suffix.lower() not in (".gif", ".mp4"):
         raise InputError(f"--video {path}: name a .gif or an .mp4 file.")
     if seconds > LONGEST_FILM:
@@ -54,7 +54,8 @@ def frames(world: World, players: Mapping[str, Player], seed: int, seconds: floa
 
 
 def write_film(frames: Frames, path: Path) -> None:
-    write_for_user(path, _gif(list(frames)) if path.suffix.lower() == ".gif" else _mp4(iter(frames)))
+    data = _gif(list(frames)) if path.suffix.lower() == ".gif" else _mp4(iter(frames))
+    write_for_user(path, data)
 
 
 def _gif(frames: list[tuple[Array, float]]) -> bytes:

@@ -10,13 +10,14 @@ from gambol.core.types import Array
 
 class Window:
     def __init__(self, title: str) -> None:
-        self._pygame, self._title = import_extra("pygame", "video", "A window"), title
+        self._pygame = import_extra("pygame", "video", "A window")
+        self._title = title
         self._screen: Any = None
         self._held: set[str] = set()
         self._due = 0.0
 
     def show(self, image: Array, seconds: float) -> set[str] | None:
-        """Returns the keys that were down at any time while it showed, or None once the person has left."""
+        """Returns the keys that were down at any time while it showed, or None on Escape or a closed window."""
         pygame = self._pygame
         try:
             if self._screen is None:

@@ -29,7 +29,7 @@ class Recipient(NamedTuple):
 
 
 class Start(NamedTuple):
-    """Where it starts from. Only a run that is taken over has got anywhere."""
+    """A behaviour's initial step count and rating. They are set only when an ML-Agents run is resumed."""
 
     steps: int = 0
     rating: float | None = None
@@ -41,16 +41,19 @@ def _read(path: Path) -> dict[str, LoadedWeights]:
         return {path.stem: read_archive(path)}
     if path.suffix == ".pt":
         return {path.parent.name: read_torch_file(path)}
-    if not RunFolder(path).checkpoints.steps() and (files := torch_files(path)):
-        return {name: read_torch_file(file) for name, file in files.items()}
+    if not RunFolder(path).checkpoints.steps():
+        files = torch_files(path)
+        if files:
+            return {name: read_torch_file(file) for name, file in files.items()}
     return read_weights(find_checkpoint(path))
 
 
 class WeightSource:
-    """Supplies each behaviour that has no checkpoint, which on resume is one that appears only now."""
+    """Loads initial weights for behaviours that have no checkpoint. On resume, those are the newly appeared ones."""
 
     def __init__(self, config: Config, folder: RunFolder) -> None:
-        self._run_id, self._folder = config.run.id, folder
+        self._run_id = config.run.id
+        self._folder = folder
         self._takeovers = torch_files(folder.path) if config.run.resume else {}
         self._source: Path | None = None
         self._offers: dict[str, LoadedWeights] = {}
@@ -79,7 +82,10 @@ class WeightSource:
 
 
 def _initialize(recipient: Recipient, offers: dict[str, LoadedWeights], *, only_behavior: bool) -> None:
-    offer = offers.get(next(iter(offers)) if only_behavior and len(offers) == 1 else recipient.name)
+    name = recipient.name
+    if only_behavior and len(offers) == 1:
+        name = next(iter(offers))
+    offer = offers.get(name)
     if offer is None:
         log.warning(f"The run to start from has {list(offers)} but no {recipient.name!r}, which starts afresh.")
         return
@@ -108,18 +114,26 @@ def _take_over(recipient: Recipient, offer: LoadedWeights, run_id: str) -> None:
     log.info(f"{recipient.name} goes on from step {offer.steps:,} of {offer.label}, {optimizer}.")
 
 
+def _shapes(weights: State) -> State:
+    return {key: each.shape for key, each in weights.items()}
+
+
 def _inherit(recipient: Recipient, offer: LoadedWeights) -> tuple[int, list[str]]:
     """Copy every array whose name and shape match. Returns how many did, and what did not."""
-    policy, learner = recipient.policy.state(), recipient.learner.state()
-    loaded, skipped = 0, []
+    policy = recipient.policy.state()
+    learner = recipient.learner.state()
+    loaded = 0
+    skipped = []
     for network, mine in {"actor": policy["actor"], **learner["networks"]}.items():
-        theirs: State = offer.networks.get(network, mine if network == "temperature" else {})  # Often not saved.
-        fits = {key: each.shape for key, each in mine.items()} == {key: each.shape for key, each in theirs.items()}
+        default = mine if network == "temperature" else {}  # The temperature is often not saved.
+        theirs: State = offer.networks.get(network, default)
+        fits = _shapes(mine) == _shapes(theirs)
         if network == "critic" and not fits and ("targets" in learner or recipient.config.algo == "poca"):
             skipped.append("critic.* (its form differs)")  # Part of such a critic is worse than none.
             continue
         for key in mine | theirs:
-            here, there = (list(side[key].shape) if key in side else "absent" for side in (mine, theirs))
+            here = list(mine[key].shape) if key in mine else "absent"
+            there = list(theirs[key].shape) if key in theirs else "absent"
             if here != there:
                 skipped.append(f"{network}.{key} ({there} there, {here} here)")
             elif mine[key].size and theirs is not mine:

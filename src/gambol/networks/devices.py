@@ -15,20 +15,25 @@ from gambol.core.specs import BehaviorSpec
 
 log = logging.getLogger(__name__)
 
-# Multiplications for one minibatch. Below these, handing out the work costs more
-# than it saves.
+# Multiplications for one minibatch. Below these, the overhead of threads or a GPU outweighs the gain.
 _WORTH_THREADS = 2**24
 _WORTH_A_GPU = 2**27
 _PER_PIXEL = 90  # Multiplications in a small convolutional encoder, for each value of its image.
 
 
 def _work(settings: BehaviorConfig, spec: BehaviorSpec | None = None) -> int:
-    learner, network = settings.learner, settings.network
+    """An estimate of the multiplications in one minibatch."""
+    learner = settings.learner
+    network = settings.network
     batch: int = getattr(learner, "batch_size", 0) or getattr(learner, "buffer_size", 0)
     layers = max(sum(a * b for a, b in pairwise(widths)) for widths in (network.hidden, network.critic_widths))
     first = max(network.hidden[:1], default=1)
     sensors = spec.sensors if spec else ()
-    return batch * (layers + sum(each.size * (_PER_PIXEL if len(each.shape) == 3 else first) for each in sensors))
+    inputs = 0
+    for sensor in sensors:
+        per_value = _PER_PIXEL if len(sensor.shape) == 3 else first
+        inputs += sensor.size * per_value
+    return batch * (layers + inputs)
 
 
 def require_device(device: str) -> None:
@@ -41,17 +46,20 @@ def require_device(device: str) -> None:
 
 
 def choose_device(asked: str, name: str, spec: BehaviorSpec, settings: BehaviorConfig) -> str:
-    """For one behaviour, whose sensors are part of the work."""
+    """The device for one behaviour. `auto` decides by the size of its networks, sensors and minibatches."""
     if asked != "auto":
         return asked
-    work, device = _work(settings, spec), "cpu"
+    work = _work(settings, spec)
+    device = "cpu"
     size = f"a minibatch takes about {work / 1e6:,.1f} million multiplications"
     if work < _WORTH_A_GPU:
         reason = f"{size}, too few for a GPU to pay"
     elif torch.cuda.is_available():
-        device, reason = "cuda", size
+        device = "cuda"
+        reason = size
     else:
-        reason = f"torch {'finds no GPU' if torch.version.cuda else 'was built without CUDA'}. One would help: {size}"
+        cause = "finds no GPU" if torch.version.cuda else "was built without CUDA"
+        reason = f"torch {cause}. One would help: {size}"
     log.info(f"{name} is on the {'GPU' if device == 'cuda' else 'CPU'}, because {reason}.")
     return device
 

@@ -1,1 +1,1 @@
-"""Acting: all that lies between an observation and an action."""
+"""Policies and players: turning observations into actions."""

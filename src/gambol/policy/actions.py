@@ -13,8 +13,10 @@ from gambol.policy.policy import Policy
 
 def random_actions(spec: ActionSpec, count: int, mask: Array | None, rng: np.random.Generator) -> Actions:
     """Uniform over the allowed choices, and between -1 and 1."""
-    luck = rng.random((count, spec.choices))
-    chosen = choose(spec, luck if mask is None else luck + mask, None)
+    scores = rng.random((count, spec.choices))
+    if mask is not None:
+        scores = scores + mask  # Scores are below 1, so an allowed choice always has the highest.
+    chosen = choose(spec, scores, None)
     return Actions(rng.uniform(-1, 1, (count, spec.continuous)).astype(np.float32), chosen)
 
 

@@ -20,7 +20,7 @@ from gambol.networks.distributions import ActionScale
 
 
 class View:
-    """How a network sees a behaviour.
+    """A behaviour's observations in the form that its network takes.
 
     Attributes:
         sensors: what its encoders get: the world's sensors, stacked along their first axis, then the previous action.
@@ -31,25 +31,29 @@ class View:
 
     def __init__(self, spec: BehaviorSpec, config: NetworkConfig) -> None:
         marked = _marked(spec, config)
-        self.frames = [1 if each.goal or each.kind == "entities" else config.stack for each in marked]
-        self.sensors = [
-            replace(each, shape=(frames * each.shape[0], *each.shape[1:]))
-            for each, frames in zip(marked, self.frames, strict=True)
-        ]
-        memory = [SensorSpec("memory", (config.memory.size,))] if config.memory else []
-        action = [
-            SensorSpec("previous action", (spec.actions.continuous + spec.actions.choices,))
-        ] * config.previous_action
-        earlier = {
-            str(index): replace(each, shape=((frames - 1) * each.shape[0], *each.shape[1:]))
-            for index, (each, frames) in enumerate(zip(marked, self.frames, strict=True))
-            if frames > 1
-        }
-        self.carried = {each.name: each for each in memory} | earlier | {each.name: each for each in action}
-        self.sensors += action
+        self.frames: list[int] = []
+        self.sensors: list[SensorSpec] = []
+        self.carried: dict[str, SensorSpec] = {}
+        if config.memory:
+            self.carried["memory"] = SensorSpec("memory", (config.memory.size,))
+        for index, sensor in enumerate(marked):
+            frames = 1 if sensor.goal or sensor.kind == "entities" else config.stack
+            self.frames.append(frames)
+            self.sensors.append(_stacked(sensor, frames))
+            if frames > 1:
+                self.carried[str(index)] = _stacked(sensor, frames - 1)
+        if config.previous_action:
+            action = SensorSpec("previous action", (spec.actions.continuous + spec.actions.choices,))
+            self.carried[action.name] = action
+            self.sensors.append(action)
+        memory = [self.carried["memory"]] if config.memory else []
         self.spec = BehaviorSpec((*self.sensors, *memory), spec.actions)
         self.unit_scale = ActionScale.of(spec.actions, 1.0)
         self.changes = self.spec.sensors != spec.sensors
+
+
+def _stacked(sensor: SensorSpec, frames: int) -> SensorSpec:
+    return replace(sensor, shape=(frames * sensor.shape[0], *sensor.shape[1:]))
 
 
 def _marked(spec: BehaviorSpec, config: NetworkConfig) -> list[SensorSpec]:
@@ -62,36 +66,38 @@ def _marked(spec: BehaviorSpec, config: NetworkConfig) -> list[SensorSpec]:
         index = names.index(name)
         if name in config.goal_sensors:
             sensors[index] = replace(sensors[index], goal=True)
-        elif len(shape := Codec.of(spec).sensors[index].shape) == 2:
-            sensors[index] = replace(sensors[index], shape=shape, kind="entities")
-        else:
+            continue
+        shape = Codec.of(spec).sensors[index].shape
+        if len(shape) != 2:
             raise InputError(f"Sensor {name!r} has the shape {shape}, and a list of entities needs (entities, n).")
+        sensors[index] = replace(sensors[index], shape=shape, kind="entities")
     return sensors
 
 
 class AgentMemory:
-    """Those things for any number of agents, by slot. An episode starts with zeros."""
+    """The values in `View.carried` for any number of agents, by slot. An episode starts with zeros."""
 
     def __init__(self, view: View) -> None:
         self.view = view
         self._carried = {name: PerAgent(np.zeros(each.shape, each.dtype)) for name, each in view.carried.items()}
 
     def see(self, observations: Sequence[Array], slots: Array, ages: Array) -> tuple[Array, ...]:
-        """The world's observations as the view's. `ages` is [B], and 0 at the start of an episode."""
+        """Convert the world's observations to the view's. `ages` is [B], and 0 at the start of an episode."""
         if not self.view.changes:
             return tuple(observations)
         carried = {name: each[slots] for name, each in self._carried.items()}
         for values in carried.values():
             values[ages == 0] = 0
-        seen = [
-            np.concatenate([carried[str(index)], values], axis=1)
-            if frames > 1
-            else values.reshape(len(values), *sensor.shape)
-            for index, (values, frames, sensor) in enumerate(
-                zip(observations, self.view.frames, self.view.sensors, strict=False)
-            )
-        ]
-        return (*seen, *(carried[name] for name in ("previous action", "memory") if name in carried))
+        seen = []
+        for index, (values, frames) in enumerate(zip(observations, self.view.frames, strict=False)):
+            if frames > 1:
+                seen.append(np.concatenate([carried[str(index)], values], axis=1))
+            else:
+                seen.append(values.reshape(len(values), *self.view.sensors[index].shape))
+        for name in ("previous action", "memory"):
+            if name in carried:
+                seen.append(carried[name])
+        return tuple(seen)
 
     def see_tick(self, tick: Tracked) -> Tracked:
         """`see`, for all of a tick's rows."""
@@ -109,7 +115,8 @@ class AgentMemory:
             if name == "memory":
                 carried[slots] = memory
             elif name == "previous action":
-                scale, branches = self.view.unit_scale, self.view.spec.actions.branches
+                scale = self.view.unit_scale
+                branches = self.view.spec.actions.branches
                 chosen = [
                     each[:, None] == np.arange(size) for each, size in zip(actions.discrete.T, branches, strict=True)
                 ]

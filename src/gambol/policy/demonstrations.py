@@ -1,4 +1,4 @@
-"""Demonstrations as a network sees them."""
+"""Converting demonstrations to a policy's network inputs and action range."""
 
 from dataclasses import replace
 
@@ -13,11 +13,13 @@ from gambol.policy.policy import Policy
 
 def in_view(demonstrations: Demonstrations, policy: Policy) -> Demonstrations:
     """With the view's observations, whose memory is zero, and with continuous actions between -1 and 1."""
-    data, view = demonstrations.fitted(policy.spec, f"behavior {policy.name!r}"), policy.view
+    data = demonstrations.fitted(policy.spec, f"behavior {policy.name!r}")
+    view = policy.view
     observations = data.observations
     if view.changes:
         observations = tuple(np.zeros((len(data.masks), *each.shape), each.dtype) for each in view.spec.sensors)
-        agent_memory, starts = AgentMemory(view), np.cumsum(data.lengths + 1) - data.lengths - 1
+        agent_memory = AgentMemory(view)
+        starts = np.cumsum(data.lengths + 1) - data.lengths - 1
         for age, (steps, actions) in enumerate(data.play()):
             for rows in (steps.ended, steps.deciding):
                 seen = agent_memory.see(rows.observations, rows.ids, np.full(len(rows), age))

@@ -6,9 +6,9 @@ from gambol.core.types import Array, State
 
 
 class Moments:
-    """The exact mean and spread of everything seen, merged batch by batch (Chan et al. 1979).
+    """The exact mean and standard deviation of all values so far, merged batch by batch (Chan et al. 1979).
 
-    A `prior` is ML-Agents': one observation of 0 to start with, and a sum of squared deviations of 1.
+    With `prior` it starts as ML-Agents' does: with one observation of 0, and a sum of squared deviations of 1.
 
     Deviations are summed about the mean, in float64, so features far from zero lose nothing.
 
@@ -18,7 +18,8 @@ class Moments:
     """
 
     def __init__(self, size: int, floor: float = 1e-6, *, prior: bool = False) -> None:
-        self.count, self._floor = int(prior), floor
+        self.count = int(prior)
+        self._floor = floor
         self._mean: Array = np.zeros(size)
         self._squares: Array = np.full(size, float(prior))
         self._refresh()
@@ -45,7 +46,9 @@ class Moments:
         return {"count": self.count, "mean": self._mean, "squares": self._squares}
 
     def restore(self, state: State) -> None:
-        self.count, self._mean, self._squares = state["count"], state["mean"], state["squares"]
+        self.count = state["count"]
+        self._mean = state["mean"]
+        self._squares = state["squares"]
         self._refresh()
 
 

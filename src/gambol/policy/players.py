@@ -1,4 +1,4 @@
-"""Whatever answers a behaviour's decisions when nothing is being learned."""
+"""Players, which choose a behaviour's actions without learning."""
 
 import contextlib
 import inspect
@@ -29,19 +29,24 @@ class Player(Protocol):
 
 
 class PolicyPlayer:
-    """With a memory of its own, so it disturbs nothing else that uses the policy. It samples if given `rng`.
+    """Plays a policy with its own agent memory, so other users of the policy are unaffected. It samples if given `rng`.
 
-    `spec` is the world's, where that takes the same spaces for other sensors than the policy did.
+    `spec` is the world's, for when it reads the same spaces as different sensors than the policy was trained with.
     """
 
     def __init__(
         self, policy: Policy, rng: np.random.Generator | None = None, spec: BehaviorSpec | None = None
     ) -> None:
-        self.name, self.spec, self._convert = policy.name, policy.spec, None
+        self.name = policy.name
+        self.spec = policy.spec
+        self._convert = None
         if spec and spec.spaces and spec.actions == policy.spec.actions and not spec.fits(policy.spec):
             self._convert = reinterpret(spec, policy.spec)
-            self.spec = spec if self._convert else policy.spec
-        self._policy, self._rng, self.agent_memory = policy, rng, AgentMemory(policy.view)
+            if self._convert:
+                self.spec = spec
+        self._policy = policy
+        self._rng = rng
+        self.agent_memory = AgentMemory(policy.view)
 
     def act(self, turn: Turn) -> Actions:
         observations = self._convert(turn.rows.observations) if self._convert else turn.rows.observations
@@ -53,7 +58,9 @@ class PolicyPlayer:
 
 class RandomPlayer:
     def __init__(self, name: str, spec: BehaviorSpec, rng: np.random.Generator) -> None:
-        self.name, self.spec, self.rng = name, spec, rng
+        self.name = name
+        self.spec = spec
+        self.rng = rng
         self._scale = ActionScale.of(spec.actions, 1.0)
 
     def act(self, turn: Turn) -> Actions:
@@ -63,7 +70,9 @@ class RandomPlayer:
 
 class ScriptedPlayer:
     def __init__(self, name: str, spec: BehaviorSpec, world: Scripted) -> None:
-        self.name, self.spec, self._world = name, spec, world
+        self.name = name
+        self.spec = spec
+        self._world = world
 
     def act(self, turn: Turn) -> Actions:
         return self._world.expert(turn.rows.ids)
@@ -73,8 +82,11 @@ class FunctionPlayer:
     """A user's function from one observation, flat but for `uint8` images, to one action. It may take a `mask` too."""
 
     def __init__(self, name: str, spec: BehaviorSpec, reference: str) -> None:
-        self.name, self.spec, self._reference = name, spec, reference
-        self._function, self._codec = import_object(reference), Codec.of(replace(spec, spaces=None))
+        self.name = name
+        self.spec = spec
+        self._reference = reference
+        self._function = import_object(reference)
+        self._codec = Codec.of(replace(spec, spaces=None))
         self._convert = None
         if spec.spaces:  # What it gets does not depend on what the learner takes for a picture.
             own = Codec.of(spec)
@@ -87,14 +99,15 @@ class FunctionPlayer:
     def act(self, turn: Turn) -> Actions:
         seen = self._convert(turn.rows.observations) if self._convert else turn.rows.observations
         batch = seen[0] if len(seen) == 1 else {f"obs_{index}": each for index, each in enumerate(seen)}
-        masks = np.ones((len(turn.rows), self.spec.actions.choices), bool) if turn.rows.mask is None else turn.rows.mask
+        masks = turn.rows.mask
+        if masks is None:
+            masks = np.ones((len(turn.rows), self.spec.actions.choices), bool)
+        answers = []
         try:
-            answers = [
-                self._codec.encode_actions(
-                    self._function(row_of(batch, row), **{"mask": mask} if self._takes_mask else {}), 1
-                )
-                for row, mask in enumerate(masks)
-            ]
+            for row, mask in enumerate(masks):
+                keywords = {"mask": mask} if self._takes_mask else {}
+                action = self._function(row_of(batch, row), **keywords)
+                answers.append(self._codec.encode_actions(action, 1))
         except Exception as error:
             raise InputError(
                 f"The player {self._reference} failed with {error!r}. It must take an observation, and give an action "

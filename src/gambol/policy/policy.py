@@ -1,4 +1,4 @@
-"""The policy: all that lies between an observation and an action, in training and after it."""
+"""The policy, which maps observations to actions, in training and after it."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ from gambol.policy.preprocessing import Preprocessor
 
 
 class Decision(NamedTuple):
-    """Actions for B agents, and what a learner must remember of how they came about.
+    """Actions for B agents, and the network outputs that a learner stores with them.
 
     Attributes:
         actions: what the world receives.
@@ -58,13 +58,15 @@ class Distribution:
 
 
 class Policy:
-    """A behaviour's trained way of acting. Get one from `gambol.load`."""
+    """A behaviour's trained network, with its preprocessing and action scaling. Get one from `gambol.load`."""
 
     def __init__(
         self, name: str, spec: BehaviorSpec, config: NetworkConfig, seed: int = 0, device: str = "cpu", signals: int = 1
     ) -> None:
         """`signals` counts the sets of values that DQN keeps."""
-        self.name, self.spec, self.config = name, spec, config
+        self.name = name
+        self.spec = spec
+        self.config = config
         self.device = torch.device(device)
         if not sum(sensor.size for sensor in spec.sensors) or not (spec.actions.continuous or spec.actions.branches):
             raise InputError(f"Behavior {name!r} has {spec}. It needs at least one of each to learn.")
@@ -78,11 +80,12 @@ class Policy:
         self.scale = ActionScale.of(spec.actions, config.action_range)
         self._rng = generator(seed, name, "act")
         self.plain = not isinstance(self.actor.body, Trunk)
-        self._preprocessor = preprocessor = Preprocessor(
-            self.view.sensors, len(spec.sensors), config, self.device, plain=self.plain
-        )
-        self.normalizers, self.update_normalizers = preprocessor.normalizers, preprocessor.update
-        self.flat, self.inputs = preprocessor.flat, preprocessor.inputs
+        preprocessor = Preprocessor(self.view.sensors, len(spec.sensors), config, self.device, plain=self.plain)
+        self._preprocessor = preprocessor
+        self.normalizers = preprocessor.normalizers
+        self.update_normalizers = preprocessor.update
+        self.flat = preprocessor.flat
+        self.inputs = preprocessor.inputs
         self._agent_memory = AgentMemory(self.view)
         self._slots: dict[Hashable, int] = {}
         # Set by `load`: the environment's settings and parameters in training, and whether the caller trusts them.
@@ -123,8 +126,10 @@ class Policy:
         several = isinstance(agent, list | tuple) or np.ndim(agent) > 0
         names = list(agent) if several else [agent]
         flags = [isinstance(each, bool | np.bool_) for each in names]
-        if agent is None or (not several and flags == [True]):  # `reset(done)` for a single environment.
-            names = [*self._slots] if agent is None or agent else []
+        if agent is None:
+            names = list(self._slots)
+        elif not several and flags == [True]:  # `reset(done)` for a single environment.
+            names = list(self._slots) if agent else []
         elif names and all(flags):
             if not all(isinstance(name, int | np.integer) for name in self._slots):
                 raise InputError("These agents have names, so `reset` needs those, and not an array of bools.")
@@ -136,21 +141,23 @@ class Policy:
         """The probabilities, or mean and spread, behind the next `act`. It leaves the memory as it is."""
         observations, allowed, batched = self._encode(observation, mask)
         seen = self._see(observations, self._names(agent, len(observations[0]), batched=batched))
-        decision, actions = self.decide(seen, allowed, None), self.spec.actions
-        mean, scale = decision.record["mean"], self.scale.scale
-        logits = (
-            decision.record["logits"] if allowed is None else np.where(allowed, decision.record["logits"], FORBIDDEN)
-        )
+        decision = self.decide(seen, allowed, None)
+        actions = self.spec.actions
+        mean = decision.record["mean"]
+        scale = self.scale.scale
+        logits = decision.record["logits"]
+        if allowed is not None:
+            logits = np.where(allowed, logits, FORBIDDEN)
         if self.config.sigma == "none":
-            std, entropy = np.zeros_like(mean), np.zeros(len(mean))
+            std = np.zeros_like(mean)
+            entropy = np.zeros(len(mean))
             probabilities = [
                 np.eye(size)[each] for size, each in zip(actions.branches, decision.actions.discrete.T, strict=True)
             ]
         else:
             heads = Heads(*map(torch.tensor, (mean, decision.record["log_std"], logits)))
-            entropy = (
-                score(actions, heads, heads.mean, torch.tensor(decision.actions.discrete), None).entropy.sum(1).numpy()
-            )
+            chosen = torch.tensor(decision.actions.discrete)
+            entropy = score(actions, heads, heads.mean, chosen, None).entropy.sum(1).numpy()
             entropy = entropy + np.log(scale[scale > 0]).sum()
             probabilities = [heads.logits[:, part].softmax(1).numpy() for part in actions.branch_slices]
             std = heads.log_std.exp().expand_as(heads.mean).numpy()
@@ -158,7 +165,9 @@ class Policy:
                 std, added = squashed_moments(mean, std)
                 entropy = entropy + added.sum(1)
         parts = (self.squashed(mean) * scale + self.scale.offset, std * scale, tuple(probabilities), entropy)
-        return Distribution(*(parts if batched else row_of(parts, 0)))
+        if not batched:
+            parts = row_of(parts, 0)
+        return Distribution(*parts)
 
     def __repr__(self) -> str:
         return f"<Policy {self.name!r}: {self.spec}>"
@@ -172,7 +181,8 @@ class Policy:
     def _encode(self, observation: Any, mask: Any) -> tuple[list[Array], Array | None, bool]:
         if mask is None and isinstance(observation, Mapping) and self.spec.actions.choices:
             is_sensor = any(sensor.path[:1] == (MASK_KEY,) for sensor in self.codec.sensors)
-            mask = None if is_sensor else observation.get(MASK_KEY)
+            if not is_sensor:
+                mask = observation.get(MASK_KEY)
         try:
             first = self.codec.sensors[0]
             shape = first.pick(observation, None).shape
@@ -187,14 +197,22 @@ class Policy:
                     raise SpaceError(f"observation {sensor.name!r} holds NaN or infinity")
             given = None if mask is None else self.codec.encode_mask(mask, batch).reshape(count, -1)
             allowed = self.codec.observed_mask(observations, given)
-            if allowed is not None and (stuck := find_stuck(self.spec.actions, allowed)):
-                raise SpaceError(f"the mask allows nothing in branch {stuck[1]}; True means allowed")
+            if allowed is not None:
+                stuck = find_stuck(self.spec.actions, allowed)
+                if stuck:
+                    raise SpaceError(f"the mask allows nothing in branch {stuck[1]}; True means allowed")
         except SpaceError as error:
             raise InputError(f"Policy {self.name!r} cannot act: {error}.") from None
         return observations, allowed, bool(batch)
 
     def _names(self, agent: Any, count: int, *, batched: bool) -> list[Hashable]:
-        names = list(range(count)) if agent is None else list(agent) if batched and np.iterable(agent) else [agent]
+        names: list[Hashable]
+        if agent is None:
+            names = list(range(count))
+        elif batched and np.iterable(agent):
+            names = list(agent)
+        else:
+            names = [agent]
         if len(names) != count or not all(isinstance(name, Hashable) for name in names) or len(set(names)) != count:
             raise InputError(
                 f"Policy {self.name!r} got {count} observations, so `agent` must be {count} different names."
@@ -206,6 +224,7 @@ class Policy:
         return self._agent_memory.see(observations, np.maximum(slots, 0), slots >= 0)
 
     def _admit(self, names: list[Hashable]) -> Array:
+        """These agents' memory slots. New agents get the lowest free ones."""
         if new := [name for name in names if name not in self._slots]:
             free = sorted(set(range(len(self._slots) + len(new))) - set(self._slots.values()))
             self._slots.update(zip(new, free, strict=False))
@@ -232,7 +251,8 @@ class Policy:
         `noise` holds each agent's [features, n] standard normal draws for gSDE. Without it each step's are new.
         """
         features, mean, log_std, logits, memory = self.outputs(observations)
-        rng = None if self.config.sigma == "none" else rng
+        if self.config.sigma == "none":
+            rng = None
         samples = mean
         if rng is not None and noise is not None:
             samples = mean + np.einsum("bf,bfn->bn", features, noise * self.actor.noise_spreads().numpy(force=True))
@@ -241,9 +261,8 @@ class Policy:
         masked = logits if mask is None else np.where(mask, logits, FORBIDDEN)
         chosen = choose(self.spec.actions, masked, rng if logits.size else None)
         record = {"samples": samples, "chosen": chosen, "mean": mean, "log_std": log_std, "logits": logits}
-        return Decision(
-            Actions(self.scale.apply(self.squashed(samples)) if mean.size else samples, chosen), record, memory
-        )
+        continuous = self.scale.apply(self.squashed(samples)) if mean.size else samples
+        return Decision(Actions(continuous, chosen), record, memory)
 
     def squashed(self, samples: Array) -> Array:
         return np.tanh(samples) if self.config.squash else samples
@@ -252,11 +271,12 @@ class Policy:
         """One row of zeros in the form of `Decision.record`."""
         actions = self.spec.actions
         continuous = {name: np.zeros(actions.continuous, np.float32) for name in ("samples", "mean", "log_std")}
-        chosen, logits = np.zeros(len(actions.branches), np.int64), np.zeros(actions.choices, np.float32)
+        chosen = np.zeros(len(actions.branches), np.int64)
+        logits = np.zeros(actions.choices, np.float32)
         return {**continuous, "chosen": chosen, "logits": logits}
 
     def twin(self) -> "Policy":
-        """Another of the same shape, with weights of its own."""
+        """A new policy of the same shape, with weights of its own."""
         return Policy(self.name, self.spec, self.config, 0, str(self.device), self.actor.signals)
 
     def copy_from(self, other: "Policy") -> None:

@@ -19,8 +19,11 @@ class Preprocessor:
     def __init__(
         self, sensors: Sequence[SensorSpec], own: int, config: NetworkConfig, device: torch.device, *, plain: bool
     ) -> None:
-        """Only the first `own` sensors are the world's, and may be normalised. `plain` is a `Dense` body."""
-        self._sensors, self._config, self._device, self._plain = sensors, config, device, plain
+        """Only the first `own` sensors are the world's, and may be normalised. `plain` means a `Dense` body."""
+        self._sensors = sensors
+        self._config = config
+        self._device = device
+        self._plain = plain
         self.normalizers = {
             index: Moments(sensor.size, config.normalize_floor, prior=config.normalize_prior)
             for index, sensor in enumerate(sensors[:own])

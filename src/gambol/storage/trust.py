@@ -1,6 +1,6 @@
 """A run's `configuration.yaml` shows all the code that using the run would import or start.
 
-Commands take their settings from a checkpoint, which nobody reads. So they refuse one that names other code.
+Commands take their settings from a checkpoint, which users do not read, so they refuse one that names other code.
 """
 
 import json
@@ -27,7 +27,9 @@ _Code = set[str]  # Each entry is a setting and its value, as a message shows th
 
 
 def _entry(key: str, name: str, arguments: Any = None) -> str:
-    return f"{key} {name!r}" + (f" with {json.dumps(arguments, sort_keys=True)}" if arguments else "")
+    if not arguments:
+        return f"{key} {name!r}"
+    return f"{key} {name!r} with {json.dumps(arguments, sort_keys=True)}"
 
 
 def _encoder(network: dict[str, Any]) -> _Code:
@@ -47,11 +49,14 @@ def _environment_code(config: Config) -> _Code:
         return code
     code.add(_entry("env.id", str(env.id)))
     arguments = {"env.kwargs": env.kwargs, "unity.args": config.unity.args}
-    return code | {f"{key} {json.dumps(value, sort_keys=True)}" for key, value in arguments.items() if value}
+    for key, value in arguments.items():
+        if value:
+            code.add(f"{key} {json.dumps(value, sort_keys=True)}")
+    return code
 
 
 def _config_file(checkpoint: Checkpoint) -> Path | None:
-    """That of the run which holds the checkpoint, whether or not it exists. A checkpoint by itself may have none."""
+    """The config file of the checkpoint's run, even if it is missing. A checkpoint outside a run may have none."""
     parent = checkpoint.path.absolute().parent
     run = RunFolder(parent.parent)
     if parent == run.checkpoints.path:

@@ -25,21 +25,25 @@ log = logging.getLogger(__name__)
 
 
 class BehaviorTrainer:
-    """Past its limit it goes on acting for the sake of other behaviours, but neither counts nor learns.
+    """Past its step limit it goes on acting, so that other behaviours can train, but neither counts nor learns.
 
     Attributes:
         steps: the decisions that its agents have made.
         counted: those that count towards its limit and schedules, which `count_steps_every` holds back.
         waiting: the agents that the world needs actions for.
         rating: its Elo, in self-play.
-        background: where it learns, if threaded. Asking for `policy` or `learner` waits for the update in hand.
+        background: its learning thread, if threaded. Reading `policy` or `learner` waits for a running update.
     """
 
     def __init__(self, setup: LearnerSetup, guard: Guard, *, window: int) -> None:
         """`window` is the number of recent episodes that its training return covers."""
-        policy, config = setup.policy, setup.behavior
-        self.name, self.config, self.guard = policy.name, config, guard
-        self._policy, self._learner = policy, build_learner(setup)
+        policy = setup.policy
+        config = setup.behavior
+        self.name = policy.name
+        self.config = config
+        self.guard = guard
+        self._policy = policy
+        self._learner = build_learner(setup)
         self.cloner = build_cloner(setup, self._learner)
         self.background = build_background(setup, self._learner)
         extrinsic = config.rewards.extrinsic
@@ -47,9 +51,12 @@ class BehaviorTrainer:
         self.waiting = self._nobody = Turn(Rows.empty(policy.spec), NO_IDS, NO_IDS)
         self.steps = self.counted = self.updates = 0
         self.rating: float | None = None
-        self.retired = self._has_teams = self._cloning = False
+        self.retired = False
+        self._has_teams = False
+        self._cloning = False
         self._offline = self._learner if isinstance(self._learner, Offline) else None
-        self._episodes, self._agent_memory = EpisodeTracker(), AgentMemory(policy.view)
+        self._episodes = EpisodeTracker()
+        self._agent_memory = AgentMemory(policy.view)
         self._rng = generator(setup.seed, self.name, "exploration")
 
     def start_at(self, steps: int, rating: float | None) -> None:
@@ -57,7 +64,7 @@ class BehaviorTrainer:
         self._take_rating(rating)
 
     def _take_rating(self, rating: float | None) -> None:
-        """It has one exactly if it has self-play."""
+        """Set the rating, which is None without self-play and by default the initial Elo."""
         self_play = self.config.self_play
         if self_play is None:
             self.rating = None
@@ -147,7 +154,8 @@ class BehaviorTrainer:
         return unscaled_observation(self._policy, self.waiting.rows.observations)
 
     def act(self) -> Actions:
-        turn, self.waiting = self.waiting, self._nobody
+        turn = self.waiting
+        self.waiting = self._nobody
         if self.finished and not self.retired:
             self.learner.cut()
         self.retired = self.finished
@@ -205,7 +213,9 @@ class BehaviorTrainer:
         }
 
     def restore(self, state: State) -> None:
-        self.steps, self.updates, self.retired = state["steps"], state["updates"], state["retired"]
+        self.steps = state["steps"]
+        self.updates = state["updates"]
+        self.retired = state["retired"]
         self.counted = state["counted"]
         self._take_rating(state["rating"])
         self._learner.restore(state["learner"])

@@ -1,4 +1,4 @@
-"""Choosing what a request is laid over, and checking the result against its kind of environment."""
+"""Choosing the base config that a request overrides, and checking the result against its engine."""
 
 import logging
 from collections.abc import Sequence
@@ -41,7 +41,8 @@ def _engine_type(request: Request, base: Sequence[Layer] = ()) -> type[Engine]:
 
 
 def _with_preset(request: Request) -> Resolved:
-    name, algo = request.stated("env", "id"), str(request.stated("algo") or "ppo")
+    name = request.stated("env", "id")
+    algo = str(request.stated("algo") or "ppo")
     if not request.stated("algo") and not find_preset(str(name), "ppo") and find_preset(str(name), "poca"):
         algo = "poca"
     preset = find_preset(str(name), algo)
@@ -56,7 +57,7 @@ def _with_preset(request: Request) -> Resolved:
 
 
 def _observing_as_source(request: Request) -> Request:
-    """Weights from another run fit only if observations are taken for what they were there."""
+    """Copy the observation settings of the `initialize_from` run, since its weights fit only with those."""
     run = request.run()
     if not run.initialize_from:
         return request

@@ -11,6 +11,20 @@ from types import FrameType
 _SAME_PRESS = 1.0
 
 
+def _signals_to_defer() -> list[signal.Signals]:
+    if threading.current_thread() is not threading.main_thread():  # Only the main thread may set handlers.
+        return []
+    numbers = []
+    for name in ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP"):
+        if not hasattr(signal, name):
+            continue
+        number = getattr(signal, name)
+        under_nohup = name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN
+        if not under_nohup:
+            numbers.append(number)
+    return numbers
+
+
 class Interrupts:
     def __init__(self) -> None:
         self.received: int | None = None
@@ -22,14 +36,7 @@ class Interrupts:
     @contextlib.contextmanager
     def deferred(self) -> Iterator[None]:
         """Note signals instead of acting on them, then act on leaving. A second one acts at once."""
-        names = (
-            ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
-        )
-        numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-        numbers = [
-            number for number in numbers if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN
-        ]  # nohup
-        previous = {number: signal.signal(number, self._note) for number in numbers}
+        previous = {number: signal.signal(number, self._note) for number in _signals_to_defer()}
         try:
             yield
         finally:

@@ -19,11 +19,10 @@ def review_changes(checkpoint: Checkpoint, config: Config) -> None:
     """Refuse settings that the saved networks cannot take, and print every other difference."""
     require_shown_plug_ins(checkpoint, config)
     before = Config.model_validate(checkpoint.manifest["config"])
-    notes = [
-        f"{dotted(path)}: {old} -> {new}"
-        for path, (old, new) in differences(before.run_settings(), config.run_settings()).items()
-        if path[0] != "run"
-    ]
+    notes = []
+    for path, (old, new) in differences(before.run_settings(), config.run_settings()).items():
+        if path[0] != "run":
+            notes.append(f"{dotted(path)}: {old} -> {new}")
     for name, saved in checkpoint.manifest["behaviors"].items():
         was, now = before.behavior(name), config.behavior(name)
         for path, (old, new) in differences(was.model_dump(mode="json"), now.model_dump(mode="json")).items():
@@ -40,14 +39,15 @@ def review_changes(checkpoint: Checkpoint, config: Config) -> None:
                     "To go on as it was, resume with no config."
                 )
             notes.append(f"{name}: {change}")
-        old_rate, new_rate = (
-            each.learner.rate(saved.get("counted", saved["steps"]) / each.steps) for each in (was, now)
-        )
+        counted = saved.get("counted", saved["steps"])
+        old_rate = was.learner.rate(counted / was.steps)
+        new_rate = now.learner.rate(counted / now.steps)
         if old_rate != new_rate:
             notes.append(f"{name}: the learning rate jumps from {old_rate:.3g} to {new_rate:.3g}")
     if notes:
         log.info("Changed since the checkpoint:" + "".join(f"\n  {note}" for note in notes))
-    if unknown := sorted(config.behaviors.keys() - before.behaviors.keys() - checkpoint.manifest["behaviors"].keys()):
+    unknown = sorted(config.behaviors.keys() - before.behaviors.keys() - checkpoint.manifest["behaviors"].keys())
+    if unknown:
         log.warning(
             f"The config now lists {unknown}, but the run's behaviors are {list(checkpoint.manifest['behaviors'])}."
         )

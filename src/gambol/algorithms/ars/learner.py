@@ -1,6 +1,6 @@
 """Augmented random search (Mania et al. 2018).
 
-Each episode that begins is dealt the next candidate, and all agents act in one batch, each with its own weights. An
+Each episode that begins is given the next candidate, and all agents act in one batch, each with its own weights. An
 update follows as soon as its directions have been scored, so no agent waits for another. The policy's weights are
 the only copy of the search's position.
 """
@@ -29,32 +29,40 @@ from gambol.policy.policy import Decision, Policy
 
 log = logging.getLogger(__name__)
 
-_PATIENCE = 3  # Updates in a row before a symptom draws its warning.
+_PATIENCE = 3  # Updates in a row with a symptom before it is warned of.
 _KEPT_OBSERVATIONS = 256  # Observations kept, to see whether the policy responds to them.
 
 
 class Ars(Learner):
-    """Episodes go by ticket. Ticket t plays direction t // (2 * episodes), forwards if t is even."""
+    """Each episode gets a serial number, its ticket.
+
+    Ticket t plays direction t // (2 * episodes), forwards if t is even.
+    """
 
     Settings: TypeAlias = ArsConfig
 
     @classmethod
     def create(cls, setup: LearnerSetup) -> "Ars":
-        settings, extrinsic = setup.behavior.learner, setup.behavior.rewards.extrinsic
+        settings = setup.behavior.learner
+        extrinsic = setup.behavior.rewards.extrinsic
         assert isinstance(settings, ArsConfig) and extrinsic, "it can have no other signal"
         return cls(setup.policy, settings, extrinsic.strength, setup.seed)
 
     def __init__(self, policy: Policy, config: ArsConfig, strength: float, seed: int) -> None:
-        self._policy, self._config, self._strength, self._seed = policy, config, strength, seed
+        self._policy = policy
+        self._config = config
+        self._strength = strength
+        self._seed = seed
         assert isinstance(policy.actor.body, Dense), "its settings allow nothing else"
         self._layers = [*policy.actor.body.layers, *policy.actor.head.layers]
         self._parameters = [parameter for layer in self._layers for parameter in layer]
         self._size = sum(parameter.numel() for parameter in self._parameters)
-        if not policy.config.hidden:  # A network with hidden layers would be blind at zero.
+        if not policy.config.hidden:  # A network with hidden layers would ignore its inputs at zero.
             self._move_to(np.zeros(self._size, np.float32))
-        self._candidates, self._tickets = PerAgent(np.zeros(self._size, np.float32)), PerAgent(np.int64(-1))
+        self._candidates = PerAgent(np.zeros(self._size, np.float32))
+        self._tickets = PerAgent(np.int64(-1))
         self._dealt = self._used = 0
-        self._pair: Array = np.zeros((2, self._size), np.float32)  # The direction now being dealt, both ways.
+        self._pair: Array = np.zeros((2, self._size), np.float32)  # The current direction's two candidates.
         self._scores: dict[int, float] = {}
         self._observed: Array = np.zeros((0, self._layers[0][0].shape[1]), np.float32)
         self._first_level: float | None = None
@@ -90,11 +98,15 @@ class Ars(Learner):
         inputs = policy.flat(turn.rows.observations)
         if len(self._observed) < _KEPT_OBSERVATIONS:
             self._observed = np.concatenate([self._observed, inputs])
-        output, n = self._outputs(self._candidates[turn.slots], inputs), policy.spec.actions.continuous
-        mean, limit = output[:, :n], policy.config.mean_limit
+        output = self._outputs(self._candidates[turn.slots], inputs)
+        n = policy.spec.actions.continuous
+        mean = output[:, :n]
+        limit = policy.config.mean_limit
         if limit:
             mean = mean.clip(-limit, limit)
-        logits = output[:, n:] if turn.rows.mask is None else np.where(turn.rows.mask, output[:, n:], FORBIDDEN)
+        logits = output[:, n:]
+        if turn.rows.mask is not None:
+            logits = np.where(turn.rows.mask, logits, FORBIDDEN)
         return Decision(Actions(policy.scale.apply(policy.squashed(mean)), choose(policy.spec.actions, logits, None)))
 
     def _deal(self, slot: Array, progress: float) -> None:
@@ -104,23 +116,29 @@ class Ars(Learner):
             std = scheduled(config.noise_std, config.noise_std_end, progress, config.schedule)
             offset = self._direction(direction) * std
             self._pair = self._position() + np.stack([offset, -offset])
-        self._candidates[slot], self._tickets[slot] = self._pair[turn % 2], self._dealt
+        self._candidates[slot] = self._pair[turn % 2]
+        self._tickets[slot] = self._dealt
         self._dealt += 1
 
     def _outputs(self, weights: Array, x: Array) -> Array:
         """The last layer's output for [B, inputs], each row under its own [B, size] weights."""
-        activate, start = ACTIVATIONS[self._policy.config.activation].on_arrays, 0
+        activate = ACTIVATIONS[self._policy.config.activation].on_arrays
+        start = 0
         for weight, bias in self._layers:
-            middle, end = start + weight.numel(), start + weight.numel() + bias.numel()
+            middle = start + weight.numel()
+            end = middle + bias.numel()
             matrices = weights[:, start:middle].reshape(len(x), *weight.shape)
-            x = np.einsum("boi,bi->bo", matrices, activate(x) if start else x) + weights[:, middle:end]
+            if start:  # The first layer takes the inputs as they are.
+                x = activate(x)
+            x = np.einsum("boi,bi->bo", matrices, x) + weights[:, middle:end]
             start = end
         return x
 
     def learn(self, progress: float) -> Learned:
         config = self._config
         tickets = range(self._used, self._used + 2 * config.directions * config.episodes)
-        updates, metrics = 0, {}
+        updates = 0
+        metrics = {}
         while len(self._scores) >= len(tickets) and all(ticket in self._scores for ticket in tickets):
             metrics = self._update(tickets, config.rate(progress))
             updates += 1
@@ -143,21 +161,25 @@ class Ars(Learner):
         self._move_to(position)
         self._scores = {ticket: score for ticket, score in self._scores.items() if ticket >= tickets.stop}
         self._used = tickets.stop
-        seen, self._observed = self._observed, self._observed[:0]
+        seen = self._observed
+        self._observed = self._observed[:0]
         outputs = self._policy.actor.on_tensors(self._policy.tensor(seen))
         level = float(np.nan_to_num(returns).mean())
-        self._first_level = level if self._first_level is None else self._first_level
+        if self._first_level is None:
+            self._first_level = level
         # A tie above where the search began is most likely the task's best score.
         self._watch(tied=not weights.any() and level <= self._first_level, constant=self._is_constant(seen, outputs))
         self.midway = False
         metrics = {"Policy/Learning Rate": rate, "Policy/Step Length": float(np.linalg.norm(step))}
-        if outputs.mean.size and (reach := self._policy.config.action_range):
+        reach = self._policy.config.action_range
+        if outputs.mean.size and reach:
             metrics[health_signals.SATURATION] = health_signals.saturation(torch.from_numpy(outputs.mean), reach)
         return metrics
 
     def _is_constant(self, seen: Array, outputs: Outputs) -> bool:
-        """Whether the policy that would be shipped does the same thing for all the observations that were kept."""
-        policy, (_, mean, _, logits, _) = self._policy, outputs
+        """Whether the unperturbed policy gives the same action for all the observations that were kept."""
+        policy = self._policy
+        _, mean, _, logits, _ = outputs
         if not len(seen) or not np.ptp(seen, axis=0).any():
             return False
         actions = (policy.scale.apply(policy.squashed(mean)), choose(policy.spec.actions, logits, None))
@@ -190,10 +212,14 @@ class Ars(Learner):
         }
 
     def restore(self, state: State) -> None:
-        self._candidates.values, self._tickets.values, self._pair = state["candidates"], state["tickets"], state["pair"]
+        self._candidates.values = state["candidates"]
+        self._tickets.values = state["tickets"]
+        self._pair = state["pair"]
         self._dealt, self._used, episodes = state["counts"]
         self._scores = dict(zip(state["scores"]["tickets"].tolist(), state["scores"]["returns"].tolist(), strict=True))
-        self._observed, self._streaks, self._seed = state["witnesses"], state["streaks"], state["seed"]
+        self._observed = state["witnesses"]
+        self._streaks = state["streaks"]
+        self._seed = state["seed"]
         self._first_level = state["first_level"]
         if episodes != self._config.episodes:  # The open tickets were numbered for the old setting.
             self._dealt = self._used = self._dealt * 2 * self._config.episodes

@@ -35,7 +35,8 @@ def imitation_loss(policy: Policy, examples: Examples, rng: np.random.Generator 
 
     Also returns [B] bool: the policy's likeliest choices are all the demonstrated ones.
     """
-    spec, taken = policy.spec.actions, examples.actions
+    spec = policy.spec.actions
+    taken = examples.actions
     heads = policy.actor.forward(policy.inputs(examples.observations, examples.first))
     sample = heads.mean
     if spec.continuous and rng is not None and policy.config.sigma != "none":
@@ -45,7 +46,8 @@ def imitation_loss(policy: Policy, examples: Examples, rng: np.random.Generator 
     # In the policy's own scale, which for ML-Agents' PPO is three times Unity's.
     unit = policy.view.unit_scale
     wanted = (taken.continuous * unit.scale + unit.offset - policy.scale.offset) / policy.scale.divisor
-    chosen, mask = policy.tensor(taken.discrete.astype(np.int64)), policy.tensor(examples.mask)
+    chosen = policy.tensor(taken.discrete.astype(np.int64))
+    mask = policy.tensor(examples.mask)
     agrees = torch.ones(len(sample), dtype=torch.bool, device=policy.device)
     branches = []
     for choices, own in zip(spec.branch_slices, chosen.T, strict=True):
@@ -56,8 +58,9 @@ def imitation_loss(policy: Policy, examples: Examples, rng: np.random.Generator 
 
 
 def one_pass(policy: Policy, data: Demonstrations, size: int, rng: np.random.Generator) -> Iterator[Examples]:
-    """Minibatches of demonstrations in the policy's view. Sequences start from the memory that it now has."""
-    observations, memory = data.observations, policy.config.memory
+    """Minibatches of demonstrations in the policy's view. Sequences start from the current policy's LSTM states."""
+    observations = data.observations
+    memory = policy.config.memory
     if memory:
         observations = (*observations[:-1], _memories(policy, data))
     first = sequence_starts(data.last, memory.sequence_length if memory else 1)
@@ -75,17 +78,18 @@ def one_pass(policy: Policy, data: Demonstrations, size: int, rng: np.random.Gen
 def _memories(policy: Policy, data: Demonstrations) -> Array:
     body = policy.actor.body
     assert isinstance(body, Trunk) and body.lstm
-    parts = (
-        policy.inputs([each[start : start + 256] for each in data.observations])
-        for start in range(0, len(data.masks), 256)
-    )
-    features = torch.cat([body.before_memory(part) for part in parts if isinstance(part, SensorInputs)])
+    parts = []
+    for start in range(0, len(data.masks), 256):
+        inputs = policy.inputs([each[start : start + 256] for each in data.observations])
+        if isinstance(inputs, SensorInputs):
+            parts.append(body.before_memory(inputs))
+    features = torch.cat(parts)
     starts = np.cumsum(data.lengths + 1) - data.lengths - 1
     return body.lstm.scan(features, starts, features.new_zeros(len(data), 2 * body.lstm.width))[0].numpy(force=True)
 
 
 class Cloner:
-    """Pulls a learner's actor towards demonstrations, before it starts and after its updates, by its own Adam."""
+    """Trains a learner's actor on demonstrations, before it starts and after its updates, with a separate Adam."""
 
     def __init__(
         self,
@@ -97,8 +101,12 @@ class Cloner:
         size: int,
         seed: int,
     ) -> None:
-        self._policy, self._config, self._data, self._optimizer = policy, config, data, optimizer.sibling()
-        self._rate, self._size = rate * config.strength, config.batch_size or size
+        self._policy = policy
+        self._config = config
+        self._data = data
+        self._optimizer = optimizer.sibling()
+        self._rate = rate * config.strength
+        self._size = config.batch_size or size
         self._rng = generator(seed, policy.name, "cloning")
 
     def pretrain(self) -> None:
@@ -107,7 +115,8 @@ class Cloner:
             self._train(self._config.pretrain_epochs, self._rate, 0)
 
     def learn(self, step: int) -> dict[str, float]:
-        config, rate = self._config, self._rate
+        config = self._config
+        rate = self._rate
         if config.steps:
             rate *= max(1 - step / config.steps, 0)
         if not rate:

@@ -31,7 +31,7 @@ _SMALLEST_PASS = 2000  # Steps. A tiny recording is gone over several times betw
 
 
 class Imitator(Learner):
-    """What it does itself teaches it nothing."""
+    """The base of the cloning learners. They learn from demonstrations only, never from their own steps."""
 
     Settings: TypeAlias = BcConfig
 
@@ -45,7 +45,8 @@ class Imitator(Learner):
         return Student(policy, settings, make_replay(policy, settings.buffer_size), seed)
 
     def __init__(self, policy: Policy, config: BcConfig, seed: int) -> None:
-        self._policy, self._config = policy, config
+        self._policy = policy
+        self._config = config
         self._rng = generator(seed, policy.name, "minibatches")
         self.optimizer = Optimizer(dict(policy.actor.named_parameters()), config.optimizer, policy.name)
 
@@ -83,9 +84,13 @@ class Offline(Imitator):
         held = generator(seed, policy.name, "held out").permutation(len(data)) < count
         if config.held_out and not count:
             log.warning(f"{data.label} has one episode, so none is held out, and training does not stop early.")
-        self._data, self._held, self._limit = data.select(~held), data.select(held), limit
-        self.steps = self._stale = 0
-        self._best, self._best_weights = math.inf, weights_of(policy.actor)
+        self._data = data.select(~held)
+        self._held = data.select(held)
+        self._limit = limit
+        self.steps = 0
+        self._stale = 0  # Updates since the held-out loss last improved.
+        self._best = math.inf
+        self._best_weights = weights_of(policy.actor)
 
     @property
     def stopped(self) -> bool:
@@ -94,20 +99,25 @@ class Offline(Imitator):
     def learn(self, progress: float) -> Learned:
         if self.stopped:
             return 0, {}
-        self.midway, size, data = True, self._config.batch_size, self._data
+        self.midway = True
+        size = self._config.batch_size
+        data = self._data
         if not self.steps:
             self._policy.update_normalizers(data.observations)
-        passes = -(-_SMALLEST_PASS // len(data.rewards))
-        losses = [
-            self._step(each, progress) for _ in range(passes) for each in one_pass(self._policy, data, size, self._rng)
-        ]
+        passes = math.ceil(_SMALLEST_PASS / len(data.rewards))
+        losses = []
+        for _ in range(passes):
+            for examples in one_pass(self._policy, data, size, self._rng):
+                losses.append(self._step(examples, progress))
         self.steps += passes * len(data.rewards)
         metrics = {"Losses/Cloning Loss": float(np.mean(losses)), "Policy/Learning Rate": self._config.rate(progress)}
         if len(self._held):
             metrics |= self._measure()
             self._stale += 1
             if metrics[HELD_OUT] < self._best:
-                self._best, self._best_weights, self._stale = metrics[HELD_OUT], weights_of(self._policy.actor), 0
+                self._best = metrics[HELD_OUT]
+                self._best_weights = weights_of(self._policy.actor)
+                self._stale = 0
             if self.stopped:
                 load_weights(self._policy.actor, self._best_weights)
                 shown = ", ".join(
@@ -138,25 +148,28 @@ class Offline(Imitator):
     def restore(self, state: State) -> None:
         super().restore(state)
         self.steps, self._stale = state["counts"]
-        self._best, self._best_weights = state["best"].item(), state["best_weights"]
+        self._best = state["best"].item()
+        self._best_weights = state["best_weights"]
 
 
 class Student(Imitator):
-    """Keeps a teacher's latest steps as it would have seen them, and learns from those as they come."""
+    """Learns online from a replay of a teacher's latest steps, converted to the student's own view."""
 
     def __init__(self, policy: Policy, config: BcConfig, replay: Replay, seed: int) -> None:
         super().__init__(policy, config, seed)
         self.teacher = str(config.teacher)
-        self._replay, self._agent_memory = replay, AgentMemory(policy.view)
+        self._replay = replay
+        self._agent_memory = AgentMemory(policy.view)
         self._credit = 0.0
 
     def watch(self, tick: Tracked, actions: Actions | None) -> None:
-        """A tick of the teacher's, with its answer if any agent asked for one."""
+        """Store one of the teacher's ticks, with its actions if any agent was deciding."""
         tick = self._agent_memory.see_tick(tick)
         self._replay.observe(tick)
         if actions is None:
             return
-        policy, seen = self._policy, tick.deciding.observations
+        policy = self._policy
+        seen = tick.deciding.observations
         policy.update_normalizers(seen)
         memory = policy.outputs(seen).memory if policy.config.memory else None
         self._agent_memory.remember(tick.slots, seen, actions, memory)

@@ -36,7 +36,7 @@ def open_gym_world(
     roles: Mapping[str, Role] | None = None,
     as_opponents: bool = False,
 ) -> World:
-    """`roles` and `as_opponents` apply only to PettingZoo environments, whose behaviours are named after their agents."""
+    """`roles` and `as_opponents` apply only to PettingZoo environments, which name behaviours after agents."""
     if worker_settings:
         count = copies or worker_settings.workers
         parts = shares(count, worker_settings.workers)
