@@ -15,14 +15,14 @@ SIZE, FRAMES, SECONDS = (288, 192), 70, 0.1
 
 
 def clip(run: str) -> list[np.ndarray]:
-    trial, frames = EvaluationSetup.of(run, "latest", None, [], 1, random=False), []
-    with trial.opened(1) as (world, players):
+    setup, frames = EvaluationSetup.of(run, "latest", None, [], 1, random=False), []
+    with setup.opened(1) as (world, players):
         pictures = (
             image for image, seconds in frames(world, players, 1, None) for _ in range(round(seconds / SECONDS))
         )
         for picture in islice(pictures, FRAMES):
             tile = Image.fromarray(picture).resize(SIZE, Image.Resampling.BOX)
-            ImageDraw.Draw(tile).text((8, 5), str(trial.config.env.id).removeprefix("arena/"), INK, font_size=13)
+            ImageDraw.Draw(tile).text((8, 5), str(setup.config.env.id).removeprefix("arena/"), INK, font_size=13)
             frames.append(np.asarray(tile))
     return frames
 

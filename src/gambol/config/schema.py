@@ -202,8 +202,10 @@ class Config(BehaviorConfig):
 
     @property
     def has_self_play(self) -> bool:
-        unlisted = not self.behaviors or self.other_behaviors == "defaults"
-        return any(each.self_play for each in (*self.behaviors.values(), *[self] * unlisted))
+        takes_unlisted = not self.behaviors or self.other_behaviors == "defaults"
+        if takes_unlisted and self.self_play:
+            return True
+        return any(each.self_play for each in self.behaviors.values())
 
     @property
     def fixed_players(self) -> dict[str, str]:
