@@ -44,7 +44,7 @@ def demo() -> None:
 
 def test(*arguments: str) -> None:
     install()
-    run(PYTHON, "-m", "pytest", *(arguments or ("--numprocesses=2", "--quiet")))
+    run(PYTHON, "-m", "pytest", *(arguments or ("--numprocesses=2", "--dist=worksteal", "--quiet")))
 
 
 def lint() -> None:

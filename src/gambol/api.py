@@ -144,6 +144,7 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
 
     Args:
         env: as for `train`. The id that the policy was trained on gets the same arguments, wrappers and parameters.
+            None stands for the world of your own engine that it was trained in.
     """
     leave_if_worker()
     if not isinstance(policy, Policy):
@@ -151,9 +152,12 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
     if episodes < 1:
         raise InputError(f"episodes must be 1 or more, but is {episodes}.")
     seeing = {key: value for key, value in policy.trained_in.items() if key in ("action_repeat", "pictures")}
-    settings = _env_layer(env).data["env"] | seeing
-    named = isinstance(env, str | os.PathLike)
-    same = settings["id"] is not None and settings["id"] == policy.trained_in.get("id")
+    if env is None and policy.trained_in.get("engine"):
+        named = same = True
+    else:
+        settings = _env_layer(env).data["env"] | seeing
+        named = isinstance(env, str | os.PathLike)
+        same = settings["id"] is not None and settings["id"] == policy.trained_in.get("id")
     if same:
         settings = {**policy.trained_in, "workers": 0}
         foreign = [each["id"] for each in settings["wrappers"] if each["id"] not in WRAPPERS]

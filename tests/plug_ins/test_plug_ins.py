@@ -109,6 +109,7 @@ def test_an_engine_is_learned_in_with_its_own_settings(cli):
     settings = POND | {"env.kwargs.prize": 3, "learner.learning_rate": 0.02}
     cli("train", *flags(settings), "--steps", 1500, "--seed", 0)
     assert json.loads(cli("eval", "results/ppo", "--json").out)["behaviors"]["Frog"]["mean_return"] == 3
+    assert gambol.evaluate(gambol.load("results/ppo", trust=True), None).mean_return == 3
 
 
 SETTINGS = """

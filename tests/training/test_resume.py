@@ -77,15 +77,17 @@ CASES["threaded-td3"] = CASES["td3"] | {"threaded": True, "learner.train_every":
 CASES["self-play"] |= {"threaded": True}
 
 
-def test_stopping_anywhere_and_resuming_in_a_new_process_gives_the_same_bits():
-    for name, case in CASES.items():
+@pytest.mark.parametrize("third", range(3))  # So that the cores can share it.
+def test_stopping_anywhere_and_resuming_in_a_new_process_gives_the_same_bits(third):
+    cases = dict(list(CASES.items())[third::3])
+    for name, case in cases.items():
         gambol.train({}, settings=case, run_id=f"{name}-whole")
         first, second = sorted(random.Random(name).sample(range(1, 890), 2))
         gambol.train({}, settings=case, run_id=name, stop_at=first)
         gambol.train(run_id=name, resume=True, stop_at=second)
-    script = f"import gambol\nfor name in {list(CASES)}: gambol.train(run_id=name, resume=True)"
+    script = f"import gambol\nfor name in {list(cases)}: gambol.train(run_id=name, resume=True)"
     assert "truncations" not in finish(start(program=("-c", script)))
-    for name in CASES:
+    for name in cases:
         assert_same_run(f"results/{name}-whole", f"results/{name}")
 
 

@@ -34,7 +34,11 @@ def validate(model: type[Model], layer: Layer) -> Model:
 def _sections(annotation: Any) -> Iterator[type[BaseModel]]:
     """The sections that a field's type mentions."""
     if annotation is LearnerConfig:
-        yield from dict.fromkeys(map(family_of, ALGORITHMS.built_in))
+        seen = set()
+        for section in map(family_of, ALGORITHMS.built_in):  # One at a time, since each is an import.
+            if section not in seen:
+                seen.add(section)
+                yield section
     elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
     for argument in typing.get_args(annotation):
