@@ -27,7 +27,7 @@ B = 24
 def build(algo, actions, network, learner=()):
     torch.manual_seed(0)
     settings = {"network": {"hidden": [8, 6], **network}, "learner": {"buffer_size": 100, **dict(learner)}}
-    return learners.build(algo, learners.spec_of(*actions), settings | {"rewards.rnd": algo != "dqn"}, stated=True)
+    return learners.build(algo, learners.spec_of(*actions), settings | {"rewards.rnd": algo != "dqn"})
 
 
 def minibatch(actions, signals):

@@ -13,7 +13,7 @@ from gambol.algorithms.poca.objective import baseline_entries, critic_loss
 from gambol.algorithms.ppo.objective import approximate_kl, clipped_surrogate, value_error
 from gambol.core.specs import ActionSpec
 from gambol.networks.action_distribution import ActionDistribution
-from gambol.networks.actor import Heads, score
+from gambol.networks.actor import Heads
 
 from support.learners import build, spec_of, train_on_noise
 
@@ -44,8 +44,6 @@ def test_entropy_counts_only_the_choices_that_are_allowed():
     heads = Heads(torch.zeros(2, 0), torch.zeros(1, 0), torch.zeros(2, 4))
     expected = [math.log(2), 0]
     assert ActionDistribution(spec, heads, mask).entropy().tolist() == pytest.approx(expected)
-    fast = score(spec, heads, heads.mean, torch.zeros(2, 1, dtype=torch.int64), mask)
-    assert fast.entropy[:, 0].tolist() == pytest.approx(expected)
 
 
 def factors(actor, samples):
@@ -64,7 +62,7 @@ def test_ppos_loss_is_the_textbooks(actions, other):
     torch.manual_seed(0)
     settings = {"learner.entropy_weight": 0.3, "learner.value_weight": 0.7}
     settings |= {"learner.ratio": "separate", "learner.entropy": "mean"} if other else {}
-    _, ppo = build("ppo", spec_of(*actions), settings, stated=True)
+    _, ppo = build("ppo", spec_of(*actions), settings)
     ppo.optimizer.weights.normal_(std=0.3)
     mask, chosen = torch.rand(B, sum(actions[1])) < 0.7, torch.zeros(B, len(actions[1]), dtype=torch.int64)
     mask[:, [choices.start for choices in ppo.spec.actions.branch_slices]] = True

@@ -21,24 +21,18 @@ def spec_of(continuous, branches=()):
     return BehaviorSpec((SensorSpec("x", (4,)),), ActionSpec.unit(continuous, branches))
 
 
-def definition_of(algo):
-    """The class that states the objective: the first of its learner's ancestors that is not from a `fast` module."""
-    kind = pkgutil.resolve_name(ALGORITHMS.find(algo).learner)
-    return next(each for each in kind.__mro__ if not each.__module__.endswith(".fast"))
-
-
 def behavior_of(algo, settings):
     """`settings` has dotted keys."""
     layers = [setting_layer(key, value, "test") for key, value in {"algo": algo, **dict(settings)}.items()]
     return Config.model_validate(stack(layers).data).behavior("p")
 
 
-def build(algo, spec, settings=(), *, stated=False, name="p"):
-    """A policy and its learner. A `stated` one follows its objective by autograd."""
+def build(algo, spec, settings=(), *, name="p"):
+    """A policy and its learner."""
     behavior = behavior_of(algo, settings)
     value_sets = len(behavior.rewards.signals) if behavior.learner.policy_holds_values else 1
     policy = Policy(name, spec, behavior.network, signals=value_sets)
-    kind = definition_of(algo) if stated else pkgutil.resolve_name(ALGORITHMS.find(algo).learner)
+    kind = pkgutil.resolve_name(ALGORITHMS.find(algo).learner)
     return policy, kind.create(LearnerSetup(policy, behavior, None, 0))
 
 

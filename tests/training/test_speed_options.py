@@ -64,7 +64,9 @@ def test_an_update_that_fails_on_its_thread_stops_the_run(algo, cli):
 
 @pytest.mark.parametrize("algo", ["ppo", "sac", "tqc", "td3", "qrdqn"])
 def test_the_graph_for_the_compiler_makes_the_same_update(algo, monkeypatch, caplog):
-    monkeypatch.setattr("torch._inductor.compile", lambda graph, *_: graph)  # The next test runs the real one.
+    # The next test runs the real one.
+    monkeypatch.setattr("torch._inductor.compile_fx.compile_fx", lambda graph, *_, **__: graph.forward)
+    torch.compiler.reset()
     settings = LEARNERS[algo] | {
         "steps": 200,
         "seed": 0,

@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from torch import Tensor, nn
 
 from gambol.algorithms import health_signals
+from gambol.algorithms.compiling import Compiler
 from gambol.algorithms.exploration import GsdeNoise
 from gambol.algorithms.learner import Learner, LearnerSetup
 from gambol.buffers.episodes import Turn
@@ -37,6 +38,9 @@ class Driver(Extensible, Learner):
     """
 
     optimizer: Optimizer
+    # For `compile`: the methods that state its losses, and those that they call to draw noise or keep metrics.
+    _losses: ClassVar[tuple[str, ...]] = ()
+    _side_effects: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, setup: LearnerSetup) -> None:
         policy, behavior, _, seed = setup
@@ -61,6 +65,8 @@ class Driver(Extensible, Learner):
         for weights in learner._own_weights().values():
             learner._move_to_device(weights)
         learner._after_build()
+        if setup.behavior.compile:
+            Compiler(setup.policy.name, setup.policy.device).compile_methods(learner, cls._losses, cls._side_effects)
         return learner
 
     @abstractmethod

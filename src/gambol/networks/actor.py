@@ -1,6 +1,6 @@
 """The network that maps encoded observations to the parameters of the action distribution."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from gambol.core.specs import ActionSpec, SensorSpec
 from gambol.core.types import Array
 from gambol.networks.body import Trunk, build_body
 from gambol.networks.dense import Dense, initial_weights
-from gambol.networks.distributions import FORBIDDEN, Scored, score_categorical, score_gaussian
 from gambol.networks.inputs import Inputs, SensorInputs
 
 # Multiplications in one layer. Above this, NumPy's BLAS starts threads of its own, which fight the simulator's.
@@ -121,41 +120,6 @@ class Actor(nn.Module):
         mean = output[:, :n].clip(-limit, limit) if (limit := self.config.mean_limit) else output[:, :n]
         return Outputs(features, mean, log_std, output[:, n + spreads :], memory)
 
-    def trace_heads(self, features: Tensor, *, through_noise: bool = False) -> tuple[Heads, Callable[[Heads], Tensor]]:
-        """The heads for the body's output, and their backward pass, as in `Dense.trace`.
-
-        With `through_noise`, the features are also shaped by the gSDE noise that they make.
-        """
-        output, backward_linear = self.head.trace(features)
-        heads = self._split(features, output)
-
-        def backward(gradients: Heads) -> Tensor:
-            parts = [gradients.mean] if self.widths[0] else []
-            if parts and (limit := self.config.mean_limit):
-                parts[0] = parts[0] * (heads.mean.abs() < limit)
-            if self.sigma == "state":
-                low, high = self.config.log_std_bounds
-                parts.append(gradients.log_std * ((heads.log_std > low) & (heads.log_std < high)))
-            elif self.sigma == "fixed":
-                torch.sum(gradients.log_std, 0, keepdim=True, out=self.log_std.grad)
-            if self.widths[2]:
-                parts.append(gradients.logits)
-            for_features = backward_linear(side_by_side(parts))
-            if self.sigma == "gsde":
-                through_spreads = self._backward_gsde(features, heads.log_std, gradients.log_std)
-                return for_features.add_(through_spreads) if through_noise else for_features
-            return for_features
-
-        return heads, backward
-
-    def _backward_gsde(self, features: Tensor, log_std: Tensor, gradient: Tensor) -> Tensor:
-        assert self.log_std.grad is not None, "an optimiser holds it"
-        spreads = self.noise_spreads()
-        slopes = torch.where(self.log_std > 0, 1 / (1 + self.log_std), spreads) if self.config.gsde_expln else spreads
-        for_variance = (gradient * (-2 * log_std).exp()).sum_to_size(log_std.shape)  # Twice its gradient.
-        torch.mul(features.square().t().mm(for_variance), spreads * slopes, out=self.log_std.grad)
-        return for_variance.mm(spreads.square().t()).mul_(features)
-
     def _split(self, features: Tensor, output: Tensor) -> Heads:
         mean, log_std, logits = output.split_with_sizes(self.widths, 1)
         if self.sigma == "state":
@@ -183,52 +147,3 @@ def _fold(actions: ActionSpec, config: NetworkConfig, signals: int) -> Tensor:
     """[outputs * signals * quantiles, choices]."""
     each = signals * config.quantiles
     return value_mixing(actions, dueling=config.dueling).repeat_interleave(each, 0) / each
-
-
-class Score(NamedTuple):
-    """How the heads rate some actions, over the D = n + branches factors of the distribution.
-
-    Attributes:
-        log_prob: [B, D].
-        entropy: [B, D].
-        backward: takes a loss's gradient for `log_prob` ([B, D] or [B, 1]) and its constant gradients for
-            each continuous and each discrete entropy, and returns its gradients for the heads.
-    """
-
-    log_prob: Tensor
-    entropy: Tensor
-    backward: Callable[[Tensor, float, float], Heads]
-
-
-def score(actions: ActionSpec, heads: Heads, samples: Tensor, chosen: Tensor, mask: Tensor | None) -> Score:
-    """Rate `samples` [B, n] and `chosen` [B, branches], given the allowed choices `mask` [B, choices]."""
-    n = actions.continuous
-    factors: list[Scored] = [score_gaussian(heads.mean, heads.log_std, samples)] if n else []
-    logits = heads.logits if mask is None else torch.where(mask, heads.logits, FORBIDDEN)
-    if len(actions.branches) == 1:
-        factors.append(score_categorical(logits, chosen))
-    else:
-        factors += [
-            score_categorical(logits[:, choices], chosen[:, branch : branch + 1])
-            for branch, choices in enumerate(actions.branch_slices)
-        ]
-
-    def backward(for_log_prob: Tensor, for_continuous_entropy: float, for_discrete_entropy: float) -> Heads:
-        shares = [for_log_prob] * len(factors)
-        if for_log_prob.shape[1] > 1 and len(factors) > 1:
-            shares = list(for_log_prob.split_with_sizes([part.log_prob.shape[1] for part in factors], 1))
-        pairs = list(zip(factors, shares, strict=True))
-        mean, log_std, logits = heads
-        if n:
-            gaussian, share = pairs.pop(0)
-            mean, log_std = gaussian.backward(share, for_continuous_entropy)
-        if pairs:
-            logits = side_by_side([part.backward(share, for_discrete_entropy)[0] for part, share in pairs])
-        return Heads(mean, log_std, logits)
-
-    log_prob = side_by_side([part.log_prob for part in factors])
-    return Score(log_prob, side_by_side([part.entropy for part in factors]), backward)
-
-
-def side_by_side(parts: list[Tensor]) -> Tensor:
-    return parts[0] if len(parts) == 1 else torch.cat(parts, 1)

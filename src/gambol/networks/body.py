@@ -7,8 +7,7 @@ from torch import Tensor, nn
 
 from gambol.config.network import NetworkConfig
 from gambol.core.specs import SensorSpec
-from gambol.networks.autograd import traced
-from gambol.networks.dense import Backward, Dense
+from gambol.networks.dense import Dense
 from gambol.networks.encoders import Encoder, OwnEncoder
 from gambol.networks.hyper import HyperLayer
 from gambol.networks.inputs import Inputs, SensorInputs
@@ -16,7 +15,7 @@ from gambol.networks.lstm import Lstm
 
 
 class Trunk(nn.Module):
-    """A body with more than hidden layers. It has `Dense`'s interface, and leaves its backward pass to autograd."""
+    """A body with more than hidden layers."""
 
     def __init__(
         self, encoder: Encoder | OwnEncoder, hidden: Sequence[int], config: NetworkConfig, rng: np.random.Generator
@@ -46,11 +45,6 @@ class Trunk(nn.Module):
         return self.lstm.forward(
             x, inputs, self.translator.forward(inputs.memory) if self.translator else inputs.memory
         )
-
-    def trace(self, inputs: Inputs, *, to_input: bool = False) -> tuple[Tensor, Backward]:
-        assert isinstance(inputs, SensorInputs) and not to_input
-        parameters = [each for each in self.parameters() if each.requires_grad]
-        return traced(lambda _: self.forward(inputs), inputs.parts[0], parameters, to_input=False)
 
 
 def build_body(

@@ -1,14 +1,10 @@
-"""Fully connected layers, with their backward pass written out.
-
-On networks of the size used for control, autograd's bookkeeping costs more than the arithmetic. `trace`
-does the same arithmetic without it, and the tests hold it to autograd's results.
-"""
+"""Fully connected layers."""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,57 +14,17 @@ from torch.nn import functional
 from gambol.core.types import Array
 from gambol.networks.inputs import Inputs
 
-Backward: TypeAlias = Callable[[Tensor], Tensor]
-
-
-_ONE = torch.ones(())
 # GELU in its tanh form, since the oldest Unity runtime has no error function.
 GELU_TERMS = (math.sqrt(2 / math.pi), 0.044715 * math.sqrt(2 / math.pi))
 
 
 class _Activation(NamedTuple):
-    """The same function three ways: for autograd, for `trace` with what its backward pass needs, and in NumPy."""
-
     forward: Callable[[Tensor], Tensor]
-    saving: Callable[[Tensor], tuple[Tensor, Tensor]]  # May overwrite its argument.
-    backward: Callable[
-        [Tensor, Tensor], Tensor
-    ]  # From what was saved, and the output's gradient. It may overwrite either.
     on_arrays: Callable[[Array], Array]
-
-
-def _tanh_with_slope(x: Tensor) -> tuple[Tensor, Tensor]:
-    y = x.tanh_()
-    return y, torch.addcmul(_ONE.to(y.device), y, y, value=-1)
-
-
-def _swish_with_slope(x: Tensor) -> tuple[Tensor, Tensor]:
-    gate = x.sigmoid()
-    y = x.mul_(gate)
-    return y, torch.addcmul(y, y, gate, value=-1).add_(gate)
-
-
-def _elu_with_slope(x: Tensor) -> tuple[Tensor, Tensor]:
-    y = functional.elu(x)
-    return y, y.clamp(max=0).add_(_ONE)
-
-
-def _leaky_with_slope(x: Tensor) -> tuple[Tensor, Tensor]:
-    return functional.leaky_relu(x), torch.where(x > 0, 1.0, 0.01)
-
-
-def _gelu_with_slope(x: Tensor) -> tuple[Tensor, Tensor]:
-    slope = torch.ops.aten.gelu_backward.default(torch.ones_like(x), x, approximate="tanh")
-    return functional.gelu(x, approximate="tanh"), slope
 
 
 def _gelu_on_arrays(x: Array) -> Array:
     result: Array = 0.5 * x * (1 + np.tanh(x * (GELU_TERMS[0] + GELU_TERMS[1] * x * x)))
-    return result
-
-
-def _relu_backward(output: Tensor, gradient: Tensor) -> Tensor:
-    result: Tensor = torch.ops.aten.threshold_backward.grad_input(gradient, output, 0, grad_input=gradient)
     return result
 
 
@@ -79,15 +35,13 @@ def _swish_on_arrays(x: Array) -> Array:
 
 
 ACTIVATIONS = {
-    "tanh": _Activation(torch.tanh, _tanh_with_slope, Tensor.mul_, np.tanh),
-    "relu": _Activation(torch.relu, lambda x: (x.relu_(), x), _relu_backward, lambda x: np.maximum(x, 0)),
-    "swish": _Activation(functional.silu, _swish_with_slope, Tensor.mul_, _swish_on_arrays),
-    "elu": _Activation(
-        functional.elu, _elu_with_slope, Tensor.mul_, lambda x: np.maximum(x, np.expm1(np.minimum(x, 0)))
-    ),
-    "gelu": _Activation(partial(functional.gelu, approximate="tanh"), _gelu_with_slope, Tensor.mul_, _gelu_on_arrays),
-    "leaky_relu": _Activation(functional.leaky_relu, _leaky_with_slope, Tensor.mul_, lambda x: np.maximum(x, 0.01 * x)),
-    "none": _Activation(lambda x: x, lambda x: (x, x), lambda _, gradient: gradient, lambda x: x),
+    "tanh": _Activation(torch.tanh, np.tanh),
+    "relu": _Activation(torch.relu, lambda x: np.maximum(x, 0)),
+    "swish": _Activation(functional.silu, _swish_on_arrays),
+    "elu": _Activation(functional.elu, lambda x: np.maximum(x, np.expm1(np.minimum(x, 0)))),
+    "gelu": _Activation(partial(functional.gelu, approximate="tanh"), _gelu_on_arrays),
+    "leaky_relu": _Activation(functional.leaky_relu, lambda x: np.maximum(x, 0.01 * x)),
+    "none": _Activation(lambda x: x, lambda x: x),
 }
 
 
@@ -152,29 +106,3 @@ class Dense(nn.Module):
         for weight, bias in self._views:
             x = self._activation.on_arrays(x.dot(weight) + bias)
         return x
-
-    def trace(self, x: Inputs, *, to_input: bool = True, to_weights: bool = True) -> tuple[Tensor, Backward]:
-        """The output for [B, inputs], and a function that takes the gradient with respect to it.
-
-        With `to_weights`, that function overwrites the parameters' `.grad`. With `to_input`, it returns the
-        input's gradient. Call both with autograd off.
-        """
-        assert isinstance(x, Tensor)
-        tape, (_, activate, differentiate, _) = [], self._activation
-        for weight, bias in self.layers:
-            output, saved = activate(functional.linear(x, weight, bias))
-            tape.append((weight, bias, x, saved))
-            x = output
-
-        def backward(gradient: Tensor) -> Tensor:
-            while tape:
-                weight, bias, layer_input, saved = tape.pop()
-                gradient = differentiate(saved, gradient)
-                if to_weights:
-                    torch.mm(gradient.t(), layer_input, out=weight.grad)
-                    torch.sum(gradient, 0, out=bias.grad)
-                if tape or to_input:
-                    gradient = gradient.mm(weight)
-            return gradient
-
-        return x, backward

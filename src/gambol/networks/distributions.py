@@ -1,61 +1,15 @@
 """The action distribution: independent Gaussians, and a masked categorical for each branch."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from gambol.core.specs import ActionSpec
 from gambol.core.types import Array
 
 FORBIDDEN = -1e8  # The logit of a masked choice. Finite, so that 0 * log(0) stays 0.
 HALF_LOG_TAU = 0.5 * math.log(math.tau)
-
-
-class Scored(NamedTuple):
-    """How a distribution rates some actions, over its D dimensions or branches.
-
-    Attributes:
-        log_prob: [B, D].
-        entropy: [B, D].
-        backward: takes a loss's gradient for `log_prob` ([B, D] or [B, 1]) and its constant gradient for
-            `entropy`, and returns its gradients for the distribution's parameters.
-    """
-
-    log_prob: Tensor
-    entropy: Tensor
-    backward: Callable[[Tensor, float], tuple[Tensor, ...]]
-
-
-def score_gaussian(mean: Tensor, log_std: Tensor, actions: Tensor) -> Scored:
-    """All [B, n], though `log_std` may be [1, n]. `backward` gives [B, n] for `mean` and for `log_std`."""
-    std = log_std.exp()
-    z = (actions - mean) / std
-    squared = z * z
-    constant = log_std + HALF_LOG_TAU
-
-    def backward(for_log_prob: Tensor, for_entropy: float) -> tuple[Tensor, ...]:
-        return for_log_prob * z / std, (for_log_prob * (squared - 1.0)).add_(for_entropy)
-
-    return Scored(torch.add(-constant, squared, alpha=-0.5), (constant + 0.5).expand_as(mean), backward)
-
-
-def score_categorical(logits: Tensor, chosen: Tensor) -> Scored:
-    """One branch: masked `logits` [B, choices] and `chosen` [B, 1]. `backward` gives [B, choices]."""
-    log_probs = logits.log_softmax(1)
-    probs = log_probs.exp()
-    entropy = (probs * log_probs).sum(1, keepdim=True).neg_()
-
-    def backward(for_log_prob: Tensor, for_entropy: float) -> tuple[Tensor, ...]:
-        # d log p[a] = one_hot(a) - p, and d entropy = -p * (log p + entropy).
-        unweighted = isinstance(for_entropy, float) and not for_entropy  # A compiler makes it a tensor.
-        weight = for_log_prob if unweighted else (log_probs + entropy).mul_(for_entropy).add_(for_log_prob)
-        return ((probs * weight).neg_().scatter_add_(1, chosen, for_log_prob),)
-
-    return Scored(log_probs.gather(1, chosen), entropy, backward)
 
 
 def choose(actions: ActionSpec, logits: Array, rng: np.random.Generator | None) -> Array:

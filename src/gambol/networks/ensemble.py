@@ -1,8 +1,7 @@
 """The action-value networks of the actor-critic learner."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -12,9 +11,8 @@ from torch.nn import functional
 
 from gambol.config.network import NetworkConfig
 from gambol.core.specs import ActionSpec, SensorSpec
-from gambol.networks.autograd import traced
 from gambol.networks.body import build_front
-from gambol.networks.dense import ACTIVATIONS, Backward, Dense, initial_weights
+from gambol.networks.dense import ACTIVATIONS, Dense, initial_weights
 from gambol.networks.inputs import Inputs
 
 _RENORM_MOMENTUM, _RENORM_EPSILON, _RENORM_WARMUP = 0.01, 1e-3, 100_000
@@ -97,7 +95,6 @@ class Ensemble(nn.Module):
 
     Attributes:
         front: the encoders and memory that they share, if there are any.
-        by_hand: its backward pass needs no autograd.
     """
 
     def __init__(
@@ -112,7 +109,6 @@ class Ensemble(nn.Module):
         self._shape = (signals, max(actions.choices, 1), config.quantiles)
         self.front, inputs = build_front(sensors, config, rng)
         plain = config.critic_form == "plain" and not config.critic_dropout
-        self.by_hand = plain and self.front is None
         sizes = [inputs + actions.continuous, *config.critic_widths]
         scheme = "xavier" if config.init == "normal" else config.init
         self._members: list[tuple[Dense | NormalizedBody, Dense]] = []
@@ -125,46 +121,10 @@ class Ensemble(nn.Module):
             self._members.append((body, head))
 
     def join(self, inputs: Inputs, continuous: Tensor) -> Tensor:
-        """[B, features + n], which is what `trace` and `forward` take."""
+        """[B, features + n], which is what `forward` takes."""
         features = self.front.forward(inputs) if self.front else inputs
         assert isinstance(features, Tensor)
         return torch.cat([features, continuous], 1)
-
-    def trace_join(self, inputs: Inputs, continuous: Tensor) -> tuple[Tensor, Backward]:
-        """`join`, and the backward pass that fills the front's `.grad`."""
-        if self.front is None:
-            return self.join(inputs, continuous), lambda gradient: gradient
-        features, backward = self.front.trace(inputs)
-        return torch.cat([features, continuous], 1), lambda gradient: backward(
-            gradient[: len(features), : features.shape[1]]
-        )
-
-    def trace(
-        self, x: Tensor, rng: np.random.Generator | None = None, *, learning: bool = False, first_only: bool = False
-    ) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-        """The values, and their backward pass. `rng` draws the dropout.
-
-        When `learning`, that pass fills `.grad` and batch statistics are used. It returns x's gradient if needed.
-        """
-        to_input = not learning or self.front is not None
-        outputs: list[Tensor] = []
-        passes: list[tuple[Backward, Backward]] = []
-        for body, head in self._members[:1] if first_only else self._members:
-            if isinstance(body, Dense):
-                hidden, through_body = body.trace(x, to_input=to_input, to_weights=learning)
-            else:
-                run, parameters = partial(body.forward, rng=rng, learning=learning), [*body.parameters()] * learning
-                hidden, through_body = traced(run, x, parameters, to_input=to_input)
-            output, through_head = head.trace(hidden, to_weights=learning)
-            outputs.append(output)
-            passes.append((through_head, through_body))
-
-        def backward(gradient: Tensor) -> Tensor:
-            pairs = zip(passes, gradient.flatten(2).unbind(), strict=True)
-            total, *others = [through_body(through_head(own)) for (through_head, through_body), own in pairs]
-            return sum(others, total) if to_input else total
-
-        return torch.stack(outputs).view(len(outputs), len(x), *self._shape), backward
 
     def forward(
         self, x: Tensor, rng: np.random.Generator | None = None, *, learning: bool = False, first_only: bool = False

@@ -8,7 +8,6 @@ import contextlib
 import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -17,7 +16,6 @@ from gambol.config.learners import OptimizerConfig
 from gambol.core.errors import DivergedError
 from gambol.core.types import State
 
-Scalar: TypeAlias = Any  # A float or, while it is being compiled, a tensor that holds one.
 _ALIGNMENT = 16  # Floats. Each view starts on a 64-byte boundary, as a tensor of its own would.
 _TINY = 1e-30
 _HUGE = 1e15  # A weight past this overflows within a few layers, so it counts as infinite.
@@ -36,7 +34,6 @@ class Optimizer:
 
     Attributes:
         weights, gradient: all of them, as one vector.
-        buffers: the weights, and its other vectors but for the gradient.
     """
 
     def __init__(self, parameters: Mapping[str, Tensor], config: OptimizerConfig, behavior: str = "") -> None:
@@ -54,7 +51,6 @@ class Optimizer:
         self.weights, self._mean, self._square = self._block
         self.gradient, self._scratch = torch.zeros(2, size, device=device)
         self._floor = torch.tensor(100 * _TINY, device=device)  # The root of zero takes ten times as long.
-        self.buffers = [self.weights, self._mean, self._square, self._scratch]
         self._take_storage()
 
     def _take_storage(self) -> None:
@@ -68,19 +64,9 @@ class Optimizer:
 
     def step(self, learning_rate: float, max_gradient_norm: float | None = None, *, checked: bool = False) -> None:
         """Apply the gradients that are in `.grad`. If `checked`, refuse any that are not finite."""
-        if checked:
-            self.require_finite(self.gradient.dot(self.gradient))
-        self.move(self.plan(learning_rate), max_gradient_norm)
-
-    def require_finite(self, squared_norm: Tensor) -> None:
-        if not math.isfinite(squared_norm):
+        if checked and not math.isfinite(self.gradient.dot(self.gradient)):
             raise not_finite(self._behavior)
-
-    def measured_move(self, plan: Sequence[Scalar], max_gradient_norm: float | None) -> Tensor:
-        """`move`, which gives the gradient's squared norm. A compiled step can only be checked afterwards."""
-        squared_norm: Tensor = self.gradient.dot(self.gradient)
-        self.move(plan, max_gradient_norm)
-        return squared_norm
+        self.move(self.plan(learning_rate), max_gradient_norm)
 
     def plan(self, learning_rate: float) -> tuple[float, float, float]:
         """Count a step, and give the numbers that `move` needs for it."""
@@ -93,8 +79,8 @@ class Optimizer:
         rate = learning_rate if config.name == "rmsprop" else learning_rate * root / (1 - first**self._steps)
         return -rate, config.epsilon * root, 1 - learning_rate * config.decay
 
-    def move(self, plan: Sequence[Scalar], max_gradient_norm: float | None) -> None:
-        """The arithmetic of a step, which can be compiled."""
+    def move(self, plan: Sequence[float], max_gradient_norm: float | None) -> None:
+        """The arithmetic of a step."""
         config, gradient, (rate, epsilon, kept) = self._config, self.gradient, plan
         if max_gradient_norm is not None:
             gradient.div_(gradient.dot(gradient).sqrt_().div_(max_gradient_norm).clamp_(min=1.0))
@@ -106,10 +92,7 @@ class Optimizer:
         self._square.lerp_(torch.addcmul(self._floor, gradient, gradient, out=self._scratch), 1 - second)
         direction = gradient if config.name == "rmsprop" else self._mean.lerp_(gradient, 1 - first)
         spread = torch.sqrt(self._square, out=self._scratch).add_(epsilon)
-        if isinstance(rate, Tensor):
-            self.weights.add_(direction / spread * rate)
-        else:
-            self.weights.addcdiv_(direction, spread, value=rate)
+        self.weights.addcdiv_(direction, spread, value=rate)
 
     def differentiate(self, loss: Tensor) -> None:
         """Fill its gradient by autograd. That of any other parameters is left alone."""

@@ -18,7 +18,8 @@ from gambol.core.spaces import MASK_KEY, Codec, Space, SpaceError, row_of
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
-from gambol.networks.actor import Actor, Heads, Outputs, score
+from gambol.networks.action_distribution import ActionDistribution
+from gambol.networks.actor import Actor, Heads, Outputs
 from gambol.networks.body import Trunk
 from gambol.networks.distributions import FORBIDDEN, ActionScale, choose, squashed_moments
 from gambol.networks.weights import load_weights, to_tensor, weights_of
@@ -156,8 +157,7 @@ class Policy:
             ]
         else:
             heads = Heads(*map(torch.tensor, (mean, decision.record["log_std"], logits)))
-            chosen = torch.tensor(decision.actions.discrete)
-            entropy = score(actions, heads, heads.mean, chosen, None).entropy.sum(1).numpy()
+            entropy = ActionDistribution(actions, heads, torch.tensor(True)).entropy().numpy()
             entropy = entropy + np.log(scale[scale > 0]).sum()
             probabilities = [heads.logits[:, part].softmax(1).numpy() for part in actions.branch_slices]
             std = heads.log_std.exp().expand_as(heads.mean).numpy()

@@ -6,7 +6,7 @@ from gambol.algorithms.dqn.settings import DqnConfig
 from gambol.config.algorithms import Algorithm
 from gambol.config.learners import TORCH_ADAM
 
-_LEARNER = "gambol.algorithms.dqn.fast:FastDqn"
+_LEARNER = "gambol.algorithms.dqn.learner:Dqn"
 _PRESETS = Path(__file__).with_name("presets")
 _UPDATES = {"batch_size": 32, "steps_per_update": 4}
 

@@ -33,6 +33,8 @@ class Dqn(OffPolicy):
     overridable = (*OffPolicy.overridable, "loss")
     defaults = dict(DQN.defaults)
     actions = "discrete"
+    _losses = ("loss",)
+    _side_effects = ("_measure",)
 
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)

@@ -49,8 +49,6 @@ class OffPolicy(Driver):
 
     Settings: TypeAlias = OffPolicyConfig
     overridable: ClassVar[tuple[str, ...]] = ("build", "update", "add_noise", "draw")
-    _by_hand = False  # `update` computes its own gradients.
-    _needs_autograd = True  # For some part of a network, even so.
 
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
@@ -220,7 +218,7 @@ class OffPolicy(Driver):
 
     def _burst(self, count: int) -> dict[str, float]:
         draw = self._own_draw if self._draws_its_own else self.draw
-        with self._own_code(), torch.no_grad() if self._needs_autograd else torch.inference_mode():
+        with self._own_code(), torch.no_grad():
             for batch in self._minibatches.of(count, draw):
                 self._measuring = self.updates % _MEASURE_EVERY == 0
                 self.updates += 1
@@ -229,9 +227,6 @@ class OffPolicy(Driver):
         return self._take_logged()
 
     def _apply(self, batch: ReplayBatch) -> None:
-        if self._by_hand:
-            self.update(batch)
-            return
         with torch.enable_grad():
             if self.update(batch) is not None:
                 raise ValueError("update must take its own steps, by calling self.minimize, and return nothing")

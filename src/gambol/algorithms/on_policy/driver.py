@@ -20,8 +20,8 @@ from gambol.buffers.sequences import deal
 from gambol.config.learners import OnPolicyConfig
 from gambol.core.seeds import generator
 from gambol.core.types import Array, State
-from gambol.networks.action_distribution import ActionDistribution
-from gambol.networks.actor import Heads, score
+from gambol.networks.action_distribution import ActionDistribution, TensorActions
+from gambol.networks.actor import Heads
 from gambol.networks.inputs import Inputs
 from gambol.networks.optimizer import Optimizer, with_autograd
 from gambol.networks.weights import load_weights, weights_of
@@ -36,7 +36,6 @@ class OnPolicy(Driver):
 
     Settings: TypeAlias = OnPolicyConfig
     overridable: ClassVar[tuple[str, ...]] = ("build", "loss", "should_stop")
-    _needs_autograd = True
 
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
@@ -103,9 +102,8 @@ class OnPolicy(Driver):
             return 0, {}
         self.progress = progress
         before = self._small_state()
-        mode = torch.no_grad() if self._needs_autograd else torch.inference_mode()
         try:
-            with self._rollout.taking() as rollout, mode, self.optimizer.all_or_nothing():
+            with self._rollout.taking() as rollout, torch.no_grad(), self.optimizer.all_or_nothing():
                 metrics = self._update(self._estimator.rewarded(rollout)) if len(rollout.source) else {}
         except BaseException:
             self._restore_small_state(before)
@@ -178,7 +176,8 @@ class OnPolicy(Driver):
             combined = standardized(combined, 0)
         decided = {name: tensor(column) for name, column in rollout.decisions.items()}
         heads, mask = Heads(decided["mean"], decided["log_std"], decided["logits"]), tensor(rollout.mask)
-        log_prob = score(self.spec.actions, heads, decided["samples"], decided["chosen"], mask).log_prob
+        taken = TensorActions(decided["samples"], decided["chosen"])
+        log_prob = ActionDistribution(self.spec.actions, heads, mask).log_probs(taken)
         inputs = tensor(self._minibatches.inputs_column(rollout))
         return Samples(
             inputs, decided["samples"], decided["chosen"], mask, log_prob, combined, tensor(returns), tensor(values)

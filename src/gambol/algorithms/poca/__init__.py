@@ -10,6 +10,6 @@ _PRESETS = Path(__file__).with_name("presets")
 POCA = Algorithm(
     "MA-POCA: PPO for agents that are rewarded as a group, and may come and go. Any actions.",
     PocaConfig,
-    "gambol.algorithms.poca.fast:FastPoca",
+    "gambol.algorithms.poca.learner:Poca",
     presets=_PRESETS / "poca.yaml",
 )

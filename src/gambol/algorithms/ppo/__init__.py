@@ -6,7 +6,7 @@ from gambol.algorithms.ppo.settings import PpoConfig
 from gambol.config.algorithms import Algorithm
 from gambol.config.learners import DISCOUNTS, log_range
 
-_LEARNER = "gambol.algorithms.ppo.fast:FastPpo"
+_LEARNER = "gambol.algorithms.ppo.learner:Ppo"
 _PRESETS = Path(__file__).with_name("presets")
 
 PPO = Algorithm(

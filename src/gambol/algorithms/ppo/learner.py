@@ -21,6 +21,8 @@ class Ppo(OnPolicy):
     settings: PpoConfig
     Settings: TypeAlias = PpoConfig
     overridable = (*OnPolicy.overridable, "value_loss")
+    _losses = ("loss",)
+    _side_effects = ("_keep",)
 
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)

@@ -6,7 +6,7 @@ from gambol.algorithms.sac.settings import ActorCriticConfig
 from gambol.config.algorithms import Algorithm
 from gambol.config.learners import TORCH_ADAM
 
-_LEARNER = "gambol.algorithms.sac.fast:FastActorCritic"
+_LEARNER = "gambol.algorithms.sac.learner:ActorCritic"
 _PRESETS = Path(__file__).with_name("presets")
 _DETERMINISTIC = {"hidden": [400, 300], "sigma": "none"}
 _DDPG = TORCH_ADAM | {"learning_rate": 1e-3, "action_noise": "gaussian"}

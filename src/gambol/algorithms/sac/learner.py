@@ -51,6 +51,8 @@ class ActorCritic(OffPolicy):
     Settings: TypeAlias = ActorCriticConfig
     overridable = (*OffPolicy.overridable, "critic_loss", "actor_loss")
     defaults = dict(SAC.defaults)
+    _losses = ("critic_loss", "actor_loss")
+    _side_effects = ("_normal", "_measure_critic", "_measure_actor")
 
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)

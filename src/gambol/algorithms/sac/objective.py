@@ -29,7 +29,7 @@ def truncated_quantiles(quantiles: Tensor, dropped: int) -> Tensor:
     """TQC's targets (Kuznetsov et al. 2020): from [N, ..., Q] to the lowest N * (Q - dropped) of them all, [..., M]."""
     pooled = quantiles.movedim(0, -2).flatten(-2)
     kept = len(quantiles) * (quantiles.shape[-1] - dropped)
-    if pooled.is_cpu and type(pooled) is Tensor:  # Unless it is being compiled. NumPy's sort is ten times faster.
+    if pooled.is_cpu and not torch.compiler.is_compiling():  # NumPy's sort is ten times faster.
         return torch.from_numpy(np.sort(pooled.numpy())[..., :kept])
     return pooled.sort().values[..., :kept]
 
