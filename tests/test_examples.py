@@ -70,7 +70,7 @@ def test_the_penalty_smooths_actions_and_without_it_the_learner_is_ppo():
 
     plain, free, smooth = train("ppo"), *(train("own_loss:SmoothPPO", **{"learner.smoothness": w}) for w in (0, 100))
     assert metrics(smooth)[-1]["Losses/Roughness"] < metrics(free)[-1]["Losses/Roughness"] / 3
-    weights = [find_checkpoint(run).read("policies")["Pendulum-v1"]["actor"]["head.weight0"] for run in (plain, free)]
+    weights = [find_checkpoint(run).read("policies")["Pendulum-v1"]["actor"]["head.weight"] for run in (plain, free)]
     np.testing.assert_allclose(*weights, atol=1e-4)
 
 

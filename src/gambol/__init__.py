@@ -10,9 +10,10 @@ from gambol.envs.arenas import register_arenas
 from gambol.released_paths import keep_released_paths
 
 if TYPE_CHECKING:
-    from gambol.api import evaluate, export, load, read_demonstrations, train, write_demonstrations
+    from gambol.api import evaluate, export, read_demonstrations, train, write_demonstrations
     from gambol.buffers.demonstrations.data import Demonstrations
     from gambol.evaluation.scores import Evaluation
+    from gambol.loading import load
     from gambol.policy.policy import Distribution, Policy
     from gambol.training.conclusion import Run
     from gambol.training.hooks.callbacks import Callback, Episode, Progress
@@ -39,9 +40,8 @@ __all__ = [
 
 # Imported on first use, so that environment workers and `gambol --help` never load torch.
 _HOMES = {
-    **dict.fromkeys(
-        ["evaluate", "export", "load", "read_demonstrations", "train", "write_demonstrations"], "gambol.api"
-    ),
+    **dict.fromkeys(["evaluate", "export", "read_demonstrations", "train", "write_demonstrations"], "gambol.api"),
+    "load": "gambol.loading",
     "Demonstrations": "gambol.buffers.demonstrations.data",
     **dict.fromkeys(["Distribution", "Policy"], "gambol.policy.policy"),
     **dict.fromkeys(["Callback", "Episode", "Progress"], "gambol.training.hooks.callbacks"),

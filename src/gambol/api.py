@@ -1,6 +1,7 @@
 """The functions that `import gambol` offers."""
 
 import contextlib
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -23,12 +24,11 @@ from gambol.envs.workers.process import leave_if_worker
 from gambol.evaluation.scores import Evaluation, evaluate_players, players_of
 from gambol.exporters.describe import is_model_of
 from gambol.exporters.model import export_policy
+from gambol.loading import load as load
 from gambol.metrics.console import plain_output
 from gambol.networks.devices import using_threads
 from gambol.policy.policy import Policy
 from gambol.storage.files import unused_path, write_for_user
-from gambol.storage.loading import load_policies
-from gambol.storage.run_folder import find_checkpoint
 from gambol.training.conclusion import Run
 from gambol.training.hooks.callbacks import Callback
 from gambol.training.session import Options, run_training
@@ -112,33 +112,6 @@ def _env_layer(env: Any) -> Layer:
     return setting_layer("env", {"id": name, "factory": None if name else label}, "gambol.train")
 
 
-def load(
-    path: PathLike | Run,
-    *,
-    behavior: str | None = None,
-    checkpoint: str | int = "latest",
-    seed: int = 0,
-    trust: bool = False,
-) -> Policy:
-    """A trained policy, on the CPU. Unless trusted, loading imports no module and starts no program.
-
-    Args:
-        path: a run's folder, or one checkpoint in it.
-        behavior: needed where the run trained several.
-        checkpoint: `"latest"`, `"best"` or a step.
-        seed: for actions that are sampled.
-        trust: needed if the run names an encoder, algorithm, reward signal or engine of its own. It also lets
-            `evaluate` import its wrappers.
-    """
-    found = find_checkpoint(path.path if isinstance(path, Run) else Path(path).expanduser(), checkpoint)
-    policies = load_policies(found, behavior, seed, trust=trust)
-    if len(policies) != 1:
-        raise InputError(f"{found.path} has the behaviors {list(policies)}. Choose one with behavior=NAME.")
-    (policy,) = policies.values()
-    policy.trusted = trust
-    return policy
-
-
 def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, deterministic: bool = True) -> Evaluation:
     """Play whole episodes, and report the returns.
 
@@ -176,7 +149,7 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
         seeded_globals(seed),
         contextlib.closing(engine.open(policy.parameters if same else {}, episodes)) as world,
     ):
-        players = players_of({policy.name: policy}, seed, deterministic=deterministic)
+        players = players_of({policy.name: copy.copy(policy).with_torch()}, seed, deterministic=deterministic)
         results = evaluate_players(world, players, episodes=episodes, seed=seed)
     return results[policy.name]
 

@@ -16,8 +16,9 @@ from gambol.algorithms.off_policy.batch import Columns, ReplayBatch
 from gambol.algorithms.sac.objective import smoothed, temperature_loss, truncated_quantiles
 from gambol.buffers.episodes import Turn
 from gambol.core.steps import Rows
+from gambol.layers.q_network import init_batch_renorm
 from gambol.networks.action_distribution import TensorActions
-from gambol.networks.ensemble import BatchRenorm
+from gambol.networks.network import Network, TorchInitializer
 
 from support import learners
 
@@ -169,10 +170,10 @@ def test_a_stored_action_has_the_probability_that_it_was_sampled_with():
 
 def test_a_target_moves_by_its_share_of_the_way():
     _, dqn = build("dqn", (0, (3,)), {})
-    dqn.target.network.head.bias0.data.fill_(4)
-    dqn.actor.head.bias0.data.fill_(8)
+    dqn.target.network.head.bias.data.fill_(4)
+    dqn.actor.head.bias.data.fill_(8)
     dqn.target.follow(0.25)
-    assert dqn.target.network.head.bias0.tolist() == [5, 5, 5]
+    assert dqn.target.network.head.bias.tolist() == [5, 5, 5]
 
 
 def test_quantiles_are_pooled_before_the_highest_are_dropped():
@@ -180,11 +181,12 @@ def test_quantiles_are_pooled_before_the_highest_are_dropped():
 
 
 def test_after_its_warm_up_batch_renorm_treats_a_batch_by_the_running_statistics():
-    layer, x = BatchRenorm(3), torch.randn(64, 3) + 1
-    assert layer(x, learning=True).mean().abs() < 1e-5
-    layer.steps += 100_000
-    expected = layer(x, learning=False)
-    torch.testing.assert_close(layer(x, learning=True), expected)
+    network, x = Network(), torch.randn(64, 3) + 1
+    init_batch_renorm(TorchInitializer(network, np.random.default_rng(0)), "norm", 3)
+    assert network.ops(learning=True).batch_renorm(x, "norm").mean().abs() < 1e-5
+    network.norm.steps += 100_000
+    expected = network.ops().batch_renorm(x, "norm")
+    torch.testing.assert_close(network.ops(learning=True).batch_renorm(x, "norm"), expected)
 
 
 def test_search_follows_the_best_directions_in_proportion_to_their_differences():

@@ -88,13 +88,13 @@ def test_every_learner_ships_one_policy_to_training_load_and_onnx(algo):
 def test_the_comparison_notices_a_model_that_differs(actions):
     policy, path = train(partial(Mimic, actions))
     assert find_mismatch(policy, path.read_bytes()) is None
-    policy.actor.head.weight0.data.neg_()
+    policy.actor.head.weight.data.neg_()
     assert "differ" in find_mismatch(policy, path.read_bytes())
 
 
 def test_actions_are_in_the_tasks_own_range():
     policy, _ = train("Pendulum-v1", **{"network.normalize": False, "evaluation.every": 0})
-    policy.actor.head.bias0.data.fill_(50)
+    policy.actor.head.bias.data.fill_(50)
     given = outputs(gambol.export(policy, "deep/model.onnx"), {"obs_0": np.zeros((1, 3), np.float32)})
     assert given["deterministic_continuous_actions"] == gymnasium.make("Pendulum-v1").action_space.high
 

@@ -103,8 +103,8 @@ def test_resume_carries_everything_over_and_loses_nothing(saved, cli):
     learner = checkpoint.read("training")["behaviors"]["3DBall"]["learner"]
     head = saved["Optimizer:critic"]["value_heads.value_heads.extrinsic.weight"]
     assert (checkpoint.step, learner["optimizer"]["steps"]) == (5003, 77)
-    np.testing.assert_array_equal(learner["networks"]["critic"]["head.weight0"], head)
-    np.testing.assert_array_equal(learner["optimizer"]["square"]["critic.head.weight0"], head**2)
+    np.testing.assert_array_equal(learner["networks"]["critic"]["head.weight"], head)
+    np.testing.assert_array_equal(learner["optimizer"]["square"]["critic.head.weight"], head**2)
 
     cli("train", "--run-id", "old", "--resume")
     assert metrics(RUN)[-1].items() >= {"Environment/Lesson Number/gravity": 1}.items()
@@ -120,7 +120,7 @@ def test_starting_from_it_takes_the_weights_but_not_the_step_or_lesson(saved, cl
     cli("train", RUN / "configuration.yaml", "--env", "arena/Ball", "--stop-at", 0, *how)
     checkpoint = find_checkpoint(Path("results/ppo"))
     assert (checkpoint.step, checkpoint.read("training")["curriculum"]["lessons"]) == (0, {"gravity": 0})
-    assert gambol.load("results/ppo").actor.head.weight0.equal(saved["Policy"][f"{MEAN}.weight"])
+    assert gambol.load("results/ppo").actor.head.weight.equal(saved["Policy"][f"{MEAN}.weight"])
     assert contents() == before
 
 
@@ -129,7 +129,7 @@ def test_a_config_that_does_not_fit_is_refused_before_anything_changes(saved, cl
     error = cli(
         "train", "--run-id", "old", "--resume", "--env", "arena/Ball", "--set", "network.hidden=[4]", code=2
     ).err
-    assert "actor.body.weight1 ([4, 4] there, absent here)" in error and "--initialize-from old" in error
+    assert "actor.hidden.1.weight ([4, 4] there, absent here)" in error and "--initialize-from old" in error
     assert contents() == before
 
 
@@ -169,5 +169,5 @@ def test_a_sac_run_is_taken_over_with_its_critics_and_goes_on_over_the_wire(cli)
     expected = functional.linear(hidden, actor[f"{MEAN}.weight"], actor[f"{MEAN}.bias"]).tanh()
     np.testing.assert_allclose(gambol.load(RUN, checkpoint=500).act([1])[0], expected, atol=1e-6)
     target = find_checkpoint(RUN, 500).read("training")["behaviors"]["Count"]["learner"]["targets"]["critic"]
-    np.testing.assert_array_equal(target["q1.body.weight0"], twins[f"q2_network.{BODY}.0.weight"])
+    np.testing.assert_array_equal(target["q1.hidden.0.weight"], twins[f"q2_network.{BODY}.0.weight"])
     assert find_checkpoint(RUN).manifest["behaviors"]["Count"] == {"steps": 700, "updates": 10}  # After a refill.

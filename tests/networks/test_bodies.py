@@ -18,8 +18,9 @@ from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.exporters.model import export_policy, open_session
 from gambol.exporters.unity_rules import unity_problems
-from gambol.networks.attention import EntityAttention
-from gambol.networks.hyper import HyperLayer
+from gambol.layers.attention import entity_attention, init_entity_attention
+from gambol.layers.hyper import hyper_layer, init_hyper_layer
+from gambol.networks.network import Network, TorchInitializer
 from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.policy import Policy
 from gambol.storage.run_folder import find_checkpoint
@@ -253,11 +254,13 @@ def test_padded_sequences_give_what_each_agent_computed_step_by_step(horizon):
         for tick, decisions in crowd_turns(policy, 120):
             ppo.observe(tick)
             for row, (slot, age) in enumerate(zip(tick.slots, tick.ages, strict=True)):
-                features = ppo.critic.body.before_memory(
+                features = ppo.critic.before_memory(
                     policy.inputs([each[row : row + 1] for each in tick.deciding.observations])
                 )
-                states[slot] = ppo.critic.body.lstm.step(features, states[slot] if age else torch.zeros(1, 8))
-                values[tick.deciding.observations[0][row, 0]] = float(ppo.critic.head(states[slot][:, :4]))
+                output, states[slot] = ppo.critic.ops().lstm(
+                    features, states[slot] if age else torch.zeros(1, 8), "lstm"
+                )
+                values[tick.deciding.observations[0][row, 0]] = float(ppo.critic.head_of(output))
             if ppo._rollout.ready >= 40:
                 with ppo._rollout.taking() as batch:
                     data = ppo._samples(batch, batch.reward[:, None])
@@ -310,16 +313,16 @@ def test_sequences_are_dealt_whole_and_once():
 
 
 def test_attention_ignores_order_and_absent_rows():
-    block, (own, rows) = EntityAttention(2, [3], np.random.default_rng(0)), (torch.randn(1, 2), torch.randn(1, 4, 3))
+    network, own, rows = Network(), torch.randn(1, 2), torch.randn(1, 4, 3)
+    init_entity_attention(TorchInitializer(network, np.random.default_rng(0)), "attention", 2, [3])
+    block = partial(entity_attention, network.ops(), name="attention")
     padded = torch.cat([torch.zeros(1, 2, 3), rows.flip(1)], 1)
     torch.testing.assert_close(block(own, [rows]), block(own, [padded]), atol=1e-5, rtol=0)
     assert not block(own, [rows * 0]).any() and not torch.allclose(block(own, [rows]), block(own, [rows[:, :3]]))
 
 
 def test_a_hypernetworks_shortcut_for_repeated_goals_changes_nothing():
-    layer, x, goal = (
-        HyperLayer(3, 4, 2, "tanh", np.random.default_rng(0)),
-        torch.randn(9, 3),
-        torch.eye(2)[torch.arange(9) % 2],
-    )
+    network, x, goal = Network(), torch.randn(9, 3), torch.eye(2)[torch.arange(9) % 2]
+    init_hyper_layer(TorchInitializer(network, np.random.default_rng(0)), "hyper", 3, 4, 2)
+    layer = partial(hyper_layer, network.ops(), name="hyper", activation="tanh")
     torch.testing.assert_close(layer(x, goal), layer(x, goal.clone().requires_grad_()))

@@ -18,8 +18,8 @@ from support.envs import box
 def fixed_policy(action_space, outputs, **network):
     """A policy whose heads are `outputs`, whatever it sees."""
     policy = Policy("p", Codec(box(2), action_space).spec, NetworkConfig(hidden=(), **network))
-    policy.actor.head.weight0.data.zero_()
-    policy.actor.head.bias0.data.copy_(torch.tensor(outputs))
+    policy.actor.head.weight.data.zero_()
+    policy.actor.head.bias.data.copy_(torch.tensor(outputs))
     return policy
 
 
@@ -69,7 +69,8 @@ def test_acting_computes_what_learning_does_for_few_rows_and_for_many(activation
     actor = policy.actor
     inputs = 30 * np.random.default_rng(0).standard_normal((rows, 2), np.float32)
     policy.outputs([inputs])
-    actor.body.weight0.data = -actor.body.weight0.data  # New storage, as when an optimiser takes over.
+    weight = actor.get_parameter("hidden.1.weight")
+    weight.data = -weight.data  # New storage, as when an optimiser takes over.
     for ours, theirs in zip(policy.outputs([inputs])[1:4], actor(torch.tensor(inputs)), strict=True):
         assert ours.dtype == np.float32
         np.testing.assert_allclose(ours, theirs.detach(), rtol=1e-4, atol=1e-4)

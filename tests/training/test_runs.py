@@ -91,8 +91,8 @@ def test_initialize_from_loads_what_matches_lists_the_rest_and_starts_at_zero(ca
     np.testing.assert_equal(weights_of(gambol.load(same).actor), weights_of(gambol.load(donor).actor))
     assert "did not load" not in caplog.text
     other = train("Acrobot-v1", initialize_from=donor.path, stop_at=0)
-    assert "actor.body.weight0 ([16, 4] there, [16, 6] here)" in caplog.text
-    assert gambol.load(other).actor.body.bias0.equal(gambol.load(donor).actor.body.bias0)
+    assert "actor.hidden.0.weight ([16, 4] there, [16, 6] here)" in caplog.text
+    assert (gambol.load(other).weights()["hidden.0.bias"] == gambol.load(donor).weights()["hidden.0.bias"]).all()
 
 
 def test_metrics_hold_episodes_info_and_what_callbacks_add(caplog):

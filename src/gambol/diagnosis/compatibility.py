@@ -7,9 +7,7 @@ from gambol.config.algorithms import ALGORITHMS
 from gambol.config.behavior import BehaviorConfig
 from gambol.core.errors import InputError
 from gambol.core.specs import ActionSpec, BehaviorSpec
-from gambol.networks.body import Trunk
-from gambol.networks.encoders import OwnEncoder
-from gambol.networks.images import design_for
+from gambol.layers.images import design_for
 from gambol.policy.policy import Policy
 
 log = logging.getLogger(__name__)
@@ -55,13 +53,11 @@ def report_observations(policy: Policy, chosen: Collection[str]) -> None:
     """Log how each observation is interpreted. `chosen` names those whose interpretation the user has set."""
     codec = policy.codec
     lines = []
-    body = policy.actor.body
-    encoder = body.encoder if isinstance(body, Trunk) else None
     for index, (sensor, seen) in enumerate(zip(codec.sensors, policy.view.sensors, strict=False)):
         text = "the action mask" if index in codec.mask_sensors else str(sensor)
         if seen.kind == "entities":
             text = f"a list of {seen.shape[0]} entities"
-        if len(seen.shape) == 3 and not isinstance(encoder, OwnEncoder):
+        if len(seen.shape) == 3 and not policy.config.encoder:
             design = design_for(seen, policy.config.image_encoder)
             text += ", flattened" if design == "flatten" else f", through {design}"
         elif sensor.spec.kind == "vector" and len(sensor.shape) > 1 and seen.kind == "vector":

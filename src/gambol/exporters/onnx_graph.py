@@ -1,16 +1,17 @@
 """A policy as an ONNX graph, with its normaliser, masks and action scaling inside."""
 
 import json
+from collections.abc import Sequence
 
 import numpy as np
 import onnx
-import torch
 from onnx import TensorProto
-from torch import Tensor
 
-from gambol.exporters.onnx_body import body_nodes, linear
+from gambol.core.types import Array, State
 from gambol.exporters.onnx_builder import BATCH, GraphBuilder
-from gambol.networks.actor import GSDE_FLOOR, Actor
+from gambol.exporters.onnx_module import embed_module
+from gambol.exporters.onnx_ops import Node, OnnxOps, gemm
+from gambol.layers.actor_head import GSDE_FLOOR
 from gambol.networks.distributions import FORBIDDEN
 from gambol.policy.agent_memory import View
 from gambol.policy.policy import Policy
@@ -32,15 +33,18 @@ def build_model(policy: Policy) -> onnx.ModelProto:
         packed = graph.reshape(graph.input("recurrent_in", [1, size]), size)
         carried = _unpack(graph, view, packed)
     parts = _seen(graph, policy, observations, carried)
-    features, memory = body_nodes(graph, policy.actor.body, view.sensors, parts, carried.get("memory"))
+    weights = policy.weights()
+    features, memory = _body(graph, policy, weights, parts, carried.get("memory"))
     graph.constant_output("version_number", [MODEL_VERSION])
     graph.constant_output("memory_size", [size])
-    ((weight, bias),) = policy.actor.head.layers
     # A layer for each head, since slicing is a risk in Barracuda's rearranged tensors.
-    mean, log_std, logits = zip(*(torch.split(each, policy.actor.widths) for each in (weight, bias)), strict=True)
+    ends = np.cumsum(policy.head.widths[:-1])
+    mean, spread, logits = zip(
+        np.split(weights["head.weight"], ends), np.split(weights["head.bias"], ends), strict=True
+    )
     continuous = None
     if actions.continuous:
-        continuous = _continuous(graph, policy, features, mean, log_std)
+        continuous = _continuous(graph, policy, features, mean, spread, weights["log_std"])
     chosen = []
     if actions.branches:
         chosen = _discrete(graph, policy, features, masks, *logits)
@@ -51,6 +55,21 @@ def build_model(policy: Policy) -> onnx.ModelProto:
     if size:
         graph.output("recurrent_out", graph.reshape(graph.concat([*carried.values()]), 1, size), [BATCH, 1, size])
     return graph.model({"gambol": json.dumps(_metadata(policy))})
+
+
+def _body(
+    graph: GraphBuilder, policy: Policy, weights: State, parts: list[str], memory: str | None
+) -> tuple[str, str | None]:
+    """The features and the LSTM's next state, from one value for each of the view's sensors."""
+
+    def embed(inputs: Sequence[Node], name: str) -> Node:
+        return embed_module(graph, policy.actor.get_submodule(name), inputs)
+
+    view = policy.view
+    nodes = [Node(part, sensor.shape) for part, sensor in zip(parts, view.sensors, strict=True)]
+    state = Node(memory, view.carried["memory"].shape) if memory else None
+    features, state = policy.body.apply(OnnxOps(graph, weights, embed), nodes, state)
+    return features.name, state.name if state else None
 
 
 def _metadata(policy: Policy) -> dict[str, object]:
@@ -67,8 +86,8 @@ def _observed_mask(graph: GraphBuilder, policy: Policy, observations: list[str])
         values = observations[index]
         sensor = policy.codec.sensors[index]
         if sensor.one_hot:
-            seconds = torch.eye(sensor.spec.size)[1::2]
-            values = linear(graph, values, seconds, torch.zeros(len(seconds)))
+            seconds = np.eye(sensor.spec.size)[1::2]
+            values = gemm(graph, values, seconds, np.zeros(len(seconds)))
         parts.append(graph.op("Sub", graph.constant([1]), graph.below(graph.op("Abs", values), 1e-30)))
     return graph.concat(parts)
 
@@ -117,15 +136,16 @@ def _as_input(graph: GraphBuilder, view: View, continuous: str | None, chosen: l
     return graph.concat(parts)
 
 
-def _spread(graph: GraphBuilder, actor: Actor, features: str, layer: tuple[Tensor, Tensor]) -> str:
-    if actor.sigma == "state":
-        low, high = actor.config.log_std_bounds
-        return graph.op("Exp", graph.op("Clip", linear(graph, features, *layer), min=low, max=high))
-    if actor.sigma == "gsde":  # One step's noise. Unity has nowhere to keep a draw.
-        weight = actor.noise_spreads().square().t().expand(actor.actions.continuous, -1)
-        variance = linear(graph, graph.op("Mul", features, features), weight, torch.full((len(weight),), GSDE_FLOOR))
+def _spread(graph: GraphBuilder, policy: Policy, features: str, layer: tuple[Array, Array], log_std: Array) -> str:
+    if policy.head.sigma == "state":
+        low, high = policy.config.log_std_bounds
+        return graph.op("Exp", graph.op("Clip", gemm(graph, features, *layer), min=low, max=high))
+    if policy.head.sigma == "gsde":  # One step's noise. Unity has nowhere to keep a draw.
+        size = policy.spec.actions.continuous
+        weight = np.broadcast_to(np.square(policy.head.noise_spreads(log_std)).T, (size, len(log_std)))
+        variance = gemm(graph, graph.op("Mul", features, features), weight, np.full(size, GSDE_FLOOR))
         return graph.op("Sqrt", variance)
-    return graph.constant(actor.log_std[0].exp().numpy(force=True))
+    return graph.constant(np.exp(log_std[0]))
 
 
 def _scaled(graph: GraphBuilder, policy: Policy, samples: str) -> str:
@@ -154,17 +174,18 @@ def _continuous(
     graph: GraphBuilder,
     policy: Policy,
     features: str,
-    mean_layer: tuple[Tensor, Tensor],
-    std_layer: tuple[Tensor, Tensor],
+    mean_layer: tuple[Array, Array],
+    std_layer: tuple[Array, Array],
+    log_std: Array,
 ) -> str:
     """Returns the deterministic action."""
-    actor = policy.actor
     size = policy.spec.actions.continuous
-    sample = mean = linear(graph, features, *mean_layer)
+    sample = mean = gemm(graph, features, *mean_layer)
     if limit := policy.config.mean_limit:
         sample = mean = graph.op("Clip", mean, min=-limit, max=limit)
-    if actor.sigma != "none":
-        noise = graph.op("Mul", graph.op("RandomNormalLike", mean), _spread(graph, actor, features, std_layer))
+    if policy.head.sigma != "none":
+        draws = graph.op("RandomNormalLike", mean)
+        noise = graph.op("Mul", draws, _spread(graph, policy, features, std_layer, log_std))
         sample = graph.op("Add", mean, noise)
     graph.output("continuous_actions", _rounded(graph, policy, _scaled(graph, policy, sample)), [BATCH, size])
     graph.constant_output("continuous_action_output_shape", [size])
@@ -173,19 +194,17 @@ def _continuous(
     return deterministic
 
 
-def _discrete(
-    graph: GraphBuilder, policy: Policy, features: str, masks: str, weight: Tensor, bias: Tensor
-) -> list[str]:
+def _discrete(graph: GraphBuilder, policy: Policy, features: str, masks: str, weight: Array, bias: Array) -> list[str]:
     """Returns each branch's likeliest choice."""
     actions = policy.spec.actions
-    fold = policy.actor.fold
+    fold = policy.head.fold
     if fold is not None:
-        weight = fold.t() @ weight
+        weight = fold.T @ weight
         bias = bias @ fold
     sampled, likeliest = [], []
     for choices in actions.branch_slices:
         mask = graph.columns(masks, choices.start, choices.stop)
-        kept = graph.op("Mul", linear(graph, features, weight[choices], bias[choices]), mask)
+        kept = graph.op("Mul", gemm(graph, features, weight[choices], bias[choices]), mask)
         penalty = graph.op("Mul", graph.op("Sub", mask, graph.constant([1])), graph.constant([-FORBIDDEN]))
         logits = graph.op("Add", kept, penalty)
         likeliest.append(graph.op("ArgMax", logits, axis=1, keepdims=1))

@@ -8,31 +8,36 @@ from collections.abc import Sequence
 import onnx
 import onnx.compose
 import torch
+from torch import Tensor, nn
 
 from gambol.exporters.onnx_builder import BATCH, OPSET, GraphBuilder
-from gambol.networks.encoders import OwnEncoder
+from gambol.exporters.onnx_ops import Node
 
 _NEWER_OPSET = 17
 _TOO_NEW: set[type] = set()  # Remembered, since the exporter prints its whole graph when it fails.
 
 
-def embed_module(graph: GraphBuilder, encoder: OwnEncoder, parts: Sequence[str]) -> str:
+def embed_module(graph: GraphBuilder, module: nn.Module, parts: Sequence[Node]) -> Node:
+    module = copy.deepcopy(module).cpu()
+    examples = tuple(torch.zeros(2, *part.shape) for part in parts)
     try:
-        model = _export(encoder, _NEWER_OPSET if type(encoder.module) in _TOO_NEW else OPSET)
+        model = _export(module, examples, _NEWER_OPSET if type(module) in _TOO_NEW else OPSET)
     except Exception:  # It uses an operator that came later. The exporter raises many kinds for that.
-        _TOO_NEW.add(type(encoder.module))
-        model = _export(encoder, _NEWER_OPSET)
-    inputs = {f"own/in_{index}": part for index, part in enumerate(parts)}
-    return graph.embed(onnx.compose.add_prefix(model, "own/"), inputs, encoder.width)
+        _TOO_NEW.add(type(module))
+        model = _export(module, examples, _NEWER_OPSET)
+    inputs = {f"own/in_{index}": part.name for index, part in enumerate(parts)}
+    with torch.no_grad():
+        width = module(*examples).shape[1]
+    return Node(graph.embed(onnx.compose.add_prefix(model, "own/"), inputs, width), (width,))
 
 
-def _export(encoder: OwnEncoder, opset: int) -> onnx.ModelProto:
-    names = [f"in_{index}" for index in range(len(encoder.shapes))]
+def _export(module: nn.Module, examples: tuple[Tensor, ...], opset: int) -> onnx.ModelProto:
+    names = [f"in_{index}" for index in range(len(examples))]
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            copy.deepcopy(encoder.module).cpu(),
-            tuple(torch.zeros(2, *shape) for shape in encoder.shapes),
+            module,
+            tuple(each.clone() for each in examples),
             file,  # type: ignore[arg-type]
             input_names=names,
             output_names=["out"],

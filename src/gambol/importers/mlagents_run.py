@@ -24,24 +24,23 @@ _TAKEN = "taken-over.json"
 _PART = r"(weight|bias)"
 _HIDDEN = r"network_body\._body_endoder\."  # Their spelling.
 _ENCODER = r"network_body\.observation_encoder\."
-_BODY = re.compile(rf"{_HIDDEN}seq_layers\.(\d+)\.{_PART}")
 _CONVOLUTION = re.compile(rf"{_ENCODER}processors\.(\d+)\.((?:conv_layers|sequential)\..+)\.{_PART}")
 _EMBEDDING = re.compile(rf"{_ENCODER}processors\.(\d+)\.self_ent_encoder\.seq_layers\.0\.{_PART}")
 _ATTENTION = {"q": "query", "k": "key", "v": "value", "out": "output"}
 _RULES: list[tuple[str, Callable[[re.Match[str]], str]]] = [
     (
         rf"action_model\._(?:continuous_distribution\.(?:mu|log_sigma)|discrete_distribution\.branches\.\d+)\.{_PART}",
-        lambda m: f"head.{m[1]}0",
+        lambda m: f"head.{m[1]}",
     ),
     (r"action_model\._continuous_distribution\.log_sigma", lambda m: "log_std"),
-    (rf"value_heads\.value_heads\.\w+\.{_PART}", lambda m: f"head.{m[1]}0"),
-    (rf"{_ENCODER}processors\.(\d+)\.dense(?:\.0)?\.{_PART}", lambda m: f"body.encoder.image{m[1]}.dense.{m[2]}0"),
-    (rf"{_ENCODER}x_self_encoder\.seq_layers\.0\.{_PART}", lambda m: f"body.encoder.attention.own.{m[1]}0"),
-    (rf"{_ENCODER}rsa\.fc_(q|k|v|out)\.{_PART}", lambda m: f"body.encoder.attention.{_ATTENTION[m[1]]}.{m[2]}0"),
-    (rf"{_HIDDEN}layers\.\d+\.hypernet\.([02])\.{_PART}", lambda m: f"body.hyper.inner.{m[2]}{int(m[1]) // 2}"),
-    (rf"{_HIDDEN}layers\.\d+\.hypernet\.5\.{_PART}", lambda m: f"body.hyper.maker.{m[1]}0"),
-    (rf"{_HIDDEN}layers\.(\d+)\.{_PART}", lambda m: f"body.dense.{m[2]}{int(m[1]) // 2}"),
-    (r"network_body\.lstm\.lstm\.(\w+)", lambda m: f"body.lstm.layer.{m[1]}"),
+    (rf"value_heads\.value_heads\.\w+\.{_PART}", lambda m: f"head.{m[1]}"),
+    (rf"{_ENCODER}processors\.(\d+)\.dense(?:\.0)?\.{_PART}", lambda m: f"encoder.image.{m[1]}.dense.{m[2]}"),
+    (rf"{_ENCODER}x_self_encoder\.seq_layers\.0\.{_PART}", lambda m: f"encoder.attention.own.{m[1]}"),
+    (rf"{_ENCODER}rsa\.fc_(q|k|v|out)\.{_PART}", lambda m: f"encoder.attention.{_ATTENTION[m[1]]}.{m[2]}"),
+    (rf"{_HIDDEN}layers\.\d+\.hypernet\.([02])\.{_PART}", lambda m: f"hyper.hidden.{int(m[1]) // 2}.{m[2]}"),
+    (rf"{_HIDDEN}layers\.\d+\.hypernet\.5\.{_PART}", lambda m: f"hyper.generator.{m[1]}"),
+    (rf"{_HIDDEN}(?:seq_)?layers\.(\d+)\.{_PART}", lambda m: f"hidden.{int(m[1]) // 2}.{m[2]}"),
+    (r"network_body\.lstm\.lstm\.(\w+)_l0", lambda m: f"lstm.{m[1]}"),
 ]
 _NORMALIZER = re.compile(r"network_body\.observation_encoder\.processors\.(\d+)\.normalizer\.running_mean")
 # Export constants, statistics, and the second name that the encoders go by.
@@ -184,12 +183,6 @@ def _translate(saved: dict[str, Any], label: str) -> LoadedWeights:
 
 def _our_names(network: str, keys: list[str]) -> list[str]:
     """For one network's weights. A part that has no place here keeps its name, and is listed as not loaded."""
-    plain = all(_BODY.fullmatch(key) for key in keys if key.startswith("network_body."))
-    body = "body." if plain else "body.dense."
-    rules: list[tuple[str, Callable[[re.Match[str]], str]]] = [
-        (_BODY.pattern, lambda m: f"{body}{m[2]}{int(m[1]) // 2}"),
-        *_RULES,
-    ]
     convolutions: dict[str, list[str]] = {}
     lists: list[str] = []
     names = []
@@ -198,16 +191,16 @@ def _our_names(network: str, keys: list[str]) -> list[str]:
             layers = convolutions.setdefault(found[1], [])
             if found[2] not in layers:
                 layers.append(found[2])
-            name = f"body.encoder.image{found[1]}.{found[3]}{layers.index(found[2])}"
+            name = f"encoder.image.{found[1]}.conv.{layers.index(found[2])}.{found[3]}"
         elif key.endswith(".bias") and f"{key.removesuffix('bias')}hypernet.0.bias" in keys:
-            name = "body.hyper.bias"
+            name = "hyper.bias"
         elif found := _EMBEDDING.fullmatch(key):
             if found[1] not in lists:
                 lists.append(found[1])
-            name = f"body.encoder.attention.embedding{lists.index(found[1])}.{found[2]}0"
+            name = f"encoder.attention.embedding.{lists.index(found[1])}.{found[2]}"
         else:
             name = key
-            for pattern, rename in rules:
+            for pattern, rename in _RULES:
                 if found := re.fullmatch(pattern, key):
                     name = rename(found)
                     break

@@ -44,11 +44,11 @@ def _network(body: list[tuple[Array, Array]], heads: list[tuple[Array, Array]], 
     """The weights under Gambol's names. SB3's separate heads become the rows of one head, in order."""
     named = {}
     for index, (weight, bias) in enumerate(body):
-        named[f"body.weight{index}"] = weight
-        named[f"body.bias{index}"] = bias
+        named[f"hidden.{index}.weight"] = weight
+        named[f"hidden.{index}.bias"] = bias
     head_weights, head_biases = zip(*heads, strict=True)
-    named["head.weight0"] = np.concatenate(head_weights)
-    named["head.bias0"] = np.concatenate(head_biases)
+    named["head.weight"] = np.concatenate(head_weights)
+    named["head.bias"] = np.concatenate(head_biases)
     return {prefix + key: values for key, values in named.items()}
 
 
@@ -57,7 +57,7 @@ def _networks(algo: str, weights: dict[str, Array], *, bits: bool) -> State:
     if algo in ("ppo", "a2c"):
         actor = _network(_layers(weights, "mlp_extractor.policy_net"), _layers(weights, "action_net"))
         if bits:  # Their one logit for a bit is our pair (0, logit).
-            for key in ("head.weight0", "head.bias0"):
+            for key in ("head.weight", "head.bias"):
                 actor[key] = np.insert(actor[key], range(len(actor[key])), 0, axis=0)
         return {
             "actor": actor | {"log_std": np.atleast_2d(weights.get("log_std", no_spread))},

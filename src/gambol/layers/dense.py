@@ -29,7 +29,7 @@ def init_linears(init: Initializer, names: Sequence[str], sizes: Sequence[int], 
         outputs, inputs = weight.shape
         bias = None
         if scheme == "uniform":
-            bias = init.rng.uniform(-1, 1, outputs) / math.sqrt(inputs)
+            bias = init.rng.uniform(-1, 1, (outputs,)) / math.sqrt(inputs)
         init.add_linear(name, weight, bias)
 
 

@@ -1,1 +1,1 @@
-"""The policy and its parts."""
+"""The layers as torch modules, for training: actors, critics, distributions and the optimiser."""

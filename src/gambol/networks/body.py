@@ -1,75 +1,98 @@
-"""All that comes before a network's heads: encoders, hidden layers and memory."""
+"""Networks that start from a behaviour's sensors."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from torch import Tensor, nn
+import torch
+from torch import Tensor
 
 from gambol.config.network import NetworkConfig
 from gambol.core.specs import SensorSpec
-from gambol.networks.dense import Dense
-from gambol.networks.encoders import Encoder, OwnEncoder
-from gambol.networks.hyper import HyperLayer
+from gambol.core.types import Array
+from gambol.layers.body import Body
+from gambol.layers.encoder import Encoder
 from gambol.networks.inputs import Inputs, SensorInputs
-from gambol.networks.lstm import Lstm
+from gambol.networks.network import Network, TorchInitializer
 
 
-class Trunk(nn.Module):
-    """A body with more than hidden layers."""
+class BodyNetwork(Network):
+    """Encoders, hidden layers and memory. A subclass adds what follows them.
+
+    Attributes:
+        features: the width of their output.
+        plain: they are only hidden layers, and take all sensors side by side.
+    """
 
     def __init__(
-        self, encoder: Encoder | OwnEncoder, hidden: Sequence[int], config: NetworkConfig, rng: np.random.Generator
+        self, sensors: Sequence[SensorSpec], hidden: Sequence[int], config: NetworkConfig, rng: np.random.Generator
     ) -> None:
         super().__init__()
-        sizes = [encoder.width, *hidden]
-        conditioned = bool(encoder.goal_width and hidden)
-        self.encoder = encoder
-        self.dense = Dense.body(sizes[: len(sizes) - conditioned], config.activation, config.init, rng)
-        self.hyper = (
-            HyperLayer(sizes[-2], sizes[-1], encoder.goal_width, config.activation, rng) if conditioned else None
-        )
-        self.lstm = Lstm(sizes[-1], config.memory.size, rng) if config.memory else None
-        self.width: int = self.lstm.width if self.lstm else sizes[-1]
-        self.translator: Dense | None = None
+        self._body = Body(sensors, hidden, config)
+        self.plain = self._body.plain
+        self.has_memory = config.memory is not None
+        self.features = self._body.init(TorchInitializer(self, rng))
 
-    def before_memory(self, sensor_inputs: SensorInputs) -> Tensor:
-        x, goal = self.encoder.forward(sensor_inputs.parts)
-        x = self.dense.forward(x)
-        return self.hyper.forward(x, goal) if self.hyper and goal is not None else x
+    def features_and_memory(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
+        if isinstance(inputs, SensorInputs):
+            return self._body.apply(self.ops(sequences=inputs), inputs.parts, inputs.memory)
+        return self._body.after_encoder(self.ops(), inputs, None, None)
+
+    def features_of(self, inputs: Inputs) -> Tensor:
+        """[B, features]."""
+        return self.features_and_memory(inputs)[0]
+
+    def before_memory(self, inputs: SensorInputs) -> Tensor:
+        """What its LSTM is fed."""
+        return self._body.apply(self.ops(), inputs.parts, None)[0]
+
+    def scan(self, x: Tensor, starts: Array, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """The LSTM's state before each of [R, inputs] rows, and each one's output, for runs that begin at `starts`."""
+        ops = self.ops()
+        before, outputs = x.new_empty(len(x), 2 * self.features), x.new_empty(len(x), self.features)
+        lengths = np.diff(starts, append=len(x))
+        order = np.argsort(-lengths, kind="stable")  # So that the runs still going are always the first ones.
+        rows, memory = torch.from_numpy(starts[order]).to(x.device), memory[torch.from_numpy(order)]
+        for going in np.searchsorted(-lengths[order], -np.arange(lengths.max())).tolist():
+            rows, memory = rows[:going], memory[:going]
+            before[rows] = memory
+            outputs[rows], memory = ops.lstm(x[rows], memory, "lstm")
+            rows = rows + 1
+        return before, outputs
+
+
+class FeatureNetwork(BodyNetwork):
+    """A body with no head."""
 
     def forward(self, inputs: Inputs) -> Tensor:
-        assert isinstance(inputs, SensorInputs)
-        x = self.before_memory(inputs)
-        if self.lstm is None or inputs.memory is None:
-            return x
-        return self.lstm.forward(
-            x, inputs, self.translator.forward(inputs.memory) if self.translator else inputs.memory
-        )
+        return self.features_of(inputs)
 
 
-def build_body(
-    sensors: Sequence[SensorSpec], hidden: Sequence[int], config: NetworkConfig, rng: np.random.Generator
-) -> tuple[Dense | Trunk, int]:
-    """The body, and the width of its output."""
-    encoder = (OwnEncoder if config.encoder else Encoder)(sensors, config, rng)
-    if encoder.trivial and not config.memory:
-        sizes = [encoder.width, *hidden]
-        return Dense.body(sizes, config.activation, config.init, rng), sizes[-1]
-    trunk = Trunk(encoder, hidden, config, rng)
-    return trunk, trunk.width
+class Front(BodyNetwork):
+    """The encoders and memory that an ensemble's critics share.
+
+    Only the actor's memory is kept in a replay, so this LSTM starts each sequence from a learned reading of that.
+    """
+
+    def __init__(
+        self, sensors: Sequence[SensorSpec], hidden: Sequence[int], config: NetworkConfig, rng: np.random.Generator
+    ) -> None:
+        super().__init__(sensors, hidden, config, rng)
+        if config.memory:
+            TorchInitializer(self, rng).add_linear("translator", np.zeros((config.memory.size, config.memory.size)))
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        if isinstance(inputs, SensorInputs) and inputs.memory is not None:
+            inputs = inputs._replace(memory=self.ops().linear(inputs.memory, "translator", "tanh"))
+        return self.features_of(inputs)
 
 
 def build_front(
     sensors: Sequence[SensorSpec], config: NetworkConfig, rng: np.random.Generator
-) -> tuple[Trunk | None, int]:
-    """What an ensemble's critics share, if anything, and the width of its output.
-
-    Only the actor's memory is kept in a replay, so a critic's LSTM starts each sequence from a learned reading of that.
-    """
-    encoder = (OwnEncoder if config.encoder else Encoder)(sensors, config, rng)
+) -> tuple[Front | None, int]:
+    """The front, unless the sensors need none, and the width of its output."""
+    encoder = Encoder(sensors, config)
     if encoder.trivial and not config.memory:
-        return None, encoder.width
-    trunk = Trunk(encoder, config.critic_widths[:1] if config.memory or encoder.goal_width else (), config, rng)
-    if config.memory:
-        trunk.translator = Dense([np.zeros((config.memory.size, config.memory.size))], "tanh")
-    return trunk, trunk.width
+        return None, sum(sensor.size for sensor in sensors)
+    hidden = config.critic_widths[:1] if config.memory or encoder.goal_width else ()
+    front = Front(sensors, hidden, config, rng)
+    return front, front.features

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
-from torch import Tensor, nn
+from torch import Tensor
 
 from gambol.config.network import NetworkConfig
 from gambol.core.specs import SensorSpec
-from gambol.networks.body import build_body
-from gambol.networks.dense import Dense, initial_weights
+from gambol.networks.body import BodyNetwork
 from gambol.networks.inputs import Inputs
+from gambol.networks.network import TorchInitializer
 
 
-class Critic(nn.Module):
-    """One value for each reward signal. A shared critic has no layers, and reads the actor's features."""
+class Critic(BodyNetwork):
+    """One value for each reward signal. A shared critic has no layers but its head, and reads the actor's features."""
 
     def __init__(
         self,
@@ -23,14 +23,15 @@ class Critic(nn.Module):
         config: NetworkConfig,
         rng: np.random.Generator,
     ) -> None:
-        super().__init__()
+        if config.shared_critic:
+            super().__init__([SensorSpec("features", (features,))], (), NetworkConfig(), rng)
+        else:
+            super().__init__(sensors, config.critic_widths, config, rng)
         self.shared = config.shared_critic
-        self.body, width = (
-            (Dense([]), features) if self.shared else build_body(sensors, config.critic_widths, config, rng)
-        )
+        init = TorchInitializer(self, rng)
         scheme = "orthogonal" if config.init == "orthogonal" else "xavier"
-        self.head = Dense([np.concatenate([initial_weights((1, width), scheme, 1.0, rng) for _ in range(signals)])])
+        init.add_linear("head", np.concatenate([init.matrix((1, self.features), scheme) for _ in range(signals)]))
 
     def forward(self, inputs: Inputs) -> Tensor:
         """[B, signals]."""
-        return self.head.forward(self.body.forward(inputs))
+        return self.head_of(self.features_of(inputs))

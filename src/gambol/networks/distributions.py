@@ -25,6 +25,13 @@ def choose(actions: ActionSpec, logits: Array, rng: np.random.Generator | None) 
     return chosen
 
 
+def log_softmax(logits: Array) -> Array:
+    """[B, choices] log-probabilities, from one branch's logits."""
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    log_probabilities: Array = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    return log_probabilities
+
+
 class ActionScale(NamedTuple):
     """From the Gaussian's units to the task's: clip(sample * scale + offset, low, high). All [n] float32."""
 

@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from gambol.config.network import NetworkConfig
 from gambol.core.specs import ActionSpec, SensorSpec
-from gambol.networks.attention import HEADS, IGNORED, WIDTH
-from gambol.networks.dense import Dense, initial_weights
-from gambol.networks.encoders import Encoder, OwnEncoder
+from gambol.layers.attention import HEADS, WIDTH
+from gambol.layers.dense import init_hidden_layers, perceptron
+from gambol.layers.encoder import Encoder
+from gambol.layers.operations import IGNORED
 from gambol.networks.inputs import Inputs
+from gambol.networks.network import Network, TorchInitializer
 
 
 class MemberSets(NamedTuple):
@@ -33,7 +35,7 @@ class MemberSets(NamedTuple):
     present: Tensor
 
 
-class GroupCritic(nn.Module):
+class GroupCritic(Network):
     """A set with no actions gives the group's value. One with all but a member's own gives that member's baseline.
 
     Each row is encoded once, however many sets it is in. With memory, a member is shown with its actor's state.
@@ -48,45 +50,51 @@ class GroupCritic(nn.Module):
         rng: np.random.Generator,
     ) -> None:
         super().__init__()
-        self.encoder = (OwnEncoder if config.encoder else Encoder)(sensors, config, rng)
+        init = TorchInitializer(self, rng)
+        self._encoder = Encoder(sensors, config)
+        encoded = self._encoder.init(init)
         width, *_ = widths = config.critic_widths or (WIDTH,)
+        self._depth, self._activation = len(widths), config.activation
         inner = min(math.ceil(width / HEADS) * HEADS, WIDTH)
 
-        def linear(inputs: int, outputs: int, gain: float = 1.0) -> Dense:
-            return Dense([initial_weights((outputs, inputs), "normal", gain, rng)])
+        def add(name: str, inputs: int, outputs: int, gain: float = 1.0) -> None:
+            init.add_linear(name, init.matrix((outputs, inputs), "normal", gain))
 
-        self.observed = linear(self.encoder.width + (config.memory.size if config.memory else 0), width)
-        self.acted = linear(actions.continuous + actions.choices, width, 0.5)
-        self.query, self.key, self.value = (linear(width, inner) for _ in range(3))
-        self.output = linear(inner, width, 0.5)
-        self.counted = linear(1, width, 0.5)
-        self.body = Dense.body([width, *widths], config.activation, config.init, rng)
-        self.head = linear(widths[-1], signals, 0.1)
+        add("observed", encoded + (config.memory.size if config.memory else 0), width)
+        add("acted", actions.continuous + actions.choices, width, 0.5)
+        for name in ("query", "key", "value"):
+            add(name, width, inner)
+        add("output", inner, width, 0.5)
+        add("counted", 1, width, 0.5)
+        init_hidden_layers(init, "hidden", [width, *widths], config.init)
+        add("head", widths[-1], signals, 0.1)
 
     def forward(self, sets: MemberSets) -> Tensor:
         """[S, signals]."""
-        observed = self.observed.forward(self._encode(sets.seen))
-        embedded = functional.silu(torch.cat([observed, observed + self.acted.forward(sets.actions)]))
-        embedded = functional.layer_norm(embedded, embedded.shape[1:])
+        ops = self.ops()
+        observed = ops.linear(self._encode(sets.seen), "observed")
+        embedded = functional.silu(torch.cat([observed, observed + ops.linear(sets.actions, "acted")]))
+        embedded = ops.layer_norm(embedded)
         count = sets.present.sum(1, keepdim=True)
         mean = functional.embedding_bag(sets.entries, embedded, mode="sum", per_sample_weights=sets.present / count)
         attended = self._attend(embedded, mean, sets)
-        pooled = functional.layer_norm(mean + self.output.forward(attended), mean.shape[1:])
-        return self.head.forward(self.body.forward(pooled + self.counted.forward(count.log())))
+        pooled = ops.layer_norm(mean + ops.linear(attended, "output"))
+        return perceptron(ops, pooled + ops.linear(count.log(), "counted"), self._depth, self._activation)
 
     def _encode(self, seen: Inputs) -> Tensor:
         if isinstance(seen, Tensor):
             return seen
-        encoded = self.encoder.forward(seen.parts)[0]
+        encoded = self._encoder.apply(self.ops(), seen.parts)[0]
         return encoded if seen.memory is None else torch.cat([encoded, seen.memory], 1)
 
     def _attend(self, embedded: Tensor, mean: Tensor, sets: MemberSets) -> Tensor:
         """[S, inner]. Each set's mean asks the questions, so the cost grows with M and not with its square."""
+        ops = self.ops()
         count, size = sets.entries.shape
-        query = self.query.forward(mean).view(count, 1, HEADS, -1)
+        query = ops.linear(mean, "query").view(count, 1, HEADS, -1)
         key, value = (
-            functional.embedding(sets.entries, each.forward(embedded)).view(count, size, HEADS, -1)
-            for each in (self.key, self.value)
+            functional.embedding(sets.entries, ops.linear(embedded, name)).view(count, size, HEADS, -1)
+            for name in ("key", "value")
         )
         # Groups are small, and batched matrix products are slow on matrices that small.
         scores = (query * key).sum(3) / math.sqrt(key.shape[3]) + ((1 - sets.present) * IGNORED)[..., None]

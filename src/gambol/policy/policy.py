@@ -1,13 +1,12 @@
 """The policy, which maps observations to actions, in training and after it."""
 
+import copy
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from gambol.config.network import NetworkConfig
 from gambol.core.checks import find_stuck
@@ -18,13 +17,19 @@ from gambol.core.spaces import MASK_KEY, Codec, Space, SpaceError, row_of
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
-from gambol.networks.action_distribution import ActionDistribution
-from gambol.networks.actor import Actor, Heads, Outputs
-from gambol.networks.body import Trunk
-from gambol.networks.distributions import FORBIDDEN, ActionScale, choose, squashed_moments
-from gambol.networks.weights import load_weights, to_tensor, weights_of
+from gambol.layers.actor_head import ActorHead, Outputs
+from gambol.layers.body import Body
+from gambol.networks.distributions import FORBIDDEN, HALF_LOG_TAU, ActionScale, choose, log_softmax, squashed_moments
 from gambol.policy.agent_memory import AgentMemory, View
+from gambol.policy.numpy_actor import NumpyActor
 from gambol.policy.preprocessing import Preprocessor
+
+if TYPE_CHECKING:
+    import torch
+
+    from gambol.networks.actor import Actor
+    from gambol.networks.inputs import Inputs
+    from gambol.policy.torch_actor import TorchActor
 
 
 class Decision(NamedTuple):
@@ -59,16 +64,27 @@ class Distribution:
 
 
 class Policy:
-    """A behaviour's trained network, with its preprocessing and action scaling. Get one from `gambol.load`."""
+    """A behaviour's trained network, with its preprocessing and action scaling. Get one from `gambol.load`.
+
+    It can be pickled and copied. A copy is on the CPU, and has weights, memories and a generator of its own.
+    """
 
     def __init__(
-        self, name: str, spec: BehaviorSpec, config: NetworkConfig, seed: int = 0, device: str = "cpu", signals: int = 1
+        self,
+        name: str,
+        spec: BehaviorSpec,
+        config: NetworkConfig,
+        seed: int = 0,
+        device: str = "cpu",
+        signals: int = 1,
+        *,
+        weights: State | None = None,
     ) -> None:
-        """`signals` counts the sets of values that DQN keeps."""
+        """`signals` counts the sets of values that DQN keeps. Given the actor's `weights`, it needs no torch."""
         self.name = name
         self.spec = spec
         self.config = config
-        self.device = torch.device(device)
+        self.signals = signals
         if not sum(sensor.size for sensor in spec.sensors) or not (spec.actions.continuous or spec.actions.branches):
             raise InputError(f"Behavior {name!r} has {spec}. It needs at least one of each to learn.")
         if config.squash and not (np.abs([spec.actions.low, spec.actions.high]) < 1e30).all():
@@ -77,16 +93,21 @@ class Policy:
                 "space finite bounds, or use ppo."
             )
         self.view = View(spec, config)
-        self.actor = Actor(self.view.sensors, spec.actions, config, generator(seed, name, "actor"), signals).to(device)
+        self.body = Body(self.view.sensors, config.hidden, config)
+        self.head = ActorHead(spec.actions, config, signals)
+        self.plain = self.body.plain
         self.scale = ActionScale.of(spec.actions, config.action_range)
         self._rng = generator(seed, name, "act")
-        self.plain = not isinstance(self.actor.body, Trunk)
-        preprocessor = Preprocessor(self.view.sensors, len(spec.sensors), config, self.device, plain=self.plain)
+        preprocessor = Preprocessor(self.view.sensors, len(spec.sensors), config)
         self._preprocessor = preprocessor
         self.normalizers = preprocessor.normalizers
         self.update_normalizers = preprocessor.update
         self.flat = preprocessor.flat
-        self.inputs = preprocessor.inputs
+        self._acting: NumpyActor | TorchActor
+        if weights is None or config.encoder:
+            self._acting = self._new_torch_actor(seed, device, weights)
+        else:
+            self._acting = NumpyActor(self.body, self.head, preprocessor, weights)
         self._agent_memory = AgentMemory(self.view)
         self._slots: dict[Hashable, int] = {}
         # Set by `load`: the environment's settings and parameters in training, and whether the caller trusts them.
@@ -116,7 +137,7 @@ class Policy:
         observations, allowed, batched = self._encode(observation, mask)
         names = self._names(agent, len(observations[0]), batched=batched)
         seen = self._see(observations, names)
-        decision = self.decide(seen, allowed, None if deterministic else self._rng)
+        decision = self._decide(self._as_loaded().outputs(seen), allowed, None if deterministic else self._rng)
         if self.view.carried:
             self._agent_memory.remember(self._admit(names), seen, decision.actions, decision.memory)
         actions = self.codec.decode(decision.actions)
@@ -142,7 +163,7 @@ class Policy:
         """The probabilities, or mean and spread, behind the next `act`. It leaves the memory as it is."""
         observations, allowed, batched = self._encode(observation, mask)
         seen = self._see(observations, self._names(agent, len(observations[0]), batched=batched))
-        decision = self.decide(seen, allowed, None)
+        decision = self._decide(self._as_loaded().outputs(seen), allowed, None)
         actions = self.spec.actions
         mean = decision.record["mean"]
         scale = self.scale.scale
@@ -156,11 +177,14 @@ class Policy:
                 np.eye(size)[each] for size, each in zip(actions.branches, decision.actions.discrete.T, strict=True)
             ]
         else:
-            heads = Heads(*map(torch.tensor, (mean, decision.record["log_std"], logits)))
-            entropy = ActionDistribution(actions, heads, torch.tensor(True)).entropy().numpy()
-            entropy = entropy + np.log(scale[scale > 0]).sum()
-            probabilities = [heads.logits[:, part].softmax(1).numpy() for part in actions.branch_slices]
-            std = heads.log_std.exp().expand_as(heads.mean).numpy()
+            log_std = np.broadcast_to(decision.record["log_std"], mean.shape)
+            std = np.exp(log_std)
+            entropy = (log_std + HALF_LOG_TAU + 0.5).sum(1) + np.log(scale[scale > 0]).sum()
+            probabilities = []
+            for choices in actions.branch_slices:
+                log_probabilities = log_softmax(logits[:, choices])
+                probabilities.append(np.exp(log_probabilities))
+                entropy = entropy - (probabilities[-1] * log_probabilities).sum(1)
             if self.config.squash:
                 std, added = squashed_moments(mean, std)
                 entropy = entropy + added.sum(1)
@@ -171,6 +195,26 @@ class Policy:
 
     def __repr__(self) -> str:
         return f"<Policy {self.name!r}: {self.spec}>"
+
+    def __getstate__(self) -> State:
+        """It shares nothing that changes with this policy, so that a shallow copy is as separate as a deep one."""
+        changing = {
+            "policy": self.state(),
+            "memory": self._agent_memory.state(),
+            "rng": self._rng,
+            "trained_in": self.trained_in,
+            "parameters": self.parameters,
+        }
+        return {"name": self.name, "trusted": self.trusted, "slots": dict(self._slots), **copy.deepcopy(changing)}
+
+    def __setstate__(self, state: State) -> None:
+        vars(self).update(vars(Policy.from_state(state["name"], state["policy"], trust=True)))
+        self._agent_memory.restore(state["memory"])
+        self._slots = state["slots"]
+        self._rng = state["rng"]
+        self.trained_in = state["trained_in"]
+        self.parameters = state["parameters"]
+        self.trusted = state["trusted"]
 
     # What follows serves Gambol's own packages, and is not part of the public interface.
 
@@ -230,14 +274,51 @@ class Policy:
             self._slots.update(zip(new, free, strict=False))
         return np.array([self._slots[name] for name in names], np.int64)
 
-    def tensor(self, values: Array) -> Tensor:
-        return to_tensor(values, self.device)
+    def _new_torch_actor(self, seed: int, device: str, weights: State | None) -> "TorchActor":
+        from gambol.policy.torch_actor import TorchActor
+
+        actor = TorchActor(self.name, self.view, self.config, self._preprocessor, seed, device, self.signals)
+        if weights is not None:
+            actor.load(weights)
+        return actor
+
+    def _torch_actor(self) -> "TorchActor":
+        if isinstance(self._acting, NumpyActor):
+            self._acting = self._new_torch_actor(0, "cpu", self._acting.weights())
+        return self._acting
+
+    def _as_loaded(self) -> "NumpyActor | TorchActor":
+        """For the public methods, whose results must not depend on who holds the weights."""
+        acting = self._acting
+        return acting if isinstance(acting, NumpyActor) else acting.as_loaded()
+
+    def with_torch(self) -> "Policy":
+        """Hand its weights to a torch module, if that has not been done. Large batches then use that."""
+        self._torch_actor()
+        return self
+
+    @property
+    def actor(self) -> "Actor":
+        """Like `device`, `inputs` and `tensor`, this implies `with_torch`."""
+        return self._torch_actor().module
+
+    @property
+    def device(self) -> "torch.device":
+        return self._torch_actor().device
+
+    def inputs(self, observations: Sequence[Array], first: Array | None = None) -> "Inputs":
+        """For the networks. `first` is [R] bool: the rows that start a sequence."""
+        return self._torch_actor().inputs(observations, first)
+
+    def tensor(self, values: Array) -> "torch.Tensor":
+        return self._torch_actor().tensor(values)
+
+    def weights(self) -> State:
+        """A copy of the actor's, by name."""
+        return self._acting.weights()
 
     def outputs(self, observations: Sequence[Array]) -> Outputs:
-        actor = self.actor
-        if actor.suits_numpy(len(observations[0])):
-            return actor.on_arrays(self.flat(observations), observations[-1] if self.config.memory else None)
-        return actor.on_tensors(self.inputs(observations))
+        return self._acting.outputs(observations)
 
     def decide(
         self,
@@ -250,12 +331,17 @@ class Policy:
 
         `noise` holds each agent's [features, n] standard normal draws for gSDE. Without it each step's are new.
         """
-        features, mean, log_std, logits, memory = self.outputs(observations)
+        return self._decide(self._acting.outputs(observations), mask, rng, noise)
+
+    def _decide(
+        self, outputs: Outputs, mask: Array | None, rng: np.random.Generator | None, noise: Array | None = None
+    ) -> Decision:
+        features, mean, log_std, logits, memory = outputs
         if self.config.sigma == "none":
             rng = None
         samples = mean
         if rng is not None and noise is not None:
-            samples = mean + np.einsum("bf,bfn->bn", features, noise * self.actor.noise_spreads().numpy(force=True))
+            samples = mean + np.einsum("bf,bfn->bn", features, noise * self._acting.noise_spreads())
         elif rng is not None and mean.size:
             samples = mean + np.exp(log_std) * rng.standard_normal(mean.shape, np.float32)
         masked = logits if mask is None else np.where(mask, logits, FORBIDDEN)
@@ -277,28 +363,23 @@ class Policy:
 
     def twin(self) -> "Policy":
         """A new policy of the same shape, with weights of its own."""
-        return Policy(self.name, self.spec, self.config, 0, str(self.device), self.actor.signals)
+        return Policy(self.name, self.spec, self.config, 0, str(self.device), self.signals)
 
     def copy_from(self, other: "Policy") -> None:
-        for own, theirs in zip(self._tensors, other._tensors, strict=True):
-            own.data.copy_(theirs.data)
+        self._torch_actor().copy_from(other._torch_actor())
         self._preprocessor.restore(other._preprocessor.state())
-
-    @cached_property
-    def _tensors(self) -> list[Tensor]:
-        return [*self.actor.parameters(), *self.actor.buffers()]
 
     def state(self) -> State:
         return {
             "spec": self.spec.to_state(),
             "network": self.config.model_dump(mode="json"),
-            "actor": weights_of(self.actor),
+            "actor": self.weights(),
             "normalizers": self._preprocessor.state(),
-            "signals": self.actor.signals,
+            "signals": self.signals,
         }
 
     def restore(self, state: State) -> None:
-        load_weights(self.actor, state["actor"])
+        self._torch_actor().load(state["actor"])
         self._preprocessor.restore(state["normalizers"])
 
     @staticmethod
@@ -308,6 +389,7 @@ class Policy:
             raise InputError(
                 f"Policy {name!r} has its own encoder, {config.encoder}. To import that, load it with trust=True."
             )
-        policy = Policy(name, BehaviorSpec.from_state(state["spec"]), config, seed, signals=state.get("signals", 1))
-        policy.restore(state)
+        spec = BehaviorSpec.from_state(state["spec"])
+        policy = Policy(name, spec, config, seed, signals=state.get("signals", 1), weights=state["actor"])
+        policy._preprocessor.restore(state["normalizers"])
         return policy

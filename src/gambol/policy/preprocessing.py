@@ -3,27 +3,21 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 
 from gambol.config.network import NetworkConfig
 from gambol.core.specs import SensorSpec
 from gambol.core.types import Array, State
-from gambol.networks.inputs import Inputs, SensorInputs, lay_out
-from gambol.networks.weights import to_tensor
 from gambol.policy.normalizer import Moments, standardize
 
 
 class Preprocessor:
     """Observations may have more parts than there are sensors. With memory, their last is the LSTM's state."""
 
-    def __init__(
-        self, sensors: Sequence[SensorSpec], own: int, config: NetworkConfig, device: torch.device, *, plain: bool
-    ) -> None:
-        """Only the first `own` sensors are the world's, and may be normalised. `plain` means a `Dense` body."""
+    def __init__(self, sensors: Sequence[SensorSpec], own: int, config: NetworkConfig) -> None:
+        """Only the first `own` sensors are the world's, and may be normalised."""
         self._sensors = sensors
         self._config = config
-        self._device = device
-        self._plain = plain
+        self.has_memory = config.memory is not None
         self.normalizers = {
             index: Moments(sensor.size, config.normalize_floor, prior=config.normalize_prior)
             for index, sensor in enumerate(sensors[:own])
@@ -47,26 +41,12 @@ class Preprocessor:
             parts.append(values)
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
-    def inputs(self, observations: Sequence[Array], first: Array | None = None) -> Inputs:
-        """For the networks. `first` is [R] bool: the rows that start a sequence."""
-        if self._plain:
-            return to_tensor(self.flat(observations), self._device)
-        parts = []
-        for index, values in enumerate(observations[: len(self._sensors)]):
-            if index in self.normalizers:
-                values = standardize(values, self.normalizers[index], self._config.normalize_limit)
-            if torch.is_tensor(values) or values.dtype == np.uint8:  # Pixels are bytes until here.
-                parts.append(torch.as_tensor(values, device=self._device).float().div_(255))
-            else:
-                parts.append(to_tensor(values, self._device))
-        if not self._config.memory:
-            return SensorInputs(tuple(parts))
-        if first is None:
-            return SensorInputs(tuple(parts), to_tensor(observations[-1], self._device))
-        places, length = lay_out(first)
-        return SensorInputs(
-            tuple(parts), to_tensor(observations[-1][first], self._device), to_tensor(places, self._device), length
-        )
+    def normalized(self, observations: Sequence[Array]) -> list[Array]:
+        """Each sensor's values, in its own shape. Pixels stay as bytes."""
+        parts = list(observations[: len(self._sensors)])
+        for index, moments in self.normalizers.items():
+            parts[index] = standardize(parts[index], moments, self._config.normalize_limit)
+        return parts
 
     def state(self) -> State:
         return {str(index): moments.state() for index, moments in self.normalizers.items()}

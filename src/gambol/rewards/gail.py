@@ -8,15 +8,15 @@ from typing import TypeAlias
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from gambol.buffers.demonstrations.data import Demonstrations
 from gambol.config.rewards import GailConfig
 from gambol.core.specs import SensorSpec
 from gambol.core.types import Array, State
-from gambol.networks.dense import Dense, initial_weights
 from gambol.networks.inputs import Inputs, SensorInputs
+from gambol.networks.network import Network, TorchInitializer
 from gambol.policy.actions import flat_actions
 from gambol.policy.demonstrations import demonstrations_for
 from gambol.rewards.signal import RewardSignal, SignalSetup, Transitions
@@ -71,12 +71,16 @@ class Gail(RewardSignal):
         self._expert = as_transitions(demonstrations_for(setup.policy, settings.demo_path))
         more = [SensorSpec("action", (actions.continuous + actions.choices + 1,))] if settings.use_actions else []
         self._networks = networks = SignalNetworks(setup, self.rng, more)
-        code_weights = initial_weights((_CODE_WIDTH, networks.width), "normal", 0.1, self.rng)
-        self._code = Dense([code_weights] if settings.use_vail else [])
-        self._spread = nn.Parameter(torch.ones(_CODE_WIDTH if settings.use_vail else 0))
+        self._discriminator = Network()
+        init = TorchInitializer(self._discriminator, self.rng)
+        code_weights = init.matrix((_CODE_WIDTH, networks.width), "normal", 0.1)
+        if settings.use_vail:
+            init.add_linear("code", code_weights)
+        init.add("noise.spread", np.ones(_CODE_WIDTH if settings.use_vail else 0))
+        self._spread = self._discriminator.named_weights["noise.spread"]
         width = _CODE_WIDTH if settings.use_vail else networks.width
-        self._head = Dense([initial_weights((1, width), "normal", 0.2, self.rng)])
-        networks.complete(code=self._code, noise=nn.ParameterDict({"spread": self._spread}), head=self._head)
+        init.add_linear("head", init.matrix((1, width), "normal", 0.2))
+        networks.complete(**dict(self._discriminator.named_children()))
         networks.measure(self._expert.observations())
         self._beta = 0.0  # The bottleneck's Lagrange multiplier.
 
@@ -88,11 +92,13 @@ class Gail(RewardSignal):
 
     def _discriminate(self, inputs: Inputs, *, noisy: bool) -> tuple[Tensor, Tensor]:
         """[B] logits, and the [B, width] means of the code that they came through."""
-        code = sample = self._code.forward(self._networks.body.forward(inputs))
+        code = sample = self._networks.body.forward(inputs)
+        if self.settings.use_vail:
+            code = sample = self._discriminator.ops().linear(code, "code")
         if noisy and self.settings.use_vail:
             noise = self._policy.tensor(self.rng.standard_normal(code.shape, np.float32))
             sample = code + self._spread * noise
-        return self._head.forward(sample)[:, 0], code
+        return self._discriminator.head_of(sample)[:, 0], code
 
     def _rewards(self, batch: Transitions) -> Tensor:
         logits, _ = self._discriminate(self._inputs(batch), noisy=False)

@@ -15,7 +15,7 @@ def distillation_error(predicted: Tensor, target: Tensor) -> Tensor:
 class Rnd(PredictionError):
     def __init__(self, setup: SignalSetup) -> None:
         super().__init__(setup)
-        self._target = self._networks.new_body()[0].requires_grad_(False)
+        self._target = self._networks.new_body().requires_grad_(False)
         self._networks.complete(target=self._target)
 
     def _errors(self, batch: Transitions) -> Tensor:

@@ -11,15 +11,30 @@ from gambol.config.network import NetworkConfig
 from gambol.core.errors import InputError
 from gambol.core.specs import SensorSpec
 from gambol.core.types import Array, State
-from gambol.networks.body import Trunk, build_body
-from gambol.networks.dense import Dense
+from gambol.layers.dense import init_hidden_layers, init_linears, perceptron
+from gambol.networks.body import FeatureNetwork
 from gambol.networks.inputs import Inputs
+from gambol.networks.network import Network, TorchInitializer
 from gambol.networks.optimizer import Optimizer
 from gambol.networks.weights import load_weights, weights_of
 from gambol.policy.preprocessing import Preprocessor
+from gambol.policy.tensor_inputs import tensor_inputs
 from gambol.rewards.signal import SignalSetup, Transitions
 
 _VALUES_AT_ONCE = 1 << 21
+
+
+class Predictor(Network):
+    """One hidden layer and a linear one, which start as ML-Agents' do."""
+
+    def __init__(self, inputs: int, hidden: int, outputs: int, rng: np.random.Generator) -> None:
+        super().__init__()
+        init = TorchInitializer(self, rng)
+        init_hidden_layers(init, "hidden", (inputs, hidden), "normal")
+        init_linears(init, ["head"], (hidden, outputs), "xavier")
+
+    def forward(self, x: Tensor) -> Tensor:
+        return perceptron(self.ops(), x, 1, "swish")
 
 
 class SignalNetworks:
@@ -46,19 +61,16 @@ class SignalNetworks:
         self._network = NetworkConfig(
             activation="swish", init="normal", normalize_limit=5, normalize_floor=floor, **network
         )
-        self.body, self.width = self.new_body()
-        self._preprocessor = Preprocessor(
-            self._sensors, len(self._seen), self._network, policy.device, plain=not isinstance(self.body, Trunk)
-        )
+        self.body = self.new_body()
+        self.width = self.body.features
+        self._preprocessor = Preprocessor(self._sensors, len(self._seen), self._network)
         self.parts = nn.ModuleDict({"body": self.body})
 
-    def new_body(self) -> tuple[Dense | Trunk, int]:
-        return build_body(self._sensors, self._network.hidden, self._network, self.rng)
+    def new_body(self) -> FeatureNetwork:
+        return FeatureNetwork(self._sensors, self._network.hidden, self._network, self.rng)
 
-    def head(self, inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-        """One hidden layer and a linear one, which start as ML-Agents' do."""
-        first = Dense.body((inputs, hidden), "swish", "normal", self.rng)
-        return nn.Sequential(first, Dense.body((hidden, outputs), "none", "xavier", self.rng))
+    def head(self, inputs: int, hidden: int, outputs: int) -> Predictor:
+        return Predictor(inputs, hidden, outputs, self.rng)
 
     def complete(self, **parts: nn.Module) -> None:
         self.parts.update(parts)
@@ -67,7 +79,8 @@ class SignalNetworks:
         self._optimizer = Optimizer(trained, OptimizerConfig(epsilon=1e-8), self._policy.name)
 
     def inputs(self, observations: Sequence[Array], *more: Array) -> Inputs:
-        return self._preprocessor.inputs([*(observations[index] for index in self._seen), *more])
+        seen = [*(observations[index] for index in self._seen), *more]
+        return tensor_inputs(self._preprocessor, seen, self._policy.device, plain=self.body.plain)
 
     def measure(self, observations: Sequence[Array]) -> None:
         """Let the normalisers see these."""

@@ -4,10 +4,11 @@ A change to what is stored adds a `Migration` here, which raises `FORMAT`, and a
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gambol.config.stored import with_format_1_defaults
 from gambol.core.types import State
+from gambol.storage.weight_names import new_names, renamed_attribute, renamed_signal_weights, renamed_weights
 
 
 class Migration(NamedTuple):
@@ -104,10 +105,84 @@ def _training_2(training: State) -> State:
     }
 
 
+def _changed(state: State, **changes: Callable[[Any], Any]) -> State:
+    """With each function applied to the part under its key, where there is one."""
+    return state | {key: change(state[key]) for key, change in changes.items() if state.get(key)}
+
+
+def _each(change: Callable[[Any], Any]) -> Callable[[State], State]:
+    return lambda parts: {key: change(part) for key, part in parts.items()}
+
+
+def _policy_3(policy: State) -> State:
+    return _changed(policy, actor=renamed_weights)
+
+
+def _optimizer_3(optimizer: State, rename: Callable[[State], State] = renamed_weights) -> State:
+    return _changed(optimizer, mean=rename, square=rename)
+
+
+def _own_optimizers_3(optimizers: State) -> State:
+    """Each is kept under the names of the weights that it trains."""
+    return {"\n".join(new_names(names.splitlines())): _optimizer_3(each) for names, each in optimizers.items()}
+
+
+def _own_3(own: State) -> State:
+    return _changed(own, values=_each(renamed_attribute))
+
+
+def _signal_3(signal: State) -> State:
+    return _changed(
+        signal,
+        weights=renamed_signal_weights,
+        optimizer=lambda optimizer: _optimizer_3(optimizer, renamed_signal_weights),
+    )
+
+
+def _learner_3(learner: State) -> State:
+    return _changed(
+        learner,
+        networks=_each(renamed_weights),
+        target=renamed_weights,
+        targets=_each(renamed_weights),
+        best_weights=renamed_weights,
+        optimizer=_optimizer_3,
+        optimizers=_each(_optimizer_3),
+        own_optimizers=_own_optimizers_3,
+        own=_own_3,
+        signals=_each(_signal_3),
+    )
+
+
+def _behavior_3(behavior: State) -> State:
+    return _changed(
+        behavior,
+        learner=_learner_3,
+        cloner=lambda cloner: _changed(cloner, optimizer=_optimizer_3),
+        background=lambda background: _changed(background, frozen=_policy_3),
+    )
+
+
+def _opponents_3(state: State) -> State:
+    snapshots = [_changed(each, weights=_policy_3) for each in state["pool"]["snapshots"]]
+    by_team = [[team, _changed(each, weights=_policy_3)] for team, each in state["opponents"]]
+    return state | {"pool": state["pool"] | {"snapshots": snapshots}, "opponents": by_team}
+
+
+def _training_3(training: State) -> State:
+    """Weights came to be named by their roles."""
+    return _changed(
+        training,
+        behaviors=_each(_behavior_3),
+        self_play=lambda self_play: _changed(self_play, opponents=_each(_opponents_3)),
+    )
+
+
 # The first is from format 1.
 MIGRATIONS = (
     Migration(_manifest_1, _unchanged, _training_1),
     Migration(_manifest_2, _unchanged, _training_2),
+    Migration(_unchanged, _each(_policy_3), _training_3),
 )
 FORMAT = len(MIGRATIONS) + 1
 

@@ -106,7 +106,7 @@ def require_shown_environment(checkpoint: Checkpoint, config: Config, overrides:
 
 
 def load_trusted(checkpoint: Checkpoint, behavior: str | None = None, seed: int = 0) -> dict[str, Policy]:
-    """`load_policies`, which may import the encoders that the run's config shows."""
+    """`load_policies`, which may import the encoders that the run's config shows. They are ready for large batches."""
     needed: _Code = set()
     for policy in checkpoint.read("policies").values():
         needed |= _encoder(policy["network"])
@@ -114,4 +114,5 @@ def load_trusted(checkpoint: Checkpoint, behavior: str | None = None, seed: int 
         shown = _shown(checkpoint, [])
         encoders = [_encoder(each.network.model_dump(mode="json")) for each in (shown, *shown.behaviors.values())]
         _require_shown(checkpoint, needed, set[str]().union(*encoders), "make that file agree")
-    return load_policies(checkpoint, behavior, seed, trust=True)
+    policies = load_policies(checkpoint, behavior, seed, trust=True)
+    return {name: policy.with_torch() for name, policy in policies.items()}

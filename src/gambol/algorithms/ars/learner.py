@@ -21,8 +21,8 @@ from gambol.core.schedules import scheduled
 from gambol.core.seeds import generator
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
-from gambol.networks.actor import Outputs
-from gambol.networks.dense import ACTIVATIONS, Dense
+from gambol.layers.actor_head import Outputs
+from gambol.layers.numpy_ops import ACTIVATIONS
 from gambol.networks.distributions import FORBIDDEN, choose
 from gambol.networks.optimizer import not_finite
 from gambol.policy.policy import Decision, Policy
@@ -53,9 +53,9 @@ class Ars(Learner):
         self._config = config
         self._strength = strength
         self._seed = seed
-        assert isinstance(policy.actor.body, Dense), "its settings allow nothing else"
-        self._layers = [*policy.actor.body.layers, *policy.actor.head.layers]
-        self._parameters = [parameter for layer in self._layers for parameter in layer]
+        assert policy.plain, "its settings allow nothing else"
+        self._parameters = [each for name, each in policy.actor.named_parameters() if name != "log_std"]
+        self._layers = list(zip(self._parameters[::2], self._parameters[1::2], strict=True))
         self._size = sum(parameter.numel() for parameter in self._parameters)
         if not policy.config.hidden:  # A network with hidden layers would ignore its inputs at zero.
             self._move_to(np.zeros(self._size, np.float32))
@@ -122,7 +122,7 @@ class Ars(Learner):
 
     def _outputs(self, weights: Array, x: Array) -> Array:
         """The last layer's output for [B, inputs], each row under its own [B, size] weights."""
-        activate = ACTIVATIONS[self._policy.config.activation].on_arrays
+        activate = ACTIVATIONS[self._policy.config.activation]
         start = 0
         for weight, bias in self._layers:
             middle = start + weight.numel()

@@ -14,7 +14,6 @@ from gambol.config.rewards import CloningConfig
 from gambol.core.seeds import generator
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
-from gambol.networks.body import Trunk
 from gambol.networks.distributions import FORBIDDEN
 from gambol.networks.inputs import SensorInputs
 from gambol.networks.optimizer import Optimizer, with_autograd
@@ -76,16 +75,15 @@ def one_pass(policy: Policy, data: Demonstrations, size: int, rng: np.random.Gen
 
 @torch.no_grad()
 def _memories(policy: Policy, data: Demonstrations) -> Array:
-    body = policy.actor.body
-    assert isinstance(body, Trunk) and body.lstm
+    actor = policy.actor
     parts = []
     for start in range(0, len(data.masks), 256):
         inputs = policy.inputs([each[start : start + 256] for each in data.observations])
         if isinstance(inputs, SensorInputs):
-            parts.append(body.before_memory(inputs))
+            parts.append(actor.before_memory(inputs))
     features = torch.cat(parts)
     starts = np.cumsum(data.lengths + 1) - data.lengths - 1
-    return body.lstm.scan(features, starts, features.new_zeros(len(data), 2 * body.lstm.width))[0].numpy(force=True)
+    return actor.scan(features, starts, features.new_zeros(len(data), 2 * actor.features))[0].numpy(force=True)
 
 
 class Cloner:

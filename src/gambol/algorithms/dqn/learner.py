@@ -19,7 +19,8 @@ from gambol.buffers.episodes import Turn
 from gambol.core.schedules import scheduled
 from gambol.core.steps import Actions
 from gambol.core.types import State
-from gambol.networks.actor import Actor, value_mixing
+from gambol.layers.actor_head import value_mixing
+from gambol.networks.actor import Actor
 from gambol.networks.distributions import FORBIDDEN, choose
 from gambol.networks.inputs import Inputs
 from gambol.policy.policy import Decision, Policy
@@ -41,7 +42,7 @@ class Dqn(OffPolicy):
         self.target = self.target_of(self.actor)
         self._mixing = None
         if self._policy.config.dueling:
-            self._mixing = value_mixing(self.spec.actions, dueling=True).to(self._policy.device)
+            self._mixing = self._policy.tensor(value_mixing(self.spec.actions, dueling=True))
 
     def update(self, batch: ReplayBatch) -> None:
         self._train(batch)
@@ -62,7 +63,7 @@ class Dqn(OffPolicy):
 
     def q_values(self, actor: Actor, inputs: Inputs) -> Tensor:
         """[B, choices, S * Q]."""
-        return self._by_choice(actor.head.forward(actor.body.forward(inputs)))
+        return self._by_choice(actor.head_of(actor.features_of(inputs)))
 
     def _by_choice(self, output: Tensor) -> Tensor:
         values = output.view(len(output), -1, self.signal_count * self._policy.config.quantiles)

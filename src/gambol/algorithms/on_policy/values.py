@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from gambol.buffers.rollout import RolloutData
 from gambol.buffers.sequences import deal
 from gambol.core.types import Array, State
-from gambol.networks.body import Trunk
 from gambol.networks.critic import Critic
 from gambol.networks.inputs import Inputs, SensorInputs
 from gambol.policy.policy import Policy
@@ -79,7 +78,7 @@ class StateValues:
 
     def values(self, inputs: Inputs) -> Tensor:
         """[B, signals]."""
-        return self.critic.forward(self._policy.actor.body.forward(inputs) if self.critic.shared else inputs)
+        return self.critic.forward(self._policy.actor.features_of(inputs) if self.critic.shared else inputs)
 
     def rewarded(self, rollout: RolloutData) -> RolloutData:
         return rollout
@@ -98,20 +97,20 @@ class StateValues:
 
     def _over(self, rollout: RolloutData) -> tuple[Array, Tensor | None]:
         """[R, signals] for the rollout's rows, and the [R, size] state of the critic's own LSTM before each."""
-        count, body = len(rollout.observations[0]), self.critic.body
+        count, critic = len(rollout.observations[0]), self.critic
         chunks = (
             self._policy.inputs([each[start : start + self._rows] for each in rollout.observations])
             for start in range(0, count, self._rows)
         )
-        if not (isinstance(body, Trunk) and body.lstm):
+        if not critic.has_memory:
             return torch.cat([self.values(chunk) for chunk in chunks]).cpu().numpy(), None
-        features = torch.cat([body.before_memory(chunk) for chunk in chunks if isinstance(chunk, SensorInputs)])
+        features = torch.cat([critic.before_memory(chunk) for chunk in chunks if isinstance(chunk, SensorInputs)])
         begins = np.append(True, np.diff(rollout.source) > 1)  # The transitions that do not follow the one before.
         ids, starts = rollout.ids[begins], rollout.source[begins]
         initial = np.zeros((len(starts), self._states.shape[1]), np.float32)
         resumed = (rollout.ages[begins] > 0) & np.isin(ids, self._ids)
         initial[resumed] = self._states[np.searchsorted(self._ids, ids[resumed])]
-        states, outputs = body.lstm.scan(features, starts, self._policy.tensor(initial))
+        states, outputs = critic.scan(features, starts, self._policy.tensor(initial))
         final = np.append(rollout.ids[1:] != rollout.ids[:-1], True)
         waiting = np.isin(
             self._ids, np.setdiff1d(rollout.open_ids, rollout.ids)
@@ -119,7 +118,7 @@ class StateValues:
         known = np.concatenate([self._ids[waiting], rollout.ids[final]])
         kept = np.concatenate([self._states[waiting], states.cpu().numpy()[rollout.source[final] + 1]])
         self._ids, self._states = known[known.argsort()], kept[known.argsort()]
-        return self.critic.head.forward(outputs).cpu().numpy(), states
+        return critic.head_of(outputs).cpu().numpy(), states
 
     def state(self) -> State:
         return {"ids": self._ids, "states": self._states}
