@@ -41,7 +41,18 @@ def _install_rliable(folder: Path) -> None:
     _pip(folder, "rliable==1.2.0", "arch<8", "pandas<3")  # It does not run with later ones.
 
 
-INSTALLERS = {"rliable": _install_rliable, "sb3": _install_sb3, "mlagents": _install_mlagents}
+def _install_rltools(folder: Path) -> None:
+    """It compiles C++ at its first run, so it needs a compiler. Its MKL cannot share an environment with torch's."""
+    venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+    _pip(folder, "rltools[mkl]==2.2.1", "gymnasium==1.4.0", "numpy==2.4.6")  # The task as Gambol has it.
+
+
+INSTALLERS = {
+    "rliable": _install_rliable,
+    "rltools": _install_rltools,
+    "sb3": _install_sb3,
+    "mlagents": _install_mlagents,
+}
 
 
 def _python(folder: Path) -> Path:

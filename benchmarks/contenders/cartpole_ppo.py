@@ -23,7 +23,6 @@ def time_gambol() -> float:
     laps: list[float] = []
     # Gambol's other defaults are SB3's too: 64-64 tanh, batches of 64, 10 epochs.
     config = {"env": "CartPole-v1", "learner": {"buffer_size": BUFFER}, "summary_every": BUFFER}
-    config["compile"] = "compile" in sys.argv
     with tempfile.TemporaryDirectory() as folder:
         steps = BUFFER * (1 + TIMED_UPDATES)
         gambol.train(config, steps=steps, num_envs=ENVS, seed=0, results_dir=folder, callbacks=[Laps()], quiet=True)

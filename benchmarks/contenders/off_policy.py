@@ -25,7 +25,6 @@ def time_gambol(algo: str) -> float:
     env, lap = TASKS[algo]
     # Gambol's defaults are SB3's too, but for double DQN.
     config = {"env": env, "algo": algo, "summary_every": lap, "learner": {"double": False} if algo == "dqn" else {}}
-    config["compile"] = "compile" in sys.argv
     with tempfile.TemporaryDirectory() as folder:
         gambol.train(config, steps=lap * (1 + LAPS), seed=0, results_dir=folder, callbacks=[Laps()], quiet=True)
     return laps[-1] - laps[0]

@@ -1,12 +1,10 @@
 """Learners and reward signals by themselves, with no run around them."""
 
-import pkgutil
-
 import numpy as np
 
+from gambol.algorithms.building import build_learner
 from gambol.algorithms.learner import LearnerSetup
 from gambol.buffers.episodes import EpisodeTracker
-from gambol.config.algorithms import ALGORITHMS
 from gambol.config.layers import setting_layer, stack
 from gambol.config.rewards import REWARD_SIGNALS
 from gambol.config.schema import Config
@@ -27,13 +25,12 @@ def behavior_of(algo, settings):
     return Config.model_validate(stack(layers).data).behavior("p")
 
 
-def build(algo, spec, settings=(), *, name="p"):
+def build(algo, spec, settings=(), *, name="p", threads=1):
     """A policy and its learner."""
     behavior = behavior_of(algo, settings)
     value_sets = len(behavior.rewards.signals) if behavior.learner.policy_holds_values else 1
     policy = Policy(name, spec, behavior.network, signals=value_sets)
-    kind = pkgutil.resolve_name(ALGORITHMS.find(algo).learner)
-    return policy, kind.create(LearnerSetup(policy, behavior, None, 0))
+    return policy, build_learner(LearnerSetup(policy, behavior, None, 0, threads))
 
 
 def build_signal(name, policy, **settings):
@@ -41,7 +38,7 @@ def build_signal(name, policy, **settings):
     return kind.create(SignalSetup(name, kind.Settings(**settings), policy, 0))
 
 
-def train_on_noise(policy, learner, ticks):
+def train_on_noise(policy, learner, ticks, *, spread=1, reward_scale=1):
     """Two groups of three agents, with random observations, masks, rewards and ends. Returns each update's metrics."""
     rng, acting, ids = np.random.default_rng(1), np.random.default_rng(2), np.arange(6)
     tracker, memory, actions, measured = EpisodeTracker(), AgentMemory(policy.view), policy.spec.actions, []
@@ -51,6 +48,7 @@ def train_on_noise(policy, learner, ticks):
         for choices in actions.branch_slices:
             mask[ids, rng.integers(choices.start, choices.stop, 6)] = True
         seen, (own, shared) = rng.standard_normal((6, 4), np.float32), rng.standard_normal((2, 6), np.float32)
+        seen, own, shared = seen * spread, own * reward_scale, shared * reward_scale
         return Rows(ids, (seen,), own, rng.random(6) < 0.3, mask, group=ids // 3 + 1, group_reward=shared)
 
     for number in range(ticks):

@@ -149,3 +149,7 @@ class Listed(extend.OnPolicy):
     def loss(self, batch):
         self.actor.zero_grad()
         return (self.heads["first"][0](batch.inputs) + self.scale + self.actor(batch.inputs).mean).square().mean()
+
+
+class Unchanged(extend.PPO):
+    """Kernels make PPO's own updates, so no subclass may inherit them."""

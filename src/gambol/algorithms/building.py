@@ -1,24 +1,18 @@
 """Putting together what a behaviour's settings describe: its learner, and any cloning or thread beside that."""
 
-import pkgutil
-
+from gambol.algorithms.backend import choose_learner
 from gambol.algorithms.bc.cloning import Cloner
 from gambol.algorithms.driver import Driver
 from gambol.algorithms.learner import Learner, LearnerSetup
 from gambol.algorithms.off_policy.driver import OffPolicy
 from gambol.algorithms.threaded import Background
-from gambol.config.algorithms import ALGORITHMS
 from gambol.policy.demonstrations import demonstrations_for
 
 _USUAL_CLONING_BATCH = 128
 
 
 def build_learner(setup: LearnerSetup) -> Learner:
-    kind = ALGORITHMS.find(setup.behavior.algo).learner
-    if isinstance(kind, str):
-        kind = pkgutil.resolve_name(kind)
-    learner: Learner = kind.create(setup)
-    return learner
+    return choose_learner(setup).create(setup)
 
 
 def build_cloner(setup: LearnerSetup, learner: Learner) -> Cloner | None:

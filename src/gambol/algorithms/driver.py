@@ -38,12 +38,13 @@ class Driver(Extensible, Learner):
     """
 
     optimizer: Optimizer
+    _with_kernels: ClassVar[str] = ""  # The `module:Class` of a subclass that makes the same updates faster.
     # For `compile`: the methods that state its losses, and those that they call to draw noise or keep metrics.
     _losses: ClassVar[tuple[str, ...]] = ()
     _side_effects: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, setup: LearnerSetup) -> None:
-        policy, behavior, _, seed = setup
+        policy, behavior, seed = setup.policy, setup.behavior, setup.seed
         super().__init__(f"The algorithm {behavior.algo}", derive_seed(seed, policy.name), threaded=behavior.threaded)
         settings: Any = behavior.learner
         self.settings = settings

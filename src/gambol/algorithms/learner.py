@@ -16,12 +16,13 @@ Learned: TypeAlias = tuple[int, dict[str, float]]  # How many updates were made,
 
 
 class LearnerSetup(NamedTuple):
-    """What a learner is made from."""
+    """What a learner is made from. `threads` is the most that its kernels may use."""
 
     policy: Policy
     behavior: BehaviorConfig
     world: World
     seed: int
+    threads: int = 1
 
 
 class Learner(ABC):

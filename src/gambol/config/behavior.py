@@ -1,7 +1,7 @@
 """The settings that each behaviour has for itself."""
 
 from functools import reduce
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import SerializeAsAny, ValidationInfo, field_validator, model_validator
 
@@ -33,7 +33,10 @@ class BehaviorConfig(Section):
         None,
         "With `threaded`, the steps that old weights act for. `null` is half of PPO's buffer, or 64 with a replay.",
     )
-    compile: bool = setting(False, "Compile the update with `torch.compile`, and on a GPU into CUDA graphs.")
+    backend: Literal["auto", "kernels", "torch"] = setting(
+        "auto", "What makes the updates. `auto` is Numba's kernels wherever they apply, and otherwise torch's autograd."
+    )
+    compile: bool = setting(False, "Make the updates with `torch.compile`, and on a GPU as CUDA graphs.")
     init_path: str | None = setting(
         None, "A checkpoint or ML-Agents `.pt` file that a new run starts this behaviour from."
     )

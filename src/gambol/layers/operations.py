@@ -20,6 +20,12 @@ IGNORED = -1e6  # Added to the attention score of an entity that is absent.
 COUNT_EPSILON = 1e-7
 
 
+def dropout_draws(units: int, rate: float) -> int:
+    """How many gaps between dropped units to draw. They fall short of the last unit once in a billion times."""
+    expected = units * rate
+    return math.ceil(expected + 6 * math.sqrt(expected) + 16)
+
+
 class DenseOps(Protocol[Value]):
     """What fully connected layers need."""
 

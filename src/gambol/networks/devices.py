@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from itertools import pairwise
 
+import psutil
 import torch
 
 from gambol.config.behavior import BehaviorConfig
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 # Multiplications for one minibatch. Below these, the overhead of threads or a GPU outweighs the gain.
 _WORTH_THREADS = 2**24
 _WORTH_A_GPU = 2**27
+_MOST_THREADS = 4  # Unless more are asked for.
 _PER_PIXEL = 90  # Multiplications in a small convolutional encoder, for each value of its image.
 
 
@@ -66,8 +68,13 @@ def choose_device(asked: str, name: str, spec: BehaviorSpec, settings: BehaviorC
 
 def choose_threads(config: Config) -> int:
     work = max(map(_work, config.behaviors.values() or [config]))
-    usual = 1 if work < _WORTH_THREADS else min(os.cpu_count() or 1, 4)
+    usual = 1 if work < _WORTH_THREADS else min(os.cpu_count() or 1, _MOST_THREADS)
     return config.threads or _threads_in_environment() or usual
+
+
+def kernel_threads(config: Config) -> int:
+    """The most that kernels may use. Each product takes only as many as its size is worth, with the same result."""
+    return config.threads or _threads_in_environment() or min(psutil.cpu_count(logical=False) or 1, _MOST_THREADS)
 
 
 def _threads_in_environment() -> int | None:

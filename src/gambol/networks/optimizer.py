@@ -7,8 +7,9 @@ On small networks that is several times faster than `torch.optim`, to whose resu
 import contextlib
 import copy
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -33,12 +34,13 @@ class Optimizer:
     """Takes over the storage and `.grad` of the given parameters.
 
     Attributes:
-        weights, gradient: all of them, as one vector.
+        weights, gradient, mean, square: all of them and their two moments, each as one vector.
+        steps: [1] how many it has taken. Kernels count there too.
     """
 
     def __init__(self, parameters: Mapping[str, Tensor], config: OptimizerConfig, behavior: str = "") -> None:
-        self._config, self._behavior = config, behavior
-        self._steps = 0
+        self.config, self._behavior = config, behavior
+        self.steps = np.zeros(1, np.int64)
         self._parameters = dict(parameters)
         self._places: dict[str, tuple[int, torch.Size]] = {}
         size = 0
@@ -48,7 +50,7 @@ class Optimizer:
         device = next(iter(parameters.values())).device
         # One block, so that an update can be undone with a single copy.
         self._block = torch.zeros(3, size, device=device)
-        self.weights, self._mean, self._square = self._block
+        self.weights, self.mean, self.square = self._block
         self.gradient, self._scratch = torch.zeros(2, size, device=device)
         self._floor = torch.tensor(100 * _TINY, device=device)  # The root of zero takes ten times as long.
         self._take_storage()
@@ -66,33 +68,24 @@ class Optimizer:
         """Apply the gradients that are in `.grad`. If `checked`, refuse any that are not finite."""
         if checked and not math.isfinite(self.gradient.dot(self.gradient)):
             raise not_finite(self._behavior)
-        self.move(self.plan(learning_rate), max_gradient_norm)
-
-    def plan(self, learning_rate: float) -> tuple[float, float, float]:
-        """Count a step, and give the numbers that `move` needs for it."""
-        if not self._steps % 128:  # A dead unit's moments decay into subnormal numbers, which are slow to work with.
+        if not self.steps[0] % 128:  # A dead unit's moments decay into subnormal numbers, which are slow to work with.
             self._block[1:].masked_fill_(self._block[1:].abs() < _TINY, 0)
-        self._steps += 1
-        config, (first, second) = self._config, self._config.betas
+        self.steps += 1
+        config, gradient, steps = self.config, self.gradient, self.steps.item()
+        first, second = config.betas
         # Adam's two bias corrections are folded into these, which saves two passes over the buffer.
-        root = 1.0 if config.name == "rmsprop" else math.sqrt(1 - second**self._steps)
-        rate = learning_rate if config.name == "rmsprop" else learning_rate * root / (1 - first**self._steps)
-        return -rate, config.epsilon * root, 1 - learning_rate * config.decay
-
-    def move(self, plan: Sequence[float], max_gradient_norm: float | None) -> None:
-        """The arithmetic of a step."""
-        config, gradient, (rate, epsilon, kept) = self._config, self.gradient, plan
+        root = 1.0 if config.name == "rmsprop" else math.sqrt(1 - second**steps)
+        rate = learning_rate if config.name == "rmsprop" else learning_rate * root / (1 - first**steps)
         if max_gradient_norm is not None:
             gradient.div_(gradient.dot(gradient).sqrt_().div_(max_gradient_norm).clamp_(min=1.0))
         if config.decay and config.name == "adamw":
-            self.weights.mul_(kept)
+            self.weights.mul_(1 - learning_rate * config.decay)
         elif config.decay:
             gradient.add_(self.weights, alpha=config.decay)
-        first, second = config.betas
-        self._square.lerp_(torch.addcmul(self._floor, gradient, gradient, out=self._scratch), 1 - second)
-        direction = gradient if config.name == "rmsprop" else self._mean.lerp_(gradient, 1 - first)
-        spread = torch.sqrt(self._square, out=self._scratch).add_(epsilon)
-        self.weights.addcdiv_(direction, spread, value=rate)
+        self.square.lerp_(torch.addcmul(self._floor, gradient, gradient, out=self._scratch), 1 - second)
+        direction = gradient if config.name == "rmsprop" else self.mean.lerp_(gradient, 1 - first)
+        spread = torch.sqrt(self.square, out=self._scratch).add_(config.epsilon * root)
+        self.weights.addcdiv_(direction, spread, value=-rate)
 
     def differentiate(self, loss: Tensor) -> None:
         """Fill its gradient by autograd. That of any other parameters is left alone."""
@@ -118,34 +111,36 @@ class Optimizer:
     def sibling(self) -> "Optimizer":
         """An Adam for another loss on the same weights, with moments of its own."""
         other = copy.copy(self)
-        other._config, other._steps, other._block = OptimizerConfig(epsilon=1e-8), 0, torch.zeros_like(self._block)
-        _, other._mean, other._square = other._block
+        other.config = OptimizerConfig(epsilon=1e-8)
+        other.steps = np.zeros(1, np.int64)
+        other._block = torch.zeros_like(self._block)
+        _, other.mean, other.square = other._block
         return other
 
     @contextlib.contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         """Undo the steps taken inside if they are cut short, or leave any weight NaN or infinite."""
-        steps, block = self._steps, self._block.clone()
+        steps, block = self.steps.item(), self._block.clone()
         try:
             yield
             bounds, extremes = (torch.stack(each.aminmax()) for each in (self._block, self.weights))
             if not bounds.isfinite().all() or extremes.abs().max() > _HUGE:
                 raise not_finite(self._behavior)
         except BaseException:
-            self._steps = steps
+            self.steps[0] = steps
             self._block.copy_(block)
             raise
 
     def state(self) -> State:
         moments = {
             label: {name: self.view(flat, name).cpu().numpy().copy() for name in self._places}
-            for label, flat in (("mean", self._mean), ("square", self._square))
+            for label, flat in (("mean", self.mean), ("square", self.square))
         }
-        return {"steps": self._steps, **moments}
+        return {"steps": self.steps.item(), **moments}
 
     def restore(self, state: State) -> None:
-        self._steps = state["steps"]
-        for label, flat in (("mean", self._mean), ("square", self._square)):
+        self.steps[0] = state["steps"]
+        for label, flat in (("mean", self.mean), ("square", self.square)):
             for name in self._places:
                 self.view(flat, name).copy_(torch.tensor(state[label][name]))
 

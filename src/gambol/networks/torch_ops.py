@@ -17,6 +17,7 @@ from gambol.layers.operations import (
     RENORM_EPSILON,
     RENORM_MOMENTUM,
     RENORM_WARMUP,
+    dropout_draws,
 )
 from gambol.networks.inputs import SensorInputs
 
@@ -99,8 +100,10 @@ class TorchOps:
         rng = self._rng
         if rng is None:
             return x
-        # A Poisson number of hits drops each unit independently, at far less cost than a draw for each.
-        hits = rng.integers(x.numel(), size=rng.poisson(-math.log1p(-rate) * x.numel()))
+        # The gaps between dropped units are geometric, and far fewer than the units.
+        gaps = np.floor(np.log1p(-rng.random(dropout_draws(x.numel(), rate))) / math.log1p(-rate))
+        places = np.cumsum(gaps + 1) - 1
+        hits = places[places < x.numel()].astype(np.int64)
         keep = x.new_full((x.numel(),), 1 / (1 - rate)).index_fill_(0, torch.from_numpy(hits).to(x.device), 0)
         return x * keep.view_as(x)
 

@@ -21,7 +21,7 @@ from gambol.evaluation.keyboard import KeyboardPlayer
 from gambol.evaluation.player_sources import build_player
 from gambol.exporters.model import export_policy
 from gambol.importers.transfer import Recipient, WeightSource
-from gambol.networks.devices import choose_device
+from gambol.networks.devices import choose_device, kernel_threads
 from gambol.policy.policy import Policy
 from gambol.training.behavior_trainer import BehaviorTrainer
 
@@ -178,7 +178,7 @@ class Trainers(Mapping[str, BehaviorTrainer]):
         device = choose_device(config.device, name, spec, settings)
         policy = Policy(name, spec, settings.network, self._seed, device, value_sets)
         policy.trained_in = config.env.model_dump(mode="json")
-        setup = LearnerSetup(policy, settings, self._world, self._seed)
+        setup = LearnerSetup(policy, settings, self._world, self._seed, kernel_threads(config))
         return BehaviorTrainer(setup, Guard(name, config.health.limit), window=config.evaluation.episodes)
 
     def close(self) -> None:

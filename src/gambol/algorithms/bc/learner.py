@@ -37,7 +37,7 @@ class Imitator(Learner):
 
     @classmethod
     def create(cls, setup: LearnerSetup) -> "Imitator":
-        policy, behavior, _, seed = setup
+        policy, behavior, seed = setup.policy, setup.behavior, setup.seed
         settings = behavior.learner
         assert isinstance(settings, BcConfig)
         if settings.demo_path:

@@ -1,4 +1,4 @@
-"""DQN, as autograd differentiates it. This is the definition, which `fast` is held to.
+"""DQN, as autograd differentiates it. This is the definition, which `kernel_learner` is held to.
 
 The policy's logits are its values.
 """
@@ -34,6 +34,7 @@ class Dqn(OffPolicy):
     overridable = (*OffPolicy.overridable, "loss")
     defaults = dict(DQN.defaults)
     actions = "discrete"
+    _with_kernels = "gambol.algorithms.dqn.kernel_learner:KernelDqn"
     _losses = ("loss",)
     _side_effects = ("_measure",)
 
@@ -45,12 +46,9 @@ class Dqn(OffPolicy):
             self._mixing = self._policy.tensor(value_mixing(self.spec.actions, dueling=True))
 
     def update(self, batch: ReplayBatch) -> None:
-        self._train(batch)
+        self.minimize(self.loss(batch), self.actor)
         if self.updates % self.settings.target_every == 0:
             self.target.follow(self.settings.tau)
-
-    def _train(self, batch: ReplayBatch) -> None:
-        self.minimize(self.loss(batch), self.actor)
 
     def loss(self, batch: ReplayBatch) -> Tensor:
         with torch.no_grad():

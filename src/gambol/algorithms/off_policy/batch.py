@@ -12,7 +12,7 @@ from gambol.networks.inputs import Inputs
 
 
 class Columns(NamedTuple):
-    """A minibatch as the `fast` learners and the compiler take it.
+    """A minibatch as Gambol's own objectives take it.
 
     Attributes:
         continuous: [B, n] the action, between -1 and 1.

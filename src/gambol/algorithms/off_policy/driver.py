@@ -33,7 +33,7 @@ from gambol.rewards.signal_set import title_of
 
 log = logging.getLogger(__name__)
 
-_MEASURE_EVERY = 50  # Updates. Reading a metric stalls a device, and costs as much as a small layer.
+MEASURE_EVERY = 50  # Updates. Reading a metric stalls a device, and costs as much as a small layer.
 _REFILL = 5000  # Steps gathered before trained networks learn from a replay that starts empty.
 _USUAL_LAG = 64  # Steps.
 _ROUNDING = 1e-6  # Credit is a sum of fractions.
@@ -220,7 +220,7 @@ class OffPolicy(Driver):
         draw = self._own_draw if self._draws_its_own else self.draw
         with self._own_code(), torch.no_grad():
             for batch in self._minibatches.of(count, draw):
-                self._measuring = self.updates % _MEASURE_EVERY == 0
+                self._measuring = self.updates % MEASURE_EVERY == 0
                 self.updates += 1
                 self._apply(batch)
                 self._gsde.updated()

@@ -78,13 +78,18 @@ class Minibatches:
                 columns = self.columns(self._replay.gather(rows[:, None]), first)
                 yield ReplayBatch(columns, rows, self._policy.spec.actions)
 
-    def _of_transitions(self, count: int, draw: Callable[[int], Array]) -> Iterator[ReplayBatch]:
-        size, spec = self._settings.batch_size, self._policy.spec.actions
+    def drawn(self, count: int, draw: Callable[[int], Array]) -> Iterator[Array]:
+        """The transitions of up to `count` minibatches, `together` of them at a time."""
         for done in range(0, count, self.together):
-            serials = draw(min(self.together, count - done) * size)
+            serials = draw(min(self.together, count - done) * self._settings.batch_size)
             if not len(serials):
                 return
-            columns = self.columns(self._gather(serials))
+            yield serials
+
+    def _of_transitions(self, count: int, draw: Callable[[int], Array]) -> Iterator[ReplayBatch]:
+        size, spec = self._settings.batch_size, self._policy.spec.actions
+        for serials in self.drawn(count, draw):
+            columns = self.columns_at(serials)
             if len(serials) == size:
                 yield ReplayBatch(columns, serials, spec)
                 continue
@@ -93,10 +98,12 @@ class Minibatches:
             for part, own_serials in zip(map(Columns, *split), serials.reshape(-1, size), strict=True):
                 yield ReplayBatch(part, own_serials, spec)
 
-    def _gather(self, serials: Array) -> ReplayRows:
+    def columns_at(self, serials: Array) -> Columns:
+        """For a policy without memory."""
+        steps = self._settings.n_steps
         if self._hindsight:
-            return self._hindsight.gather(serials, self._settings.n_steps, self._rng)
-        return self._replay.gather(self._replay.follow(serials, self._settings.n_steps))
+            return self.columns(self._hindsight.gather(serials, steps, self._rng))
+        return self.columns(self._replay.gather(self._replay.follow(serials, steps)))
 
     def _rewards(self, drawn: ReplayRows) -> Array:
         """[B, N, S]."""

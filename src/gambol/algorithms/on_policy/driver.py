@@ -115,24 +115,20 @@ class OnPolicy(Driver):
         transitions = self._as_transitions(rollout)
         rewards = self._rewards(rollout, transitions)
         samples = self._samples(rollout, rewards)
-        with self._own_code():
-            self._begin_update(rollout)
-            for batch in self._minibatches.of(samples, rollout):
-                if not self._gradient_step(batch):
-                    break
-        metrics = self._measure(samples, rollout) | self._train_signals(transitions, rewards)
+        self._logged = {}
+        metrics = self._descend(samples, rollout)
+        metrics |= self._measure(samples, rollout) | self._train_signals(transitions, rewards)
         return metrics | self._take_logged()
 
-    def _begin_update(self, rollout: RolloutData) -> None:
-        self._logged = {}
-
-    def _gradient_step(self, batch: Batch) -> bool:
-        """False ends the update."""
-        self._differentiate(batch)
-        if self.should_stop():
-            return False
-        self.optimizer.step(self.learning_rate, self.settings.max_gradient_norm)
-        return True
+    def _descend(self, samples: Samples, rollout: RolloutData) -> dict[str, float]:
+        """Every gradient step of an update. It gives any metrics that it does not log."""
+        with self._own_code():
+            for batch in self._minibatches.of(samples, rollout):
+                self._differentiate(batch)
+                if self.should_stop():
+                    break
+                self.optimizer.step(self.learning_rate, self.settings.max_gradient_norm)
+        return {}
 
     @with_autograd()
     def _differentiate(self, batch: Batch) -> None:

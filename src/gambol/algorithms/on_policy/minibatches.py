@@ -1,11 +1,9 @@
 """Dealing a rollout into minibatches, epoch after epoch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
-import torch
 
 from gambol.algorithms.device_cache import resident
 from gambol.algorithms.on_policy.batch import Batch, Samples, standardized
@@ -43,44 +41,41 @@ class Minibatches:
     def _flat(self, rollout: RolloutData, rows: Array) -> Array:
         return self._policy.flat([each[rows] for each in rollout.observations])
 
-    def of(self, samples: Samples, rollout: RolloutData) -> Iterator[Batch]:
-        seen = None if self.plain else resident(rollout.observations, self._policy.device)
-        for _ in range(self._settings.epochs):
-            if seen is None:
-                yield from self._plain_epoch(samples, rollout)
-            else:
-                yield from self._epoch(samples, rollout, seen)
+    def flat_inputs(self, samples: Samples, rollout: RolloutData) -> Array:
+        """[T, the sensors' total size] for every transition."""
+        return samples.inputs.numpy() if self._converts_once else self._flat(rollout, rollout.source)
 
-    def _plain_epoch(self, samples: Samples, rollout: RolloutData) -> Iterator[Batch]:
-        """Whole minibatches only: a small remainder would make a noisy step."""
-        total = len(samples.inputs)
+    def sequence_starts(self, rollout: RolloutData) -> Array:
+        """[T] bool. Without memory, each transition is a sequence."""
+        memory = self._policy.config.memory
+        return sequence_starts(rollout.last, memory.sequence_length if memory else 1)
+
+    def dealt(self, rollout: RolloutData) -> Iterator[Array]:
+        """The transitions of each minibatch, for all epochs. With memory, they are whole sequences."""
+        total = len(rollout.source)
         size = min(self._settings.batch_size or total, total)
-        order = self._rng.permutation(total)[: total - total % size]
-        index = self._policy.tensor(order)
-        shuffled = Samples(*(torch.unflatten(column[index], 0, (-1, size)) for column in samples))
-        if self._settings.normalize_advantages == "batch":
-            shuffled = shuffled._replace(advantages=standardized(shuffled.advantages, 1))
-        parts = map(Samples, *(column.unbind() for column in shuffled))
-        for part, chosen in zip(parts, order.reshape(-1, size), strict=True):
-            if not self._converts_once:
-                part = part._replace(inputs=self._policy.tensor(self._flat(rollout, rollout.source[chosen])))
-            yield Batch(part, part.inputs, part.inputs, partial(self._next_inputs, rollout, chosen, None))
+        for _ in range(self._settings.epochs):
+            if self.plain:  # Whole minibatches only: a small remainder would make a noisy step.
+                yield from self._rng.permutation(total)[: total - total % size].reshape(-1, size)
+            elif self._policy.config.memory:
+                yield from deal(self.sequence_starts(rollout), size, self._rng)
+            else:
+                yield from self._estimator.deal(rollout, size, self._rng)
 
-    def _epoch(self, samples: Samples, rollout: RolloutData, seen: Sequence[Any]) -> Iterator[Batch]:
-        """With memory, minibatches are of whole sequences."""
-        policy, memory = self._policy, self._policy.config.memory
-        first = sequence_starts(rollout.last, memory.sequence_length if memory else 1)
-        size = self._settings.batch_size or len(first)
-        dealt = deal(first, size, self._rng) if memory else self._estimator.deal(rollout, size, self._rng)
-        for chosen in dealt:
+    def of(self, samples: Samples, rollout: RolloutData) -> Iterator[Batch]:
+        policy, first = self._policy, self.sequence_starts(rollout)
+        seen = rollout.observations if self.plain else resident(rollout.observations, policy.device)
+        for chosen in self.dealt(rollout):
             index, starts = policy.tensor(chosen), first[chosen]
             part = Samples(*(column[index] for column in samples))
             if self._settings.normalize_advantages == "batch":
                 part = part._replace(advantages=standardized(part.advantages, 0))
-            inputs = policy.inputs([each[rollout.source[chosen]] for each in seen], starts)
+            inputs: Inputs = part.inputs
+            if not self._converts_once:
+                inputs = policy.inputs([each[rollout.source[chosen]] for each in seen], starts)
             critic_inputs = self._estimator.inputs(rollout, chosen, starts, inputs)
             yield Batch(part, inputs, critic_inputs, partial(self._next_inputs, rollout, chosen, starts))
 
-    def _next_inputs(self, rollout: RolloutData, chosen: Array, starts: Array | None) -> Inputs:
+    def _next_inputs(self, rollout: RolloutData, chosen: Array, starts: Array) -> Inputs:
         rows = rollout.source[chosen] + 1
         return self._policy.inputs([each[rows] for each in rollout.observations], starts)

@@ -46,7 +46,7 @@ class ValueEstimator(Protocol):
     def estimate(self, rollout: RolloutData) -> Estimates: ...
 
     def deal(self, rollout: RolloutData, size: int, rng: np.random.Generator) -> Iterator[Array]:
-        """Minirolloutes of transitions, for a policy with no memory."""
+        """Minibatches of transitions, for a policy with no memory."""
 
     def inputs(self, rollout: RolloutData, chosen: Array, first: Array, actors: Inputs) -> Any:
         """For these transitions, of which `first` start sequences, given the actor's inputs."""
@@ -94,6 +94,11 @@ class StateValues:
         if self._memories is None or not isinstance(actors, SensorInputs):
             return actors
         return actors._replace(memory=self._memories[self._policy.tensor(rollout.source[chosen[first]])])
+
+    def memories(self, rollout: RolloutData) -> Array:
+        """[T, size] the state before each transition, of the LSTM that the critic reads."""
+        states = rollout.observations[-1] if self._memories is None else self._memories.numpy()
+        return states[rollout.source]
 
     def _over(self, rollout: RolloutData) -> tuple[Array, Tensor | None]:
         """[R, signals] for the rollout's rows, and the [R, size] state of the critic's own LSTM before each."""

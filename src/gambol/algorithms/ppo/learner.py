@@ -1,4 +1,4 @@
-"""PPO, as autograd differentiates it. This is the definition, which `fast` is held to."""
+"""PPO, as autograd differentiates it. This is the definition, which `kernel_learner` is held to."""
 
 from typing import TypeAlias
 
@@ -12,7 +12,7 @@ from gambol.algorithms.ppo.objective import approximate_kl, clipped_surrogate, v
 from gambol.algorithms.ppo.settings import PpoConfig
 from gambol.buffers.rollout import RolloutData
 
-_KL_MARGIN = 1.5
+KL_MARGIN = 1.5
 
 
 class Ppo(OnPolicy):
@@ -21,6 +21,7 @@ class Ppo(OnPolicy):
     settings: PpoConfig
     Settings: TypeAlias = PpoConfig
     overridable = (*OnPolicy.overridable, "value_loss")
+    _with_kernels = "gambol.algorithms.ppo.kernel_learner:KernelPpo"
     _losses = ("loss",)
     _side_effects = ("_keep",)
 
@@ -61,19 +62,21 @@ class Ppo(OnPolicy):
         target = self.settings.target_kl
         if not target or "log_ratio" not in self._terms:
             return False
-        return bool(approximate_kl(self._terms["log_ratio"][-1]) > _KL_MARGIN * target)
+        return bool(approximate_kl(self._terms["log_ratio"][-1]) > KL_MARGIN * target)
 
     def _keep(self, **terms: Tensor) -> None:
         for name, each in terms.items():
             self._terms.setdefault(name, []).append(each.detach() if each.requires_grad else each)
 
-    def _begin_update(self, rollout: RolloutData) -> None:
-        super()._begin_update(rollout)
-        self._terms = {}
-
     def _measure(self, samples: Samples, rollout: RolloutData) -> dict[str, float]:
-        metrics = super()._measure(samples, rollout)
-        metrics |= {"Policy/Epsilon": self.clip_range, "Policy/Beta": self.entropy_weight}
+        return super()._measure(samples, rollout) | {
+            "Policy/Epsilon": self.clip_range,
+            "Policy/Beta": self.entropy_weight,
+        }
+
+    def _descend(self, samples: Samples, rollout: RolloutData) -> dict[str, float]:
+        self._terms = {}
+        metrics = super()._descend(samples, rollout)
         terms = {name: torch.cat(parts) for name, parts in self._terms.items()}
         for name in terms.keys() & {"value", "baseline"}:
             metrics[f"Losses/{name.capitalize()} Loss"] = float(terms[name].mean())

@@ -1,6 +1,6 @@
 """The actor-critic whose settings give SAC, TQC, TD3, DDPG, CrossQ and DroQ, as autograd differentiates it.
 
-This is the definition, which `fast` is held to. The letters in shapes are those of `objective`.
+This is the definition, which `kernel_learner` is held to. The letters in shapes are those of `objective`.
 """
 
 from typing import NamedTuple, TypeAlias
@@ -51,6 +51,7 @@ class ActorCritic(OffPolicy):
     Settings: TypeAlias = ActorCriticConfig
     overridable = (*OffPolicy.overridable, "critic_loss", "actor_loss")
     defaults = dict(SAC.defaults)
+    _with_kernels = "gambol.algorithms.sac.kernel_learner:KernelActorCritic"
     _losses = ("critic_loss", "actor_loss")
     _side_effects = ("_normal", "_measure_critic", "_measure_actor")
 
@@ -73,13 +74,15 @@ class ActorCritic(OffPolicy):
 
     def update(self, batch: ReplayBatch) -> None:
         settings = self.settings
-        self._train_critic(batch)
+        self.minimize(self.critic_loss(batch), self.critic, learning_rate=self.critic_learning_rate)
         self._owes_actor_metrics |= self._measuring
-        if self.updates % settings.policy_delay == 0 and self.updates > self._actor_rests:
-            self._train_actor(batch)
+        if self._trains_actor_at(self.updates):
+            self.minimize(self.actor_loss(batch), self.actor)
             self._owes_actor_metrics = False
             if self._soft and settings.learn_temperature:
-                self._train_temperature(self.temperature.surplus(self._entropy, batch.mask))
+                surplus = self.temperature.surplus(self._entropy, batch.mask)
+                loss = objective.temperature_loss(self.temperature.log, surplus)
+                self.temperature.optimizer.descend(loss, self.learning_rate)
         if settings.tau is not None and self.updates % settings.target_every == 0:
             for target in self._named_targets.values():
                 target.follow(settings.tau)
@@ -92,15 +95,8 @@ class ActorCritic(OffPolicy):
             return self.learning_rate
         return own * self.learning_rate / start if start else own
 
-    def _train_critic(self, batch: ReplayBatch) -> None:
-        self.minimize(self.critic_loss(batch), self.critic, learning_rate=self.critic_learning_rate)
-
-    def _train_actor(self, batch: ReplayBatch) -> None:
-        self.minimize(self.actor_loss(batch), self.actor)
-
-    def _train_temperature(self, surplus: Tensor) -> None:
-        loss = objective.temperature_loss(self.temperature.log, surplus)
-        self.temperature.optimizer.descend(loss, self.learning_rate)
+    def _trains_actor_at(self, update: int) -> bool:
+        return update % self.settings.policy_delay == 0 and update > self._actor_rests
 
     def critic_loss(self, batch: ReplayBatch) -> Tensor:
         settings, data = self.settings, batch.columns
@@ -117,7 +113,7 @@ class ActorCritic(OffPolicy):
         targets = objective.critic_targets(data.returns, data.discounts, next_values, bonus, settings.dropped_quantiles)
         errors = objective.critic_errors(values, targets)
         if self._measuring:
-            self._measure_critic(values.detach(), errors.detach(), bonus)
+            self._measure_critic(values.detach(), errors.detach(), bonus, self.temperature.values())
         return errors.sum(0).mean()
 
     def actor_loss(self, batch: ReplayBatch) -> Tensor:
@@ -130,7 +126,7 @@ class ActorCritic(OffPolicy):
         loss = objective.policy_loss(objective.expected(values, action.shares), bonus, settings.actor_value)
         self._entropy = action.entropy.detach()
         if self._owes_actor_metrics:
-            self._measure_actor(loss.detach(), distribution.mean.detach())
+            self._measure_actor(loss.detach(), distribution.mean.detach(), self._entropy, self.temperature.values())
         if settings.output_penalty:
             loss = loss + settings.output_penalty * distribution.mean.square().mean()
         return loss
@@ -159,7 +155,7 @@ class ActorCritic(OffPolicy):
     def _normal(self, rows: int) -> Tensor:
         return self._policy.tensor(self.rng.standard_normal((rows, self.spec.actions.continuous), np.float32))
 
-    def _measure_critic(self, values: Tensor, errors: Tensor, bonus: Tensor) -> None:
+    def _measure_critic(self, values: Tensor, errors: Tensor, bonus: Tensor, temperatures: Tensor) -> None:
         signals, initial = self._signals, self.settings.initial_temperature
         self.log("Losses/Value Loss", errors)
         for number, each in enumerate(errors, 1):
@@ -168,13 +164,13 @@ class ActorCritic(OffPolicy):
             self.log(f"Policy/{title} Value", value)
         largest = signals.largest_reward
         if self._soft:
-            hottest = float(self.temperature.values().max())
+            hottest = float(temperatures.max())
             self.log(health_signals.TEMPERATURE, health_signals.temperature_scale(hottest, initial, largest))
             # Entropy is paid like a reward, and the critic remembers what it was worth at first.
             largest += max(float(bonus.abs().mean()), initial * self.spec.actions.continuous)
         self._check_values(values, largest)
 
-    def _measure_actor(self, loss: Tensor, means: Tensor) -> None:
+    def _measure_actor(self, loss: Tensor, means: Tensor, entropy: Tensor, temperatures: Tensor) -> None:
         actions = self.spec.actions
         self.log("Losses/Policy Loss", loss)
         self.log("Policy/Learning Rate", self.learning_rate)
@@ -182,8 +178,8 @@ class ActorCritic(OffPolicy):
             self.log(health_signals.SATURATION, health_signals.saturation(means, 1.0))
         if not self._soft:
             return
-        self.log("Policy/Entropy", self._entropy.sum(1))
-        parts = self.temperature.values().split_with_sizes([min(actions.continuous, 1), len(actions.branches)])
+        self.log("Policy/Entropy", entropy.sum(1))
+        parts = temperatures.split_with_sizes([min(actions.continuous, 1), len(actions.branches)])
         for kind, part in zip(("Continuous", "Discrete"), parts, strict=True):
             if len(part):
                 self.log(f"Policy/{kind} Entropy Coeff", part)

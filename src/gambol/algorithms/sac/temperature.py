@@ -19,8 +19,10 @@ class Temperature(nn.Module):
         self._actions, self._config = actions, config
         branches = len(actions.branches)
         # Branches share the value between them, and so the entropy too.
-        self._shares = torch.tensor([1.0] * bool(actions.continuous) + [1 / max(branches, 1)] * branches, device=device)
-        self.log = nn.Parameter(torch.full_like(self._shares, math.log(config.initial_temperature)))
+        self.shares = torch.tensor([1.0] * bool(actions.continuous) + [1 / max(branches, 1)] * branches, device=device)
+        given = config.target_entropy
+        self.target = float(-actions.continuous if given is None else given)  # For the continuous actions.
+        self.log = nn.Parameter(torch.full_like(self.shares, math.log(config.initial_temperature)))
         self.optimizer = Optimizer({"log": self.log}, OptimizerConfig(epsilon=1e-8), behavior)
 
     def values(self) -> Tensor:
@@ -31,14 +33,14 @@ class Temperature(nn.Module):
 
     def weights(self) -> Tensor:
         """[K] the weight of each entropy in the objective."""
-        return self.values().mul_(self._shares)
+        return self.values().mul_(self.shares)
 
     def surplus(self, entropy: Tensor, mask: Tensor) -> Tensor:
         """[K] how far the mean of [B, K] entropies is above its target, under a [B, choices] mask."""
         config, n = self._config, self._actions.continuous
         surplus = entropy.mean(0)
         if n:
-            surplus[0] -= -n if config.target_entropy is None else config.target_entropy
+            surplus[0] -= self.target
         for factor, choices in enumerate(self._actions.branch_slices, bool(n)):
             # A target that the mask puts out of reach would drive the temperature up for ever.
             surplus[factor] -= config.discrete_entropy * mask[:, choices].sum(1).log().mean()

@@ -1,0 +1,39 @@
+"""DQN's update as a program of kernels."""
+
+from gambol.algorithms.dqn.learner import Dqn
+from gambol.algorithms.kernel_views import ops_for
+from gambol.algorithms.off_policy.kernel_driver import KernelOffPolicy, as_tensor
+from gambol.algorithms.off_policy.kernel_minibatches import KernelBatch
+from gambol.kernels.graph import Graph, Value
+from gambol.kernels.linear import mix
+from gambol.kernels.losses.dqn import greedy
+from gambol.kernels.losses.regression import backup, fit, huber
+from gambol.kernels.shapes import expected, kept
+from gambol.layers.dense import perceptron
+from gambol.networks.actor import Actor
+
+
+class KernelDqn(KernelOffPolicy, Dqn):
+    def _record_update(self, graph: Graph, batch: KernelBatch) -> None:
+        settings = self.settings
+        rated = self._record_values(self.target.network, batch.next_inputs)
+        ranked = self._record_values(self.actor, batch.next_inputs) if settings.double else rated
+        best = greedy(graph, ranked, batch.next_mask, self.spec.actions.branch_slices)
+        targets = backup(graph, batch.returns, batch.discounts, expected(graph, rated, best))
+        values = expected(graph, self._record_values(self.actor, batch.inputs, trained=True), batch.chosen)
+        self._shape = (self.signal_count, self._policy.config.quantiles)
+        errors = fit(graph, values, targets, self._shape, huber, 1 / (settings.batch_size * self.signal_count))
+        self._measured = kept(graph, values), errors
+        self._record_step(self.optimizer, self._rate)
+        self._record_following([self.target], settings.target_every, settings.tau)
+
+    def _record_values(self, actor: Actor, inputs: Value, *, trained: bool = False) -> Value:
+        """choices * S * Q features."""
+        config = self._policy.config
+        ops = ops_for(self._graph, actor, self.rng, trained=trained)
+        output = perceptron(ops, inputs, len(config.hidden), config.activation)
+        return output if self._mixing is None else mix(self._graph, output, self._mixing.numpy().T)
+
+    def _measure_run(self, updates: range) -> None:
+        if self._measuring:
+            self._measure(*(as_tensor(each, *self._shape) for each in self._measured))

@@ -1,0 +1,137 @@
+"""PPO's update as one program of kernels: every epoch and minibatch in a single call."""
+
+import math
+
+import numpy as np
+
+from gambol.algorithms.kernel_views import arrays_of, ops_for
+from gambol.algorithms.learner import LearnerSetup
+from gambol.algorithms.on_policy.batch import Samples
+from gambol.algorithms.on_policy.values import StateValues
+from gambol.algorithms.ppo.learner import KL_MARGIN, Ppo
+from gambol.algorithms.ppo.objective import LARGEST_LOG_RATIO
+from gambol.buffers.rollout import RolloutData
+from gambol.core.types import Array
+from gambol.kernels import optimizers
+from gambol.kernels.actor import heads
+from gambol.kernels.arguments import Variable
+from gambol.kernels.distributions import categoricals, gaussian
+from gambol.kernels.graph import Graph, Value
+from gambol.kernels.losses import ppo as losses
+from gambol.kernels.minibatches import Dealer, one_hots
+from gambol.kernels.operations import KernelOps
+from gambol.kernels.shapes import concat, expected
+from gambol.layers.dense import hidden_layers
+
+
+class KernelPpo(Ppo):
+    def __init__(self, setup: LearnerSetup) -> None:
+        super().__init__(setup)
+        self._threads = setup.threads
+        self._rate, self._clip_range, self._entropy_weight = Variable(0.0), Variable(0.0), Variable(0.0)
+        self._history = Variable(np.zeros((1, losses.TERMS)))
+
+    def _after_build(self) -> None:
+        super()._after_build()
+        self._record_program(self.settings.batch_size or self.settings.buffer_size)
+
+    def _record_program(self, most: int) -> None:
+        """For minibatches of up to `most` transitions."""
+        settings, config = self.settings, self._policy.config
+        self._graph = graph = Graph(self._threads)
+        self._dealer = dealer = Dealer(graph, most)
+        inputs = dealer.column("inputs", sum(sensor.size for sensor in self._policy.view.sensors))
+        first = dealer.column("first", 1 if config.memory else 0)
+
+        def features_of(ops: KernelOps, depth: int, memory: str) -> Value:
+            features = hidden_layers(ops, inputs, "hidden", depth, config.activation)
+            if config.memory:
+                features = ops.lstm(features, dealer.column(memory, config.memory.size), first, "lstm")
+            return features
+
+        actor, critic = (ops_for(graph, each, self.rng, trained=True) for each in (self.actor, self.critic))
+        terms = np.zeros(losses.TERMS)
+        features = features_of(actor, len(config.hidden), "memory")
+        self._record_policy_loss(actor, features, terms)
+        if not config.shared_critic:
+            graph.backward()  # While the actor's values are still in the cache.
+            features = features_of(critic, len(config.critic_widths), "critic_memory")
+        self._record_value_loss(critic.linear(features, "head"), terms)
+        kl_limit = KL_MARGIN * (settings.target_kl or math.inf)
+        graph.call(losses.keep_terms, terms, self._history, dealer.dealt, kl_limit)
+        graph.backward()
+        optimizers.step(graph, arrays_of(self.optimizer), settings.optimizer, self._rate, settings.max_gradient_norm)
+        graph.finish()
+
+    def _record_distribution(self, actor: KernelOps, features: Value) -> tuple[Value, Value]:
+        """The log-probability of each factor of the action that was taken, and each factor's entropy."""
+        graph, dealer, actions = self._graph, self._dealer, self.spec.actions
+        mean, log_std, logits = heads(actor, features, self.actor.widths, self._policy.config, through_noise=False)
+        factors = []
+        if actions.continuous:
+            factors.append(gaussian(graph, mean, log_std, dealer.column("samples", actions.continuous)))
+        taken = one_hots(graph, dealer.column("chosen", len(actions.branches)), actions.branch_slices, 1.0)
+        branches = categoricals(graph, logits, dealer.column("mask", actions.choices), actions.branches)
+        for branch, choices in zip(branches, actions.branch_slices, strict=True):
+            factors.append((expected(graph, branch.log_probs, taken.detached(choices)), branch.entropy))
+        log_probs, entropies = zip(*factors, strict=True)
+        return concat(graph, log_probs), concat(graph, entropies)
+
+    def _record_policy_loss(self, actor: KernelOps, features: Value, terms: Array) -> None:
+        graph, dealer, settings = self._graph, self._dealer, self.settings
+        log_probs, entropies = self._record_distribution(actor, features)
+        advantages = dealer.column("advantages", 1).data[0]
+        if settings.normalize_advantages == "batch":
+            graph.call(losses.standardize_advantages, advantages, dealer.size)
+        old = dealer.column("log_prob", len(log_probs))
+        joined = len(log_probs) if settings.ratio == "joint" else 1
+        given = log_probs.data, old.data, advantages, joined, self._clip_range, LARGEST_LOG_RATIO
+        graph.call(losses.clipped_surrogate, *given, graph.new_gradient(log_probs), terms, dealer.size)
+        shares = np.ones(len(entropies))
+        shares[: self.spec.actions.continuous] = self._entropy_share
+        gradient = graph.new_gradient(entropies)
+        graph.call(losses.entropy_bonus, entropies.data, shares, self._entropy_weight, gradient, terms, dealer.size)
+
+    def _record_value_loss(self, values: Value, terms: Array) -> None:
+        graph, dealer, settings = self._graph, self._dealer, self.settings
+        returns, old = (dealer.column(name, self.signal_count).data for name in ("returns", "values"))
+        given = values.data, returns, old, float(settings.value_clip_range or math.inf), float(settings.value_weight)
+        graph.call(losses.value_error, *given, graph.new_gradient(values), terms, dealer.size)
+
+    def _descend(self, samples: Samples, rollout: RolloutData) -> dict[str, float]:
+        dealt = list(self._minibatches.dealt(rollout))
+        sizes = np.array([len(each) for each in dealt], np.int64)
+        if sizes.max() > len(self._dealer.rows):
+            self._record_program(int(sizes.max()))
+        history = np.zeros((len(dealt), losses.TERMS))
+        self._history.set(history)
+        self._rate.set(self.learning_rate)
+        self._clip_range.set(self.clip_range)
+        self._entropy_weight.set(self.entropy_weight)
+        self._dealer.load(np.concatenate(dealt, dtype=np.int64), sizes.cumsum(), self._tables(samples, rollout))
+        self._graph.run(len(dealt))
+        made = self._dealer.dealt.cell[0]
+        return self._metrics_of(history[:made], sizes[:made])
+
+    def _tables(self, samples: Samples, rollout: RolloutData) -> dict[str, Array]:
+        tables = {name: column.numpy() for name, column in samples._asdict().items()}
+        tables["inputs"] = self._minibatches.flat_inputs(samples, rollout)
+        if self._policy.config.memory:
+            tables["first"] = self._minibatches.sequence_starts(rollout)
+            tables["memory"] = rollout.observations[-1][rollout.source]
+            assert isinstance(self._estimator, StateValues)
+            tables["critic_memory"] = self._estimator.memories(rollout)
+        return tables
+
+    def _metrics_of(self, history: Array, sizes: Array) -> dict[str, float]:
+        policy, kl, clipped, value, entropy = history.T
+        total = policy + self.settings.value_weight * value - self.entropy_weight * entropy
+        shares = sizes / sizes.sum()
+        return {
+            "Losses/Total Loss": float(total.mean()),
+            "Losses/Policy Loss": float(np.abs(policy).mean()),
+            "Losses/Value Loss": float(shares @ value),
+            "Policy/Entropy": float(shares @ entropy),
+            "Policy/Approximate KL": float(shares @ kl),
+            "Policy/Clip Fraction": float(shares @ clipped),
+        }

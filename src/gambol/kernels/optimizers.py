@@ -1,0 +1,99 @@
+"""Adam, AdamW and RMSprop on flat vectors, and moving a target network."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gambol.config.learners import OptimizerConfig
+from gambol.core.types import Array
+from gambol.kernels.arguments import Variable
+from gambol.kernels.compiling import kernel
+from gambol.kernels.maths import HALF, ONE, ZERO, dot
+from gambol.kernels.program import Program
+
+_TINY = np.float32(1e-30)  # A dead unit's moments would decay into subnormal numbers, which are slow to work with.
+_FLOOR = np.float32(1e-28)
+_COST = 32  # Of one weight, in multiplications.
+_LINE = 16  # Floats, so that no two threads write to one cache line.
+
+
+class OptimizerArrays(NamedTuple):
+    """Views of an optimiser's memory: four vectors of one length, and the [1] count of its steps."""
+
+    weights: Array
+    gradient: Array
+    mean: Array
+    square: Array
+    steps: Array
+
+
+@kernel
+def _measure_gradient(gradient: Array, longest: float, checked: bool, plan: Array) -> bool:
+    """The factor that clips it. True refuses a gradient that is not finite."""
+    length = math.sqrt(dot(gradient, gradient, len(gradient)))
+    plan[0] = 1.0 if length <= longest else longest / length
+    return bool(checked) and not math.isfinite(length)
+
+
+@kernel
+def _plan_step(steps: Array, learning_rate: float, first: float, second: float, corrected: bool, plan: Array) -> None:
+    """Adam's two bias corrections are folded into the rate and the epsilon."""
+    steps[0] += 1
+    root = math.sqrt(1 - second ** float(steps[0])) if corrected else 1.0
+    plan[1] = learning_rate * root / (1 - first ** float(steps[0])) if corrected else learning_rate
+    plan[2] = root
+    plan[3] = learning_rate
+
+
+@kernel
+def _move(weights: Array, gradient: Array, mean: Array, square: Array, plan: Array, constants: Array) -> None:
+    clip, rate = plan[0], plan[1]
+    mean_share, square_share, penalty, momentum = constants[0], constants[1], constants[3], constants[5]
+    epsilon, kept = constants[2] * plan[2], ONE - constants[4] * plan[3]
+    for i in range(len(weights)):
+        slope = gradient[i] * clip + penalty * weights[i]
+        average = mean[i] + mean_share * (slope - mean[i])
+        average = mean[i] = ZERO if abs(average) < _TINY else average
+        square[i] += square_share * (slope * slope + _FLOOR - square[i])
+        direction = average if momentum else slope
+        weights[i] = weights[i] * kept - rate * direction / (np.sqrt(square[i]) + epsilon)
+
+
+def step(
+    program: Program,
+    arrays: OptimizerArrays,
+    config: OptimizerConfig,
+    learning_rate: Variable,
+    max_gradient_norm: float | None = None,
+    *,
+    checked: bool = False,
+) -> None:
+    """Apply the gradient. If `checked`, one that is not finite stops the program instead."""
+    (first, second), adam = config.betas, config.name != "rmsprop"
+    penalty, decay = (0.0, config.decay) if config.name == "adamw" else (config.decay, 0.0)
+    constants = np.array([(1 - first) * adam, 1 - second, config.epsilon, penalty, decay, adam], np.float32)
+    plan = np.ones(4, np.float32)
+    if checked or max_gradient_norm is not None:
+        program.call(_measure_gradient, arrays.gradient, float(max_gradient_norm or math.inf), checked, plan)
+    program.call(_plan_step, arrays.steps, learning_rate, float(first), float(second), adam, plan)
+    count = len(arrays.weights)
+    for part in program.parts(count, _COST * count, _LINE):
+        program.call(_move, *(vector[part] for vector in arrays[:4]), plan, constants)
+
+
+@kernel
+def _lerp(own: Array, theirs: Array, share: np.float32) -> None:
+    """From the nearer end, so that a share of 1 copies exactly."""
+    if share < HALF:
+        for i in range(len(own)):
+            own[i] += share * (theirs[i] - own[i])
+    else:
+        for i in range(len(own)):
+            own[i] = theirs[i] - (ONE - share) * (theirs[i] - own[i])
+
+
+def follow(program: Program, own: Array, theirs: Array, share: float) -> None:
+    """Move a vector this share of the way to another."""
+    for part in program.parts(len(own), _COST // 2 * len(own), _LINE):
+        program.call(_lerp, own[part], theirs[part], np.float32(share))
