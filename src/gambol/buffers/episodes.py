@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gambol.core.checks import all_true
 from gambol.core.steps import NO_IDS, Rows, Steps
 from gambol.core.types import Array, State
 
@@ -95,126 +96,177 @@ def closed_steps(tick: Tracked, horizon: int) -> int:
     full = tick.ages if horizon == 1 else tick.ages[tick.ages % horizon == 0]
     count = horizon * int(np.count_nonzero(full))
     if tick.ended:
-        count += int(((tick.ended.lengths - 1) % horizon + 1).sum())
+        count += sum((length - 1) % horizon + 1 for length in tick.ended.lengths.tolist())
     return count
 
 
-_RECORD = np.dtype(
-    [("age", "i8"), ("return", "f8"), ("group_return", "f8"), ("serial", "i8"), ("slot", "i8"), ("group", "i8")]
-)
+class _Records(NamedTuple):
+    """Columns with a row for each open episode. All but `slot` are changed in place."""
+
+    age: Array
+    returns: Array
+    group_returns: Array
+    serial: Array
+    slot: Array
+    group: Array
+
+    @staticmethod
+    def blank(count: int) -> "_Records":
+        kinds = (np.int64, np.float64, np.float64, np.int64, np.int64, np.int64)
+        return _Records._make([np.zeros(count, kind) for kind in kinds])
+
+    def select(self, index: Array) -> "_Records":
+        return _Records._make([column[index] for column in self])
+
+
+_STORED_AS = ("age", "return", "group_return", "serial", "slot", "group")
+_ONE = np.ones((), np.int64)  # NumPy adds this in half the time that it takes for Python's.
 
 
 class EpisodeTracker:
     """A record for every open episode, kept in order of agent id."""
 
     def __init__(self) -> None:
-        self.ids = NO_IDS
         self.begun = 0
-        self._records = np.zeros(0, _RECORD)
+        self._keep(NO_IDS, _Records.blank(0))
+
+    def _keep(self, ids: Array, records: _Records) -> None:
+        self.ids = ids
+        self._id_bytes = ids.tobytes()
+        self._records = records
 
     @property
     def serials(self) -> Array:
         """The serial numbers of the open episodes."""
-        return self._records["serial"]
+        return self._records.serial
 
     @property
     def ages(self) -> Array:
-        return self._records["age"]
+        return self._records.age
 
     @property
     def slots(self) -> Array:
-        return self._records["slot"]
+        return self._records.slot
 
     def observe(self, steps: Steps) -> Tracked:
-        lost_slots = NO_IDS
-        if len(steps.lost):
-            places = self._find(steps.lost)[0]
-            lost_slots = self._records["slot"][places]
+        last_rows, deciding, lost = steps
+        ended, lost_slots = None, NO_IDS
+        if len(lost):
+            places = self._find(lost)[0]
+            lost_slots = self._records.slot[places]
             self._remove(places)
-        ended = self._end(steps.ended) if len(steps.ended) else None
-        ages, slots = self._advance(steps.deciding)
-        return Tracked(ended, steps.deciding, ages, slots, steps.lost, lost_slots)
+        if len(last_rows.ids):
+            places, known = self._find(last_rows.ids)
+            if len(places) < len(known):
+                last_rows = last_rows.select(known)  # The others left before their first decision.
+            if len(places):
+                ended = self._end(last_rows, places)
+                if self._keep_their_places(deciding):
+                    return Tracked(ended, deciding, self._restart(deciding, places), self.slots, lost, lost_slots)
+                self._remove(places)
+        if deciding.ids.tobytes() == self._id_bytes:
+            return Tracked(ended, deciding, self._advance_all(deciding), self._records.slot, lost, lost_slots)
+        return Tracked(ended, deciding, *self._advance_some(deciding), lost, lost_slots)
 
     def turn_of(self, rows: Rows) -> Turn:
         """For the deciding rows that were observed last."""
-        records = self._records[self._find(rows.ids)[0]]
-        return Turn(rows, records["age"] - 1, records["slot"])
+        places = self._find(rows.ids)[0]
+        return Turn(rows, self._records.age[places] - 1, self._records.slot[places])
 
-    def _end(self, rows: Rows) -> Episodes | None:
-        places, known = self._find(rows.ids)
-        if not len(places):
-            return None
-        if len(places) < len(rows):
-            rows = rows.select(known)  # The others left before their first decision.
-        records = self._records[places]
-        self._remove(places)
-        group_returns = records["group_return"] + (0.0 if rows.group_reward is None else rows.group_reward)
-        returns = records["return"] + rows.reward
-        groups = records["group"]
-        whole = groups == 0
-        if not whole.all():
-            whole |= ~np.isin(groups, self._records["group"])
-        return Episodes(rows, records["age"], returns, group_returns, records["serial"], records["slot"], groups, whole)
-
-    def _advance(self, rows: Rows) -> tuple[Array, Array]:
-        same = rows.ids.tobytes() == self.ids.tobytes()
-        if same:
-            records = self._records
-        else:
-            known = self._find(rows.ids)[1]
-            self._admit(rows.ids[~known])
-            places = np.searchsorted(self.ids, rows.ids)
-            records = self._records[places]
-        ages: Array = records["age"].copy()
-        # The reward on an episode's first row follows no action.
-        earned = ages > 0
-        records["return"] += rows.reward * earned
+    def _end(self, rows: Rows, places: Array) -> Episodes:
+        ages, returns, group_returns, serials, slots, groups = self._records.select(places)
+        returns += rows.reward
         if rows.group_reward is not None:
-            records["group_return"] += rows.group_reward * earned
+            group_returns += rows.group_reward
+        whole = np.logical_not(groups)
+        if not all_true(whole):
+            whole |= ~np.isin(groups, np.delete(self._records.group, places))
+        return Episodes(rows, ages, returns, group_returns, serials, slots, groups, whole)
+
+    def _keep_their_places(self, deciding: Rows) -> bool:
+        """Whether removing the episodes that ended, and admitting these rows, would move no id and no slot."""
+        if deciding.ids.tobytes() != self._id_bytes:
+            return False
+        return self._records.slot.tobytes() == np.arange(len(self.ids)).tobytes()
+
+    def _restart(self, rows: Rows, places: Array) -> Array:
+        """Everyone decides, and those at `places` do so in a new episode. Returns the ages."""
+        records = self._records
+        places.sort()
+        records.age[places] = records.group[places] = 0
+        records.serial[places] = np.arange(self.begun, self.begun + len(places))
+        self.begun += len(places)
+        ages = self._advance_all(rows)
+        # The reward on an episode's first row follows no action.
+        records.returns[places] = records.group_returns[places] = 0.0
+        return ages
+
+    def _advance_all(self, rows: Rows) -> Array:
+        """The rows are those of the open episodes, in order. Returns the ages."""
+        age, returns, group_returns, _, _, group = self._records
+        ages: Array = age.copy()
+        age += _ONE
+        returns += rows.reward.astype(np.float64)  # Quicker than adding mixed types.
+        if rows.group_reward is not None:
+            group_returns += rows.group_reward
         if rows.group is not None:
-            records["group"] = rows.group
-        records["age"] = ages + 1
-        if not same:
-            self._records[places] = records
-        return ages, records["slot"]
+            group[:] = rows.group
+        return ages
+
+    def _advance_some(self, rows: Rows) -> tuple[Array, Array]:
+        """Any agents in any order, new ones included. Returns the ages and the slots."""
+        if not len(rows.ids):
+            return NO_IDS, NO_IDS
+        places, known = self._find(rows.ids)
+        earned = rows.reward
+        if len(places) < len(known):
+            self._admit(rows.ids[~known])
+            places = self.ids.searchsorted(rows.ids)
+            earned = earned * known  # The reward on an episode's first row follows no action.
+        records = self._records
+        ages = records.age[places]
+        records.age[places] = ages + _ONE
+        records.returns[places] += earned
+        if rows.group_reward is not None:
+            records.group_returns[places] += rows.group_reward * known
+        if rows.group is not None:
+            records.group[places] = rows.group
+        return ages, records.slot[places]
 
     def _find(self, ids: Array) -> tuple[Array, Array]:
         """The places of those ids that are open, and [B] bool saying which they are."""
         if not len(self.ids):
             return NO_IDS, np.zeros(len(ids), bool)
-        places = np.minimum(np.searchsorted(self.ids, ids), len(self.ids) - 1)
-        known = self.ids[places] == ids
+        places = self.ids.searchsorted(ids)
+        known = self.ids.take(places, mode="clip") == ids
         return places[known], known
 
     def _admit(self, ids: Array) -> None:
-        if not len(ids):
-            return
-        records = np.zeros(len(self.ids) + len(ids), _RECORD)
-        records[: len(self.ids)] = self._records
-        records["serial"][len(self.ids) :] = np.arange(self.begun, self.begun + len(ids))
+        held = self._records.slot
+        free = np.ones(len(held) + len(ids) + int(held.max(initial=0)), bool)
+        free[held] = False
+        new = _Records.blank(len(ids))
+        new.slot[:] = free.nonzero()[0][: len(ids)]
+        new.serial[:] = np.arange(self.begun, self.begun + len(ids))
         self.begun += len(ids)
-        free = np.ones(len(records) + int(self._records["slot"].max(initial=0)), bool)
-        free[self._records["slot"]] = False
-        records["slot"][len(self.ids) :] = free.nonzero()[0][: len(ids)]
         everyone = np.concatenate([self.ids, ids])
         order = everyone.argsort()
-        self.ids = everyone[order]
-        self._records = records.take(order)
+        records = _Records._make(map(np.concatenate, zip(self._records, new, strict=True)))
+        self._keep(everyone[order], records.select(order))
 
     def _remove(self, places: Array) -> None:
-        keep = np.ones(len(self.ids), bool)
-        keep[places] = False
-        self.ids = self.ids[keep]
-        self._records = self._records.compress(keep)
+        stays = np.ones(len(self.ids), bool)
+        stays[places] = False
+        self._keep(self.ids[stays], self._records.select(stays))
 
     def state(self) -> State:
-        records = {name: self._records[name].copy() for name in _RECORD.names or ()}
+        records = {name: column.copy() for name, column in zip(_STORED_AS, self._records, strict=True)}
         return {"ids": self.ids, "begun": self.begun, "records": records}
 
     def restore(self, state: State) -> None:
-        self.ids = state["ids"]
         self.begun = state["begun"]
-        self._records = np.zeros(len(self.ids), _RECORD)
-        self._records["slot"] = np.arange(len(self.ids))
+        records = _Records.blank(len(state["ids"]))
+        records.slot[:] = np.arange(len(records.slot))
         for name, values in state["records"].items():
-            self._records[name] = values
+            records[_STORED_AS.index(name)][:] = values
+        self._keep(state["ids"], records)

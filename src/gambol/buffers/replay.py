@@ -24,6 +24,7 @@ from gambol.core.types import Array, Chunk, State
 log = logging.getLogger(__name__)
 
 GOING, TERMINATED, TRUNCATED = 0, 1, 2
+_ENDINGS = np.array([TRUNCATED, TERMINATED], np.int8)  # Indexed by `terminated`.
 NONE = -1  # In place of a serial number.
 _BLOCK_BYTES = 4 << 20
 _MOST_BLOCKS = 256
@@ -121,8 +122,10 @@ class Replay:
 
     def observe(self, tick: Tracked) -> None:
         if ended := tick.ended:
-            self._append(ended.rows, ended.lengths, ended.slots, np.where(ended.rows.terminated, TERMINATED, TRUNCATED))
-        if len(tick.deciding):
+            self._append(ended.rows, ended.lengths, ended.slots, _ENDINGS.take(ended.rows.terminated))
+        if len(tick.ages) == 1 and tick.slots[0] < len(self._latest.values):
+            self._append_one(tick.deciding, tick.ages.item(), tick.slots.item())
+        elif len(tick.ages):
             self._append(tick.deciding, tick.ages, tick.slots, GOING)
 
     def record(self, slots: Array, actions: Actions) -> None:
@@ -135,17 +138,37 @@ class Replay:
         self.total += len(ages)
         serials, start = np.arange(first, self.total), first % self.capacity
         places = slice(start, start + len(ages)) if start + len(ages) <= self.capacity else serials % self.capacity
-        columns["previous"][places] = np.where(ages, self._latest[slots], NONE)
+        previous = self._latest[slots]
+        if np.count_nonzero(ages) < len(ages):
+            previous[ages == 0] = NONE
+        columns["previous"][places] = previous
         self._latest[slots] = serials
         columns["age"][places], columns["ending"][places] = ages, ending
-        columns["reward"][places] = rows.reward if rows.group_reward is None else rows.reward + rows.group_reward
-        columns["mask"][places] = True if rows.mask is None else rows.mask
-        if "goal_info" in columns:
-            columns["goal_info"][places] = np.nan if rows.goal_info is None else rows.goal_info
         for name, pending in self._pending.items():
             columns[name][places] = pending[slots]
-        for name, depth, values in zip(self._sensors, self._depths, rows.observations, strict=True):
-            columns[name][places] = values if values.shape[1] == depth else values[:, -depth:]
+        self._write(rows, places)
+
+    def _append_one(self, rows: Rows, age: int, slot: int) -> None:
+        """The same for one deciding agent in a known slot. Plain indexes take a fraction of the time of arrays."""
+        columns, latest, place = self._columns, self._latest.values, self.total % self.capacity
+        columns["previous"][place] = latest[slot] if age else NONE
+        latest[slot] = self.total
+        self.total += 1
+        columns["age"][place], columns["ending"][place] = age, GOING
+        for name, pending in self._pending.items():
+            columns[name][place] = pending.values[slot]
+        self._write(rows, slice(place, place + 1))
+
+    def _write(self, rows: Rows, places: Array | slice) -> None:
+        columns = self._columns
+        columns["reward"][places] = rows.reward if rows.group_reward is None else rows.reward + rows.group_reward
+        if columns["mask"].size:
+            columns["mask"][places] = True if rows.mask is None else rows.mask
+        if "goal_info" in columns:
+            columns["goal_info"][places] = np.nan if rows.goal_info is None else rows.goal_info
+        for index, values in enumerate(rows.observations):
+            depth = self._depths[index]
+            columns[self._sensors[index]][places] = values if values.shape[1] == depth else values[:, -depth:]
 
     def _link(self) -> None:
         """Catch up with the forward links, which only stretches of several steps need."""

@@ -19,6 +19,7 @@ from gambol.core.steps import Rows
 from gambol.core.types import Array, State
 
 _DECIDED, _TERMINATED, _TRUNCATED = 0, 1, 2
+_ENDINGS = np.array([_TRUNCATED, _TERMINATED], np.int8)  # Indexed by `terminated`.
 # A spent row has been learned from, and stays only as a group-mate of rows that have not.
 _FOR_GROUPS = {"group": np.zeros((), np.int64), "tick": np.zeros((), np.int64), "spent": np.zeros((), bool)}
 
@@ -116,9 +117,9 @@ class Rollout:
         if self._grouped:
             self._tick += 1
         if ended := tick.ended:
-            kinds = np.where(ended.rows.terminated, _TERMINATED, _TRUNCATED)
-            self._append(ended.rows, ended.lengths, kind=kinds)
-        self._awaiting = len(tick.deciding)
+            self._append(ended.rows, ended.lengths)
+            self._table.fill_last(len(ended.lengths), {"kind": _ENDINGS.take(ended.rows.terminated)})
+        self._awaiting = len(tick.ages)
         self._append(tick.deciding, tick.ages)
         self.ready += closed_steps(tick, self._horizon or 1)
 
@@ -192,9 +193,10 @@ class Rollout:
         self._table.keep(np.sort(order[kept]))
         self.ready = 0
 
-    def _append(self, rows: Rows, ages: Array, **more: Array) -> None:
-        values = {"id": rows.ids, "age": ages, "reward": rows.reward, **more}
-        values.update(zip(self._sensors, rows.observations, strict=True))
+    def _append(self, rows: Rows, ages: Array) -> None:
+        values = {"id": rows.ids, "age": ages, "reward": rows.reward}
+        for index, name in enumerate(self._sensors):
+            values[name] = rows.observations[index]
         if rows.mask is not None:
             values["mask"] = rows.mask
         if rows.group_reward is not None:
@@ -203,7 +205,7 @@ class Rollout:
             values["tick"] = np.array(self._tick)
             if rows.group is not None:
                 values["group"] = rows.group
-        self._table.append(len(rows), values)
+        self._table.append(len(ages), values)
 
     def state(self) -> State:
         return {"ready": self.ready, "awaiting": self._awaiting, "tick": self._tick, "rows": self._table.state()}

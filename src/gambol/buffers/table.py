@@ -59,7 +59,8 @@ class Table:
     def fill_last(self, count: int, values: Mapping[str, Array]) -> None:
         rows = slice(self._size - count, self._size)
         for name, value in values.items():
-            self._columns[name][rows] = value
+            if value.size:
+                self._columns[name][rows] = value
 
     def keep(self, index: Array) -> None:
         """Keep only these rows, in this order."""

@@ -8,11 +8,21 @@ from gambol.core.steps import Rows, Steps
 from gambol.core.types import Array
 
 
+def all_true(flags: Array) -> bool:
+    """For the small bool arrays of one tick, this is many times quicker than `all`."""
+    return 0 not in flags.tobytes()
+
+
+def all_finite(values: Array) -> bool:
+    return 0 not in np.isfinite(values).tobytes()
+
+
 def check_steps(behavior: str, spec: BehaviorSpec, steps: Steps) -> None:
     """Reject wrong shapes, NaN, infinity, and masks that leave an agent no choice."""
-    for rows in (steps.ended, steps.deciding):
-        if len(rows):
-            _check_rows(behavior, spec, rows)
+    if len(steps.ended.ids):
+        _check_rows(behavior, spec, steps.ended)
+    if len(steps.deciding.ids):
+        _check_rows(behavior, spec, steps.deciding)
     if steps.deciding.mask is not None and (stuck := find_stuck(spec.actions, steps.deciding.mask)):
         row, branch = stuck
         raise WorldError(
@@ -26,27 +36,24 @@ def find_stuck(actions: ActionSpec, mask: Array) -> tuple[int, int] | None:
     """A (row, branch) of a [B, choices] mask in which nothing is allowed."""
     for branch, choices in enumerate(actions.branch_slices):
         free = mask[:, choices].any(axis=1)
-        if not free.all():
+        if not all_true(free):
             return int(free.argmin()), branch
     return None
 
 
 def _check_rows(behavior: str, spec: BehaviorSpec, rows: Rows) -> None:
     for sensor, values in zip(spec.sensors, rows.observations, strict=True):
-        if values.shape != (len(rows), *sensor.shape):
+        if values.shape != (len(rows.ids), *sensor.shape):
             raise WorldError(
                 f"Behavior {behavior!r}: observation {sensor.name!r} has shape {values.shape} for "
                 f"{len(rows)} agents, but each was declared as {sensor.shape}. Make the two agree."
             )
-        if sensor.kind != "image" and not _is_finite(values):
+        if sensor.kind != "image" and not all_finite(values):
             raise _not_finite(behavior, f"observation {sensor.name!r}", rows.ids, values)
-    for name, rewards in (("the reward", rows.reward), ("the group reward", rows.group_reward)):
-        if rewards is not None and not _is_finite(rewards):
-            raise _not_finite(behavior, name, rows.ids, rewards)
-
-
-def _is_finite(values: Array) -> bool:
-    return b"\0" not in np.isfinite(values).tobytes()  # On every tick, and quicker than `all`.
+    if not all_finite(rows.reward):
+        raise _not_finite(behavior, "the reward", rows.ids, rows.reward)
+    if rows.group_reward is not None and not all_finite(rows.group_reward):
+        raise _not_finite(behavior, "the group reward", rows.ids, rows.group_reward)
 
 
 def _not_finite(behavior: str, what: str, ids: Array, values: Array) -> WorldError:

@@ -115,7 +115,8 @@ class GlobalRandom:
             with _entropy_from(seed):
                 return function()
         finally:
-            self._own = _get_states()
+            if self._watching or self._drawn_from:
+                self._own = _get_states()
             _set_states(outside)
             _numpy.set_bit_generator(numpy_outside)
 

@@ -91,6 +91,7 @@ class Sensor:
             self.spec = self._as_picture(self.layout)
         else:
             self.spec = SensorSpec(name_of(path), (math.prod(self._cells),))
+        self._is_plain = not self.one_hot and self.layout is None and self.shape == self.spec.shape
 
     def _choose_layout(self, interpretation: Interpretation) -> pictures.Layout | None:
         kind = interpretation.kinds.get(name_of(self.path))
@@ -143,6 +144,8 @@ class Sensor:
 
     def encode(self, values: Array) -> Array:
         """From [B, *space.shape] to a new array [B, *spec.shape]."""
+        if self._is_plain:
+            return values.astype(self.spec.dtype)
         return self.from_cells(self._one_hot(values) if self.one_hot else values)
 
     def _one_hot(self, values: Array) -> Array:

@@ -16,7 +16,7 @@ from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 
-__all__ = ["MASK_KEY", "Codec", "Interpretation", "Space", "SpaceError", "leaves", "reinterpret", "row_of"]
+__all__ = ["MASK_KEY", "Codec", "Interpretation", "Space", "SpaceError", "leaves", "reinterpret", "row_of", "rows_of"]
 
 _MASK_KEYS = (MASK_KEY, f"{MASK_KEY}s")
 
@@ -86,6 +86,9 @@ class Codec:
                 raise InputError(f"The action space has the key {odd[0]!r}, which cannot be saved. Use text instead.")
         self.starts, self.whole = np.array(starts, np.int64), np.array(whole, bool)
         actions = ActionSpec(tuple(low), tuple(high), tuple(branches))
+        self._is_one_choice = type(action_space) is spaces.Discrete and not action_space.start
+        is_box = isinstance(action_space, spaces.Box)
+        self._is_float_vector = is_box and action_space.dtype == np.float32 and action_space.shape == (len(low),)
         self.mask_sensors = self._find_mask(actions, interpretation.kinds)
         # What was decided is kept, so that a saved policy does not depend on the rule.
         described["kinds"] = {each.spec.name: each.layout or "vector" for each in self.sensors}
@@ -157,6 +160,10 @@ class Codec:
 
     def decode(self, actions: Actions) -> Any:
         """A batch of actions in the action space's own structure, as a VectorEnv takes them."""
+        if self._is_float_vector:
+            return actions.continuous.astype(np.float32)
+        if self._is_one_choice:
+            return actions.discrete[:, 0].astype(self.action_space.dtype)
         return self._decode(self.action_space, (), actions.continuous, actions.discrete + self.starts)
 
     def _decode(self, space: Space, path: KeyPath, continuous: Array, discrete: Array) -> Any:
@@ -251,6 +258,14 @@ def _flatten_mask(mask: Any, batch: tuple[int, ...]) -> Array:
     if values.shape[: len(batch)] != batch:
         raise SpaceError(f"the action mask has shape {values.shape}, but there are {batch[0]} observations")
     return values.reshape(*batch, -1)
+
+
+def rows_of(batch: Any, count: int) -> Sequence[Any]:
+    """Each of the `count` rows of a nested batch."""
+    if isinstance(batch, (dict, tuple)):
+        return [row_of(batch, index) for index in range(count)]
+    rows: Sequence[Any] = batch
+    return rows
 
 
 def row_of(batch: Any, index: int | Array) -> Any:

@@ -38,7 +38,7 @@ class SensorSpec:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(np.uint8 if self.kind == "image" else np.float32)
 

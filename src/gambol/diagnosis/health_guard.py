@@ -1,12 +1,12 @@
 """The health guard: it warns of early signs of divergence, and stops a run that has diverged."""
 
 import logging
-import math
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from gambol.algorithms.health_signals import CRITIC, SATURATION, TEMPERATURE
+from gambol.core.checks import all_finite
 from gambol.core.errors import DivergedError
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
@@ -42,7 +42,7 @@ def is_sound(policy: Policy) -> bool:
 
 
 def require_finite(behavior: str, actions: Actions) -> None:
-    if actions.continuous.size and not math.isfinite(actions.continuous.sum(dtype=float)):
+    if actions.continuous.size and not all_finite(actions.continuous):
         raise DivergedError(f"Behavior {behavior!r} diverged: its actions are NaN. Lower learner.learning_rate.")
 
 

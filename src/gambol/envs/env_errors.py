@@ -2,7 +2,7 @@
 
 import contextlib
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from gambol.core.errors import GambolError, WorldError
@@ -18,20 +18,26 @@ def misfit(who: str, error: SpaceError) -> WorldError:
     return WorldError(f"{who}: {error}. Make the two agree; `gambol inspect ENV` finds such faults.")
 
 
-@contextlib.contextmanager
-def blaming(who: Callable[[], str]) -> Iterator[None]:
-    """Report whatever goes wrong inside as the fault of an environment."""
-    try:
-        yield
-    except SpaceError as error:
-        raise misfit(who(), error) from error
-    except GambolError:
-        raise
-    except Exception as error:
+class blaming:  # noqa: N801 (used as a function is)
+    """Report whatever goes wrong inside as the fault of an environment. One of these can be entered many times."""
+
+    def __init__(self, who: Callable[[], str]) -> None:
+        self._who = who
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None:
+            return
+        if isinstance(error, SpaceError):
+            raise misfit(self._who(), error) from error
+        if isinstance(error, GambolError) or not isinstance(error, Exception):
+            return
         # Only the user's frames: ours say nothing about the fault.
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_ours(frame.filename)]
         where = "".join(traceback.format_list(frames))
-        raise EnvCrashed(f"{who()} raised {type(error).__name__}: {error}\n{where}".rstrip()) from error
+        raise EnvCrashed(f"{self._who()} raised {type(error).__name__}: {error}\n{where}".rstrip()) from error
 
 
 def _is_ours(filename: str) -> bool:

@@ -4,11 +4,13 @@ import random
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, TypeAlias
 
 import gymnasium
 import numpy as np
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from gambol.core.global_random import GlobalRandom
 from gambol.core.seeds import derive_seed
@@ -17,6 +19,8 @@ from gambol.core.types import State
 _Path: TypeAlias = tuple[Any, ...]  # Names of attributes, and keys or indexes.
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+_GYMNASIUM_TASKS = tuple(f"gymnasium.envs.{family}." for family in ("classic_control", "toy_text", "box2d", "mujoco"))
+_PLAIN_WRAPPERS = (TimeLimit, OrderEnforcing, PassiveEnvChecker)  # Those of `gymnasium.make`.
 _LONGEST_CATCH_UP = 10.0  # Seconds.
 _MOST_OBJECTS = 400  # That the search for generators looks at.
 _MOST_ITEMS = 64  # Larger containers are not searched.
@@ -97,6 +101,13 @@ def _set_state(generator: Any, state: Any) -> None:
         generator.bit_generator.state = state
 
 
+def _uses_only_np_random(env: Any) -> bool:
+    """Gymnasium's own tasks never draw from the global generators, so none need be seeded and swapped in for them."""
+    while type(env) in _PLAIN_WRAPPERS:
+        env = env.env
+    return type(env).__module__.startswith(_GYMNASIUM_TASKS)
+
+
 def replay_attempts(origins: Iterable[State | None]) -> tuple[float, ...]:
     """For each try at a replay, the seconds that it may spend on repeating earlier resets. Few tasks need that."""
     has_earlier = any(origin and origin["resets"] > 1 for origin in origins)
@@ -121,10 +132,14 @@ class Seeder:
         self._reset = reset
         self._every_episode = every_episode
         self._globals = GlobalRandom()
-        self.step = self._globals.step
+        self._needs_globals = not _uses_only_np_random(env)
         self.origin: State | None = None
         self._seed = self._resets = 0
         self._paths: dict[str, _Path] = {}
+
+    def with_globals(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """The task's `step`, to be called with this copy's global generators in place."""
+        return partial(self._globals.step, step) if self._needs_globals else step
 
     def first_reset(self, seed: int, prepare: Callable[[], None]) -> Any:
         """`prepare` is called just before the task's `reset`. Returns what that does."""
@@ -165,7 +180,7 @@ class Seeder:
         generators = {name: _generator_at(self._env, path) for name, path in self._paths.items()}
         states = {name: _get_state(each) for name, each in generators.items() if each is not None}
         self.origin = {"seed": self._seed, "resets": self._resets, "generators": states}
-        return self._globals.start(seed, reset)
+        return self._globals.start(seed, reset) if self._needs_globals else reset()
 
     def reset_again(self, seed: int, prepare: Callable[[], None], origin: State | None, deadline: float) -> Any:
         """Go back to the start of the episode that had this seed and origin.

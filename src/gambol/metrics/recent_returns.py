@@ -23,8 +23,10 @@ class RecentReturns:
     def add(self, ended: Episodes) -> None:
         self._has_ended[ended.slots] = True
         slots = ended.slots[ended.whole]
-        newest = (ended.returns + ended.group_returns)[ended.whole]
-        self._returns[slots] = np.column_stack([self._returns[slots][:, 1:], newest])
+        returns = self._returns[slots]
+        returns[:, :-1] = returns[:, 1:]
+        returns[:, -1] = (ended.returns + ended.group_returns)[ended.whole]
+        self._returns[slots] = returns
 
     def mean(self, slots: Array, *, settled: bool) -> float | None:
         """Over about `window` episodes of these slots. If `settled`, there must be so many, and some in every slot."""

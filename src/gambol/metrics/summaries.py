@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gambol.buffers.episodes import Tracked
+from gambol.buffers.episodes import Episodes, Tracked
+from gambol.core.checks import all_finite
 from gambol.core.steps import SUCCESS
 from gambol.core.types import Array, State
 from gambol.core.world import Statistic
@@ -68,27 +69,38 @@ class MetricAccumulator:
     def add(self, name: str, values: Iterable[float] | Array) -> None:
         """Values that are NaN were not reported, and do not count."""
         numbers = np.asarray(values, np.float64)
-        numbers = numbers[np.isfinite(numbers)]
+        if not all_finite(numbers):
+            numbers = numbers[np.isfinite(numbers)]
         if numbers.size:
-            total, count = self._totals.get(name, (0.0, 0))
-            self._totals[name] = [total + float(numbers.sum()), count + numbers.size]
+            self._add_sum(name, float(np.add.reduce(numbers, None)), numbers.size)
+
+    def add_one(self, name: str, value: float) -> None:
+        if math.isfinite(value):
+            self._add_sum(name, float(value), 1)
+
+    def _add_sum(self, name: str, more: float, how_many: int) -> None:
+        total, count = self._totals.get(name, (0.0, 0))
+        self._totals[name] = [total + more, count + how_many]
 
     def observe(self, tick: Tracked) -> None:
-        self._add_extras(tick.deciding.extras)
-        ended = tick.ended
-        if ended is None:
-            return
-        returns = ended.returns.tolist()
-        self._samples.setdefault(RETURN, []).extend(returns)
-        self.add("Policy/Extrinsic Reward", (ended.returns + ended.group_returns) * self._strength)
-        if ended.rows.group_reward is not None or ended.group_returns.any():
+        if tick.deciding.extras:
+            self._add_extras(tick.deciding.extras)
+        if tick.ended:
+            self._add_episodes(tick.ended)
+
+    def _add_episodes(self, ended: Episodes) -> None:
+        self._samples.setdefault(RETURN, []).extend(ended.returns.tolist())
+        with_groups = ended.returns + ended.group_returns
+        self.add("Policy/Extrinsic Reward", with_groups if self._strength == 1 else with_groups * self._strength)
+        if ended.rows.group_reward is not None or np.count_nonzero(ended.group_returns):
             self.seen.add(GROUP_RETURN)
         if GROUP_RETURN in self.seen:
             self._samples.setdefault(GROUP_RETURN, []).extend(ended.group_returns[ended.closing].tolist())
-        self.recent += (ended.returns + ended.group_returns)[ended.whole].tolist()
+        self.recent += with_groups[ended.whole].tolist()
         self.by_slot.add(ended)
-        self.longest = max(self.longest, int(ended.lengths.max()))
-        self.add("Environment/Episode Length", ended.lengths)
+        lengths = ended.lengths.tolist()
+        self.longest = max(self.longest, *lengths)
+        self._add_sum("Environment/Episode Length", float(sum(lengths)), len(lengths))
         self._add_extras(ended.rows.extras)
         for name, values in ended.rows.extras.items():
             self.add("Environment/Success Rate" if name == SUCCESS else f"Info/{name}/final", values)

@@ -142,11 +142,12 @@ class BehaviorTrainer:
             self._cloning = True
             measured |= self.cloner.learn(self.counted)
             self._cloning = False
-        self._report(measured)
+        if measured:
+            self._report(measured)
 
     def _report(self, measured: dict[str, float]) -> None:
         for name, value in measured.items():
-            self.metrics.add(name, [value])
+            self.metrics.add_one(name, value)
         if measured:
             self.guard.read(measured, self.steps, self._unscaled_observation)
 
@@ -156,14 +157,16 @@ class BehaviorTrainer:
     def act(self) -> Actions:
         turn = self.waiting
         self.waiting = self._nobody
-        if self.finished and not self.retired:
+        finished = self.finished
+        if finished and not self.retired:
             self.learner.cut()
-        self.retired = self.finished
-        if self.retired:
+        self.retired = finished
+        if finished:
             return self._decide(turn)
-        self._tell(self._policy.update_normalizers, turn.rows.observations)
+        if self._policy.normalizers:
+            self._tell(self._policy.update_normalizers, turn.rows.observations)
         decision = (self.background or self._learner).act(turn, self.progress, self.sampler)
-        self.steps += len(turn.rows)
+        self.steps += len(turn.slots)
         if not self.config.count_steps_every:
             self.counted = self.steps
         return self._carry_out(turn, decision)

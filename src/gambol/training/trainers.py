@@ -57,18 +57,24 @@ class Trainers(Mapping[str, BehaviorTrainer]):
 
     @property
     def steps(self) -> int:
-        return sum(trainer.steps for trainer in self._trainers.values())
+        steps = 0
+        for trainer in self._trainers.values():  # Hooks ask on every tick, and a generator takes far longer.
+            steps += trainer.steps
+        return steps
 
     @property
     def finished(self) -> bool:
-        return bool(self._trainers) and all(trainer.finished for trainer in self._trainers.values())
+        for trainer in self._trainers.values():
+            if not trainer.finished:
+                return False
+        return bool(self._trainers)
 
     @property
     def policies(self) -> dict[str, Policy]:
         return {name: trainer.policy for name, trainer in self._trainers.items()}
 
     def act(self) -> dict[str, Actions]:
-        actions = {name: trainer.act() for name, trainer in self._trainers.items() if len(trainer.waiting.rows)}
+        actions = {name: trainer.act() for name, trainer in self._trainers.items() if len(trainer.waiting.slots)}
         return actions | actions_of(self.fixed) if self.fixed else actions
 
     def check(self, tick: Tick) -> None:

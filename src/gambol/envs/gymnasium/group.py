@@ -11,7 +11,7 @@ import numpy as np
 
 from gambol.core.errors import InputError, WorldError
 from gambol.core.samplers import Sampler
-from gambol.core.spaces import Codec, SpaceError, row_of
+from gambol.core.spaces import Codec, SpaceError, rows_of
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.envs.env_errors import blaming
@@ -26,6 +26,7 @@ PORTING = (
     "Derive it from gymnasium.Env, with Gymnasium's spaces. Make reset(self, *, seed=None, options=None) return "
     "(observation, info), and step return (observation, reward, terminated, truncated, info)."
 )
+_NUMBERS = frozenset({float, int, np.float64, np.float32})  # Rewards of these types need no check.
 _OLD_GYM = f"That is the interface of gym 0.21, and Gambol takes Gymnasium's. {PORTING}"
 
 
@@ -36,6 +37,8 @@ def unpack(result: Any, method: str, names: tuple[str, ...]) -> tuple[Any, ...]:
 
 
 def unpack_reset(result: Any) -> tuple[Any, ...]:
+    if type(result) is tuple and len(result) == 2 and type(result[1]) is dict:
+        return result
     is_pair = isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], Mapping | None)
     if not is_pair and result is not None:
         raise WorldError(f"The environment's reset returned only an observation. {_OLD_GYM}")
@@ -109,6 +112,16 @@ class EnvGroup:
         self._masks = [mask_method(env) if codec.spec.actions.choices else None for env in envs]
         every_episode = settings.seed_every_episode or settings.shared_seeds > 1
         self._seeders = [Seeder(env, partial(_reset, env), every_episode=every_episode) for env in envs]
+        self._steps = [seeder.with_globals(env.step) for seeder, env in zip(self._seeders, envs, strict=True)]
+        self._actions = Actions(buffers.continuous[self._rows], buffers.discrete[self._rows])
+        self._endings = buffers.ending[self._rows]
+        self._extras = buffers.extras[self._rows]
+        self._allowed = buffers.mask[self._rows]
+        # An array of this shape and type is a whole observation, and needs no check.
+        sensor = codec.sensors[0]
+        self._plain_shape = None if sensor.path else sensor.shape
+        self._plain_dtype = sensor.space.dtype
+        self._blaming = blaming(self._who)
         self._infos = InfoReader(settings.info_keys)
         self._goal_info = goal_info
         self.judge = GoalJudge(envs[0], goal_info)
@@ -124,42 +137,42 @@ class EnvGroup:
         self._samplers = samplers
 
     def picture(self) -> tuple[Array, float]:
-        with blaming(self._who):
+        with self._blaming:
             return picture_of(self._envs[0])
 
     def reset(self) -> None:
-        with blaming(self._who):
+        with self._blaming:
             for row, seeder in enumerate(self._seeders, self._rows.start):
                 self._reset(row, self._samplers, seeder.first_reset)
 
     def step(self) -> list[int]:
         """Apply the buffered actions, resetting each environment that ends. No episode is ever lost here."""
-        buffers = self.buffers
-        rows = self._rows
-        actions = self._codec.decode(Actions(buffers.continuous[rows], buffers.discrete[rows]))
-        buffers.ending[rows] = RUNNING
-        buffers.extras[rows] = np.nan
-        with blaming(self._who):
-            for index in range(len(self._envs)):
-                self._step(rows.start + index, row_of(actions, index))
+        count = len(self._envs)
+        actions = rows_of(self._codec.decode(self._actions), count)
+        self._endings.fill(RUNNING)
+        self._extras.fill(np.nan)
+        self._allowed.fill(True)
+        with self._blaming:
+            for index in range(count):
+                self._step(index, actions[index])
         self._infos.has_stepped = True
         return []
 
     def replay(self, replay: Replay) -> bool:
         """Reset each as it was reset, and repeat its actions. False if one ends on the way."""
-        self.buffers.ending[self._rows] = RUNNING
+        self._endings.fill(RUNNING)
         deadline = 0.0
         if replay.seconds:
             deadline = time.monotonic() + replay.seconds
-        with blaming(self._who):
+        with self._blaming:
             for row, seeder in enumerate(self._seeders, self._rows.start):
                 reset = partial(seeder.reset_again, origin=replay.origins[row], deadline=deadline)
                 self._reset(row, replay.samplers[row], reset)
                 length = int(replay.lengths[row])
                 episode = Actions(*(part[len(part) - length :, row] for part in replay.history))
-                actions = self._codec.decode(episode)
-                for age in range(length):
-                    self._step(row, row_of(actions, age))
+                for action in rows_of(self._codec.decode(episode), length):
+                    self.buffers.mask[row] = True
+                    self._step(row - self._rows.start, action)
                     if self.buffers.ending[row] != RUNNING:
                         return False
         return True
@@ -172,17 +185,23 @@ class EnvGroup:
         index = row - self._rows.start
         seed = int(self.buffers.seeds[row])
         prepare = partial(apply_parameters, self._envs[index], samplers, seed)
-        self._report(*unpack_reset(reset(seed, prepare=prepare)))
+        observation, info = unpack_reset(reset(seed, prepare=prepare))
+        self._write(self.buffers.observations, observation)
+        self.buffers.mask[row] = True
+        self._read_mask(index, info)
         self.origins[row] = self._seeders[index].origin
 
-    def _step(self, row: int, action: Any) -> None:
-        self._current = row
+    def _step(self, index: int, action: Any) -> None:
+        """Its ending, extras and mask are written only if it has any, so the caller clears them."""
+        row = self._current = self._rows.start + index
         buffers = self.buffers
-        index = row - self._rows.start
-        seeder = self._seeders[index]
-        observation, reward, terminated, truncated, info = unpack_step(seeder.step(self._envs[index].step, action))
-        buffers.reward[row] = reward if type(reward) is float else as_number(reward, "the reward")
-        if type(info) is not dict or info:
+        result = self._steps[index](action)
+        if type(result) is not tuple or len(result) != 5:
+            result = unpack_step(result)
+        observation, reward, terminated, truncated, info = result
+        buffers.reward[row] = reward if type(reward) in _NUMBERS else as_number(reward, "the reward")
+        has_info = type(info) is not dict or info  # An empty dict is common, and quicker to skip.
+        if has_info:
             for column, key in enumerate(self._keys):
                 buffers.extras[row, column] = self._infos.number(info, key)
         if self._goal_info.shapes:
@@ -190,24 +209,28 @@ class EnvGroup:
         if terminated or truncated:
             buffers.ending[row] = TERMINATED if terminated else TRUNCATED
             self._write(buffers.final, observation)
-            self._reset(row, self._samplers, seeder.next_reset)
-        else:
-            self._report(observation, info)
-
-    def _report(self, observation: Any, info: Any) -> None:
-        self._write(self.buffers.observations, observation)
-        if not self.buffers.mask.size:
+            self._reset(row, self._samplers, self._seeders[index].next_reset)
             return
-        mask = None
-        if method := self._masks[self._current - self._rows.start]:
+        self._write(buffers.observations, observation)
+        if has_info or self._masks[index]:
+            self._read_mask(index, info)
+
+    def _read_mask(self, index: int, info: Any) -> None:
+        if not self._allowed.size:
+            return
+        if method := self._masks[index]:
             given = method()
-            if given is not None:
-                mask = self._codec.encode_mask(given)
-        elif type(info) is not dict or info:  # An empty dict is common, and quicker to skip.
+            mask = None if given is None else self._codec.encode_mask(given)
+        else:
             mask = self._infos.mask(info, self._codec)
-        self.buffers.mask[self._current] = True if mask is None else mask
+        if mask is not None:
+            self._allowed[index] = mask
 
     def _write(self, targets: list[Array], observation: Any) -> None:
+        is_array = type(observation) is np.ndarray
+        if is_array and observation.shape == self._plain_shape and observation.dtype is self._plain_dtype:
+            targets[0][self._current] = observation
+            return
         for sensor, target in zip(self._codec.sensors, targets, strict=True):
             target[self._current] = sensor.pick(observation)
 

@@ -38,9 +38,11 @@ def spelling(info: Mapping[str, Any], key: str) -> str:
 
 
 def mask_key(info: Any) -> str | None:
-    if not isinstance(info, Mapping):
-        return None
-    return next((key for key in _MASK_KEYS if info.get(key) is not None), None)
+    if isinstance(info, Mapping):
+        for key in _MASK_KEYS:
+            if info.get(key) is not None:
+                return key
+    return None
 
 
 class InfoReader:

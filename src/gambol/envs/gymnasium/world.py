@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from gambol.core.checks import all_true
 from gambol.core.samplers import Sampler, samplers_from
 from gambol.core.seeds import derive_seed
 from gambol.core.spaces import Codec, SpaceError
@@ -67,11 +68,18 @@ class GymWorld:
         self._ids = np.arange(len(self._buffers.reward), dtype=np.int64)
         self._no_rows = Rows.empty(codec.spec)
         self._seed = 0
-        self._episodes = np.zeros_like(self._ids)
-        self._lengths = np.zeros_like(self._ids)
+        self._no_extras = np.full_like(self._buffers.extras, np.nan).tobytes()
+        self._episodes = [0] * len(self._ids)
+        self._tick = 0
+        self._began_at = [0] * len(self._ids)
         self._history: deque[Actions] = deque(maxlen=MAX_REPLAY)
         self._samplers: dict[str, Sampler] = {}
         self._began_under = [self._samplers] * len(self._ids)
+
+    @property
+    def _lengths(self) -> Array:
+        """[N] the steps in each open episode."""
+        return self._tick - np.array(self._began_at, np.int64)
 
     def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
         if parameters != self._samplers:
@@ -84,65 +92,75 @@ class GymWorld:
     def reset(self, seed: int) -> Tick:
         self._began_under = [self._samplers] * len(self._ids)
         self._seed = seed
-        self._episodes[:] = self._lengths[:] = 0
+        self._episodes = [0] * len(self._ids)
+        self._began_at = [self._tick] * len(self._ids)
         self._history.clear()
-        self._plan_seeds(self._ids, ahead=0)
+        self._plan_seeds(ahead=0)
         self._runner.reset()
-        self._plan_seeds(self._ids, ahead=1)
+        self._plan_seeds(ahead=1)
         deciding = self._deciding(np.zeros(len(self._ids), np.float32), {})
         return {self._behavior: Steps(self._no_rows, deciding)}
 
     def step(self, actions: Mapping[str, Actions]) -> Tick:
-        buffers = self._buffers
-        buffers.continuous[:], buffers.discrete[:] = actions[self._behavior]
-        self._history.append(actions[self._behavior])
+        buffers, own = self._buffers, actions[self._behavior]
+        if buffers.continuous.size:
+            buffers.continuous[...] = own.continuous
+        if buffers.discrete.size:
+            buffers.discrete[...] = own.discrete
+        self._history.append(own)
         replaced = self._runner.step()
-        lost = np.array(replaced, np.int64) if replaced else NO_IDS
-        self._lengths += 1
+        self._tick += 1
         reward = buffers.reward.copy()
-        extras = named_extras(self._keys, buffers.extras)
-        ended = self._no_rows
+        extras = {} if buffers.extras.tobytes() == self._no_extras else named_extras(self._keys, buffers.extras)
         over = buffers.ending.nonzero()[0]
-        if len(over):
-            ended = Rows(
-                over,
-                self._encode([part[over] for part in buffers.final]),
-                reward[over],
-                truncated=buffers.ending[over] == TRUNCATED,
-                extras={key: values[over] for key, values in extras.items()},
-            )
-            if buffers.goal_info.size:
-                ended.goal_info = buffers.goal_info[over]
-            ended.mask = self._codec.final_mask(ended.observations)
-        if len(over) or replaced:
-            fresh = np.concatenate([over, lost])
-            self._begin(fresh)
-            reward[fresh] = 0
+        if not len(over) and not replaced:
+            return {self._behavior: Steps(self._no_rows, self._deciding(reward, extras))}
+        ended = self._ended(over, reward, extras) if len(over) else self._no_rows
+        for env in over.tolist() + replaced:
+            self._begin(env)
+            reward[env] = 0
             for values in extras.values():
-                values[fresh] = np.nan
+                values[env] = np.nan
+        for _ in range(len(self._history) - (self._tick - min(self._began_at))):
+            self._history.popleft()
+        lost = np.array(replaced, np.int64) if replaced else NO_IDS
         return {self._behavior: Steps(ended, self._deciding(reward, extras), lost)}
 
-    def _begin(self, envs: Array) -> None:
-        for env in envs.tolist():
-            self._began_under[env] = self._samplers
-        self._episodes[envs] += 1
-        self._lengths[envs] = 0
-        self._plan_seeds(envs, ahead=1)
-        for _ in range(len(self._history) - int(self._lengths.max())):
-            self._history.popleft()
+    def _ended(self, over: Array, reward: Array, extras: dict[str, Array]) -> Rows:
+        buffers = self._buffers
+        observations = self._encode([part.take(over, 0) for part in buffers.final])
+        rows = Rows(over, observations, reward[over], buffers.ending[over] == TRUNCATED)
+        rows.mask = self._codec.final_mask(observations)
+        for key, values in extras.items():
+            rows.extras[key] = values[over]
+        if buffers.goal_info.size:
+            rows.goal_info = buffers.goal_info[over]
+        return rows
 
-    def _plan_seeds(self, envs: Array, ahead: int) -> None:
-        for env in envs.tolist():
-            self._buffers.seeds[env] = derive_seed(self._seed, env // self._group, int(self._episodes[env]) + ahead)
+    def _begin(self, env: int) -> None:
+        self._began_under[env] = self._samplers
+        self._began_at[env] = self._tick
+        self._episodes[env] += 1
+        self._plan_seed(env, ahead=1)
+
+    def _plan_seeds(self, ahead: int) -> None:
+        for env in range(len(self._ids)):
+            self._plan_seed(env, ahead)
+
+    def _plan_seed(self, env: int, ahead: int) -> None:
+        self._buffers.seeds[env] = derive_seed(self._seed, env // self._group, self._episodes[env] + ahead)
 
     def _encode(self, parts: Sequence[Array]) -> tuple[Array, ...]:
+        sensors = self._codec.sensors
         try:
-            return tuple(sensor.encode(part) for sensor, part in zip(self._codec.sensors, parts, strict=True))
+            if len(sensors) == 1:
+                return (sensors[0].encode(parts[0]),)
+            return tuple(sensor.encode(part) for sensor, part in zip(sensors, parts, strict=True))
         except SpaceError as error:
             raise misfit("The environment", error) from error
 
     def _deciding(self, reward: Array, extras: dict[str, Array]) -> Rows:
-        mask = None if self._buffers.mask.all() else self._buffers.mask.copy()
+        mask = None if all_true(self._buffers.mask) else self._buffers.mask.copy()
         observations = self._encode(self._buffers.observations)
         rows = Rows(self._ids, observations, reward, mask=self._codec.observed_mask(observations, mask), extras=extras)
         if self._buffers.goal_info.size:
@@ -157,8 +175,8 @@ class GymWorld:
         history = [np.stack(part)[1:] for part in zip(blank, *self._history, strict=True)]
         return {
             "seed": self._seed,
-            "episodes": self._episodes.copy(),
-            "lengths": self._lengths.copy(),
+            "episodes": np.array(self._episodes, np.int64),
+            "lengths": self._lengths,
             "history": history,
             "samplers": self._began_under,
             "origins": [self._runner.origins[env] for env in self._ids.tolist()],
@@ -174,8 +192,8 @@ class GymWorld:
         ):
             return False
         self._seed = state["seed"]
-        self._episodes[:] = state["episodes"]
-        self._lengths[:] = state["lengths"]
+        self._episodes = state["episodes"].tolist()
+        self._began_at = (self._tick - state["lengths"]).tolist()
         self._history = deque(map(Actions, *history), maxlen=MAX_REPLAY)
         self._began_under = [samplers_from(each) for each in state.get("samplers", self._began_under)]
         origins = state.get("origins", [None] * len(self._ids))
@@ -185,10 +203,10 @@ class GymWorld:
         )
 
     def _replay(self, replay: Replay, expected: Sequence[Array]) -> bool:
-        self._plan_seeds(self._ids, ahead=0)
+        self._plan_seeds(ahead=0)
         if not self._runner.replay(replay):
             return False
-        self._plan_seeds(self._ids, ahead=1)
+        self._plan_seeds(ahead=1)
         return all(map(np.array_equal, expected, (*self._buffers.observations, self._buffers.mask)))
 
     def close(self) -> None:

@@ -120,7 +120,7 @@ class CallbacksHook(Hook):
             self._report(loop, *self._ended.pop(0))
 
     def _report(self, loop: Loop, trainer: BehaviorTrainer, ended: Episodes) -> None:
-        progress = _progress(loop, trainer, lambda name, value: trainer.metrics.add(name, [value]))
+        progress = _progress(loop, trainer, trainer.metrics.add_one)
         for episode in _each_episode(ended):
             for callback in self._callbacks.values():
                 callback.on_episode(progress, episode)

@@ -19,6 +19,8 @@ class SelfPlayHook(Hook):
         self._world.rate(trainer, ended)
 
     def after_learning(self, loop: Loop) -> None:
+        if loop.world is not self._world:  # The run has no self-play.
+            return
         phase, loop.phase = loop.phase, Phase.CHANGING
         team_has_changed = self._world.advance()
         loop.phase = phase
