@@ -51,7 +51,9 @@ def bare_gymnasium(case: Case, decided: list[Actions]) -> Callable[[], None]:
     envs = [gymnasium.make(case.env, disable_env_checker=True) for _ in range(case.copies)]
     for seed, env in enumerate(envs):
         env.reset(seed=seed)
-    ticks = itertools.cycle([list(each.continuous if each.continuous.size else each.discrete[:, 0]) for each in decided])
+    ticks = itertools.cycle(
+        [list(each.continuous if each.continuous.size else each.discrete[:, 0]) for each in decided]
+    )
 
     def stretch() -> None:
         for actions in itertools.islice(ticks, STRETCH):

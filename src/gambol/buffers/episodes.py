@@ -1,10 +1,12 @@
 """Tracking the length and return of each agent's episode."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from gambol.core.checks import all_true
+from gambol.core.per_agent import are_first_slots
 from gambol.core.steps import NO_IDS, Rows, Steps
 from gambol.core.types import Array, State
 
@@ -100,8 +102,9 @@ def closed_steps(tick: Tracked, horizon: int) -> int:
     return count
 
 
-class _Records(NamedTuple):
-    """Columns with a row for each open episode. All but `slot` are changed in place."""
+@dataclass(slots=True)
+class _Records:
+    """Columns with a row for each open episode. `slot` is handed out, so it is never changed in place."""
 
     age: Array
     returns: Array
@@ -113,10 +116,14 @@ class _Records(NamedTuple):
     @staticmethod
     def blank(count: int) -> "_Records":
         kinds = (np.int64, np.float64, np.float64, np.int64, np.int64, np.int64)
-        return _Records._make([np.zeros(count, kind) for kind in kinds])
+        return _Records(*[np.zeros(count, kind) for kind in kinds])
+
+    @property
+    def columns(self) -> tuple[Array, ...]:
+        return self.age, self.returns, self.group_returns, self.serial, self.slot, self.group
 
     def select(self, index: Array) -> "_Records":
-        return _Records._make([column[index] for column in self])
+        return _Records(*[column[index] for column in self.columns])
 
 
 _STORED_AS = ("age", "return", "group_return", "serial", "slot", "group")
@@ -174,10 +181,10 @@ class EpisodeTracker:
         return Turn(rows, self._records.age[places] - 1, self._records.slot[places])
 
     def _end(self, rows: Rows, places: Array) -> Episodes:
-        ages, returns, group_returns, serials, slots, groups = self._records.select(places)
-        returns += rows.reward
+        ages, returns, group_returns, serials, slots, groups = [column[places] for column in self._records.columns]
+        returns = returns + rows.reward
         if rows.group_reward is not None:
-            group_returns += rows.group_reward
+            group_returns = group_returns + rows.group_reward
         whole = np.logical_not(groups)
         if not all_true(whole):
             whole |= ~np.isin(groups, np.delete(self._records.group, places))
@@ -185,9 +192,7 @@ class EpisodeTracker:
 
     def _keep_their_places(self, deciding: Rows) -> bool:
         """Whether removing the episodes that ended, and admitting these rows, would move no id and no slot."""
-        if deciding.ids.tobytes() != self._id_bytes:
-            return False
-        return self._records.slot.tobytes() == np.arange(len(self.ids)).tobytes()
+        return deciding.ids.tobytes() == self._id_bytes and are_first_slots(self._records.slot)
 
     def _restart(self, rows: Rows, places: Array) -> Array:
         """Everyone decides, and those at `places` do so in a new episode. Returns the ages."""
@@ -203,14 +208,15 @@ class EpisodeTracker:
 
     def _advance_all(self, rows: Rows) -> Array:
         """The rows are those of the open episodes, in order. Returns the ages."""
-        age, returns, group_returns, _, _, group = self._records
-        ages: Array = age.copy()
-        age += _ONE
-        returns += rows.reward.astype(np.float64)  # Quicker than adding mixed types.
+        records = self._records
+        ages = records.age
+        # On small arrays, NumPy is slower in place, and slower again with mixed types.
+        records.age = ages + _ONE
+        records.returns = records.returns + rows.reward.astype(np.float64)
         if rows.group_reward is not None:
-            group_returns += rows.group_reward
+            records.group_returns = records.group_returns + rows.group_reward
         if rows.group is not None:
-            group[:] = rows.group
+            records.group[:] = rows.group
         return ages
 
     def _advance_some(self, rows: Rows) -> tuple[Array, Array]:
@@ -251,7 +257,7 @@ class EpisodeTracker:
         self.begun += len(ids)
         everyone = np.concatenate([self.ids, ids])
         order = everyone.argsort()
-        records = _Records._make(map(np.concatenate, zip(self._records, new, strict=True)))
+        records = _Records(*map(np.concatenate, zip(self._records.columns, new.columns, strict=True)))
         self._keep(everyone[order], records.select(order))
 
     def _remove(self, places: Array) -> None:
@@ -260,7 +266,7 @@ class EpisodeTracker:
         self._keep(self.ids[stays], self._records.select(stays))
 
     def state(self) -> State:
-        records = {name: column.copy() for name, column in zip(_STORED_AS, self._records, strict=True)}
+        records = {name: column.copy() for name, column in zip(_STORED_AS, self._records.columns, strict=True)}
         return {"ids": self.ids, "begun": self.begun, "records": records}
 
     def restore(self, state: State) -> None:
@@ -268,5 +274,5 @@ class EpisodeTracker:
         records = _Records.blank(len(state["ids"]))
         records.slot[:] = np.arange(len(records.slot))
         for name, values in state["records"].items():
-            records[_STORED_AS.index(name)][:] = values
+            records.columns[_STORED_AS.index(name)][:] = values
         self._keep(state["ids"], records)

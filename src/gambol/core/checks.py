@@ -1,11 +1,15 @@
 """Checks on a world's output, made before anything learns from it."""
 
+import math
+
 import numpy as np
 
 from gambol.core.errors import WorldError
 from gambol.core.specs import ActionSpec, BehaviorSpec
 from gambol.core.steps import Rows, Steps
 from gambol.core.types import Array
+
+_FEW = 32  # Python adds up this many numbers sooner than NumPy checks them.
 
 
 def all_true(flags: Array) -> bool:
@@ -14,6 +18,8 @@ def all_true(flags: Array) -> bool:
 
 
 def all_finite(values: Array) -> bool:
+    if values.size <= _FEW and math.isfinite(sum(values.ravel().tolist())):
+        return True
     return 0 not in np.isfinite(values).tobytes()
 
 

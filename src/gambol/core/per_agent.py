@@ -6,6 +6,13 @@ import numpy as np
 
 from gambol.core.types import Array
 
+_FIRST_SLOTS = np.arange(4096, dtype=np.int64).tobytes()
+
+
+def are_first_slots(slots: Array) -> bool:
+    """A quick test for 0, 1, 2 and so on, which is the usual case. It says False for very many."""
+    return _FIRST_SLOTS.startswith(slots.tobytes())
+
 
 class PerAgent:
     """An array indexed by slots, which grows as agents join. A new slot starts as `blank`.
@@ -26,6 +33,9 @@ class PerAgent:
             return self.values.take(slots, 0)
 
     def __setitem__(self, slots: Array, values: Any) -> None:
+        if len(slots) == len(self.values) and are_first_slots(slots):
+            self.values[...] = values
+            return
         try:
             self.values[slots] = values
         except IndexError:

@@ -14,6 +14,11 @@ def scheduled(start: float, end: float | None, progress: float, shape: Literal["
     return start + (end - start) * share
 
 
+def steps_until_crossed(before: int, now: int, every: int) -> float:
+    """How far `now` is from the first step at which `crossed` holds."""
+    return (before // every + 1) * every - now if every > 0 else math.inf
+
+
 def crossed(before: int, after: int, every: int) -> bool:
     """Whether a multiple of `every` lies in (before, after]. An interval of 0 never comes round."""
     return every > 0 and after // every > before // every

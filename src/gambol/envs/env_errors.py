@@ -18,7 +18,7 @@ def misfit(who: str, error: SpaceError) -> WorldError:
     return WorldError(f"{who}: {error}. Make the two agree; `gambol inspect ENV` finds such faults.")
 
 
-class blaming:  # noqa: N801 (used as a function is)
+class blaming:
     """Report whatever goes wrong inside as the fault of an environment. One of these can be entered many times."""
 
     def __init__(self, who: Callable[[], str]) -> None:

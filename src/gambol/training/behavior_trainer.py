@@ -97,6 +97,14 @@ class BehaviorTrainer:
         return self.counted >= self.config.steps or (self._offline is not None and self._offline.stopped)
 
     @property
+    def fewest_steps_left(self) -> int:
+        """It cannot be finished until it has taken this many more."""
+        if self._offline:
+            return 0
+        held_back = (self.config.count_steps_every or 0) * len(self._episodes.ids)
+        return self.config.steps - self.counted - held_back
+
+    @property
     def progress(self) -> float:
         return self.counted / self.config.steps
 

@@ -25,6 +25,14 @@ class Phase(enum.StrEnum):
     BOUNDARY = "boundary"
 
 
+def _overrides(hook: Hook, method: str) -> bool:
+    return getattr(type(hook), method) is not getattr(Hook, method)
+
+
+def _is_never_idle(hook: Hook) -> bool:
+    return _overrides(hook, "between_ticks") and not _overrides(hook, "idle_steps")
+
+
 class Loop:
     """Hooks end it, by setting one of its two reasons.
 
@@ -46,10 +54,12 @@ class Loop:
         self._after_observing = self._listeners("after_observing")
         self._after_learning = self._listeners("after_learning")
         self._between_ticks = self._listeners("between_ticks")
+        self._never_idle = [hook.between_ticks for hook in hooks if _is_never_idle(hook)]
+        self._idle_until = 0.0
 
     def _listeners(self, event: str) -> list[Callable[["Loop"], None]]:
         """Only the hooks that use it, since it comes on every tick."""
-        return [getattr(hook, event) for hook in self.hooks if getattr(type(hook), event) is not getattr(Hook, event)]
+        return [getattr(hook, event) for hook in self.hooks if _overrides(hook, event)]
 
     @property
     def reason(self) -> str | None:
@@ -60,16 +70,31 @@ class Loop:
         try:
             self._start()
             while True:
-                for call in self._between_ticks:
-                    call(self)
+                self._call_hooks()
                 self.clock.charge("other")
-                if self.reason:
-                    return self.reason
+                if reason := self.completion or self.stop_reason:
+                    return reason
                 self._tick()
         except BaseException as error:
             for hook in self.hooks:
                 hook.on_failure(self, error)
             raise
+
+    def _call_hooks(self) -> None:
+        """Between two ticks. Most hooks have work only at steps that they know in advance."""
+        if self.trainers.steps < self._idle_until and not (self.stop_reason or self.intermission):
+            for call in self._never_idle:
+                call(self)
+            if not self.stop_reason:
+                return
+        for call in self._between_ticks:
+            call(self)
+        idle = min((hook.idle_steps(self) for hook in self.hooks if _overrides(hook, "idle_steps")), default=0)
+        self._idle_until = self.trainers.steps + idle
+
+    def wake_hooks(self) -> None:
+        """What the hooks said in `idle_steps` no longer holds."""
+        self._idle_until = 0.0
 
     def _tick(self) -> None:
         self.phase = Phase.CHANGING

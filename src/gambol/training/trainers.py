@@ -70,11 +70,19 @@ class Trainers(Mapping[str, BehaviorTrainer]):
         return bool(self._trainers)
 
     @property
+    def fewest_steps_left(self) -> int:
+        """No further behaviour can be finished until the run has taken this many more."""
+        return min((each.fewest_steps_left for each in self._trainers.values() if not each.finished), default=0)
+
+    @property
     def policies(self) -> dict[str, Policy]:
         return {name: trainer.policy for name, trainer in self._trainers.items()}
 
     def act(self) -> dict[str, Actions]:
-        actions = {name: trainer.act() for name, trainer in self._trainers.items() if len(trainer.waiting.slots)}
+        actions = {}
+        for name, trainer in self._trainers.items():
+            if len(trainer.waiting.slots):
+                actions[name] = trainer.act()
         return actions | actions_of(self.fixed) if self.fixed else actions
 
     def check(self, tick: Tick) -> None:

@@ -117,10 +117,8 @@ class EnvGroup:
         self._endings = buffers.ending[self._rows]
         self._extras = buffers.extras[self._rows]
         self._allowed = buffers.mask[self._rows]
-        # An array of this shape and type is a whole observation, and needs no check.
-        sensor = codec.sensors[0]
-        self._plain_shape = None if sensor.path else sensor.shape
-        self._plain_dtype = sensor.space.dtype
+        self._rewards = buffers.reward[self._rows].data
+        self._vectors = _vector_rows(codec, buffers.observations[0][self._rows])
         self._blaming = blaming(self._who)
         self._infos = InfoReader(settings.info_keys)
         self._goal_info = goal_info
@@ -147,13 +145,12 @@ class EnvGroup:
 
     def step(self) -> list[int]:
         """Apply the buffered actions, resetting each environment that ends. No episode is ever lost here."""
-        count = len(self._envs)
-        actions = rows_of(self._codec.decode(self._actions), count)
+        actions = rows_of(self._codec.decode(self._actions), len(self._envs))
         self._endings.fill(RUNNING)
         self._extras.fill(np.nan)
         self._allowed.fill(True)
         with self._blaming:
-            for index in range(count):
+            for index in range(len(actions)):
                 self._step(index, actions[index])
         self._infos.has_stepped = True
         return []
@@ -186,8 +183,8 @@ class EnvGroup:
         seed = int(self.buffers.seeds[row])
         prepare = partial(apply_parameters, self._envs[index], samplers, seed)
         observation, info = unpack_reset(reset(seed, prepare=prepare))
-        self._write(self.buffers.observations, observation)
-        self.buffers.mask[row] = True
+        self._write_observation(index, observation)
+        self._allowed[index] = True
         self._read_mask(index, info)
         self.origins[row] = self._seeders[index].origin
 
@@ -199,7 +196,7 @@ class EnvGroup:
         if type(result) is not tuple or len(result) != 5:
             result = unpack_step(result)
         observation, reward, terminated, truncated, info = result
-        buffers.reward[row] = reward if type(reward) in _NUMBERS else as_number(reward, "the reward")
+        self._rewards[index] = reward if type(reward) in _NUMBERS else as_number(reward, "the reward")
         has_info = type(info) is not dict or info  # An empty dict is common, and quicker to skip.
         if has_info:
             for column, key in enumerate(self._keys):
@@ -211,7 +208,7 @@ class EnvGroup:
             self._write(buffers.final, observation)
             self._reset(row, self._samplers, self._seeders[index].next_reset)
             return
-        self._write(buffers.observations, observation)
+        self._write_observation(index, observation)
         if has_info or self._masks[index]:
             self._read_mask(index, info)
 
@@ -226,11 +223,16 @@ class EnvGroup:
         if mask is not None:
             self._allowed[index] = mask
 
+    def _write_observation(self, index: int, observation: Any) -> None:
+        if self._vectors:
+            try:
+                self._vectors[index][:] = observation
+                return
+            except (TypeError, ValueError, BufferError):
+                pass  # It has another type or shape, and is converted or refused below.
+        self._write(self.buffers.observations, observation)
+
     def _write(self, targets: list[Array], observation: Any) -> None:
-        is_array = type(observation) is np.ndarray
-        if is_array and observation.shape == self._plain_shape and observation.dtype is self._plain_dtype:
-            targets[0][self._current] = observation
-            return
         for sensor, target in zip(self._codec.sensors, targets, strict=True):
             target[self._current] = sensor.pick(observation)
 
@@ -238,6 +240,17 @@ class EnvGroup:
         envs, self._envs = self._envs, []
         for env in envs:
             env.close()
+
+
+def _vector_rows(codec: Codec, observations: Array) -> list[memoryview]:
+    """Views of the rows, if an observation is one vector that needs no converting, and otherwise none.
+
+    A memoryview takes only its own type and shape, so it checks and copies at once, in a third of NumPy's time.
+    """
+    sensor = codec.sensors[0]
+    if sensor.path or len(sensor.shape) != 1 or sensor.space.dtype != observations.dtype:
+        return []
+    return [row.data for row in observations]
 
 
 def _reset(env: gymnasium.Env[Any, Any], seed: int | None) -> Any:

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -95,7 +95,9 @@ class EnvMaker:
         try:
             if isinstance(self.source, EnvSpec):
                 # Our own checks name the agent and the fix, and cost less on each step.
-                env: Any = gymnasium.make(self.source, **{"disable_env_checker": True, **self.kwargs})
+                # We always reset first, so only a user's wrapper could call it out of order.
+                spec = self.source if self.wrappers else replace(self.source, order_enforce=False)
+                env: Any = gymnasium.make(spec, **{"disable_env_checker": True, **self.kwargs})
             else:
                 env = self.source(**self.kwargs)
             if any(kind.__module__.partition(".")[0] == "gym" for kind in type(env).__mro__):

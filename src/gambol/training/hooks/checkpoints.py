@@ -8,7 +8,7 @@ import torch
 from gambol.config.schema import Config
 from gambol.config.yaml_reader import dump_yaml
 from gambol.core.errors import DivergedError
-from gambol.core.schedules import crossed
+from gambol.core.schedules import crossed, steps_until_crossed
 from gambol.core.types import State
 from gambol.core.version import VERSION
 from gambol.envs.curriculum import Curriculum
@@ -56,6 +56,12 @@ class CheckpointsHook(Hook):
             self._save(loop, suspect=False)
             if loop.intermission:
                 log.info(f"Saved and exported at step {step:,}.")
+
+    def idle_steps(self, loop: Loop) -> float:
+        """A new best needs no thought, since it comes when the evaluation has work, and then every hook is called."""
+        if self._saved_at is None:
+            return 0
+        return steps_until_crossed(self._saved_at, loop.trainers.steps, self._config.checkpoints.every)
 
     def on_failure(self, loop: Loop, error: BaseException) -> None:
         if loop.can_be_saved and loop.trainers.steps > (self._saved_at or 0):

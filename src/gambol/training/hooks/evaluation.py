@@ -6,7 +6,7 @@ from statistics import fmean
 
 from gambol.config.schema import Config
 from gambol.core.errors import InputError, WorldError
-from gambol.core.schedules import crossed
+from gambol.core.schedules import crossed, steps_until_crossed
 from gambol.core.types import State
 from gambol.core.world import Parameterized, World
 from gambol.envs.curriculum import Curriculum
@@ -77,6 +77,11 @@ class EvaluationHook(Hook):
             self._take_score(loop)
             reached = self._target_reached(loop.trainers)
         loop.completion = loop.completion or reached
+
+    def idle_steps(self, loop: Loop) -> float:
+        if self._config.evaluation.target_return is not None and not self._evaluates:
+            return 0  # Any episode may reach it.
+        return steps_until_crossed(self._scored_at, loop.trainers.steps, self._every)
 
     def _take_score(self, loop: Loop) -> None:
         """If it gives up, it stays due."""

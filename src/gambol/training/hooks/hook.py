@@ -39,6 +39,13 @@ class Hook:
     def between_ticks(self, loop: "Loop") -> None:
         """Where a run may stop. A resume calls it again, so it must do only what is due."""
 
+    def idle_steps(self, loop: "Loop") -> float:
+        """The run's steps that must pass before `between_ticks` has work, unless the run ends or has an intermission.
+
+        A hook that overrides this may not be called until then. The others are called after every tick.
+        """
+        return 0
+
     def on_failure(self, loop: "Loop", error: BaseException) -> None:
         """The loop is about to raise this."""
 

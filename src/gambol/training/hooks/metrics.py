@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 
 from gambol.config.yaml_reader import dump_yaml
-from gambol.core.schedules import crossed
+from gambol.core.schedules import crossed, steps_until_crossed
 from gambol.core.types import State
 from gambol.core.world import Statistic
 from gambol.envs.curriculum import Curriculum
@@ -46,6 +46,7 @@ class MetricsHook(Hook):
         for trainer in loop.trainers.values():
             if trainer.name not in self._has_curves:
                 self._has_curves.add(trainer.name)
+                loop.wake_hooks()
                 self._summarized_at.setdefault(trainer.name, trainer.steps)
                 self._writer.begin(trainer.name, trainer.steps, dump_yaml(trainer.config.model_dump(mode="json")))
 
@@ -56,6 +57,14 @@ class MetricsHook(Hook):
                 self._summarize(loop, trainer, trainer.steps - trainer.steps % every)  # So that runs line up.
             elif trainer.steps > before and (loop.completion or trainer.finished):
                 self._summarize(loop, trainer, trainer.steps)
+
+    def idle_steps(self, loop: Loop) -> float:
+        idle = loop.trainers.fewest_steps_left
+        for trainer in loop.trainers.values():
+            before, every = self._summarized_at[trainer.name], trainer.config.summary_every
+            if not trainer.finished:
+                idle = min(idle, steps_until_crossed(before, trainer.steps, every))
+        return idle
 
     def _summarize(self, loop: Loop, trainer: BehaviorTrainer, step: int) -> None:
         self._summarized_at[trainer.name] = trainer.steps

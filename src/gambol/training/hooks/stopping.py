@@ -13,6 +13,9 @@ class CompletionHook(Hook):
             is_early = any(trainer.progress < 1 for trainer in loop.trainers.values())
             loop.completion = "the held-out loss stopped falling" if is_early else "all steps are done"
 
+    def idle_steps(self, loop: Loop) -> float:
+        return loop.trainers.fewest_steps_left
+
 
 class PauseHook(Hook):
     """A pause does nothing that an unbroken run would not do, except save."""
