@@ -10,7 +10,7 @@ import itertools
 import logging
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -33,7 +33,7 @@ class Case(NamedTuple):
     algo: str
     env: str
     copies: int
-    settings: dict[str, Any] = {}
+    settings: Mapping[str, Any] = {}
 
 
 CASES = {

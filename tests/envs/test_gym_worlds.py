@@ -19,6 +19,7 @@ from gambol.envs.workers.process import Processes
 from gambol.envs.workers.worker_pool import WorkerSettings
 
 from support.envs import Counter, Everything, Faulty, Masked, Steady
+from support.homemade import Plain
 
 
 def opened(factory, workers=0, timeout=60, max_restarts=10, **options):
@@ -156,3 +157,34 @@ def test_a_direct_line_opens_only_to_its_token(token):
         with ours, theirs:
             ours.send_bytes(b"step")
             assert theirs.recv_bytes() == b"step"
+
+
+def showing(observation):
+    """Its space is two float32 values."""
+    return type("Showing", (Plain,), {"look": lambda _: observation})
+
+
+@pytest.mark.parametrize(
+    "observation",
+    [[1, 2], np.array([1, 2], np.int32), np.array([1, 2], ">f4"), np.float32([[1, 2]]), np.float32([1, 9, 2])[::2]],
+)
+def test_an_observation_of_another_type_or_layout_is_converted(observation):
+    with opened(showing(observation)) as world:
+        assert play(world, 1)[-1].deciding.observations[0].tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize("observation", [np.float32([1]), np.float32([1, 2, 3]), b"12345678"])
+def test_an_observation_that_does_not_fit_is_refused(observation):
+    with opened(showing(observation)) as world, pytest.raises(WorldError, match="Environment 0: observation"):
+        play(world, 1)
+
+
+def test_a_wrapper_around_gymnasiums_own_task_gets_seeded_global_generators():
+    def noisy():
+        return gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), lambda _: np.random.rand())
+
+    def rewards():
+        with opened(noisy) as world:
+            return [steps.deciding.reward for steps in play(world, 60)]
+
+    np.testing.assert_equal(rewards(), rewards())

@@ -42,7 +42,7 @@ def find_stuck(actions: ActionSpec, mask: Array) -> tuple[int, int] | None:
     """A (row, branch) of a [B, choices] mask in which nothing is allowed."""
     for branch, choices in enumerate(actions.branch_slices):
         free = mask[:, choices].any(axis=1)
-        if not all_true(free):
+        if not free.all():
             return int(free.argmin()), branch
     return None
 

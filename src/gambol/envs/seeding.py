@@ -1,10 +1,10 @@
 """Seeding one copy of an environment, so that its runs repeat and its current episode can be played again."""
 
+import operator
 import random
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, TypeAlias
 
@@ -123,6 +123,7 @@ class Seeder:
     as Gymnasium asks, unless `every_episode` is set.
 
     Attributes:
+        step: takes the task's `step` and an action, and calls it with this copy's global generators in place.
         origin: what a replay needs besides the episode's seed, or None if `reset` was given that. It holds the `seed`
             that `reset` last got, the number of `resets` since, and the states of the task's `generators` just before.
     """
@@ -133,13 +134,10 @@ class Seeder:
         self._every_episode = every_episode
         self._globals = GlobalRandom()
         self._needs_globals = not _uses_only_np_random(env)
+        self.step: Callable[..., Any] = self._globals.step if self._needs_globals else operator.call
         self.origin: State | None = None
         self._seed = self._resets = 0
         self._paths: dict[str, _Path] = {}
-
-    def with_globals(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        """The task's `step`, to be called with this copy's global generators in place."""
-        return partial(self._globals.step, step) if self._needs_globals else step
 
     def first_reset(self, seed: int, prepare: Callable[[], None]) -> Any:
         """`prepare` is called just before the task's `reset`. Returns what that does."""

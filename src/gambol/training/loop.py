@@ -54,7 +54,7 @@ class Loop:
         self._after_observing = self._listeners("after_observing")
         self._after_learning = self._listeners("after_learning")
         self._between_ticks = self._listeners("between_ticks")
-        self._never_idle = [hook.between_ticks for hook in hooks if _is_never_idle(hook)]
+        self._never_idle: list[Callable[[Loop], None]] = [hook.between_ticks for hook in hooks if _is_never_idle(hook)]
         self._idle_until = 0.0
 
     def _listeners(self, event: str) -> list[Callable[["Loop"], None]]:

@@ -112,12 +112,11 @@ class EnvGroup:
         self._masks = [mask_method(env) if codec.spec.actions.choices else None for env in envs]
         every_episode = settings.seed_every_episode or settings.shared_seeds > 1
         self._seeders = [Seeder(env, partial(_reset, env), every_episode=every_episode) for env in envs]
-        self._steps = [seeder.with_globals(env.step) for seeder, env in zip(self._seeders, envs, strict=True)]
         self._actions = Actions(buffers.continuous[self._rows], buffers.discrete[self._rows])
         self._endings = buffers.ending[self._rows]
         self._extras = buffers.extras[self._rows]
         self._allowed = buffers.mask[self._rows]
-        self._rewards = buffers.reward[self._rows].data
+        self._rewards: Any = buffers.reward[self._rows].data  # A memoryview is quicker to write to.
         self._vectors = _vector_rows(codec, buffers.observations[0][self._rows])
         self._blaming = blaming(self._who)
         self._infos = InfoReader(settings.info_keys)
@@ -165,11 +164,11 @@ class EnvGroup:
             for row, seeder in enumerate(self._seeders, self._rows.start):
                 reset = partial(seeder.reset_again, origin=replay.origins[row], deadline=deadline)
                 self._reset(row, replay.samplers[row], reset)
-                length = int(replay.lengths[row])
+                index, length = row - self._rows.start, int(replay.lengths[row])
                 episode = Actions(*(part[len(part) - length :, row] for part in replay.history))
                 for action in rows_of(self._codec.decode(episode), length):
-                    self.buffers.mask[row] = True
-                    self._step(row - self._rows.start, action)
+                    self._allowed[index] = True
+                    self._step(index, action)
                     if self.buffers.ending[row] != RUNNING:
                         return False
         return True
@@ -192,7 +191,8 @@ class EnvGroup:
         """Its ending, extras and mask are written only if it has any, so the caller clears them."""
         row = self._current = self._rows.start + index
         buffers = self.buffers
-        result = self._steps[index](action)
+        seeder = self._seeders[index]
+        result = seeder.step(self._envs[index].step, action)
         if type(result) is not tuple or len(result) != 5:
             result = unpack_step(result)
         observation, reward, terminated, truncated, info = result
@@ -206,7 +206,7 @@ class EnvGroup:
         if terminated or truncated:
             buffers.ending[row] = TERMINATED if terminated else TRUNCATED
             self._write(buffers.final, observation)
-            self._reset(row, self._samplers, self._seeders[index].next_reset)
+            self._reset(row, self._samplers, seeder.next_reset)
             return
         self._write_observation(index, observation)
         if has_info or self._masks[index]:

@@ -118,7 +118,7 @@ class PettingZooWorld:
         if len(copy.moves) <= MAX_REPLAY:
             copy.moves += moves
         actions = {row.agent: _decoded(row.member.codec, move) for row, move in zip(copy.waiting, moves, strict=True)}
-        return self._take(copy, copy.seeder.with_globals(copy.game.step)(actions))
+        return self._take(copy, copy.seeder.step(copy.game.step, actions))
 
     def _take(self, copy: _Copy, reports: list[Report]) -> list[_Row]:
         """Set `copy.waiting` to the agents that are to act, and return those that have finished."""

@@ -59,7 +59,7 @@ class MetricsHook(Hook):
                 self._summarize(loop, trainer, trainer.steps)
 
     def idle_steps(self, loop: Loop) -> float:
-        idle = loop.trainers.fewest_steps_left
+        idle: float = loop.trainers.fewest_steps_left
         for trainer in loop.trainers.values():
             before, every = self._summarized_at[trainer.name], trainer.config.summary_every
             if not trainer.finished:
