@@ -11,7 +11,7 @@ import numpy as np
 
 from gambol.core.errors import InputError, WorldError
 from gambol.core.samplers import Sampler
-from gambol.core.spaces import Codec, SpaceError, row_of
+from gambol.core.spaces import Codec, SpaceError, rows_of
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.envs.env_errors import blaming
@@ -26,6 +26,7 @@ PORTING = (
     "Derive it from gymnasium.Env, with Gymnasium's spaces. Make reset(self, *, seed=None, options=None) return "
     "(observation, info), and step return (observation, reward, terminated, truncated, info)."
 )
+_NUMBERS = frozenset({float, int, np.float64, np.float32})  # Rewards of these types need no check.
 _OLD_GYM = f"That is the interface of gym 0.21, and Gambol takes Gymnasium's. {PORTING}"
 
 
@@ -36,6 +37,8 @@ def unpack(result: Any, method: str, names: tuple[str, ...]) -> tuple[Any, ...]:
 
 
 def unpack_reset(result: Any) -> tuple[Any, ...]:
+    if type(result) is tuple and len(result) == 2 and type(result[1]) is dict:
+        return result
     is_pair = isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], Mapping | None)
     if not is_pair and result is not None:
         raise WorldError(f"The environment's reset returned only an observation. {_OLD_GYM}")
@@ -109,6 +112,13 @@ class EnvGroup:
         self._masks = [mask_method(env) if codec.spec.actions.choices else None for env in envs]
         every_episode = settings.seed_every_episode or settings.shared_seeds > 1
         self._seeders = [Seeder(env, partial(_reset, env), every_episode=every_episode) for env in envs]
+        self._actions = Actions(buffers.continuous[self._rows], buffers.discrete[self._rows])
+        self._endings = buffers.ending[self._rows]
+        self._extras = buffers.extras[self._rows]
+        self._allowed = buffers.mask[self._rows]
+        self._rewards: Any = buffers.reward[self._rows].data  # A memoryview is quicker to write to.
+        self._vectors = _vector_rows(codec, buffers.observations[0][self._rows])
+        self._blaming = blaming(self._who)
         self._infos = InfoReader(settings.info_keys)
         self._goal_info = goal_info
         self.judge = GoalJudge(envs[0], goal_info)
@@ -124,42 +134,41 @@ class EnvGroup:
         self._samplers = samplers
 
     def picture(self) -> tuple[Array, float]:
-        with blaming(self._who):
+        with self._blaming:
             return picture_of(self._envs[0])
 
     def reset(self) -> None:
-        with blaming(self._who):
+        with self._blaming:
             for row, seeder in enumerate(self._seeders, self._rows.start):
                 self._reset(row, self._samplers, seeder.first_reset)
 
     def step(self) -> list[int]:
         """Apply the buffered actions, resetting each environment that ends. No episode is ever lost here."""
-        buffers = self.buffers
-        rows = self._rows
-        actions = self._codec.decode(Actions(buffers.continuous[rows], buffers.discrete[rows]))
-        buffers.ending[rows] = RUNNING
-        buffers.extras[rows] = np.nan
-        with blaming(self._who):
-            for index in range(len(self._envs)):
-                self._step(rows.start + index, row_of(actions, index))
+        actions = rows_of(self._codec.decode(self._actions), len(self._envs))
+        self._endings.fill(RUNNING)
+        self._extras.fill(np.nan)
+        self._allowed.fill(True)
+        with self._blaming:
+            for index in range(len(actions)):
+                self._step(index, actions[index])
         self._infos.has_stepped = True
         return []
 
     def replay(self, replay: Replay) -> bool:
         """Reset each as it was reset, and repeat its actions. False if one ends on the way."""
-        self.buffers.ending[self._rows] = RUNNING
+        self._endings.fill(RUNNING)
         deadline = 0.0
         if replay.seconds:
             deadline = time.monotonic() + replay.seconds
-        with blaming(self._who):
+        with self._blaming:
             for row, seeder in enumerate(self._seeders, self._rows.start):
                 reset = partial(seeder.reset_again, origin=replay.origins[row], deadline=deadline)
                 self._reset(row, replay.samplers[row], reset)
-                length = int(replay.lengths[row])
+                index, length = row - self._rows.start, int(replay.lengths[row])
                 episode = Actions(*(part[len(part) - length :, row] for part in replay.history))
-                actions = self._codec.decode(episode)
-                for age in range(length):
-                    self._step(row, row_of(actions, age))
+                for action in rows_of(self._codec.decode(episode), length):
+                    self._allowed[index] = True
+                    self._step(index, action)
                     if self.buffers.ending[row] != RUNNING:
                         return False
         return True
@@ -172,17 +181,24 @@ class EnvGroup:
         index = row - self._rows.start
         seed = int(self.buffers.seeds[row])
         prepare = partial(apply_parameters, self._envs[index], samplers, seed)
-        self._report(*unpack_reset(reset(seed, prepare=prepare)))
+        observation, info = unpack_reset(reset(seed, prepare=prepare))
+        self._write_observation(index, observation)
+        self._allowed[index] = True
+        self._read_mask(index, info)
         self.origins[row] = self._seeders[index].origin
 
-    def _step(self, row: int, action: Any) -> None:
-        self._current = row
+    def _step(self, index: int, action: Any) -> None:
+        """Its ending, extras and mask are written only if it has any, so the caller clears them."""
+        row = self._current = self._rows.start + index
         buffers = self.buffers
-        index = row - self._rows.start
         seeder = self._seeders[index]
-        observation, reward, terminated, truncated, info = unpack_step(seeder.step(self._envs[index].step, action))
-        buffers.reward[row] = reward if type(reward) is float else as_number(reward, "the reward")
-        if type(info) is not dict or info:
+        result = seeder.step(self._envs[index].step, action)
+        if type(result) is not tuple or len(result) != 5:
+            result = unpack_step(result)
+        observation, reward, terminated, truncated, info = result
+        self._rewards[index] = reward if type(reward) in _NUMBERS else as_number(reward, "the reward")
+        has_info = type(info) is not dict or info  # An empty dict is common, and quicker to skip.
+        if has_info:
             for column, key in enumerate(self._keys):
                 buffers.extras[row, column] = self._infos.number(info, key)
         if self._goal_info.shapes:
@@ -191,21 +207,30 @@ class EnvGroup:
             buffers.ending[row] = TERMINATED if terminated else TRUNCATED
             self._write(buffers.final, observation)
             self._reset(row, self._samplers, seeder.next_reset)
-        else:
-            self._report(observation, info)
-
-    def _report(self, observation: Any, info: Any) -> None:
-        self._write(self.buffers.observations, observation)
-        if not self.buffers.mask.size:
             return
-        mask = None
-        if method := self._masks[self._current - self._rows.start]:
+        self._write_observation(index, observation)
+        if has_info or self._masks[index]:
+            self._read_mask(index, info)
+
+    def _read_mask(self, index: int, info: Any) -> None:
+        if not self._allowed.size:
+            return
+        if method := self._masks[index]:
             given = method()
-            if given is not None:
-                mask = self._codec.encode_mask(given)
-        elif type(info) is not dict or info:  # An empty dict is common, and quicker to skip.
+            mask = None if given is None else self._codec.encode_mask(given)
+        else:
             mask = self._infos.mask(info, self._codec)
-        self.buffers.mask[self._current] = True if mask is None else mask
+        if mask is not None:
+            self._allowed[index] = mask
+
+    def _write_observation(self, index: int, observation: Any) -> None:
+        if self._vectors:
+            try:
+                self._vectors[index][:] = observation
+                return
+            except (TypeError, ValueError, BufferError):
+                pass  # It has another type or shape, and is converted or refused below.
+        self._write(self.buffers.observations, observation)
 
     def _write(self, targets: list[Array], observation: Any) -> None:
         for sensor, target in zip(self._codec.sensors, targets, strict=True):
@@ -215,6 +240,17 @@ class EnvGroup:
         envs, self._envs = self._envs, []
         for env in envs:
             env.close()
+
+
+def _vector_rows(codec: Codec, observations: Array) -> list[memoryview]:
+    """Views of the rows, if an observation is one vector that needs no converting, and otherwise none.
+
+    A memoryview takes only its own type and shape, so it checks and copies at once, in a third of NumPy's time.
+    """
+    sensor = codec.sensors[0]
+    if sensor.path or len(sensor.shape) != 1 or sensor.space.dtype != observations.dtype:
+        return []
+    return [row.data for row in observations]
 
 
 def _reset(env: gymnasium.Env[Any, Any], seed: int | None) -> Any:
