@@ -11,7 +11,8 @@ from gambol.core.errors import WorldError
 from gambol.core.steps import Actions
 from gambol.envs.unity.build import Process, build_arguments
 from gambol.envs.unity.conversation import Conversation, is_handshake
-from gambol.envs.unity.server import Call, Server
+from gambol.envs.unity.listeners import Call
+from gambol.envs.unity.server import Server
 from gambol.envs.unity.settings import TIMEOUT, UnitySettings
 from gambol.protocols.unity.messages import CONTINUE, GOODBYE, Message, parse
 

@@ -19,7 +19,7 @@ from gambol.envs.unity.channel_router import ChannelRouter
 from gambol.envs.unity.channels import SideChannel
 from gambol.envs.unity.conversation import Incompatible
 from gambol.envs.unity.link import Link, PlayerLost, Reconnected
-from gambol.envs.unity.server import Call
+from gambol.envs.unity.listeners import Call
 from gambol.envs.unity.settings import UnitySettings
 from gambol.envs.workers.restarts import RestartBudget
 from gambol.protocols.unity.messages import Malformed, Misconfigured
