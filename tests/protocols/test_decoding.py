@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from gambol.core.specs import ActionSpec
+from gambol.core.steps import Actions
 from gambol.envs.unity.conversation import Conversation
 from gambol.protocols.unity.messages import Malformed, Message, parse
 from gambol.protocols.unity.side_channels import IncomingMessage, OutgoingMessage, read_frames, read_statistic
@@ -120,6 +121,26 @@ def test_any_floats_survive(values):
     np.testing.assert_array_equal(steps.deciding.observations[0], values)
 
 
+@given(
+    st.integers(1, 4),
+    st.sampled_from([0, 1, 29, 31, 32, 40]),  # Around where a length takes a second byte.
+    st.sampled_from([0, 1, 3, 130]),
+    st.sampled_from([2, 128, 129, 300]),
+)
+def test_any_actions_reach_the_player(agents, continuous, branches, choices):
+    floats = np.random.default_rng(0).standard_normal((continuous, agents), np.float32).T
+    chosen = (choices - 1 - np.arange(agents * branches).reshape(agents, branches)) % choices
+    conversation = Conversation(parse(Message, proto.hello()), 0, "auto")
+    reply = proto.Reply(conversation.reply({KEY: Actions(floats, chosen)}, b""))
+    assert reply.actions == {KEY: list(zip(floats.tolist(), chosen.tolist(), strict=True))}
+
+
+def test_each_picture_is_read_by_its_own_mapping():
+    pictures = [sensor(shape=PICTURE.shape, compressed=png(PICTURE), mapping=each) for each in ([0, 1, 2], [2, 1, 0])]
+    steps = decode(record(0, pictures[0]), record(1, pictures[1]))[1]
+    assert steps.deciding.observations[0].tolist() == [PICTURE.tolist(), PICTURE[::-1].tolist()]
+
+
 def camera(data, shape=PICTURE.shape, **more):
     return record(0, sensor(shape=shape, compressed=data, properties=[1, 2, 2], name="Camera", **more))
 
@@ -141,6 +162,7 @@ def claiming(width, height):
         ([camera(png(PICTURE), (3, 9999, 9999))], "limit of 16,777,216 values"),
         ([camera(png(PICTURE), (3, 2000, 2000))] * 100, "1 GiB"),
         ([record(0, sensor([1, 2], [3]))], r"has 2 values, but its shape \[3\] needs 3"),
+        ([record(0, {1: [1], 4: b"\x12\x04four"})], "has 0 values"),  # As long as one packed float.
         ([record(0, sensor([1], [-1]))], "not that of a vector"),
         ([record(0, sensor([1])), record(1)], "do not all have 1 sensors"),
         ([record(0, sensor([1]))] * 2, "two decisions at once"),

@@ -40,6 +40,12 @@ def read_varint(stream):
     return number | byte << shift
 
 
+def varints(data):
+    stream = io.BytesIO(data)
+    while stream.tell() < len(data):
+        yield read_varint(stream)
+
+
 def fields(data):
     """Each field's values, as integers or bytes."""
     stream, found = io.BytesIO(data), defaultdict(list)
@@ -116,6 +122,6 @@ class Reply:
         self.resets, self.side, self.actions = order[4] == [1], b"".join(order[5]), {}
         for entry in map(fields, order[1]):
             self.actions[entry[1][0].decode()] = [
-                (np.frombuffer(b"".join(action[6]), "<f4").tolist(), list(b"".join(action[7])))
+                (np.frombuffer(b"".join(action[6]), "<f4").tolist(), list(varints(b"".join(action[7]))))
                 for action in map(fields, fields(entry[2][0])[1])
             ]

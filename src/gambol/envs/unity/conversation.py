@@ -69,9 +69,11 @@ class Conversation:
 
     def read(self, message: Any) -> list[tuple[BehaviorDecoder, Steps]]:
         """The steps of each key that has any records."""
-        self._learn_brains(message.output.introduction)
+        output = message.output
+        if output.HasField("introduction"):
+            self._learn_brains(output.introduction)
         found: dict[str, tuple[BehaviorDecoder, Steps]] = {}
-        for entry in message.output.step.behaviors:
+        for entry in output.step.behaviors:
             key = entry.key
             records = entry.value.records
             if not records:
@@ -84,8 +86,9 @@ class Conversation:
             found[key] = decoder, decoder.decode(records)
         self.asking = []
         for key, (decoder, steps) in found.items():
-            if len(steps.deciding):
-                self.asking.append((decoder.name, key, len(steps.deciding)))
+            count = len(steps.deciding.ids)
+            if count:
+                self.asking.append((decoder.name, key, count))
         self.has_decided |= bool(self.asking)
         return list(found.values())
 

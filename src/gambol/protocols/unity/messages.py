@@ -94,6 +94,7 @@ def _class(name: str) -> Any:
 
 Message = _class("Message")
 Record = _class("Record")
+ActionList = _class("ActionList")
 Floats = _class("Floats")
 DemoHeader = _class("DemoHeader")
 DemoRecord = _class("DemoRecord")

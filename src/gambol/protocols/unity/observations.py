@@ -9,7 +9,7 @@ import numpy as np
 from gambol.core.specs import SensorSpec
 from gambol.core.types import Array
 from gambol.protocols.unity.messages import Floats, Malformed, parse
-from gambol.protocols.unity.png import decode_png, png_size
+from gambol.protocols.unity.png import ChannelMapping, decode_png, png_size
 
 MAX_SENSOR_VALUES = 1 << 24
 _SPATIAL, _GOAL = 2, 1
@@ -61,7 +61,8 @@ class SensorDecoder:
     """Set up from a sensor's first observation. Images and grids come out with channels first."""
 
     def __init__(self, first: Any, dialect: Dialect) -> None:
-        shape = self._declared = tuple(first.shape)
+        self._declared = list(first.shape)
+        shape = tuple(first.shape)
         smallest_side = 1 if len(shape) > 1 else 0  # Only a vector may be empty.
         if not 1 <= len(shape) <= 3 or min(shape) < smallest_side:
             raise Malformed(f"its shape {list(shape[:9])} is not that of a vector, a list of entities or an image")
@@ -83,29 +84,41 @@ class SensorDecoder:
             else:
                 self._floats_last = dialect.float_order == "hwc"
         self.spec = SensorSpec(first.name, shape, kind, goal=first.type == _GOAL)
-        self._prefix = _prefix(self.spec.size)
+        self._size = self.spec.size
+        self._prefix = _prefix(self._size)
+        self._mapping: ChannelMapping | None = None
 
     def decode(self, observations: Sequence[Any]) -> Array:
         """[B, *spec.shape]."""
         shape = self.spec.shape
-        if len(shape) > 1 and any(tuple(each.shape) != self._declared for each in observations):
-            raise Malformed(f"its shape was {list(self._declared)}, and has changed")
+        if len(shape) > 1 and any(each.shape[:] != self._declared for each in observations):
+            raise Malformed(f"its shape was {self._declared}, and has changed")
         if self.spec.kind == "image":
-            return np.stack([decode_png(each.png, shape, list(each.channel_mapping)) for each in observations])
+            return self._images(observations)
         values = self._floats([each.floats for each in observations])
         if self._floats_last:
             return np.ascontiguousarray(values.reshape(-1, *shape[1:], shape[0]).transpose(0, 3, 1, 2))
         return values.reshape(len(observations), *shape)
 
+    def _images(self, observations: Sequence[Any]) -> Array:
+        images = np.empty((len(observations), *self.spec.shape), np.uint8)
+        for observation, image in zip(observations, images, strict=True):
+            targets = observation.channel_mapping[:]
+            if self._mapping is None or targets != self._mapping.declared:
+                self._mapping = ChannelMapping(targets, len(image))
+            decode_png(observation.png, self._mapping, image)
+        return images
+
     def _floats(self, blobs: list[bytes]) -> Array:
+        """The values of all, in one flat array or in rows."""
         prefix = self._prefix
-        size = self.spec.size
-        skip = len(prefix)
-        packed = [blob[skip:] for blob in blobs if len(blob) == skip + 4 * size and blob.startswith(prefix)]
-        if len(packed) == len(blobs):
-            return np.frombuffer(bytearray().join(packed), "<f4").reshape(len(blobs), size)
+        size = self._size
+        if set(map(len, blobs)) == {len(prefix) + 4 * size}:
+            packed = bytearray().join([blob.removeprefix(prefix) for blob in blobs])
+            if len(packed) == 4 * size * len(blobs):  # Each had the prefix.
+                return np.frombuffer(packed, "<f4")
         lists = [parse(Floats, blob).values for blob in blobs]
         for values in lists:
             if len(values) != size:
-                raise Malformed(f"it has {len(values)} values, but its shape {list(self._declared)} needs {size}")
+                raise Malformed(f"it has {len(values)} values, but its shape {self._declared} needs {size}")
         return np.array(lists, np.float32)

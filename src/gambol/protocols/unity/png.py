@@ -3,7 +3,6 @@
 import io
 import math
 import struct
-from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, PngImagePlugin
@@ -56,33 +55,53 @@ def _read(file: bytes, size: tuple[int, ...]) -> Array:
         raise Malformed(f"its PNG is broken ({error})") from None
 
 
-def decode_png(data: bytes, shape: tuple[int, ...], mapping: Sequence[int]) -> Array:
-    """A uint8 image of `shape` [C, H, W].
+class ChannelMapping:
+    """How the channels of an observation's files make those of its image.
 
     Args:
-        mapping: the output channel of each decoded channel, or -1 to drop it. Channels that share one are
-            averaged. Without a mapping, one channel means grey, and otherwise the first C are kept.
+        targets: the output channel of each decoded channel, or -1 to drop it. Channels that share one are
+            averaged. Without any, one channel means grey, and otherwise the first `channels` are kept.
     """
-    channels = shape[0]
-    if not mapping and channels == 1:
-        mapping = [0, 0, 0]
-    elif not mapping:
-        unused = -channels % 3
-        mapping = list(range(channels)) + [-1] * unused
-    if len(mapping) % 3 or len(mapping) > 3 * channels or set(mapping) - {-1} != set(range(channels)):
-        raise Malformed(f"its channel mapping {list(mapping[:24])} does not give {channels} channel(s)")
-    files = split_pngs(data, len(mapping) // 3)
+
+    def __init__(self, targets: list[int], channels: int) -> None:
+        self.declared = targets
+        if not targets and channels == 1:
+            targets = [0, 0, 0]
+        elif not targets:
+            unused = -channels % 3
+            targets = list(range(channels)) + [-1] * unused
+        if len(targets) % 3 or len(targets) > 3 * channels or set(targets) - {-1} != set(range(channels)):
+            raise Malformed(f"its channel mapping {targets[:24]} does not give {channels} channel(s)")
+        self.files = len(targets) // 3
+        self._is_rgb = targets == [0, 1, 2]
+        self._targets = np.array(targets)
+        self._averages = np.count_nonzero(self._targets >= 0) > channels
+        self._sources = np.argsort(self._targets, kind="stable")[-channels:]
+
+    def apply(self, pictures: list[Array], image: Array) -> None:
+        """Fill a [C, H, W] image from each file's [3, H, W] picture."""
+        if self._is_rgb:
+            image[:] = pictures[0]
+            return
+        # Before package 4.1, frames of a stack that have not been seen yet take one blank file, however many
+        # they should. They come first and are black, so padding in front puts the real ones in place.
+        decoded = np.zeros((self.files, 3, *image.shape[1:]), np.uint8)
+        for place, picture in enumerate(pictures, self.files - len(pictures)):
+            decoded[place] = picture
+        decoded = decoded.reshape(-1, *image.shape[1:])
+        if not self._averages:
+            image[:] = decoded[self._sources]
+            return
+        for channel in range(len(image)):
+            image[channel] = decoded[self._targets == channel].mean(axis=0).round()
+
+
+def decode_png(data: bytes, mapping: ChannelMapping, image: Array) -> None:
+    """Fill a uint8 image [C, H, W]."""
+    files = split_pngs(data, mapping.files)
     if not files:
         raise Malformed("it is marked as compressed, but holds no PNG")
-    # Before package 4.1, frames of a stack that have not been seen yet take one blank file, however many
-    # they should. They come first and are black, so padding in front puts the real ones in place.
-    padding = np.zeros((len(mapping) - 3 * len(files), *shape[1:]), np.uint8)
-    decoded = np.concatenate([padding, *(_read(file, shape[1:]) for file in files)])
-    targets = np.array(mapping)
-    if np.count_nonzero(targets >= 0) == channels:
-        picked: Array = decoded[np.argsort(targets, kind="stable")[-channels:]]
-        return picked
-    return np.stack([decoded[targets == channel].mean(axis=0).round() for channel in range(channels)]).astype(np.uint8)
+    mapping.apply([_read(file, image.shape[1:]) for file in files], image)
 
 
 def encode_png(image: Array) -> bytes:

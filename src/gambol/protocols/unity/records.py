@@ -1,5 +1,6 @@
 """Between a behaviour's agent records and Steps, and between its actions and their messages."""
 
+import functools
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from gambol.core.specs import ActionSpec, BehaviorSpec
 from gambol.core.steps import Actions, Rows, Steps
 from gambol.core.types import Array
-from gambol.protocols.unity.messages import Malformed, Misconfigured, Record
+from gambol.protocols.unity.messages import ActionList, Malformed, Misconfigured, Record
 from gambol.protocols.unity.observations import Dialect, SensorDecoder, packed_floats
 from gambol.protocols.unity.png import encode_png
 
@@ -17,6 +18,7 @@ MAX_SENSORS = 256
 MAX_ACTIONS = 1 << 16  # Continuous values plus discrete choices.
 MAX_DECODED_BYTES = 1 << 30  # For one behaviour's records in one message.
 
+_ONE_BYTE = 128  # A choice below this takes one byte.
 # 1 is an axis with no special property, 2 a spatial one, and 4 one whose size varies.
 _AXES = {"vector": [1], "entities": [4, 1], "image": [1, 2, 2], "grid": [1, 2, 2]}
 _COLUMNS = attrgetter("id", "reward", "group", "group_reward", "observations")
@@ -81,7 +83,7 @@ class BehaviorDecoder:
             raise Malformed(f"{len(records)} records of behavior {self.key!r} would pass the limit of 1 GiB decoded")
         ended: dict[int, Any] = {}
         deciding = []
-        for record in records:
+        for record in records[:]:  # protobuf makes a slice faster than it iterates.
             if record.done:
                 ended.setdefault(record.id, record)  # A second ending follows no decision that we answered.
             else:
@@ -102,7 +104,9 @@ class BehaviorDecoder:
                 observations.append(sensor.decode([each[index] for each in by_agent]))
             except Malformed as error:
                 raise self._in_sensor(index, sensor.spec.name, error) from None
-        rows = Rows(np.array(ids, np.int64) + self._offset, tuple(observations), np.array(rewards, np.float32))
+        rows = Rows(np.array(ids, np.int64), tuple(observations), np.array(rewards, np.float32))
+        if self._offset:
+            rows.ids += self._offset
         if self._team:
             rows.team = np.full(len(ids), self._team, np.int64)
         if any(groups):
@@ -127,13 +131,33 @@ class BehaviorDecoder:
 
 
 def write_actions(step_input: Any, key: str, actions: Actions) -> None:
-    add = step_input.behaviors.add(key=key).value.actions.add
-    size = 4 * actions.continuous.shape[1]
-    floats = np.ascontiguousarray(actions.continuous, "<f4").tobytes()
-    for row, discrete in enumerate(actions.discrete.tolist()):
-        action = add(continuous=floats[row * size : (row + 1) * size])
-        if discrete:
-            action.discrete.extend(discrete)
+    action_list = step_input.behaviors.add(key=key).value
+    continuous = np.ascontiguousarray(actions.continuous, "<f4")
+    choices = actions.discrete.ravel().tolist()
+    if not len(continuous) or (choices and not 0 <= min(choices) <= max(choices) < _ONE_BYTE):
+        for floats, discrete in zip(continuous, actions.discrete.tolist(), strict=True):
+            action_list.actions.add(continuous=floats.tobytes(), discrete=discrete)
+        return
+    # Every action then has the same length, so they are the rows of one array.
+    blank, floats_at, choices_at = _action_layout(continuous.shape[1], actions.discrete.shape[1])
+    rows = blank.repeat(len(continuous), axis=0)
+    if continuous.size:
+        rows[:, floats_at] = continuous.view(np.uint8)
+    if choices:
+        rows[:, choices_at] = actions.discrete
+    action_list.MergeFromString(rows.tobytes())
+
+
+@functools.cache
+def _action_layout(continuous: int, branches: int) -> tuple[Array, slice, slice]:
+    """The [1, length] bytes of a list of one action of zeros, and where its floats and its choices lie."""
+    blank = ActionList(actions=[{"continuous": bytes(4 * continuous), "discrete": [0] * branches}])
+    data = blank.SerializeToString()
+    blank.actions[0].ClearField("continuous")
+    floats_end = len(data) - blank.actions[0].ByteSize()
+    floats_at = slice(floats_end - 4 * continuous, floats_end)
+    choices_at = slice(len(data) - branches, len(data))
+    return np.frombuffer(data, np.uint8)[None], floats_at, choices_at
 
 
 def write_records(records: Any, spec: BehaviorSpec, rows: Rows, *, done: bool) -> None:
