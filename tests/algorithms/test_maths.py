@@ -60,7 +60,9 @@ def test_rewards_are_scaled_by_returns_that_run_on_across_updates():
 
 @pytest.mark.parametrize(("name", "decay"), [("adam", 0), ("adam", 0.1), ("adamw", 0.1), ("rmsprop", 0)])
 @pytest.mark.parametrize("max_norm", [None, 3.0])
-def test_the_optimizer_matches_torchs(name, decay, max_norm):
+@pytest.mark.parametrize("worth_fusing", [0, math.inf])
+def test_the_optimizer_matches_torchs(name, decay, max_norm, worth_fusing, monkeypatch):
+    monkeypatch.setattr("gambol.networks.optimizer._WORTH_FUSING", worth_fusing)
     torch.manual_seed(0)
     ours = {"w": torch.nn.Parameter(torch.randn(3, 5)), "b": torch.nn.Parameter(torch.randn(3))}
     theirs = [torch.nn.Parameter(each.detach().clone()) for each in ours.values()]

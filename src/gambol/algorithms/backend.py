@@ -8,6 +8,7 @@ from gambol.config.algorithms import ALGORITHMS
 from gambol.config.learners import OnPolicyConfig
 from gambol.core.errors import InputError
 from gambol.layers.encoder import Encoder
+from gambol.networks.devices import give_torch_threads
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ def choose_learner(setup: LearnerSetup) -> type[Learner]:
     if behavior.backend == "kernels":
         raise InputError(f"Behavior {name!r} has backend: kernels, but {reason}. Set backend to auto.")
     log.info(f"{name} learns with torch, because {reason}.")
+    give_torch_threads(setup.threads, behavior, setup.policy.spec)
     return definition
 
 

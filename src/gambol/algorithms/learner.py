@@ -16,7 +16,7 @@ Learned: TypeAlias = tuple[int, dict[str, float]]  # How many updates were made,
 
 
 class LearnerSetup(NamedTuple):
-    """What a learner is made from. `threads` is the most that its kernels may use."""
+    """What a learner is made from. `threads` is the most that its updates may use."""
 
     policy: Policy
     behavior: BehaviorConfig

@@ -82,6 +82,7 @@ class Replay:
 
     Attributes:
         total: the serial number of the next row.
+        columns: by name, [capacity, ...] arrays. A row lies at its serial number modulo that. `restore` makes new ones.
         mirrors: by column, functions that give its rows from a copy elsewhere.
     """
 
@@ -104,7 +105,7 @@ class Replay:
     def _allocate(self, block: int) -> None:
         # A block more than the size, so that the oldest block in use is still whole when it is saved.
         self._block, self.capacity = block, (-(-self._size // block) + 1) * block
-        self._columns = {name: np.zeros((self.capacity, *each.shape), each.dtype) for name, each in self._blank.items()}
+        self.columns = {name: np.zeros((self.capacity, *each.shape), each.dtype) for name, each in self._blank.items()}
         self._next = np.zeros(self.capacity, np.int64)
         self._chunks: dict[int, Chunk] = {}
         self.total = self._floor = self._linked = 0
@@ -118,7 +119,7 @@ class Replay:
         return self.total - self.oldest
 
     def column(self, name: str, serials: Array) -> Array:
-        return self._columns[name].take(serials % self.capacity, 0)
+        return self.columns[name].take(serials % self.capacity, 0)
 
     def observe(self, tick: Tracked) -> None:
         if ended := tick.ended:
@@ -134,7 +135,7 @@ class Replay:
             pending[slots] = getattr(actions, name)
 
     def _append(self, rows: Rows, ages: Array, slots: Array, ending: Array | int) -> None:
-        columns, first = self._columns, self.total
+        columns, first = self.columns, self.total
         self.total += len(ages)
         serials, start = np.arange(first, self.total), first % self.capacity
         places = slice(start, start + len(ages)) if start + len(ages) <= self.capacity else serials % self.capacity
@@ -150,7 +151,7 @@ class Replay:
 
     def _append_one(self, rows: Rows, age: int, slot: int) -> None:
         """The same for one deciding agent in a known slot. Plain indexes take a fraction of the time of arrays."""
-        columns, latest, place = self._columns, self._latest.values, self.total % self.capacity
+        columns, latest, place = self.columns, self._latest.values, self.total % self.capacity
         columns["previous"][place] = latest[slot] if age else NONE
         latest[slot] = self.total
         self.total += 1
@@ -160,7 +161,7 @@ class Replay:
         self._write(rows, slice(place, place + 1))
 
     def _write(self, rows: Rows, places: Array | slice) -> None:
-        columns = self._columns
+        columns = self.columns
         columns["reward"][places] = rows.reward if rows.group_reward is None else rows.reward + rows.group_reward
         if columns["mask"].size:
             columns["mask"][places] = True if rows.mask is None else rows.mask
@@ -232,7 +233,7 @@ class Replay:
         """What these rows saw, with their stacks put together again."""
         places = serials % self.capacity
         seen = [
-            self.mirrors[name](serials) if name in self.mirrors else self._columns[name].take(places, 0)
+            self.mirrors[name](serials) if name in self.mirrors else self.columns[name].take(places, 0)
             for name in self._sensors
         ]
         for _ in range(max(self._frames, default=1) - 1):
@@ -263,7 +264,7 @@ class Replay:
     def _rows(self, block: int) -> State:
         start = block * self._block % self.capacity
         count = min(self._block, self.total - block * self._block)
-        return {name: column[start : start + count] for name, column in self._columns.items()}
+        return {name: column[start : start + count] for name, column in self.columns.items()}
 
     def state(self) -> State:
         blocks = range(self.oldest // self._block, self.total // self._block)
@@ -297,4 +298,4 @@ class Replay:
                 fits = name in rows and np.shape(rows[name])[1:] in (column.shape[1:], ())
                 column[:] = rows[name] if fits else np.nan if name == "goal_info" else 0
         self._chunks.pop(self.total // self._block, None)
-        self._has_holes = bool((self._columns["age"] < 0).any())
+        self._has_holes = bool((self.columns["age"] < 0).any())

@@ -143,7 +143,7 @@ class Config(BehaviorConfig):
         "auto", "`auto`, `cpu`, `cuda`, `cuda:N` or `mps`. `auto` uses CUDA only for large updates."
     )
     threads: Copies | None = setting(
-        None, "CPU threads for the networks. `null` is `OMP_NUM_THREADS`, or else goes by their size."
+        None, "The most CPU threads for large networks. `null` is `OMP_NUM_THREADS`, or else one a core, up to 4."
     )
     callbacks: tuple[str, ...] = setting((), "`module:Class` names of callbacks to create.")
     tags: tuple[Annotated[str, Field(min_length=1, max_length=64)], ...] = setting(

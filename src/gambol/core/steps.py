@@ -56,6 +56,11 @@ class Rows:
         observations = tuple(np.zeros((0, *sensor.shape), sensor.dtype) for sensor in spec.sensors)
         return Rows(NO_IDS, observations, np.zeros(0, np.float32), np.zeros(0, bool))
 
+    def with_observations(self, observations: tuple[Array, ...]) -> "Rows":
+        """As `dataclasses.replace` would give, in a fraction of the time."""
+        optional = self.truncated, self.mask, self.team, self.group, self.group_reward, self.extras, self.goal_info
+        return Rows(self.ids, observations, self.reward, *optional)
+
     def select(self, index: Array | slice) -> "Rows":
         optional = {name: column[index] for name, column in self._optional().items()}
         return Rows(

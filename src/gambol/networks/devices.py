@@ -23,16 +23,15 @@ _MOST_THREADS = 4  # Unless more are asked for.
 _PER_PIXEL = 90  # Multiplications in a small convolutional encoder, for each value of its image.
 
 
-def _work(settings: BehaviorConfig, spec: BehaviorSpec | None = None) -> int:
+def _work(settings: BehaviorConfig, spec: BehaviorSpec) -> int:
     """An estimate of the multiplications in one minibatch."""
     learner = settings.learner
     network = settings.network
     batch: int = getattr(learner, "batch_size", 0) or getattr(learner, "buffer_size", 0)
     layers = max(sum(a * b for a, b in pairwise(widths)) for widths in (network.hidden, network.critic_widths))
     first = max(network.hidden[:1], default=1)
-    sensors = spec.sensors if spec else ()
     inputs = 0
-    for sensor in sensors:
+    for sensor in spec.sensors:
         per_value = _PER_PIXEL if len(sensor.shape) == 3 else first
         inputs += sensor.size * per_value
     return batch * (layers + inputs)
@@ -67,14 +66,14 @@ def choose_device(asked: str, name: str, spec: BehaviorSpec, settings: BehaviorC
 
 
 def choose_threads(config: Config) -> int:
-    work = max(map(_work, config.behaviors.values() or [config]))
-    usual = 1 if work < _WORTH_THREADS else min(os.cpu_count() or 1, _MOST_THREADS)
-    return config.threads or _threads_in_environment() or usual
-
-
-def kernel_threads(config: Config) -> int:
-    """The most that kernels may use. Each product takes only as many as its size is worth, with the same result."""
+    """The most that a run may use. Each network takes only as many as its size is worth."""
     return config.threads or _threads_in_environment() or min(psutil.cpu_count(logical=False) or 1, _MOST_THREADS)
+
+
+def give_torch_threads(count: int, settings: BehaviorConfig, spec: BehaviorSpec) -> None:
+    """If this behaviour is worth them. Torch has one number for the whole process."""
+    if _work(settings, spec) >= _WORTH_THREADS:
+        torch.set_num_threads(count)
 
 
 def _threads_in_environment() -> int | None:

@@ -8,10 +8,12 @@ import contextlib
 import copy
 import math
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from gambol.config.learners import OptimizerConfig
 from gambol.core.errors import DivergedError
@@ -19,6 +21,7 @@ from gambol.core.types import State
 
 _ALIGNMENT = 16  # Floats. Each view starts on a 64-byte boundary, as a tensor of its own would.
 _TINY = 1e-30
+_WORTH_FUSING = 1 << 20  # Weights. Past this, a step's time is its passes over memory.
 _HUGE = 1e15  # A weight past this overflows within a few layers, so it counts as infinite.
 
 
@@ -71,13 +74,32 @@ class Optimizer:
         if not self.steps[0] % 128:  # A dead unit's moments decay into subnormal numbers, which are slow to work with.
             self._block[1:].masked_fill_(self._block[1:].abs() < _TINY, 0)
         self.steps += 1
+        if max_gradient_norm is not None:
+            self.gradient.div_(self.gradient.dot(self.gradient).sqrt_().div_(max_gradient_norm).clamp_(min=1.0))
+        if self.config.name == "adam" and self.weights.is_cpu and len(self.weights) >= _WORTH_FUSING:
+            self._move_in_one_pass(learning_rate)
+        else:
+            self._move(learning_rate)
+
+    def _move_in_one_pass(self, learning_rate: float) -> None:
+        config, (first, second) = self.config, self.config.betas
+        tensors = [self.weights], [self.gradient], [self.mean], [self.square]
+        earlier_steps = torch.tensor(self.steps.item() - 1.0)
+        numbers = {
+            "beta1": first,
+            "beta2": second,
+            "lr": learning_rate,
+            "weight_decay": config.decay,
+            "eps": config.epsilon,
+        }
+        adam(*tensors, [], [earlier_steps], fused=True, amsgrad=False, maximize=False, **numbers)  # type: ignore[arg-type]
+
+    def _move(self, learning_rate: float) -> None:
         config, gradient, steps = self.config, self.gradient, self.steps.item()
         first, second = config.betas
         # Adam's two bias corrections are folded into these, which saves two passes over the buffer.
         root = 1.0 if config.name == "rmsprop" else math.sqrt(1 - second**steps)
         rate = learning_rate if config.name == "rmsprop" else learning_rate * root / (1 - first**steps)
-        if max_gradient_norm is not None:
-            gradient.div_(gradient.dot(gradient).sqrt_().div_(max_gradient_norm).clamp_(min=1.0))
         if config.decay and config.name == "adamw":
             self.weights.mul_(1 - learning_rate * config.decay)
         elif config.decay:
@@ -97,10 +119,13 @@ class Optimizer:
         gradients = torch.autograd.grad(loss, list(trained.values()), retain_graph=True, allow_unused=True)
         if all(each is None for each in gradients):
             raise ValueError("this loss does not depend on the weights that it is to train")
-        self.gradient.zero_()
-        for name, gradient in zip(trained, gradients, strict=True):
-            if gradient is not None:
-                self.view(self.gradient, name).add_(gradient)
+        found = dict(zip(trained, gradients, strict=True))
+        for name in self._parameters:
+            gradient = found.get(name)
+            if gradient is None:
+                self.view(self.gradient, name).zero_()
+            else:
+                self.view(self.gradient, name).copy_(gradient)
 
     def descend(self, loss: Tensor, learning_rate: float, max_gradient_norm: float | None = None) -> None:
         """One checked step down a loss that autograd has followed."""
@@ -117,10 +142,15 @@ class Optimizer:
         _, other.mean, other.square = other._block
         return other
 
+    @cached_property
+    def _backup(self) -> Tensor:
+        """Kept, since fresh pages cost several times as much as the copy."""
+        return torch.empty_like(self._block)
+
     @contextlib.contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         """Undo the steps taken inside if they are cut short, or leave any weight NaN or infinite."""
-        steps, block = self.steps.item(), self._block.clone()
+        steps, block = self.steps.item(), self._backup.copy_(self._block)
         try:
             yield
             bounds, extremes = (torch.stack(each.aminmax()) for each in (self._block, self.weights))

@@ -86,8 +86,9 @@ class AgentMemory:
         if not self.view.changes:
             return tuple(observations)
         carried = {name: each[slots] for name, each in self._carried.items()}
-        for values in carried.values():
-            values[ages == 0] = 0
+        if np.count_nonzero(ages) < len(ages):
+            for values in carried.values():
+                values[ages == 0] = 0
         seen = []
         for index, (values, frames) in enumerate(zip(observations, self.view.frames, strict=False)):
             if frames > 1:
@@ -106,9 +107,9 @@ class AgentMemory:
         ended = tick.ended
         if ended:
             last_seen = self.see(ended.rows.observations, ended.slots, ended.lengths)
-            ended = ended._replace(rows=replace(ended.rows, observations=last_seen))
+            ended = ended._replace(rows=ended.rows.with_observations(last_seen))
         seen = self.see(tick.deciding.observations, tick.slots, tick.ages)
-        return tick._replace(ended=ended, deciding=replace(tick.deciding, observations=seen))
+        return Tracked(ended, tick.deciding.with_observations(seen), *tick[2:])
 
     def remember(self, slots: Array, seen: Sequence[Array], actions: Actions, memory: Array | None) -> None:
         for name, carried in self._carried.items():

@@ -5,6 +5,11 @@ import numpy as np
 from gambol.core.types import Array, State
 
 
+def _column_sums(values: Array) -> Array:
+    sums: Array = values[0] if len(values) == 1 else np.add.reduce(values)
+    return sums
+
+
 class Moments:
     """The exact mean and standard deviation of all values so far, merged batch by batch (Chan et al. 1979).
 
@@ -19,7 +24,7 @@ class Moments:
 
     def __init__(self, size: int, floor: float = 1e-6, *, prior: bool = False) -> None:
         self.count = int(prior)
-        self._floor = floor
+        self._least_variance = np.array(floor**2)
         self._mean: Array = np.zeros(size)
         self._squares: Array = np.full(size, float(prior))
         self._refresh()
@@ -30,17 +35,19 @@ class Moments:
             return
         # Deviations from the old mean, times those from the new, sum to the added squares.
         origin = self._mean if self.count else values[0].astype(np.float64)
-        before = values - origin
+        before = values.astype(np.float64) - origin
         self.count += len(values)
-        move = np.add.reduce(before) / self.count
+        count = np.array(float(self.count))  # NumPy divides by an array sooner than by a Python number.
+        move = _column_sums(before) / count
         self._mean = origin + move
-        self._squares = self._squares + np.add.reduce(before * (before - move))
-        self._refresh()
+        self._squares = self._squares + _column_sums(before * (before - move))
+        self.shift = self._mean.astype(np.float32)
+        self.spread = np.sqrt(np.maximum(self._squares / count, self._least_variance)).astype(np.float32)
 
     def _refresh(self) -> None:
         self.shift = self._mean.astype(np.float32)
         variance = self._squares / self.count if self.count else np.ones_like(self._squares)
-        self.spread = np.sqrt(np.maximum(variance, self._floor**2)).astype(np.float32)
+        self.spread = np.sqrt(np.maximum(variance, self._least_variance)).astype(np.float32)
 
     def state(self) -> State:
         return {"count": self.count, "mean": self._mean, "squares": self._squares}

@@ -122,7 +122,7 @@ class Session:
 
     def run(self, *, taking_over: bool) -> Run:
         with contextlib.ExitStack() as stack:
-            stack.enter_context(using_threads(self._threads))
+            stack.enter_context(using_threads(1))  # Until a large network asks for more.
             stack.enter_context(seeded_globals(self._seed))
             self._open_world(stack, taking_over=taking_over)
             trainers = self._make_trainers()
@@ -164,14 +164,14 @@ class Session:
         self._world = stack.enter_context(contextlib.closing(world))
 
     def _make_trainers(self) -> Trainers:
-        trainers = Trainers(self._config, self._seed, self._world, self._weights)
+        trainers = Trainers(self._config, self._seed, self._world, self._weights, self._threads)
         if self._checkpoint:
             trainers.restore(self._training, self._checkpoint.read("policies"))
         return trainers.meet()
 
     def _setting(self) -> str:
         where = "offline" if is_offline(self._config) else f"on {self._engine.label}"
-        threads = "1 thread" if self._threads == 1 else f"{self._threads} threads"
+        threads = "1 thread" if self._threads == 1 else f"up to {self._threads} threads"
         return f"{where}: seed {self._seed}, {threads}."
 
     def _begin_writing(self, stack: contextlib.ExitStack, *, taking_over: bool) -> None:

@@ -21,7 +21,7 @@ from gambol.evaluation.keyboard import KeyboardPlayer
 from gambol.evaluation.player_sources import build_player
 from gambol.exporters.model import export_policy
 from gambol.importers.transfer import Recipient, WeightSource
-from gambol.networks.devices import choose_device, kernel_threads
+from gambol.networks.devices import choose_device
 from gambol.policy.policy import Policy
 from gambol.training.behavior_trainer import BehaviorTrainer
 
@@ -35,8 +35,9 @@ class Trainers(Mapping[str, BehaviorTrainer]):
         fixed: the behaviours that have a `player`.
     """
 
-    def __init__(self, config: Config, seed: int, world: World, weights: WeightSource) -> None:
+    def __init__(self, config: Config, seed: int, world: World, weights: WeightSource, threads: int) -> None:
         self._config, self._seed, self._world, self._weights = config, seed, world, weights
+        self._threads = threads
         self._trainers: dict[str, BehaviorTrainer] = {}
         self.fixed: dict[str, FixedBehavior] = {}
         self._saved_fixed: State = {}  # Of those that have yet to appear again.
@@ -192,7 +193,7 @@ class Trainers(Mapping[str, BehaviorTrainer]):
         device = choose_device(config.device, name, spec, settings)
         policy = Policy(name, spec, settings.network, self._seed, device, value_sets)
         policy.trained_in = config.env.model_dump(mode="json")
-        setup = LearnerSetup(policy, settings, self._world, self._seed, kernel_threads(config))
+        setup = LearnerSetup(policy, settings, self._world, self._seed, self._threads)
         return BehaviorTrainer(setup, Guard(name, config.health.limit), window=config.evaluation.episodes)
 
     def close(self) -> None:

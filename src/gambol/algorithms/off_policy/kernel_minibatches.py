@@ -66,7 +66,7 @@ class DirectSource:
             index: np.ones((2, policy.view.sensors[index].size), np.float32) for index in policy.normalizers
         }
         before, after = np.zeros((2, size), np.int64)
-        graph.call(kernels.locate, self._dealer.rows, replay._columns["previous"], before, after)
+        graph.call(kernels.locate, self._dealer.rows, replay.columns["previous"], before, after)
         branches = policy.spec.actions.branch_slices
         self.batch = KernelBatch(
             self._inputs(before),
@@ -86,14 +86,14 @@ class DirectSource:
 
     def _gather(self, name: str, rows: Array, out: Array) -> None:
         if len(out):
-            table = self._replay._columns[name]
+            table = self._replay.columns[name]
             self._graph.call(kernels.gather, table.reshape(len(table), -1), rows, out, self._size)
 
     def _zeros(self, features: int) -> Value:
         return self._graph.zeros(features, self._size, self._size)
 
     def _column(self, name: str, rows: Array) -> Value:
-        value = self._zeros(self._replay._columns[name].shape[1])
+        value = self._zeros(self._replay.columns[name].shape[1])
         self._gather(name, rows, value.data)
         return value
 
@@ -108,7 +108,7 @@ class DirectSource:
 
     def _returns(self, rows: Array) -> tuple[Value, Value]:
         assert self._signals.extrinsic
-        settings, columns = self._signals.extrinsic.settings, self._replay._columns
+        settings, columns = self._signals.extrinsic.settings, self._replay.columns
         terminal = TERMINATED if self._signals.episodic[0] else -1
         given = (
             columns["reward"],
