@@ -172,6 +172,12 @@ def test_a_kl_limit_ends_the_update_at_the_same_step():
     assert own["/policy/actor/head.weight"] == pytest.approx(stated["/policy/actor/head.weight"], abs=1e-5)
 
 
+@pytest.mark.parametrize("memory", [None, {"size": 4, "sequence_length": 3}])
+def test_observations_too_large_to_convert_at_once_give_the_same_updates(memory, monkeypatch):
+    monkeypatch.setattr("gambol.algorithms.on_policy.minibatches._FLOATS_AT_ONCE", 4 * 30)
+    assert_same_updates("ppo", spec_for("ppo"), base_settings("ppo") | {"network.memory": memory})
+
+
 @pytest.mark.parametrize("algo", ["ppo", "tqc", "crossq", "dqn"])
 def test_the_number_of_threads_changes_no_bit(algo, monkeypatch):
     monkeypatch.setattr(program, "_WORTH_A_TASK", 1)

@@ -23,6 +23,8 @@ class Minibatches:
 
     Attributes:
         plain: the networks are only hidden layers, so every input fits in one tensor.
+        rows_at_once: how many observations may be held as floats.
+        fits_at_once: that is enough for the whole buffer.
     """
 
     def __init__(
@@ -31,19 +33,17 @@ class Minibatches:
         self._policy, self._settings, self._estimator, self._rng = policy, settings, estimator, rng
         self.plain = policy.plain and not estimator.grouped
         # Small observations become floats once for all epochs. Others would take many times the buffer's memory.
-        floats = settings.buffer_size * sum(sensor.size for sensor in policy.view.sensors)
-        self._converts_once = self.plain and floats <= _FLOATS_AT_ONCE
+        self.rows_at_once = _FLOATS_AT_ONCE // sum(sensor.size for sensor in policy.view.sensors)
+        self.fits_at_once = settings.buffer_size <= self.rows_at_once
+        self._converts_once = self.plain and self.fits_at_once
 
     def inputs_column(self, rollout: RolloutData) -> Array:
         """For `Samples.inputs`."""
-        return self._flat(rollout, rollout.source) if self._converts_once else rollout.source
+        return self.flat(rollout, rollout.source) if self._converts_once else rollout.source
 
-    def _flat(self, rollout: RolloutData, rows: Array) -> Array:
+    def flat(self, rollout: RolloutData, rows: Array) -> Array:
+        """[rows, the sensors' total size]."""
         return self._policy.flat([each[rows] for each in rollout.observations])
-
-    def flat_inputs(self, samples: Samples, rollout: RolloutData) -> Array:
-        """[T, the sensors' total size] for every transition."""
-        return samples.inputs.numpy() if self._converts_once else self._flat(rollout, rollout.source)
 
     def sequence_starts(self, rollout: RolloutData) -> Array:
         """[T] bool. Without memory, each transition is a sequence."""

@@ -1,6 +1,7 @@
 """PPO's update as one program of kernels: every epoch and minibatch in a single call."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -103,30 +104,52 @@ class KernelPpo(Ppo):
         sizes = np.array([len(each) for each in dealt], np.int64)
         if sizes.max() > len(self._dealer.rows):
             self._record_program(int(sizes.max()))
-        history = np.zeros((len(dealt), losses.TERMS))
-        self._history.set(history)
         self._rate.set(self.learning_rate)
         self._clip_range.set(self.clip_range)
         self._entropy_weight.set(self.entropy_weight)
-        self._dealer.load(np.concatenate(dealt, dtype=np.int64), sizes.cumsum(), self._tables(samples, rollout))
-        self._graph.run(len(dealt))
-        made = self._dealer.dealt.cell[0]
-        return self._metrics_of(history[:made], sizes[:made])
+        history = []
+        for order, ends, tables in self._runs(samples, rollout, dealt):
+            terms = np.zeros((len(ends), losses.TERMS))
+            self._history.set(terms)
+            self._dealer.load(order, ends, tables)
+            stopped = self._graph.run(len(ends))
+            history.append(terms[: self._dealer.dealt.cell[0]])
+            if stopped:
+                break
+        return self._metrics_of(np.concatenate(history), sizes)
+
+    def _runs(
+        self, samples: Samples, rollout: RolloutData, dealt: list[Array]
+    ) -> Iterator[tuple[Array, Array, dict[str, Array]]]:
+        """What the dealer loads: once, unless the observations as floats would take too much memory."""
+        minibatches, tables = self._minibatches, self._tables(samples, rollout)
+        at_once = len(dealt) if minibatches.fits_at_once else max(minibatches.rows_at_once // len(self._dealer.rows), 1)
+        for start in range(0, len(dealt), at_once):
+            group = dealt[start : start + at_once]
+            order, ends = (
+                np.concatenate(group, dtype=np.int64),
+                np.cumsum([len(each) for each in group], dtype=np.int64),
+            )
+            if minibatches.fits_at_once:
+                yield order, ends, tables | {"inputs": minibatches.flat(rollout, rollout.source)}
+            else:
+                chosen = {name: table[order] for name, table in tables.items()}
+                inputs = minibatches.flat(rollout, rollout.source[order])
+                yield np.arange(len(order), dtype=np.int64), ends, chosen | {"inputs": inputs}
 
     def _tables(self, samples: Samples, rollout: RolloutData) -> dict[str, Array]:
         tables = {name: column.numpy() for name, column in samples._asdict().items()}
-        tables["inputs"] = self._minibatches.flat_inputs(samples, rollout)
         if self._policy.config.memory:
+            assert isinstance(self._estimator, StateValues)
             tables["first"] = self._minibatches.sequence_starts(rollout)
             tables["memory"] = rollout.observations[-1][rollout.source]
-            assert isinstance(self._estimator, StateValues)
             tables["critic_memory"] = self._estimator.memories(rollout)
         return tables
 
     def _metrics_of(self, history: Array, sizes: Array) -> dict[str, float]:
         policy, kl, clipped, value, entropy = history.T
         total = policy + self.settings.value_weight * value - self.entropy_weight * entropy
-        shares = sizes / sizes.sum()
+        shares = sizes[: len(history)] / sizes[: len(history)].sum()
         return {
             "Losses/Total Loss": float(total.mean()),
             "Losses/Policy Loss": float(np.abs(policy).mean()),
