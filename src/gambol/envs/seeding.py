@@ -18,6 +18,7 @@ from gambol.core.types import State
 
 _Path: TypeAlias = tuple[Any, ...]  # Names of attributes, and keys or indexes.
 
+_CONTAINERS = (dict, list, tuple)
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _GYMNASIUM_TASKS = tuple(f"gymnasium.envs.{family}." for family in ("classic_control", "toy_text", "box2d", "mujoco"))
 _PLAIN_WRAPPERS = (TimeLimit, OrderEnforcing, PassiveEnvChecker)  # Those of `gymnasium.make`.
@@ -27,7 +28,7 @@ _MOST_ITEMS = 64  # Larger containers are not searched.
 
 
 def _members(value: Any) -> Any:
-    if isinstance(value, dict | list | tuple):
+    if isinstance(value, _CONTAINERS):
         return value
     return vars(value)
 
@@ -44,7 +45,7 @@ def _children(value: Any) -> Iterator[tuple[Any, Any]]:
 def _may_hold_generators(value: Any) -> bool:
     if isinstance(value, type | ModuleType | FunctionType | MethodType):
         return False
-    return isinstance(value, dict | list | tuple) or bool(type(value).__dictoffset__)
+    return isinstance(value, _CONTAINERS) or bool(type(value).__dictoffset__)
 
 
 def find_generators(env: Any) -> dict[str, _Path]:

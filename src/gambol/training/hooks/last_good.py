@@ -21,8 +21,10 @@ class LastGoodHook(Hook):
     def after_learning(self, loop: Loop) -> None:
         if self._candidate is None:
             return
-        if all(trainer.guard.reassured or trainer.retired for trainer in loop.trainers.values()):
-            self.step, self._candidate = self._candidate, None
+        for trainer in loop.trainers.values():
+            if not (trainer.guard.reassured or trainer.retired):
+                return
+        self.step, self._candidate = self._candidate, None
 
     def before_saving(self, loop: Loop, *, suspect: bool) -> None:
         trainers = loop.trainers.values()
