@@ -39,7 +39,11 @@ SWEEP = ["sweep", "--run-id=sweep", "--episodes=2", "--jobs=1", *RUNS["board"]]
 
 def weights(run):
     (policy,) = find_checkpoint(Path("results", run)).read("policies").values()
-    return np.concatenate([each.ravel() for _, each in sorted(policy["actor"].items())])
+    actor = policy["actor"]
+    # The order in which that release's names sorted.
+    roles = [("hidden", "bias"), ("hidden", "weight"), ("head", "bias"), ("head", "weight"), ("log_std", "")]
+    names = [name for start, end in roles for name in actor if name.startswith(start) and name.endswith(end)]
+    return np.concatenate([actor[name].ravel() for name in names])
 
 
 @pytest.fixture(autouse=True)

@@ -39,9 +39,10 @@ class Actor(BodyNetwork):
     ) -> None:
         super().__init__(sensors, config.hidden, config, rng)
         self.actions, self.config, self.signals = actions, config, signals
-        head = ActorHead(actions, config, signals)
+        self._head = head = ActorHead(actions, config, signals)
         head.init(TorchInitializer(self, rng), self.features)
         self.sigma, self.widths = head.sigma, head.widths
+        self._only_slices = head.sigma != "gsde" and head.fold is None
         self.register_buffer("fold", None if head.fold is None else torch.tensor(head.fold), persistent=False)
 
     def forward(self, inputs: Inputs, *, through_noise: bool = True) -> Heads:
@@ -59,9 +60,13 @@ class Actor(BodyNetwork):
     def on_tensors(self, inputs: Inputs) -> Outputs:
         """One step of acting."""
         hidden, memory = self.features_and_memory(inputs)
-        heads = self._split(hidden, self.head_of(hidden))
+        output = self.head_of(hidden)
+        state = None if memory is None else memory.numpy(force=True)
+        if self._only_slices and output.is_cpu:  # NumPy does that in a fraction of the time, with the same result.
+            return self._head.split(hidden.numpy(), output.numpy(), self.named_weights["log_std"].data.numpy(), state)
+        heads = self._split(hidden, output)
         features, mean, log_std, logits = (each.numpy(force=True) for each in (hidden, *heads))
-        return Outputs(features, mean, log_std, logits, None if memory is None else memory.numpy(force=True))
+        return Outputs(features, mean, log_std, logits, state)
 
     def _split(self, features: Tensor, output: Tensor) -> Heads:
         mean, log_std, logits = output.split_with_sizes(self.widths, 1)

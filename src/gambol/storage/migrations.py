@@ -6,7 +6,6 @@ A change to what is stored adds a `Migration` here, which raises `FORMAT`, and a
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from gambol.config.stored import with_format_1_defaults
 from gambol.core.types import State
 from gambol.storage.weight_names import new_names, renamed_attribute, renamed_signal_weights, renamed_weights
 
@@ -24,6 +23,8 @@ def _unchanged(state: State) -> State:
 
 
 def _manifest_1(manifest: State) -> State:
+    from gambol.config.stored import with_format_1_defaults  # Slow to import, and `gambol.load` seldom needs it.
+
     return manifest | {"config": with_format_1_defaults(manifest["config"])}
 
 

@@ -6,13 +6,16 @@ import time
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gambol.config.fields import file_name
-from gambol.config.schema import RunConfig
 from gambol.core.errors import InputError, nearest
 from gambol.storage.checkpoints import MANIFEST, Checkpoint, Checkpoints
 from gambol.storage.files import discard, move, patiently, replace_file, unused_path
 from gambol.storage.locks import locked, require_no_training_inside
+
+if TYPE_CHECKING:  # The schema is slow to import, and `gambol.load` does without it.
+    from gambol.config.schema import RunConfig
 
 
 class RunFolder:
@@ -149,7 +152,7 @@ def find_checkpoint(path: Path, which: str | int = "latest") -> Checkpoint:
     return checkpoint
 
 
-def initial_weights_path(run: RunConfig) -> Path:
+def initial_weights_path(run: "RunConfig") -> Path:
     """Where `initialize_from` leads: to a run beside this one, or else to a path."""
     name = str(run.initialize_from)
     sibling, path = Path(run.results_dir).expanduser() / name, Path(name).expanduser()
