@@ -122,7 +122,7 @@ def test_dqns_loss_is_the_papers(branches, dueling, quantiles, double):
     data = minibatch(actions, 1)
 
     def values(actor, inputs):
-        raw = actor.head(actor.body(inputs)).view(B, -1, quantiles)
+        raw = actor.head_of(actor.features_of(inputs)).view(B, -1, quantiles)
         parts = [raw[:, choices] for choices in actions.branch_slices]
         return [raw[:, -1:] + part - part.mean(1, keepdim=True) for part in parts] if dueling else parts
 

@@ -5,8 +5,6 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from gambol.config.yaml_reader import parse_scalar
-
 
 class Section(BaseModel):
     """A group of settings: closed to unknown keys, and fixed once read."""
@@ -36,7 +34,11 @@ def merged(base: Any, update: Any) -> Any:
 def _numeric(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a number")
-    return parse_scalar(value) if isinstance(value, str) else value  # Quoted numbers are numbers too.
+    if not isinstance(value, str):
+        return value
+    from gambol.config.yaml_reader import parse_scalar  # Slow to import, and `gambol.load` reads no YAML.
+
+    return parse_scalar(value)  # Quoted numbers are numbers too.
 
 
 _UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f]')

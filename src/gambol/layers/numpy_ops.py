@@ -85,9 +85,13 @@ class NumpyOps:
         weight = self.weights[f"{name}.weight"]
         if padding:
             x = np.pad(x, [(0, 0), (0, 0), (padding, padding), (padding, padding)])
-        result = np.tensordot(_windows(x, weight.shape[2], stride), weight, ((1, 4, 5), (1, 2, 3)))
-        result += self.weights[f"{name}.bias"]
-        return ACTIVATIONS[activation](result).transpose(0, 3, 1, 2)
+        windows = _windows(x, weight.shape[2], stride)
+        rows, columns = windows.shape[2:4]
+        # With the places last, the copy that this makes runs along the image's rows.
+        patches = windows.transpose(0, 1, 4, 5, 2, 3).reshape(len(x), weight[0].size, rows * columns)
+        result = weight.reshape(len(weight), -1) @ patches
+        result += self.weights[f"{name}.bias"][:, None]
+        return ACTIVATIONS[activation](result).reshape(len(x), len(weight), rows, columns)
 
     def max_pool(self, x: Array, side: int, stride: int) -> Array:
         windows = _windows(x, side, stride)
