@@ -1,6 +1,6 @@
 """Steps per second beside the peers, in one run: `python benchmarks/speed.py [ROW...] [--repeats N]`.
 
-Contenders take turns, each in a fresh process with every core, so that a slow spell hits all alike. Run it
+Contenders take turns, each in a fresh process (with every core, but beside RLtools), so that a slow spell hits all alike. Run it
 on a quiet machine. The exit code is 1 if a target is missed.
 """
 
@@ -17,19 +17,15 @@ from typing import NamedTuple
 
 from peers import HERE, official_config, peer_python, trainer_command
 
-FASTEST = "Gambol, fastest"
+CEILING = "Ceiling"
 
 
 class Contender(NamedTuple):
-    """`measure` gives steps/s, and perhaps peak memory in MB.
-
-    Gambol should be `target` times as fast, and `fastest_target` times with its fastest settings.
-    """
+    """`measure` gives steps/s, and perhaps peak memory in MB. Gambol should be `target` times as fast."""
 
     name: str
     measure: Callable[[], list[float]]
     target: float | None = None
-    fastest_target: float | None = None
 
 
 def script(python: Path | str, name: str, *arguments: object) -> Callable[[], list[float]]:
@@ -46,35 +42,42 @@ def timed_player(scene: dict, *command: object) -> Callable[[], list[float]]:
     return script(sys.executable, "timed_player.py", json.dumps(scene), *command)
 
 
-def beside_sb3(targets: tuple[float, float | None], name: str, *arguments: str) -> list[Contender]:
+def beside_rltools(algo: str) -> list[Contender]:
+    return [
+        Contender("Gambol", script(sys.executable, "one_core.py", algo, "gambol")),
+        Contender("RLtools", script(peer_python("rltools"), "one_core.py", algo, "rltools"), 1.0),
+        Contender(CEILING, script(sys.executable, "bare_products.py", f"small-{algo}")),
+    ]
+
+
+def beside_sb3(target: float, name: str, *arguments: str) -> list[Contender]:
     """The ceiling is the environments and the matrix products alone."""
     peer, cores = peer_python("sb3"), os.cpu_count()
     return [
         Contender("Gambol", script(sys.executable, name, *arguments, "gambol")),
-        Contender(FASTEST, script(sys.executable, name, *arguments, "gambol", "compile")),
-        Contender("SB3, 1 thread", script(peer, name, *arguments, "sb3", 1), *targets),
-        Contender(f"SB3, {cores} threads", script(peer, name, *arguments, "sb3", cores), *targets),
+        Contender("SB3, 1 thread", script(peer, name, *arguments, "sb3", 1), target),
+        Contender(f"SB3, {cores} threads", script(peer, name, *arguments, "sb3", cores), target),
         Contender("SBX", script(peer, name, *arguments, "sbx", cores), 1.0),
-        Contender("Ceiling", script(sys.executable, "bare_products.py", *arguments or ["ppo"])),
+        Contender(CEILING, script(sys.executable, "bare_products.py", *arguments or ["ppo"])),
     ]
 
 
-def over_the_wire(config: str, targets: tuple[float, float | None], *fastest: str, **scene: object) -> list[Contender]:
-    """One of ML-Agents' own files. The timed decisions hold whole cycles of collecting and updating."""
+def over_the_wire(config: str, target: float, **scene: object) -> list[Contender]:
+    """One of ML-Agents' own files. The timed decisions hold whole cycles of collecting and updating.
+
+    The ceiling is a server that answers at once and learns nothing.
+    """
     scene = {"settings": {}, **scene}
     ours, theirs = ([*trainer_command(name), official_config(config), "--seed=0"] for name in ("gambol", "mlagents"))
     return [
         Contender("Gambol", timed_player(scene, *ours)),
-        *([Contender(FASTEST, timed_player(scene, *ours, *(f"--set={each}" for each in fastest)))] if fastest else []),
-        Contender("mlagents-learn", timed_player(scene, *theirs), *targets),
+        Contender("mlagents-learn", timed_player(scene, *theirs), target),
+        Contender(CEILING, timed_player(scene, sys.executable, HERE / "contenders" / "instant_server.py")),
     ]
 
 
-def unity_ppo(agents: int) -> list[Contender]:
-    scene = {"arena": "arena/Ball", "areas": agents, "settings": {}, "first": 30_000, "last": 78_000}
-    ceiling = timed_player(scene, sys.executable, HERE / "contenders" / "instant_server.py", agents)
-    fastest = ("threaded=true", "policy_lag=12000", "compile=true")
-    return [*over_the_wire("ppo/3DBall", (5.0, 8.0), *fastest, **scene), Contender("Ceiling", ceiling)]
+def unity_ppo(agents: int, target: float) -> list[Contender]:
+    return over_the_wire("ppo/3DBall", target, arena="arena/Ball", areas=agents, first=30_000, last=78_000)
 
 
 def ray_arenas() -> list[Contender]:
@@ -84,15 +87,17 @@ def ray_arenas() -> list[Contender]:
 
 
 ROWS: dict[str, Callable[[], list[Contender]]] = {
-    "cartpole-ppo": lambda: beside_sb3((3.0, 5.0), "cartpole_ppo.py"),
-    "pendulum-sac": lambda: beside_sb3((2.0, None), "off_policy.py", "sac"),
-    "pendulum-tqc": lambda: beside_sb3((2.0, None), "off_policy.py", "tqc"),
-    "cartpole-dqn": lambda: beside_sb3((2.0, None), "off_policy.py", "dqn"),
-    "unity-ppo-12": lambda: unity_ppo(12),
-    "unity-ppo-128": lambda: unity_ppo(128),
+    "small-sac": lambda: beside_rltools("sac"),
+    "small-ppo": lambda: beside_rltools("ppo"),
+    "cartpole-ppo": lambda: beside_sb3(12, "cartpole_ppo.py"),
+    "pendulum-sac": lambda: beside_sb3(4, "off_policy.py", "sac"),
+    "pendulum-tqc": lambda: beside_sb3(4, "off_policy.py", "tqc"),
+    "cartpole-dqn": lambda: beside_sb3(6, "off_policy.py", "dqn"),
+    "unity-ppo-12": lambda: unity_ppo(12, 6.5),
+    "unity-ppo-128": lambda: unity_ppo(128, 9),
     "unity-camera": lambda: over_the_wire(
         "ppo/GridWorld",
-        (2.0, None),
+        2.5,
         arena="arena/GridWorld",
         areas=9,
         settings={"pixels": 84},
@@ -100,13 +105,9 @@ ROWS: dict[str, Callable[[], list[Contender]]] = {
         last=3160,
         weigh=True,
     ),
-    "unity-lstm": lambda: over_the_wire(
-        "ppo/Hallway", (2.5, None), arena="arena/Hallway", areas=16, first=3000, last=23_480
-    ),
+    "unity-lstm": lambda: over_the_wire("ppo/Hallway", 4, arena="arena/Hallway", areas=16, first=3000, last=23_480),
     # An episode is a segment, so an update is due about every 41,000 decisions, half of which are the opponents'.
-    "unity-poca": lambda: over_the_wire(
-        "poca/SoccerTwos", (4.0, None), arena="arena/Soccer", areas=8, first=3200, last=54_400
-    ),
+    "unity-poca": lambda: over_the_wire("poca/SoccerTwos", 4, arena="arena/Soccer", areas=8, first=3200, last=54_400),
     "ray-arenas": ray_arenas,
 }
 
@@ -119,7 +120,7 @@ def main() -> int:
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
     print(f"{platform.platform()}, {os.cpu_count()} cores; median of {arguments.repeats}\n")
-    print("| Work | Trainer | Steps/s | Range | Ratio | Fastest | Peak MB |\n|---|---|---|---|---|---|---|")
+    print("| Work | Trainer | Steps/s | Range | Gambol over it | Peak MB |\n|---|---|---|---|---|---|")
     missed = False
     for row in arguments.rows or ROWS:
         contenders = ROWS[row]()
@@ -128,12 +129,13 @@ def main() -> int:
         speeds = [[each[0] for each in own] for own in results]
         for contender, own, measured in zip(contenders, speeds, results, strict=True):
             memory = max(sum(each[1:]) for each in measured)
-            ours = [each for other, each in zip(contenders, speeds, strict=True) if other.name in ("Gambol", FASTEST)]
-            ratios = ["", ""]
-            for index, (speed, target) in enumerate(zip(ours, contender[2:], strict=False)):
-                missed |= (short := (ratio := median(speed) / median(own)) < (target or 0))
-                ratios[index] = f"{ratio:.2f}" + (f" (short of {target:g})" if short else "")
-            cells = (row, contender.name, f"{median(own):,.0f}", f"{min(own):,.0f} to {max(own):,.0f}", *ratios)
+            comparison = ""
+            if contenders[0].name == "Gambol" and contender is not contenders[0]:
+                ratio = median(speeds[0]) / median(own)
+                short = ratio < (contender.target or 0)
+                missed |= short
+                comparison = f"{ratio:.2f}" + (f" (short of {contender.target:g})" if short else "")
+            cells = (row, contender.name, f"{median(own):,.0f}", f"{min(own):,.0f} to {max(own):,.0f}", comparison)
             print(f"| {' | '.join(cells)} | {f'{memory:,.0f}' if memory else ''} |", flush=True)
     return missed
 
