@@ -1,6 +1,6 @@
 """Steps per second beside the peers, in one run: `python benchmarks/speed.py [ROW...] [--repeats N]`.
 
-Contenders take turns, each in a fresh process (with every core, but beside RLtools), so that a slow spell hits all alike. Run it
+Contenders take turns, each in a fresh process, so that a slow spell hits all alike. Run it
 on a quiet machine. The exit code is 1 if a target is missed.
 """
 

@@ -94,11 +94,16 @@ def test_an_update_ends_at_the_first_minibatch_that_is_past_target_kl():
 
 
 def test_the_critics_own_rate_follows_the_actors_schedule(monkeypatch):
-    rates, plan = {}, Optimizer.plan
-    monkeypatch.setattr(
-        Optimizer, "plan", lambda self, rate: rates.setdefault(self, []).append(rate) or plan(self, rate)
-    )
-    trained("sac", ticks=10, critic_learning_rate=0.004)
+    rates, step = {}, Optimizer.step
+
+    def noting(self, rate, *others, **options):
+        rates.setdefault(self, []).append(rate)
+        step(self, rate, *others, **options)
+
+    monkeypatch.setattr(Optimizer, "step", noting)
+    spec, settings = BASES["sac"]
+    settings = COMMON | settings | {"learner.critic_learning_rate": 0.004, "backend": "torch"}
+    train_on_noise(*build("sac", spec, settings), 10)
     critic, actor, temperature = rates.values()
     np.testing.assert_allclose(
         actor, [0.016, 0.015, 0.014, 0.013, 0.012, 0.011]

@@ -91,7 +91,9 @@ def test_without_a_compiler_it_says_so_and_trains_as_usual(tmp_path):
     (tmp_path / "c.yaml").write_text("compile: true")
     missing = {"CXX": "no-such-compiler", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
     assert finish(start("train", "c.yaml", *flags(MIMIC), env=missing)).count("cannot be compiled") == 1
-    np.testing.assert_array_equal(weights("results/ppo"), weights(gambol.train({}, settings=MIMIC)))
+    np.testing.assert_array_equal(
+        weights("results/ppo"), weights(gambol.train({}, settings=MIMIC | {"backend": "torch"}))
+    )
 
 
 @pytest.mark.parametrize("algo", ["ppo", "dqn"])

@@ -15,7 +15,7 @@ from gambol.buffers.episodes import Turn
 from gambol.config.fields import merged
 from gambol.core.schedules import scheduled
 from gambol.core.seeds import derive_seed, generator
-from gambol.core.types import State
+from gambol.core.types import Array, State
 from gambol.networks.optimizer import Optimizer
 from gambol.networks.own_network import OwnNetwork
 from gambol.plug_ins.attributes import Weights
@@ -114,9 +114,9 @@ class Driver(Extensible, Learner):
 
     def check_values(self, values: Tensor) -> None:
         """Show a critic's [B, S] estimates to the health guard, which warns or stops if they run away."""
-        self._check_values(values.detach(), self._signals.largest_reward)
+        self._check_values(values.numpy(force=True), self._signals.largest_reward)
 
-    def _check_values(self, values: Tensor, largest_reward: float) -> None:
+    def _check_values(self, values: Array, largest_reward: float) -> None:
         self.log(health_signals.CRITIC, health_signals.critic_scale(values, largest_reward, self._signals.gammas))
 
     # Acting is split in two for `threaded`, which calls only `explore` during an update.

@@ -16,14 +16,14 @@ class GsdeNoise:
     """The draws behind state-dependent exploration (Raffin et al. 2021). They outlast the end of an episode."""
 
     def __init__(self, actor: Actor, redraw_every: int | None) -> None:
-        self._every, self._in_use = redraw_every, actor.sigma == "gsde"
+        self._every, self.in_use = redraw_every, actor.sigma == "gsde"
         self._shape = (len(actor.log_std), actor.actions.continuous)
         self._draws = PerAgent(np.zeros(self._shape, np.float32))
         self._left = PerAgent(np.int64(0))  # Decisions until the next draw.
 
     def of(self, turn: Turn, rng: np.random.Generator | None) -> Array | None:
         """[B, features, n], or None where the policy has another kind of noise."""
-        if rng is None or not self._in_use:
+        if rng is None or not self.in_use:
             return None
         left = self._left[turn.slots]
         if len(due := turn.slots[left <= 0]):
@@ -32,7 +32,7 @@ class GsdeNoise:
         return self._draws[turn.slots]
 
     def updated(self) -> None:
-        if self._in_use and self._every is None:
+        if self.in_use and self._every is None:
             self._left.values[:] = 0
 
     def state(self) -> State:

@@ -1,7 +1,6 @@
 """What learners measure for the health guard. Each figure is scaled so that above 1 is a symptom."""
 
 import numpy as np
-from torch import Tensor
 
 from gambol.core.types import Array
 
@@ -17,9 +16,9 @@ def horizon(gammas: Array) -> float:
     return 1 / max(1 - float(np.max(gammas)), 1 / _LONGEST_HORIZON)
 
 
-def critic_scale(values: Tensor, largest_reward: float, gammas: Array) -> float:
+def critic_scale(values: Array, largest_reward: float, gammas: Array) -> float:
     """The mean size of the values, divided by twice the return of getting the largest reward at every step."""
-    return float(values.abs().mean()) / (2 * max(largest_reward * horizon(gammas), 1.0))
+    return float(np.abs(values).mean()) / (2 * max(largest_reward * horizon(gammas), 1.0))
 
 
 def carried_over(largest_reward: float, old_horizon: float, gammas: Array) -> float:
@@ -32,6 +31,6 @@ def temperature_scale(temperature: float, initial: float, largest_reward: float)
     return temperature / (10 * max(initial, largest_reward))
 
 
-def saturation(mean: Tensor, action_range: float) -> float:
+def saturation(mean: Array, action_range: float) -> float:
     """The share of [B, n] means that lie too far past the action's bounds to learn from, divided by 0.9."""
-    return float((mean.abs() > _SATURATED * action_range).float().mean()) / 0.9
+    return float(np.mean(np.abs(mean) > _SATURATED * action_range)) / 0.9

@@ -1,16 +1,27 @@
-"""Showing torch's networks and optimisers to kernels, as NumPy views of the same memory."""
+"""Showing networks, normalisers and optimisers to kernels, as NumPy views of the same memory."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from torch import nn
 
-from gambol.kernels.graph import Graph, Weight
+from gambol.core.types import Array
+from gambol.kernels.arguments import Variable
+from gambol.kernels.graph import Graph, Value, Weight
+from gambol.kernels.minibatches import gather, standardize
 from gambol.kernels.operations import KernelOps
 from gambol.kernels.optimizers import OptimizerArrays
 from gambol.networks.optimizer import Optimizer
+from gambol.policy.policy import Policy
 
 
 def ops_for(
-    graph: Graph, network: nn.Module, rng: np.random.Generator, *, trained: bool = False, learning: bool = False
+    graph: Graph,
+    network: nn.Module,
+    rng: np.random.Generator | None = None,
+    *,
+    trained: bool = False,
+    learning: bool = False,
 ) -> KernelOps:
     """For a pass through the network, whose weights get a gradient if it is `trained`."""
     weights = {name: Weight(each.numpy()) for name, each in network.named_buffers()}
@@ -18,6 +29,22 @@ def ops_for(
         gradient = each.grad.numpy() if trained and each.grad is not None else None
         weights[name] = Weight(each.data.numpy(), gradient)
     return KernelOps(graph, weights, rng, learning=learning)
+
+
+def gather_inputs(graph: Graph, policy: Policy, tables: Sequence[Array], rows: Array, size: int | Variable) -> Value:
+    """As `Policy.flat` would give, for these rows of each sensor's table."""
+    sensors = policy.view.sensors
+    inputs = graph.zeros(sum(sensor.size for sensor in sensors), size, len(rows))
+    parts = np.split(inputs.data, np.cumsum([sensor.size for sensor in sensors])[:-1])
+    for index, part in enumerate(parts):
+        graph.call(gather, tables[index].reshape(len(tables[index]), len(part)), rows, part, size)
+        if index in policy.normalizers:
+            moments = policy.normalizers[index]
+            graph.call(standardize, part, moments.shift, moments.spread, np.float32(policy.config.normalize_limit))
+        elif sensors[index].dtype == np.uint8:
+            shift, spread = np.zeros(len(part), np.float32), np.full(len(part), 255, np.float32)
+            graph.call(standardize, part, shift, spread, np.float32(1))
+    return inputs
 
 
 def arrays_of(optimizer: Optimizer) -> OptimizerArrays:

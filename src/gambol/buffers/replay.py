@@ -186,6 +186,10 @@ class Replay:
             serials = (rng.random(tries) * (self.total - oldest)).astype(np.int64) + oldest
             if len(usable := serials[self._ends_transition(serials)]) >= count:
                 return usable[:count]
+        return self.draw_from_all(rng, count)
+
+    def draw_from_all(self, rng: np.random.Generator, count: int) -> Array:
+        """The slow way to `draw`, for when few rows end a transition."""
         usable = self.serials()
         return rng.choice(usable, count) if len(usable) else usable
 

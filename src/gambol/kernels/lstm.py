@@ -107,6 +107,22 @@ def _backward(
             product(d_gates, recurrent, no_bias, NO_FLOOR, state[:1], n)
 
 
+@kernel
+def _step(sums: Array, memory: Array, out: Array) -> None:
+    """With a row for each gate, and one each for the output and the cell."""
+    for i in range(out.shape[1]):
+        out[1, i] = sigmoid(sums[1, i]) * memory[1, i] + sigmoid(sums[0, i]) * tanh(sums[2, i])
+    for i in range(out.shape[1]):
+        out[0, i] = sigmoid(sums[3, i]) * tanh(out[1, i])
+
+
+def step(graph: Graph, sums: Value, memory: Value) -> Value:
+    """The next memory, from the gates' 4n sums, where each column is an agent."""
+    out = graph.result(len(memory), memory)
+    graph.call(_step, sums.data.reshape(4, -1), memory.data.reshape(2, -1), out.data.reshape(2, -1))
+    return out
+
+
 def recur(graph: Graph, sums: Value, weight: Weight, bias: Weight, memory: Value, first: Value) -> Value:
     """The n outputs.
 

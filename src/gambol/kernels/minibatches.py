@@ -47,6 +47,23 @@ def standardize(x: Array, shift: Array, spread: Array, limit: np.float32) -> Non
 
 
 @kernel
+def draw_serials(rng: np.random.Generator, previous: Array, ages: Array, bounds: Array, out: Array) -> bool:
+    """As `Replay.draw`, where `bounds` are the oldest serial, the total and the count. True if too few were usable."""
+    oldest, held, count = bounds[0], bounds[1] - bounds[0], bounds[2]
+    for tries in (count + count // 4 + 8, 8 * count + 64):
+        found = 0
+        for _ in range(tries):
+            serial = int(rng.random() * held) + oldest
+            earlier = previous[serial % len(previous)]
+            if found < count and earlier >= oldest and ages[earlier % len(ages)] >= 0:
+                out[found] = serial
+                found += 1
+        if found == count:
+            return False
+    return True
+
+
+@kernel
 def locate(serials: Array, previous: Array, before: Array, after: Array) -> None:
     """The places in a replay of the rows that end these transitions, and of the rows that begin them."""
     for column in range(len(serials)):

@@ -8,14 +8,14 @@ from gambol.kernels import norms, shapes
 from gambol.kernels.activations import activate
 from gambol.kernels.graph import Graph, Value, Weight
 from gambol.kernels.linear import linear
-from gambol.kernels.lstm import recur
+from gambol.kernels.lstm import recur, step
 
 
 class KernelOps:
     """For one pass through one network. `rng` draws any dropout, and when `learning`, batch statistics are used."""
 
     def __init__(
-        self, graph: Graph, weights: Mapping[str, Weight], rng: np.random.Generator, *, learning: bool = False
+        self, graph: Graph, weights: Mapping[str, Weight], rng: np.random.Generator | None, *, learning: bool = False
     ) -> None:
         self.graph, self.weights = graph, weights
         self._rng, self._learning = rng, learning
@@ -46,9 +46,18 @@ class KernelOps:
         return norms.batch_renorm(self.graph, x, *self._pair(name), running, learning=self._learning)
 
     def dropout(self, x: Value, rate: float) -> Value:
-        return norms.dropout(self.graph, x, rate, self._rng)
+        return x if self._rng is None else norms.dropout(self.graph, x, rate, self._rng)
 
-    def lstm(self, x: Value, memory: Value, first: Value, name: str) -> Value:
-        """Over whole sequences, which start from `memory` in the columns that `first` marks."""
+    def lstm(self, x: Value, memory: Value, name: str) -> tuple[Value, Value]:
+        """One step for each column, with no gradient: the output, and the next memory."""
+        output = memory.detached(slice(len(memory) // 2))
+        sums = [
+            linear(self.graph, *each) for each in ((x, *self._pair(name, "_ih")), (output, *self._pair(name, "_hh")))
+        ]
+        memory = step(self.graph, self.add(*sums), memory)
+        return memory.detached(slice(len(output))), memory
+
+    def lstm_over_sequences(self, x: Value, memory: Value, first: Value, name: str) -> Value:
+        """They lie end to end, and start from `memory` in the columns that `first` marks."""
         sums = linear(self.graph, x, *self._pair(name, "_ih"))
         return recur(self.graph, sums, *self._pair(name, "_hh"), memory, first)

@@ -99,7 +99,7 @@ class Program:
 
     def run(self, repeats: int = 1) -> bool:
         """True if a kernel stopped it."""
-        self._repeats.set(repeats)
+        self._repeats.cell[0] = repeats
         if not self._helpers:
             return self._replay()
         self._shared[runner.RUNNING] = True

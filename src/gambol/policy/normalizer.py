@@ -5,11 +5,6 @@ import numpy as np
 from gambol.core.types import Array, State
 
 
-def _column_sums(values: Array) -> Array:
-    sums: Array = values[0] if len(values) == 1 else np.add.reduce(values)
-    return sums
-
-
 class Moments:
     """The exact mean and standard deviation of all values so far, merged batch by batch (Chan et al. 1979).
 
@@ -18,15 +13,20 @@ class Moments:
     Deviations are summed about the mean, in float64, so features far from zero lose nothing.
 
     Attributes:
+        mean, squares: [F] float64, the second being the sum of squared deviations.
         shift: [F] float32 mean.
         spread: [F] float32 standard deviation, at least `floor`; 1 before any data.
+
+    Those arrays only ever change in place, since kernels keep their addresses.
     """
 
     def __init__(self, size: int, floor: float = 1e-6, *, prior: bool = False) -> None:
         self.count = int(prior)
-        self._least_variance = np.array(floor**2)
-        self._mean: Array = np.zeros(size)
-        self._squares: Array = np.full(size, float(prior))
+        self.least_variance = float(floor**2)
+        self.mean: Array = np.zeros(size)
+        self.squares: Array = np.full(size, float(prior))
+        self.shift: Array = np.zeros(size, np.float32)
+        self.spread: Array = np.ones(size, np.float32)
         self._refresh()
 
     def update(self, values: Array) -> None:
@@ -34,28 +34,26 @@ class Moments:
         if not len(values):
             return
         # Deviations from the old mean, times those from the new, sum to the added squares.
-        origin = self._mean if self.count else values[0].astype(np.float64)
+        origin = self.mean if self.count else values[0].astype(np.float64)
         before = values.astype(np.float64) - origin
         self.count += len(values)
-        count = np.array(float(self.count))  # NumPy divides by an array sooner than by a Python number.
-        move = _column_sums(before) / count
-        self._mean = origin + move
-        self._squares = self._squares + _column_sums(before * (before - move))
-        self.shift = self._mean.astype(np.float32)
-        self.spread = np.sqrt(np.maximum(self._squares / count, self._least_variance)).astype(np.float32)
+        move = np.add.reduce(before) / self.count
+        self.mean[:] = origin + move
+        self.squares += np.add.reduce(before * (before - move))
+        self._refresh()
 
     def _refresh(self) -> None:
-        self.shift = self._mean.astype(np.float32)
-        variance = self._squares / self.count if self.count else np.ones_like(self._squares)
-        self.spread = np.sqrt(np.maximum(variance, self._least_variance)).astype(np.float32)
+        self.shift[:] = self.mean
+        variance = self.squares / self.count if self.count else 1.0
+        self.spread[:] = np.sqrt(np.maximum(variance, self.least_variance))
 
     def state(self) -> State:
-        return {"count": self.count, "mean": self._mean, "squares": self._squares}
+        return {"count": self.count, "mean": self.mean.copy(), "squares": self.squares.copy()}
 
     def restore(self, state: State) -> None:
         self.count = state["count"]
-        self._mean = state["mean"]
-        self._squares = state["squares"]
+        self.mean[:] = state["mean"]
+        self.squares[:] = state["squares"]
         self._refresh()
 
 

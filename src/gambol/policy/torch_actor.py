@@ -44,7 +44,7 @@ class TorchActor:
         self._parameters = list(self.module.named_weights.values())
         self._has_views = self.device.type == "cpu" and not config.encoder
         self._few_rows = -1
-        if self._has_views and self._body.encoder.trivial and self._head.sigma != "gsde":
+        if self._has_views and self._body.encoder.trivial:
             largest = max(each.numel() for key, each in self.module.named_weights.items() if key != "log_std")
             self._few_rows = _SMALL_PRODUCT // largest
         self._addresses: list[int] = []

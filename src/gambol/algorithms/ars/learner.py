@@ -173,7 +173,7 @@ class Ars(Learner):
         metrics = {"Policy/Learning Rate": rate, "Policy/Step Length": float(np.linalg.norm(step))}
         reach = self._policy.config.action_range
         if outputs.mean.size and reach:
-            metrics[health_signals.SATURATION] = health_signals.saturation(torch.from_numpy(outputs.mean), reach)
+            metrics[health_signals.SATURATION] = health_signals.saturation(outputs.mean, reach)
         return metrics
 
     def _is_constant(self, seen: Array, outputs: Outputs) -> bool:

@@ -1,9 +1,14 @@
 """DQN's update as a program of kernels."""
 
+import numpy as np
+
 from gambol.algorithms.dqn.learner import Dqn
 from gambol.algorithms.kernel_views import ops_for
-from gambol.algorithms.off_policy.kernel_driver import KernelOffPolicy, as_tensor
+from gambol.algorithms.learner import LearnerSetup
+from gambol.algorithms.off_policy.kernel_driver import KernelOffPolicy
 from gambol.algorithms.off_policy.kernel_minibatches import KernelBatch
+from gambol.buffers.episodes import Turn
+from gambol.kernels.arguments import Variable
 from gambol.kernels.graph import Graph, Value
 from gambol.kernels.linear import mix
 from gambol.kernels.losses.dqn import greedy
@@ -11,9 +16,20 @@ from gambol.kernels.losses.regression import backup, fit, huber
 from gambol.kernels.shapes import expected, kept
 from gambol.layers.dense import perceptron
 from gambol.networks.actor import Actor
+from gambol.policy.policy import Decision, Policy
 
 
 class KernelDqn(KernelOffPolicy, Dqn):
+    def __init__(self, setup: LearnerSetup) -> None:
+        self._exploration_rate = Variable(0.0)
+        super().__init__(setup, self._exploration_rate)
+
+    def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
+        if self._warming:
+            return super().explore(policy, turn, progress, rng)
+        self._exploration_rate.cell[0] = self._epsilon(progress)
+        return self._act(policy, turn, rng)
+
     def _record_update(self, graph: Graph, batch: KernelBatch) -> None:
         settings = self.settings
         rated = self._record_values(self.target.network, batch.next_inputs)
@@ -30,10 +46,10 @@ class KernelDqn(KernelOffPolicy, Dqn):
     def _record_values(self, actor: Actor, inputs: Value, *, trained: bool = False) -> Value:
         """choices * S * Q features."""
         config = self._policy.config
-        ops = ops_for(self._graph, actor, self.rng, trained=trained)
+        ops = ops_for(self._graph, actor, trained=trained)
         output = perceptron(ops, inputs, len(config.hidden), config.activation)
         return output if self._mixing is None else mix(self._graph, output, self._mixing.numpy().T)
 
-    def _measure_run(self, updates: range) -> None:
+    def _measure_run(self, updates: int) -> None:
         if self._measuring:
-            self._measure(*(as_tensor(each, *self._shape) for each in self._measured))
+            self._measure(*(each.numpy().reshape(-1, *self._shape) for each in self._measured))

@@ -18,7 +18,7 @@ from gambol.algorithms.off_policy.driver import OffPolicy
 from gambol.buffers.episodes import Turn
 from gambol.core.schedules import scheduled
 from gambol.core.steps import Actions
-from gambol.core.types import State
+from gambol.core.types import Array, State
 from gambol.layers.actor_head import value_mixing
 from gambol.networks.actor import Actor
 from gambol.networks.distributions import FORBIDDEN, choose
@@ -36,7 +36,7 @@ class Dqn(OffPolicy):
     actions = "discrete"
     _with_kernels = "gambol.algorithms.dqn.kernel_learner:KernelDqn"
     _losses = ("loss",)
-    _side_effects = ("_measure",)
+    _side_effects = ("_as_arrays", "_measure")
 
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
@@ -56,7 +56,7 @@ class Dqn(OffPolicy):
         values = self._taken(self.q_values(self.actor, batch.inputs), batch.columns)
         errors = td_errors(values, targets)
         if self._measuring:
-            self._measure(values.detach(), errors.detach())
+            self._measure(*self._as_arrays(values, errors))
         return errors.sum(2).mean()
 
     def q_values(self, actor: Actor, inputs: Inputs) -> Tensor:
@@ -78,13 +78,13 @@ class Dqn(OffPolicy):
         future = best_values(rated, ranked, data.next_mask, self.spec.actions.branch_slices)
         return torch.addcmul(data.returns, data.discounts, future.view(len(future), self.signal_count, -1))
 
-    def _measure(self, values: Tensor, errors: Tensor) -> None:
-        self.log("Losses/Value Loss", errors)
+    def _measure(self, values: Array, errors: Array) -> None:
+        self.log("Losses/Value Loss", errors.mean())
         for title, value in zip(self._signals.titles, values.mean((0, 2)), strict=True):
             self.log(f"Policy/{title} Value", value)
         self.log("Policy/Learning Rate", self.learning_rate)
         self.log("Policy/Exploration Rate", self._epsilon(self.progress))
-        self.check_values(values)
+        self._check_values(values, self._signals.largest_reward)
 
     def _epsilon(self, progress: float) -> float:
         settings = self.settings

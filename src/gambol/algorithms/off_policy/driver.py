@@ -233,6 +233,10 @@ class OffPolicy(Driver):
         if self._measuring and self._is_plug_in:
             self.log("Policy/Learning Rate", self.learning_rate)
 
+    def _as_arrays(self, *tensors: Tensor) -> list[Array]:
+        """For the metrics."""
+        return [each.numpy(force=True) for each in tensors]
+
     def _own_draw(self, count: int) -> Array:
         if not len(self.replay.draw(self._minibatch_rng, 1)):  # It holds no transition yet.
             return np.zeros(0, np.int64)

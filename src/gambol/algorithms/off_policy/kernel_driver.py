@@ -3,38 +3,43 @@
 from abc import abstractmethod
 from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
 
+from gambol.algorithms.kernel_acting import KernelActing
 from gambol.algorithms.kernel_views import arrays_of
 from gambol.algorithms.learner import LearnerSetup
 from gambol.algorithms.off_policy.driver import MEASURE_EVERY, OffPolicy
 from gambol.algorithms.off_policy.kernel_minibatches import DirectSource, KernelBatch, PreparedSource
+from gambol.buffers.episodes import Turn
+from gambol.core.steps import Actions
 from gambol.core.types import State
 from gambol.kernels import optimizers
 from gambol.kernels.arguments import Variable
-from gambol.kernels.graph import Graph, Value
+from gambol.kernels.graph import Graph
 from gambol.kernels.minibatches import count_update, every
 from gambol.kernels.shapes import copy
 from gambol.networks.optimizer import Optimizer, not_finite
 from gambol.networks.target import Target
+from gambol.policy.policy import Decision, Policy
 
 
 class KernelOffPolicy(OffPolicy):
     """Comes before the algorithm's definition among a class's bases."""
 
-    def __init__(self, setup: LearnerSetup) -> None:
+    def __init__(self, setup: LearnerSetup, exploration_rate: Variable | None = None) -> None:
+        """With an `exploration_rate`, acting is epsilon-greedy."""
         super().__init__(setup)
         self._threads = setup.threads
         self._update_count, self._rate = Variable(0), Variable(0.0)
+        self._acting = KernelActing(self._policy, exploration_rate)
 
     @abstractmethod
     def _record_update(self, graph: Graph, batch: KernelBatch) -> None:
         """The kernels for one minibatch."""
 
     @abstractmethod
-    def _measure_run(self, updates: range) -> None:
-        """After each run, log any metrics of its last minibatch."""
+    def _measure_run(self, updates: int) -> None:
+        """After each run of so many updates, log any metrics of its last minibatch."""
 
     def _after_build(self) -> None:
         super()._after_build()
@@ -47,11 +52,8 @@ class KernelOffPolicy(OffPolicy):
     def _record_program(self) -> None:
         self._graph = graph = Graph(self._threads)
         policy, size = self._policy, self.settings.batch_size
-        self._source: DirectSource | PreparedSource
-        if not self._hindsight and DirectSource.serves(policy, self._signals, self.settings.n_steps):
-            self._source = DirectSource(graph, size, self._minibatches.together, policy, self._signals, self.replay)
-        else:
-            self._source = PreparedSource(graph, size, policy, self._signals, self._minibatches)
+        source = DirectSource if DirectSource.serves(policy, self._signals, self.settings) else PreparedSource
+        self._source: DirectSource | PreparedSource = source(graph, size, policy, self._signals, self._minibatches)
         graph.call(count_update, self._update_count.cell)
         self._record_update(graph, self._source.batch)
         graph.finish()
@@ -76,20 +78,22 @@ class KernelOffPolicy(OffPolicy):
 
     def _burst(self, count: int) -> dict[str, float]:
         self._begin_burst()
-        for serials in self._minibatches.drawn(count, self.draw):
-            before, count = self.updates, len(serials) // self.settings.batch_size
-            self._source.load(serials)
-            self._update_count.set(before)
-            if self._graph.run(count):
+        together = self._minibatches.together
+        for done in range(0, count, together):
+            before, drawn = self.updates, self._source.load(min(together, count - done))
+            if not drawn:
+                break
+            self._update_count.cell[0] = before
+            if self._graph.run(drawn):
                 raise not_finite(self._policy.name)
             self._source.finish()
-            self.updates += count
+            self.updates += drawn
             self._gsde.updated()
-            self._measuring = -before % MEASURE_EVERY < count
-            self._measure_run(range(before + 1, self.updates + 1))
-        return self._take_logged()
+            self._measuring = -before % MEASURE_EVERY < drawn
+            self._measure_run(drawn)
+        return self._take_logged() if self._logged else {}
 
-
-def as_tensor(value: Value, *shape: int) -> Tensor:
-    """[B, *shape], for the metrics."""
-    return torch.unflatten(torch.from_numpy(value.numpy()), 1, shape)
+    def _act(self, policy: Policy, turn: Turn, rng: np.random.Generator | None) -> Decision:
+        """As `explore`, for a policy that adds no noise of its own."""
+        acted = self._acting.act(policy, turn.rows, rng)
+        return Decision(Actions(acted.scaled, acted.chosen), {"unit": acted.unit})

@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gambol.algorithms.kernel_views import gather_inputs
 from gambol.algorithms.off_policy.minibatches import Minibatches
-from gambol.buffers.replay import TERMINATED, Replay
+from gambol.buffers.replay import TERMINATED
+from gambol.config.learners import OffPolicyConfig
 from gambol.core.types import Array
 from gambol.kernels import minibatches as kernels
 from gambol.kernels.graph import Graph, Value
 from gambol.kernels.minibatches import Dealer
+from gambol.kernels.program import Program
 from gambol.policy.policy import Policy
 from gambol.rewards.signal_set import SignalSet
 
@@ -41,36 +44,41 @@ class PreparedSource:
         named = zip(KernelBatch._fields, _widths(policy, len(signals)), strict=True)
         self.batch = KernelBatch(*(self._dealer.column(name, width, size) for name, width in named))
 
-    def load(self, serials: Array) -> None:
-        """Before a run, with the transitions of all its minibatches."""
-        columns = self._minibatches.columns_at(serials)
-        ends = np.arange(self._size, len(serials) + 1, self._size, dtype=np.int64)
-        tables = {name: column.numpy() for name, column in columns._asdict().items()}
-        self._dealer.load(np.arange(len(serials), dtype=np.int64), ends, tables)
+    def load(self, count: int) -> int:
+        """Draw this many minibatches for the next run, and say how many there are. An empty replay has none."""
+        serials = self._minibatches.replay.draw(self._minibatches.rng, count * self._size)
+        if len(serials):
+            tables = {name: column.numpy() for name, column in self._minibatches.columns_at(serials)._asdict().items()}
+            order = np.arange(len(serials), dtype=np.int64)
+            self._dealer.load(order, order[:: self._size] + self._size, tables)
+        return len(serials) // self._size
 
     def finish(self) -> None:
-        """After it."""
+        """After that run."""
 
 
 class DirectSource:
-    """Kernels read the replay itself. That takes a tenth of the time, and serves single steps of plain observations."""
+    """Kernels read the replay itself. That takes a tenth of the time, and serves single steps with plain rewards."""
 
-    def __init__(self, graph: Graph, size: int, most: int, policy: Policy, signals: SignalSet, replay: Replay) -> None:
-        """`most` minibatches make a run."""
-        self._graph, self._size, self._policy, self._signals, self._replay = graph, size, policy, signals, replay
-        self._serials = np.zeros(most * size, np.int64)
+    def __init__(self, graph: Graph, size: int, policy: Policy, signals: SignalSet, minibatches: Minibatches) -> None:
+        self._graph, self._size, self._signals, self._minibatches = graph, size, signals, minibatches
+        self._replay = replay = minibatches.replay
+        self._serials = np.zeros(minibatches.together * size, np.int64)
         self._dealer = Dealer(graph, size)
-        self._dealer.load(self._serials, np.arange(1, most + 1, dtype=np.int64) * size, {})
+        self._dealer.load(self._serials, np.arange(1, minibatches.together + 1, dtype=np.int64) * size, {})
         self._largest_reward = np.zeros(1)
-        self._statistics = {
-            index: np.ones((2, policy.view.sensors[index].size), np.float32) for index in policy.normalizers
-        }
+        self._bounds = np.zeros(3, np.int64)
+        self._drawing = Program()
+        links = replay.columns["previous"], replay.columns["age"]
+        self._drawing.call(kernels.draw_serials, minibatches.rng, *links, self._bounds, self._serials)
+        self._drawing.finish()
         before, after = np.zeros((2, size), np.int64)
         graph.call(kernels.locate, self._dealer.rows, replay.columns["previous"], before, after)
+        observations = [replay.columns[f"observation{index}"] for index in range(len(policy.view.sensors))]
         branches = policy.spec.actions.branch_slices
         self.batch = KernelBatch(
-            self._inputs(before),
-            self._inputs(after),
+            gather_inputs(graph, policy, observations, before, size),
+            gather_inputs(graph, policy, observations, after, size),
             self._column("mask", before),
             self._column("continuous", after),
             kernels.one_hots(graph, self._column("discrete", after), branches, 1 / max(len(branches), 1)),
@@ -79,32 +87,19 @@ class DirectSource:
         )
 
     @staticmethod
-    def serves(policy: Policy, signals: SignalSet, n_steps: int) -> bool:
+    def serves(policy: Policy, signals: SignalSet, settings: OffPolicyConfig) -> bool:
         plain_reward = signals.extrinsic and not signals.intrinsic and not signals.extrinsic.settings.normalize
-        plain_inputs = policy.config.stack == 1 and all(each.dtype == np.float32 for each in policy.view.sensors)
-        return bool(n_steps == 1 and plain_reward and plain_inputs)
-
-    def _gather(self, name: str, rows: Array, out: Array) -> None:
-        if len(out):
-            table = self._replay.columns[name]
-            self._graph.call(kernels.gather, table.reshape(len(table), -1), rows, out, self._size)
+        return bool(plain_reward) and settings.n_steps == policy.config.stack == 1 and not settings.hindsight
 
     def _zeros(self, features: int) -> Value:
         return self._graph.zeros(features, self._size, self._size)
 
     def _column(self, name: str, rows: Array) -> Value:
-        value = self._zeros(self._replay.columns[name].shape[1])
-        self._gather(name, rows, value.data)
+        table = self._replay.columns[name]
+        value = self._zeros(table.shape[1])
+        if len(value):
+            self._graph.call(kernels.gather, table, rows, value.data, self._size)
         return value
-
-    def _inputs(self, rows: Array) -> Value:
-        sizes = [sensor.size for sensor in self._policy.view.sensors]
-        inputs, limit = self._zeros(sum(sizes)), np.float32(self._policy.config.normalize_limit)
-        for index, part in enumerate(np.split(inputs.data, np.cumsum(sizes)[:-1])):
-            self._gather(f"observation{index}", rows, part)
-            if index in self._statistics:
-                self._graph.call(kernels.standardize, part, *self._statistics[index], limit)
-        return inputs
 
     def _returns(self, rows: Array) -> tuple[Value, Value]:
         assert self._signals.extrinsic
@@ -122,15 +117,17 @@ class DirectSource:
         self._graph.call(kernels.one_step_returns, *given, returns.data[0], discounts.data[0], self._largest_reward)
         return returns, discounts
 
-    def load(self, serials: Array) -> None:
-        """Before a run, with the transitions of all its minibatches."""
-        self._serials[: len(serials)] = serials
-        self._dealer.dealt.set(0)
+    def load(self, count: int) -> int:
+        """As `PreparedSource.load`."""
+        replay, bounds = self._replay, self._bounds
+        bounds[0], bounds[1], bounds[2] = replay.oldest, replay.total, count * self._size
+        if self._drawing.run():
+            serials = replay.draw_from_all(self._minibatches.rng, count * self._size)
+            self._serials[: len(serials)] = serials
+            count = len(serials) // self._size
+        self._dealer.dealt.cell[0] = 0
         self._largest_reward[0] = self._signals.largest_reward
-        for index, statistics in self._statistics.items():
-            moments = self._policy.normalizers[index]
-            statistics[0], statistics[1] = moments.shift, moments.spread
+        return count
 
     def finish(self) -> None:
-        """After it."""
         self._signals.largest_reward = self._largest_reward.item()

@@ -57,7 +57,7 @@ class Minibatches:
         rng: np.random.Generator,
     ) -> None:
         self._policy, self._settings, self._signals = policy, settings, signals
-        self._replay, self._hindsight, self._rng = replay, hindsight, rng
+        self.replay, self._hindsight, self.rng = replay, hindsight, rng
         self._powers = (signals.gammas ** np.arange(settings.n_steps + 1)[:, None]).astype(np.float32)
         self._choice_numbers = np.array([number for size in policy.spec.actions.branches for number in range(size)])
         each = 2 * row_bytes(policy.view.spec) * settings.batch_size
@@ -74,21 +74,16 @@ class Minibatches:
         for _ in range(count):
             serials = draw(max(self._settings.batch_size // length, 1))
             if len(serials):
-                rows, first = self._replay.sequences(serials, length)
-                columns = self.columns(self._replay.gather(rows[:, None]), first)
+                rows, first = self.replay.sequences(serials, length)
+                columns = self.columns(self.replay.gather(rows[:, None]), first)
                 yield ReplayBatch(columns, rows, self._policy.spec.actions)
-
-    def drawn(self, count: int, draw: Callable[[int], Array]) -> Iterator[Array]:
-        """The transitions of up to `count` minibatches, `together` of them at a time."""
-        for done in range(0, count, self.together):
-            serials = draw(min(self.together, count - done) * self._settings.batch_size)
-            if not len(serials):
-                return
-            yield serials
 
     def _of_transitions(self, count: int, draw: Callable[[int], Array]) -> Iterator[ReplayBatch]:
         size, spec = self._settings.batch_size, self._policy.spec.actions
-        for serials in self.drawn(count, draw):
+        for done in range(0, count, self.together):
+            serials = draw(min(self.together, count - done) * size)
+            if not len(serials):
+                return
             columns = self.columns_at(serials)
             if len(serials) == size:
                 yield ReplayBatch(columns, serials, spec)
@@ -102,8 +97,8 @@ class Minibatches:
         """For a policy without memory."""
         steps = self._settings.n_steps
         if self._hindsight:
-            return self.columns(self._hindsight.gather(serials, steps, self._rng))
-        return self.columns(self._replay.gather(self._replay.follow(serials, steps)))
+            return self.columns(self._hindsight.gather(serials, steps, self.rng))
+        return self.columns(self.replay.gather(self.replay.follow(serials, steps)))
 
     def _rewards(self, drawn: ReplayRows) -> Array:
         """[B, N, S]."""

@@ -207,7 +207,7 @@ class OnPolicy(Driver):
             metrics[f"Policy/{title} Value Estimate"] = float(estimate)
         means, action_range = rollout.decisions["mean"], self._policy.config.action_range
         if means.size and action_range:
-            metrics[health_signals.SATURATION] = health_signals.saturation(torch.from_numpy(means), action_range)
+            metrics[health_signals.SATURATION] = health_signals.saturation(means, action_range)
         return metrics
 
     def _small_state(self) -> State:

@@ -5,13 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gambol.algorithms.kernel_acting import KernelActing
 from gambol.algorithms.kernel_views import arrays_of, ops_for
 from gambol.algorithms.learner import LearnerSetup
 from gambol.algorithms.on_policy.batch import Samples
 from gambol.algorithms.on_policy.values import StateValues
 from gambol.algorithms.ppo.learner import KL_MARGIN, Ppo
 from gambol.algorithms.ppo.objective import LARGEST_LOG_RATIO
+from gambol.buffers.episodes import Turn
 from gambol.buffers.rollout import RolloutData
+from gambol.core.steps import Actions
 from gambol.core.types import Array
 from gambol.kernels import optimizers
 from gambol.kernels.actor import heads
@@ -23,18 +26,27 @@ from gambol.kernels.minibatches import Dealer, one_hots
 from gambol.kernels.operations import KernelOps
 from gambol.kernels.shapes import concat, expected
 from gambol.layers.dense import hidden_layers
+from gambol.policy.policy import Decision, Policy
 
 
 class KernelPpo(Ppo):
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
         self._threads = setup.threads
+        self._acting = KernelActing(self._policy)
         self._rate, self._clip_range, self._entropy_weight = Variable(0.0), Variable(0.0), Variable(0.0)
         self._history = Variable(np.zeros((1, losses.TERMS)))
 
     def _after_build(self) -> None:
         super()._after_build()
         self._record_program(self.settings.batch_size or self.settings.buffer_size)
+
+    def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
+        if self._gsde.in_use:
+            return super().explore(policy, turn, progress, rng)
+        scaled, _, samples, chosen, mean, log_std, logits, memory = self._acting.act(policy, turn.rows, rng)
+        record = {"samples": samples, "chosen": chosen, "mean": mean, "log_std": log_std, "logits": logits}
+        return Decision(Actions(scaled, chosen), record, memory if memory.size else None)
 
     def _record_program(self, most: int) -> None:
         """For minibatches of up to `most` transitions."""
@@ -47,10 +59,10 @@ class KernelPpo(Ppo):
         def features_of(ops: KernelOps, depth: int, memory: str) -> Value:
             features = hidden_layers(ops, inputs, "hidden", depth, config.activation)
             if config.memory:
-                features = ops.lstm(features, dealer.column(memory, config.memory.size), first, "lstm")
+                features = ops.lstm_over_sequences(features, dealer.column(memory, config.memory.size), first, "lstm")
             return features
 
-        actor, critic = (ops_for(graph, each, self.rng, trained=True) for each in (self.actor, self.critic))
+        actor, critic = (ops_for(graph, each, trained=True) for each in (self.actor, self.critic))
         terms = np.zeros(losses.TERMS)
         features = features_of(actor, len(config.hidden), "memory")
         self._record_policy_loss(actor, features, terms)

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from gambol.algorithms.kernel_views import arrays_of, ops_for
 from gambol.algorithms.learner import LearnerSetup
-from gambol.algorithms.off_policy.kernel_driver import KernelOffPolicy, as_tensor
+from gambol.algorithms.off_policy.kernel_driver import KernelOffPolicy
 from gambol.algorithms.off_policy.kernel_minibatches import KernelBatch
 from gambol.algorithms.sac.learner import ActorCritic
+from gambol.buffers.episodes import Turn
 from gambol.kernels import optimizers
 from gambol.kernels.activations import activate
 from gambol.kernels.actor import heads
@@ -24,6 +24,7 @@ from gambol.layers.dense import hidden_layers
 from gambol.layers.q_network import q_network
 from gambol.networks.actor import Actor
 from gambol.networks.ensemble import Ensemble
+from gambol.policy.policy import Decision, Policy
 
 
 class SoftAction(NamedTuple):
@@ -39,10 +40,16 @@ class SoftAction(NamedTuple):
 class KernelActorCritic(KernelOffPolicy, ActorCritic):
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
-        self._critic_rate, self._rests = Variable(0.0), Variable(0)
+        self._critic_rate = Variable(0.0) if self.settings.critic_learning_rate else self._rate
+        self._rests = Variable(0)
         self._shape = (self.signal_count, self._policy.config.quantiles)
         self._temperatures = self.temperature.values().numpy()
         self._learns_temperature = self._soft and self.settings.learn_temperature
+
+    def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
+        if self._warming or self._gsde.in_use or self.settings.action_noise != "none":
+            return super().explore(policy, turn, progress, rng)
+        return self._act(policy, turn, rng)
 
     def _record_update(self, graph: Graph, batch: KernelBatch) -> None:
         settings = self.settings
@@ -108,7 +115,7 @@ class KernelActorCritic(KernelOffPolicy, ActorCritic):
 
     def _record_action(self, actor: Actor, inputs: Value, mask: Value, *, trained: bool = False) -> SoftAction:
         graph, config = self._graph, self._policy.config
-        ops = ops_for(graph, actor, self.rng, trained=trained)
+        ops = ops_for(graph, actor, trained=trained)
         features = hidden_layers(ops, inputs, "hidden", len(config.hidden), config.activation)
         mean, log_std, logits = heads(ops, features, actor.widths, config)
         if not self._soft:
@@ -134,19 +141,17 @@ class KernelActorCritic(KernelOffPolicy, ActorCritic):
 
     def _begin_burst(self) -> None:
         super()._begin_burst()
-        self._critic_rate.set(self.critic_learning_rate)
-        self._rests.set(self._actor_rests)
+        self._rests.cell[0] = self._actor_rests
+        if self._critic_rate is not self._rate:
+            self._critic_rate.set(self.critic_learning_rate)
 
-    def _measure_run(self, updates: range) -> None:
-        self._owes_actor_metrics |= self._measuring
-        if not self._owes_actor_metrics:
-            return
-        temperatures = torch.from_numpy(self._temperatures)
+    def _measure_run(self, updates: int) -> None:
         if self._measuring:
-            *by_critic, bonus = self._critic_measures
-            values, errors = (as_tensor(each, -1, *self._shape).transpose(0, 1) for each in by_critic)
-            self._measure_critic(values, errors, as_tensor(bonus, 1), temperatures)
-        if any(map(self._trains_actor_at, updates)):
-            loss, means, entropy = (torch.from_numpy(each.numpy()) for each in self._actor_measures)
-            self._measure_actor(loss, means, entropy, temperatures)
+            *by_critic, bonus = (each.numpy() for each in self._critic_measures)
+            values, errors = (each.reshape(len(each), -1, *self._shape).swapaxes(0, 1) for each in by_critic)
+            self._measure_critic(values, errors, bonus, self._temperatures)
+            self._owes_actor_metrics = True
+        if self._owes_actor_metrics and any(self._trains_actor_at(self.updates - each) for each in range(updates)):
+            loss, means, entropy = (each.numpy() for each in self._actor_measures)
+            self._measure_actor(loss, means, entropy, self._temperatures)
             self._owes_actor_metrics = False

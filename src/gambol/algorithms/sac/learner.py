@@ -3,6 +3,7 @@
 This is the definition, which `kernel_learner` is held to. The letters in shapes are those of `objective`.
 """
 
+from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,7 +22,7 @@ from gambol.buffers.episodes import Turn
 from gambol.core.schedules import scheduled
 from gambol.core.seeds import generator
 from gambol.core.steps import Actions
-from gambol.core.types import State
+from gambol.core.types import Array, State
 from gambol.networks.action_distribution import SquashedDistribution
 from gambol.networks.ensemble import Ensemble
 from gambol.networks.weights import load_weights, weights_of
@@ -53,7 +54,7 @@ class ActorCritic(OffPolicy):
     defaults = dict(SAC.defaults)
     _with_kernels = "gambol.algorithms.sac.kernel_learner:KernelActorCritic"
     _losses = ("critic_loss", "actor_loss")
-    _side_effects = ("_normal", "_measure_critic", "_measure_actor")
+    _side_effects = ("_normal", "_as_arrays", "_measure_critic", "_measure_actor")
 
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
@@ -113,7 +114,7 @@ class ActorCritic(OffPolicy):
         targets = objective.critic_targets(data.returns, data.discounts, next_values, bonus, settings.dropped_quantiles)
         errors = objective.critic_errors(values, targets)
         if self._measuring:
-            self._measure_critic(values.detach(), errors.detach(), bonus, self.temperature.values())
+            self._measure_critic(*self._as_arrays(values, errors, bonus, self.temperature.values()))
         return errors.sum(0).mean()
 
     def actor_loss(self, batch: ReplayBatch) -> Tensor:
@@ -126,7 +127,7 @@ class ActorCritic(OffPolicy):
         loss = objective.policy_loss(objective.expected(values, action.shares), bonus, settings.actor_value)
         self._entropy = action.entropy.detach()
         if self._owes_actor_metrics:
-            self._measure_actor(loss.detach(), distribution.mean.detach(), self._entropy, self.temperature.values())
+            self._measure_actor(*self._as_arrays(loss, distribution.mean, self._entropy, self.temperature.values()))
         if settings.output_penalty:
             loss = loss + settings.output_penalty * distribution.mean.square().mean()
         return loss
@@ -155,10 +156,11 @@ class ActorCritic(OffPolicy):
     def _normal(self, rows: int) -> Tensor:
         return self._policy.tensor(self.rng.standard_normal((rows, self.spec.actions.continuous), np.float32))
 
-    def _measure_critic(self, values: Tensor, errors: Tensor, bonus: Tensor, temperatures: Tensor) -> None:
+    def _measure_critic(self, values: Array, errors: Array, bonus: Array, temperatures: Array) -> None:
         signals, initial = self._signals, self.settings.initial_temperature
-        self.log("Losses/Value Loss", errors)
-        for number, each in enumerate(errors, 1):
+        losses = errors.mean((1, 2, 3)).tolist()
+        self.log("Losses/Value Loss", fmean(losses))
+        for number, each in enumerate(losses, 1):
             self.log(f"Losses/Q{number} Loss", each)
         for title, value in zip(signals.titles, values.mean((0, 1, 3)), strict=True):
             self.log(f"Policy/{title} Value", value)
@@ -167,22 +169,22 @@ class ActorCritic(OffPolicy):
             hottest = float(temperatures.max())
             self.log(health_signals.TEMPERATURE, health_signals.temperature_scale(hottest, initial, largest))
             # Entropy is paid like a reward, and the critic remembers what it was worth at first.
-            largest += max(float(bonus.abs().mean()), initial * self.spec.actions.continuous)
+            largest += max(float(np.abs(bonus).mean()), initial * self.spec.actions.continuous)
         self._check_values(values, largest)
 
-    def _measure_actor(self, loss: Tensor, means: Tensor, entropy: Tensor, temperatures: Tensor) -> None:
+    def _measure_actor(self, loss: Array, means: Array, entropy: Array, temperatures: Array) -> None:
         actions = self.spec.actions
-        self.log("Losses/Policy Loss", loss)
+        self.log("Losses/Policy Loss", loss.mean())
         self.log("Policy/Learning Rate", self.learning_rate)
         if actions.continuous:
             self.log(health_signals.SATURATION, health_signals.saturation(means, 1.0))
         if not self._soft:
             return
-        self.log("Policy/Entropy", entropy.sum(1))
-        parts = temperatures.split_with_sizes([min(actions.continuous, 1), len(actions.branches)])
+        self.log("Policy/Entropy", entropy.sum() / len(entropy))
+        parts = np.split(temperatures, [min(actions.continuous, 1)])
         for kind, part in zip(("Continuous", "Discrete"), parts, strict=True):
             if len(part):
-                self.log(f"Policy/{kind} Entropy Coeff", part)
+                self.log(f"Policy/{kind} Entropy Coeff", part.mean())
 
     def _decide(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         settings = self.settings
