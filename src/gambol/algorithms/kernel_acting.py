@@ -126,7 +126,7 @@ class _ActingProgram:
             self._is_masked = False
         self._size.cell[0] = count
         self._graph.run()
-        return Acted._make(map(np.ndarray.copy, acted))
+        return acted
 
 
 class KernelActing:
@@ -139,6 +139,7 @@ class KernelActing:
         self._programs: dict[tuple[Policy, np.random.Generator | None], _ActingProgram] = {}
 
     def act(self, policy: Policy, rows: Rows, rng: np.random.Generator | None) -> Acted:
+        """The arrays are overwritten by the next call."""
         program = self._programs.get((policy, rng))
         if program is None or program.most < len(rows.ids):
             most = max(len(rows.ids), 2 * program.most if program else _FEWEST_ROWS)

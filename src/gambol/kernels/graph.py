@@ -28,11 +28,15 @@ class Value:
     Attributes:
         wanted: the rows whose gradient something needs, if any.
         gradients: one for each use of it, which add up.
+        rectified: it came from a linear layer's ReLU.
+        rectified_gradient: one of those gradients that has already passed back through that.
     """
 
     def __init__(self, data: Array, size: int | Variable, wanted: slice | None = None) -> None:
         self.data, self.size, self.wanted = data, size, wanted
         self.gradients: list[Array] = []
+        self.rectified = False
+        self.rectified_gradient: Array | None = None
 
     def __len__(self) -> int:
         return len(self.data)

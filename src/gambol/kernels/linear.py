@@ -18,9 +18,10 @@ def row_totals(values: Array, out: Array, size: int) -> None:
 
 
 def linear(graph: Graph, x: Value, weight: Weight, bias: Weight, *, relu: bool = False) -> Value:
-    """`weight @ x + bias`. A ReLU after it costs nothing, as the sums are still in registers."""
+    """`weight @ x + bias`. A ReLU is applied, in both directions, while the sums are still in registers."""
     outputs, inputs = weight.data.shape
     y = graph.result(outputs, x, weight)
+    y.rectified = relu
     work = y.data.size * max(inputs, _LEAST_DEPTH)
     for rows in graph.parts(outputs, work):
         graph.call(
@@ -29,20 +30,29 @@ def linear(graph: Graph, x: Value, weight: Weight, bias: Weight, *, relu: bool =
 
     @graph.on_backward(y)
     def _(dy: Array) -> None:
-        d_sums = graph.scratch(outputs, x) if relu else dy
-        for rows in graph.parts(outputs, work):
-            if relu:
+        owes_relu = relu and dy is not y.rectified_gradient
+        d_sums = graph.scratch(outputs, x) if owes_relu else dy
+        for rows in graph.parts(outputs, work) if owes_relu or weight.gradient is not None else ():
+            if owes_relu:
                 graph.call(relu_backward, y.data[rows].ravel(), dy[rows].ravel(), d_sums[rows].ravel())
             if weight.gradient is not None and bias.gradient is not None:
                 graph.call(product_transposed, d_sums[rows], x.data, weight.gradient[rows], x.size)
                 graph.call(row_totals, d_sums[rows], bias.gradient[rows], x.size)
         if x.wanted:
-            transposed, dx = weight.data.T[x.wanted], graph.new_gradient(x)[x.wanted]
-            no_bias = aligned_zeros(len(dx))
-            for rows in graph.parts(len(dx), dx.size * max(outputs, _LEAST_DEPTH)):
-                graph.call(product, transposed[rows], d_sums, no_bias[rows], NO_FLOOR, dx[rows], x.size)
+            _input_gradient(graph, x, weight.data, d_sums)
 
     return y
+
+
+def _input_gradient(graph: Graph, x: Value, weight: Array, d_sums: Array) -> None:
+    gradient = graph.new_gradient(x)
+    if x.rectified:
+        x.rectified_gradient = gradient
+    transposed, inputs, dx = weight.T[x.wanted], x.data[x.wanted], gradient[x.wanted]
+    no_bias = aligned_zeros(len(dx))
+    for rows in graph.parts(len(dx), dx.size * max(len(weight), _LEAST_DEPTH)):
+        floor = inputs[rows] if x.rectified else NO_FLOOR
+        graph.call(product, transposed[rows], d_sums, no_bias[rows], floor, dx[rows], x.size)
 
 
 def mix(graph: Graph, x: Value, matrix: Array) -> Value:

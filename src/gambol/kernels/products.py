@@ -12,8 +12,11 @@ _DOT_BLOCK = 512  # Columns in one pass, so that a tile's rows stay in the neare
 
 
 @kernel
-def product(a: Array, b: Array, bias: Array, floor: np.float32, out: Array, size: int) -> None:
-    """`out = max(a @ b + bias, floor)`, for [R, K] `a` with any strides, [K, size] `b` and [R] `bias`."""
+def product(a: Array, b: Array, bias: Array, floor: np.float32 | Array, out: Array, size: int) -> None:
+    """`out = max(a @ b + bias, floor)`, for [R, K] `a` with any strides, [K, size] `b` and [R] `bias`.
+
+    For the way back through a ReLU, `floor` is its [R, size] outputs, and `out` is zero wherever they are.
+    """
     whole = len(a) - len(a) % LONG
     column = 0
     while column < size:

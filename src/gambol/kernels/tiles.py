@@ -76,7 +76,10 @@ class _Writer:
 def product_tile(
     _: Any, height: Any, width: Any, a: Any, b: Any, bias: Any, floor: Any, out: Any, row: Any, column: Any
 ) -> Any:
-    """`out = max(a @ b + bias, floor)` for `height` rows and `width` vectors of columns. Those two are constants."""
+    """`out = max(a @ b + bias, floor)` for `height` rows and `width` vectors of columns. Those two are constants.
+
+    A matrix in place of `floor` holds a ReLU's outputs, and makes `out` zero wherever they are.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         writer = _Writer(context, builder)
@@ -91,14 +94,19 @@ def product_tile(
                 factor = writer.broadcast(builder.load(a_at(row, loop.index)))
                 for accumulator, operand in zip(accumulators, operands, strict=True):
                     writer.add_product(accumulator, factor, operand)
-        floors = writer.broadcast(values[5])
         for row, accumulators in zip(rows, sums, strict=True):
             for column, accumulator in zip(columns, accumulators, strict=True):
                 total = builder.load(accumulator)
-                below = builder.fcmp_ordered("<", total, floors)  # False for NaN, which so stays NaN.
-                writer.store(builder.select(below, floors, total), out_at(row, column))
+                # An ordered comparison is False for NaN, which so stays NaN.
+                if isinstance(floor, types.Array):
+                    least = _VECTOR(None)
+                    cut = builder.fcmp_ordered("<=", writer.load(writer.array(floor, values[5])(row, column)), least)
+                else:
+                    least = writer.broadcast(values[5])
+                    cut = builder.fcmp_ordered("<", total, least)
+                writer.store(builder.select(cut, least, total), out_at(row, column))
 
-    return types.void(height, width, a, b, bias, types.float32, out, types.int64, types.int64), generate
+    return types.void(height, width, a, b, bias, floor, out, types.int64, types.int64), generate
 
 
 @intrinsic(prefer_literal=True)

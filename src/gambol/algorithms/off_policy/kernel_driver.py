@@ -96,4 +96,4 @@ class KernelOffPolicy(OffPolicy):
     def _act(self, policy: Policy, turn: Turn, rng: np.random.Generator | None) -> Decision:
         """As `explore`, for a policy that adds no noise of its own."""
         acted = self._acting.act(policy, turn.rows, rng)
-        return Decision(Actions(acted.scaled, acted.chosen), {"unit": acted.unit})
+        return Decision(Actions(acted.scaled.copy(), acted.chosen.copy()), {"unit": acted.unit.copy()})

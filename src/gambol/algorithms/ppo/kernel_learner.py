@@ -44,7 +44,8 @@ class KernelPpo(Ppo):
     def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         if self._gsde.in_use:
             return super().explore(policy, turn, progress, rng)
-        scaled, _, samples, chosen, mean, log_std, logits, memory = self._acting.act(policy, turn.rows, rng)
+        acted = self._acting.act(policy, turn.rows, rng)
+        scaled, _, samples, chosen, mean, log_std, logits, memory = map(np.ndarray.copy, acted)
         record = {"samples": samples, "chosen": chosen, "mean": mean, "log_std": log_std, "logits": logits}
         return Decision(Actions(scaled, chosen), record, memory if memory.size else None)
 
