@@ -28,7 +28,7 @@ def test_ppo_never_copies_its_whole_buffer_of_images(encoder):
         "network.image_encoder": encoder,
     }
     # What is imported and compiled for the first run is no copy of the buffer.
-    gambol.train(env=lambda: Camera(200), steps=1, settings=settings, run_id="first")
+    gambol.train(env=lambda: Camera(200), steps=65, settings=settings | {"learner.buffer_size": 64}, run_id="first")
     tracemalloc.start()
     try:
         gambol.train(env=lambda: Camera(200), num_envs=16, steps=2 * ROWS - 32, settings=settings)

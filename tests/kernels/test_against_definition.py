@@ -185,11 +185,10 @@ def test_the_number_of_threads_changes_no_bit(algo, monkeypatch):
     if algo == "ppo":
         settings["network.memory"] = {"size": 10, "sequence_length": 3}
 
-    def shared(learner):
-        assert learner._graph.threads == 3
-
+    learners = []
     one, _ = trained(algo, spec_for(algo), settings, "kernels")
-    three, _ = trained(algo, spec_for(algo), settings, "kernels", threads=3, prepare=shared)
+    three, _ = trained(algo, spec_for(algo), settings, "kernels", threads=3, prepare=learners.append)
+    assert learners[0]._graph.threads == 3
     assert [name for name in one if not np.array_equal(one[name], three[name])] == []
 
 

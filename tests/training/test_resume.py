@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 import gambol
+from gambol.algorithms.ppo.kernel_learner import KernelPpo
 from gambol.networks.optimizer import Optimizer
 from gambol.storage.checkpoints import Checkpoints
 from gambol.storage.run_folder import find_checkpoint
@@ -202,16 +203,26 @@ def test_a_change_of_shape_is_refused_and_leaves_the_run_alone(change, cli):
     assert before == {path: path.read_bytes() for path in Path("results/ppo").rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("where", ["update", "callback"])
+@pytest.mark.parametrize("where", ["kernels", "torch", "callback"])
 def test_a_tick_that_is_cut_short_is_finished_on_resume(where, monkeypatch):
-    settings = BASE | {"env.id": "support.envs:Mimic", "env.num_envs": 4}
+    settings = BASE | {
+        "env.id": "support.envs:Mimic",
+        "env.num_envs": 4,
+        "backend": "torch" if where == "torch" else "auto",
+    }
     gambol.train({}, settings=settings, run_id="whole")
-    steps, step = itertools.count(), Optimizer.step
+    calls, step, descend = itertools.count(), Optimizer.step, KernelPpo._descend
 
     def impatient(self, *arguments):
-        if where == "update" and next(steps) == 6:  # In the middle of the second update, as a second Ctrl-C would be.
+        if next(calls) == 6:  # In the middle of the second update, as a second Ctrl-C would be.
             raise KeyboardInterrupt
         step(self, *arguments)
+
+    def interrupted(self, *arguments):
+        metrics = descend(self, *arguments)
+        if where == "kernels" and next(calls) == 1:  # Python hears of it only when the kernels return.
+            raise KeyboardInterrupt
+        return metrics
 
     class Failing(gambol.Callback):
         def on_episode(self, progress, episode):
@@ -220,6 +231,7 @@ def test_a_tick_that_is_cut_short_is_finished_on_resume(where, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Optimizer, "step", impatient)
+        patch.setattr(KernelPpo, "_descend", interrupted)
         gambol.train({}, settings=settings, run_id="cut", callbacks=[Failing()])
     assert find_checkpoint(Path("results/cut")).step == 128
     assert_same_run("results/whole", gambol.train(run_id="cut", resume=True).path)

@@ -1,6 +1,7 @@
 """Acting in training as one program of kernels. For a few agents, NumPy's cost per call is most of a tick."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -156,12 +157,17 @@ class KernelMoments:
             index: np.zeros((_MOMENTS_ROWS, len(each.mean)), np.float32) for index, each in normalizers.items()
         }
         self._counts = {index: Variable(0) for index in normalizers}
-        self._program, self._size = Program(), Variable(0)
-        for index, moments in normalizers.items():
+        self._size = Variable(0)
+
+    @cached_property
+    def _program(self) -> Program:
+        program = Program()
+        for index, moments in self._normalizers.items():
             arrays = moments.mean, moments.squares, moments.shift, moments.spread
             given = self._rows[index], self._counts[index], moments.least_variance
-            self._program.call(acting.update_moments, *given, *arrays, self._size)
-        self._program.finish()
+            program.call(acting.update_moments, *given, *arrays, self._size)
+        program.finish()
+        return program
 
     def update(self, observations: Sequence[Array]) -> None:
         size = len(observations[0])

@@ -6,6 +6,7 @@ import hashlib
 import logging
 import os
 import pickle
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,6 +27,7 @@ Function = TypeVar("Function", bound=Kernel)
 
 # Without its runtime Numba cannot allocate. NumPy's error model lets a division by zero give NaN, and not raise.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_ONE_THREAD = threading.Lock()  # Numba's settings are global.
 _ENTRY = types.int64(types.CPointer(types.int64))
 
 
@@ -65,7 +67,7 @@ def compiled(function: Kernel, kinds: str) -> Any:
     entry.__qualname__ = function.__name__  # It names the files.
     folder = cache_folder()
     try:
-        with _caching_in(folder):
+        with _caching_in(folder, function.__name__):
             try:
                 result = numba.cfunc(_ENTRY, cache=True, **_OPTIONS)(entry)
             except (EOFError, pickle.UnpicklingError):  # A power cut can leave a file short.
@@ -85,10 +87,10 @@ def compiled(function: Kernel, kinds: str) -> Any:
 
 
 @contextlib.contextmanager
-def _caching_in(folder: Path) -> Iterator[None]:
+def _caching_in(folder: Path, name: str) -> Iterator[None]:
     """The lock makes a second run wait for the first one's result. A user's own Numba code keeps its cache."""
     folder.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder / "lock"):
+    with _ONE_THREAD, filelock.FileLock(folder / f"{name}.lock"):
         usual = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(folder)
         try:

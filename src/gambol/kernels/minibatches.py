@@ -140,6 +140,11 @@ class Dealer:
         for name, (table, features) in self._tables.items():
             table.set(np.ascontiguousarray(tables[name], np.float32).reshape(len(tables[name]), features))
 
+    def unload(self) -> None:
+        """Let go of the tables."""
+        for table, features in self._tables.values():
+            table.set(np.zeros((0, features), np.float32))
+
 
 def one_hots(graph: Graph, chosen: Value, branches: Sequence[slice], value: float) -> Value:
     """From the number of each branch's choice, to this value for that choice and 0 for the others."""

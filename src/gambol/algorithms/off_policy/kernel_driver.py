@@ -29,7 +29,7 @@ class KernelOffPolicy(OffPolicy):
     def __init__(self, setup: LearnerSetup, exploration_rate: Variable | None = None) -> None:
         """With an `exploration_rate`, acting is epsilon-greedy."""
         super().__init__(setup)
-        self._threads = setup.threads
+        self._threads, self._is_recorded = setup.threads, False
         self._update_count, self._rate = Variable(0), Variable(0.0)
         self._acting = KernelActing(self._policy, exploration_rate)
 
@@ -41,13 +41,9 @@ class KernelOffPolicy(OffPolicy):
     def _measure_run(self, updates: int) -> None:
         """After each run of so many updates, log any metrics of its last minibatch."""
 
-    def _after_build(self) -> None:
-        super()._after_build()
-        self._record_program()
-
     def restore(self, state: State) -> None:
         super().restore(state)
-        self._record_program()  # The replay has new arrays.
+        self._is_recorded = False  # The replay has new arrays.
 
     def _record_program(self) -> None:
         self._graph = graph = Graph(self._threads)
@@ -57,6 +53,7 @@ class KernelOffPolicy(OffPolicy):
         graph.call(count_update, self._update_count.cell)
         self._record_update(graph, self._source.batch)
         graph.finish()
+        self._is_recorded = True
 
     def _record_step(self, optimizer: Optimizer, learning_rate: Variable) -> None:
         """As `minimize`, from the gradients that a loss has filled."""
@@ -77,6 +74,8 @@ class KernelOffPolicy(OffPolicy):
         self._rate.set(self.learning_rate)
 
     def _burst(self, count: int) -> dict[str, float]:
+        if not self._is_recorded:
+            self._record_program()
         self._begin_burst()
         together = self._minibatches.together
         for done in range(0, count, together):

@@ -33,13 +33,10 @@ class KernelPpo(Ppo):
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
         self._threads = setup.threads
+        self._most = 0  # The transitions in a minibatch that the program has room for.
         self._acting = KernelActing(self._policy)
         self._rate, self._clip_range, self._entropy_weight = Variable(0.0), Variable(0.0), Variable(0.0)
         self._history = Variable(np.zeros((1, losses.TERMS)))
-
-    def _after_build(self) -> None:
-        super()._after_build()
-        self._record_program(self.settings.batch_size or self.settings.buffer_size)
 
     def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         if self._gsde.in_use:
@@ -49,11 +46,10 @@ class KernelPpo(Ppo):
         record = {"samples": samples, "chosen": chosen, "mean": mean, "log_std": log_std, "logits": logits}
         return Decision(Actions(scaled, chosen), record, memory if memory.size else None)
 
-    def _record_program(self, most: int) -> None:
-        """For minibatches of up to `most` transitions."""
+    def _record_program(self) -> None:
         settings, config = self.settings, self._policy.config
         self._graph = graph = Graph(self._threads)
-        self._dealer = dealer = Dealer(graph, most)
+        self._dealer = dealer = Dealer(graph, self._most)
         inputs = dealer.column("inputs", sum(sensor.size for sensor in self._policy.view.sensors))
         first = dealer.column("first", 1 if config.memory else 0)
 
@@ -115,8 +111,9 @@ class KernelPpo(Ppo):
     def _descend(self, samples: Samples, rollout: RolloutData) -> dict[str, float]:
         dealt = list(self._minibatches.dealt(rollout))
         sizes = np.array([len(each) for each in dealt], np.int64)
-        if sizes.max() > len(self._dealer.rows):
-            self._record_program(int(sizes.max()))
+        if sizes.max() > self._most:
+            self._most = int(sizes.max())
+            self._record_program()
         self._rate.set(self.learning_rate)
         self._clip_range.set(self.clip_range)
         self._entropy_weight.set(self.entropy_weight)
@@ -127,6 +124,7 @@ class KernelPpo(Ppo):
             self._dealer.load(order, ends, tables)
             stopped = self._graph.run(len(ends))
             history.append(terms[: self._dealer.dealt.cell[0]])
+            self._dealer.unload()
             if stopped:
                 break
         return self._metrics_of(np.concatenate(history), sizes)
@@ -136,7 +134,7 @@ class KernelPpo(Ppo):
     ) -> Iterator[tuple[Array, Array, dict[str, Array]]]:
         """What the dealer loads: once, unless the observations as floats would take too much memory."""
         minibatches, tables = self._minibatches, self._tables(samples, rollout)
-        at_once = len(dealt) if minibatches.fits_at_once else max(minibatches.rows_at_once // len(self._dealer.rows), 1)
+        at_once = len(dealt) if minibatches.fits_at_once else max(minibatches.rows_at_once // (4 * self._most), 1)
         for start in range(0, len(dealt), at_once):
             group = dealt[start : start + at_once]
             order, ends = (
