@@ -50,7 +50,7 @@ class _ActingProgram:
         actions, memory = policy.spec.actions, policy.config.memory
         self.most, self._policy = most, policy
         self._graph, self._size = Graph(), Variable(0)
-        self._observations = [np.zeros((most, *sensor.shape), np.float32) for sensor in policy.view.sensors]
+        self._observations = [np.zeros((most, *sensor.shape), sensor.dtype) for sensor in policy.view.sensors]
         if memory:
             self._observations.append(np.zeros((most, memory.size), np.float32))
         self._mask, self._is_masked = np.ones((most, actions.choices), bool), False

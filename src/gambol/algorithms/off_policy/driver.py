@@ -69,6 +69,7 @@ class OffPolicy(Driver):
         self._targets: list[Target[Any]] = []
         self.optimizer = self._add_optimizer(self.actor)
         self.updates = self._steps = self._unlearned = self._refill = 0
+        self._warmup_steps: int = self.settings.warmup_steps
         self._credit = self._signal_credit = 0.0
         self._measuring = self._trained = self._episode_ended = False
 
@@ -141,7 +142,7 @@ class OffPolicy(Driver):
 
     @property
     def _warming(self) -> bool:
-        return bool(self._steps < max(self.settings.warmup_steps, self._refill))
+        return self._steps < self._warmup_steps or self._steps < self._refill
 
     def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         rows = turn.rows

@@ -1,7 +1,6 @@
 """PPO's update as one program of kernels: every epoch and minibatch in a single call."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -117,36 +116,30 @@ class KernelPpo(Ppo):
         self._rate.set(self.learning_rate)
         self._clip_range.set(self.clip_range)
         self._entropy_weight.set(self.entropy_weight)
-        history = []
-        for order, ends, tables in self._runs(samples, rollout, dealt):
-            terms = np.zeros((len(ends), losses.TERMS))
+        tables, history = self._tables(samples, rollout), []
+        # One run, unless the observations as floats would take too much memory.
+        at_once = (
+            len(dealt) if self._minibatches.fits_at_once else self._minibatches.rows_at_once // (4 * self._most) or 1
+        )
+        for start in range(0, len(dealt), at_once):
+            group = dealt[start : start + at_once]
+            terms = np.zeros((len(group), losses.TERMS))
             self._history.set(terms)
-            self._dealer.load(order, ends, tables)
-            stopped = self._graph.run(len(ends))
-            history.append(terms[: self._dealer.dealt.cell[0]])
+            self._load(group, tables, rollout)
+            stopped = self._graph.run(len(group))
             self._dealer.unload()
+            history.append(terms[: self._dealer.dealt.cell[0]])
             if stopped:
                 break
         return self._metrics_of(np.concatenate(history), sizes)
 
-    def _runs(
-        self, samples: Samples, rollout: RolloutData, dealt: list[Array]
-    ) -> Iterator[tuple[Array, Array, dict[str, Array]]]:
-        """What the dealer loads: once, unless the observations as floats would take too much memory."""
-        minibatches, tables = self._minibatches, self._tables(samples, rollout)
-        at_once = len(dealt) if minibatches.fits_at_once else max(minibatches.rows_at_once // (4 * self._most), 1)
-        for start in range(0, len(dealt), at_once):
-            group = dealt[start : start + at_once]
-            order, ends = (
-                np.concatenate(group, dtype=np.int64),
-                np.cumsum([len(each) for each in group], dtype=np.int64),
-            )
-            if minibatches.fits_at_once:
-                yield order, ends, tables | {"inputs": minibatches.flat(rollout, rollout.source)}
-            else:
-                chosen = {name: table[order] for name, table in tables.items()}
-                inputs = minibatches.flat(rollout, rollout.source[order])
-                yield np.arange(len(order), dtype=np.int64), ends, chosen | {"inputs": inputs}
+    def _load(self, dealt: list[Array], tables: dict[str, Array], rollout: RolloutData) -> None:
+        order, rows = np.concatenate(dealt, dtype=np.int64), rollout.source
+        if not self._minibatches.fits_at_once:
+            tables = {name: table[order] for name, table in tables.items()}
+            order, rows = np.arange(len(order), dtype=np.int64), rows[order]
+        ends = np.cumsum([len(each) for each in dealt], dtype=np.int64)
+        self._dealer.load(order, ends, tables | {"inputs": self._minibatches.flat(rollout, rows)})
 
     def _tables(self, samples: Samples, rollout: RolloutData) -> dict[str, Array]:
         tables = {name: column.numpy() for name, column in samples._asdict().items()}
