@@ -4,29 +4,17 @@ Each does one update that is not timed, which covers compilation, and then the s
 """
 
 import sys
-import tempfile
 import time
-from collections.abc import Mapping
+
+from laps import timed_laps
 
 ENVS, ROLLOUT, TIMED_UPDATES = 8, 2048, 3
 BUFFER = ENVS * ROLLOUT
 
 
 def time_gambol() -> float:
-    import gambol
-
-    class Laps(gambol.Callback):
-        def on_summary(self, progress: gambol.Progress, metrics: Mapping[str, float]) -> None:
-            assert "Losses/Value Loss" in metrics, "each lap must hold an update"
-            laps.append(time.perf_counter())
-
-    laps: list[float] = []
     # Gambol's other defaults are SB3's too: 64-64 tanh, batches of 64, 10 epochs.
-    config = {"env": "CartPole-v1", "learner": {"buffer_size": BUFFER}, "summary_every": BUFFER}
-    with tempfile.TemporaryDirectory() as folder:
-        steps = BUFFER * (1 + TIMED_UPDATES)
-        gambol.train(config, steps=steps, num_envs=ENVS, seed=0, results_dir=folder, callbacks=[Laps()], quiet=True)
-    return laps[-1] - laps[0]
+    return timed_laps({"env": "CartPole-v1", "learner": {"buffer_size": BUFFER}}, BUFFER, TIMED_UPDATES, ENVS)
 
 
 def time_peer(library: str, threads: int) -> float:

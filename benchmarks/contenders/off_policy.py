@@ -4,9 +4,9 @@ The warm-up and the first updates, which cover compilation, are not timed.
 """
 
 import sys
-import tempfile
 import time
-from collections.abc import Mapping
+
+from laps import timed_laps
 
 # The task, and the steps in a lap. The first lap is not timed, and the next three are.
 TASKS = {"sac": ("Pendulum-v1", 250), "tqc": ("Pendulum-v1", 250), "dqn": ("CartPole-v1", 5000)}
@@ -14,20 +14,9 @@ LAPS = 3
 
 
 def time_gambol(algo: str) -> float:
-    import gambol
-
-    class Laps(gambol.Callback):
-        def on_summary(self, progress: gambol.Progress, metrics: Mapping[str, float]) -> None:
-            assert "Losses/Value Loss" in metrics, "each lap must hold updates"
-            laps.append(time.perf_counter())
-
-    laps: list[float] = []
     env, lap = TASKS[algo]
     # Gambol's defaults are SB3's too, but for double DQN.
-    config = {"env": env, "algo": algo, "summary_every": lap, "learner": {"double": False} if algo == "dqn" else {}}
-    with tempfile.TemporaryDirectory() as folder:
-        gambol.train(config, steps=lap * (1 + LAPS), seed=0, results_dir=folder, callbacks=[Laps()], quiet=True)
-    return laps[-1] - laps[0]
+    return timed_laps({"env": env, "algo": algo, "learner": {"double": False} if algo == "dqn" else {}}, lap, LAPS)
 
 
 def time_peer(algo: str, library: str, threads: int) -> float:

@@ -6,9 +6,9 @@ Both step Gymnasium's own task. The first lap covers compilation and the warm-up
 import math
 import os
 import sys
-import tempfile
 import time
-from collections.abc import Mapping
+
+from laps import timed_laps
 
 os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 if hasattr(os, "sched_setaffinity"):
@@ -28,19 +28,8 @@ CONFIGS = {
 
 
 def time_gambol(algo: str) -> float:
-    import gambol
-
-    class Laps(gambol.Callback):
-        def on_summary(self, progress: gambol.Progress, metrics: Mapping[str, float]) -> None:
-            assert "Losses/Value Loss" in metrics, "each lap must hold updates"
-            laps.append(time.perf_counter())
-
-    laps: list[float] = []
-    config = {"env": TASK, "algo": algo, "summary_every": LAP[algo], "threads": 1, **CONFIGS[algo]}
-    options = {"steps": LAP[algo] * (1 + LAPS), "num_envs": ENVS if algo == "ppo" else 1, "seed": 0, "quiet": True}
-    with tempfile.TemporaryDirectory() as folder:
-        gambol.train(config, results_dir=folder, callbacks=[Laps()], **options)
-    return laps[-1] - laps[0]
+    config = {"env": TASK, "algo": algo, "threads": 1, **CONFIGS[algo]}
+    return timed_laps(config, LAP[algo], LAPS, ENVS if algo == "ppo" else 1)
 
 
 def time_rltools(algo: str) -> float:
