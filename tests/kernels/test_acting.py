@@ -34,7 +34,13 @@ def test_kernels_act_as_the_policy_does_while_agents_and_masks_come_and_go(algo,
             policy.update_normalizers(seen)
             turn = Turn(Rows(agents, tuple(seen), np.zeros(count, np.float32), mask=mask), agents * 0, agents)
             decision = learner.explore(policy, turn, 0.0, rng)
-            decisions.append([*decision.actions, *decision.record.values(), np.array(decision.memory, float)])
+            decisions.append(
+                [
+                    *decision.actions,
+                    *map(decision.record.get, sorted(decision.record)),
+                    np.array(decision.memory, float),
+                ]
+            )
     for own, stated in zip(*results.values(), strict=True):
         for value, expected in zip(own, stated, strict=True):
             np.testing.assert_allclose(value, np.broadcast_to(expected, value.shape), atol=1e-5)

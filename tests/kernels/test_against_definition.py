@@ -167,9 +167,20 @@ def test_batch_renormalisation_after_its_warm_up():
 
 def test_a_kl_limit_ends_the_update_at_the_same_step():
     settings = base_settings("ppo") | {"learner.epochs": 9, "learner.target_kl": 0.002}
-    (own, _), (stated, _) = (trained("ppo", spec_of(2), settings, each, ticks=9) for each in ("kernels", "torch"))
-    assert 0 < own["/learner/optimizer/steps"] == stated["/learner/optimizer/steps"] < 27
-    assert own["/policy/actor/head.weight"] == pytest.approx(stated["/policy/actor/head.weight"], abs=1e-5)
+    state, metrics = trained("ppo", spec_of(2), settings, "kernels")
+    assert len(metrics) == 2 and 2 < state["/learner/optimizer/steps"] < 27
+    assert_same_updates("ppo", spec_of(2), settings)
+
+
+def test_a_long_update_returns_to_python_between_minibatches(monkeypatch):
+    """So that Ctrl-C is heard."""
+    whole, _ = trained("ppo", spec_of(2), base_settings("ppo"), "kernels")
+    monkeypatch.setattr("gambol.algorithms.ppo.kernel_learner._LONGEST_RUN", 1)
+    repeats, run = [], program.Program.run
+    monkeypatch.setattr(program.Program, "run", lambda self, count=1: repeats.append(count) or run(self, count))
+    parted, _ = trained("ppo", spec_of(2), base_settings("ppo"), "kernels")
+    assert set(repeats) == {1}
+    assert [name for name in whole if not np.array_equal(whole[name], parted[name])] == []
 
 
 @pytest.mark.parametrize("memory", [None, {"size": 4, "sequence_length": 3}])

@@ -54,6 +54,7 @@ def line_of(output):
     [
         ([], "Numba's kernels"),
         (["--set", "backend=torch"], "torch, because backend is torch"),
+        (["--algo", "sac", "--set", "network.memory=true"], "torch, because sac has no kernels for memory"),
         (["--algo", "poca"], "torch, because poca has no kernels"),
         (["--algo", "support.plug_ins:Unchanged"], "torch, because support.plug_ins:Unchanged has no kernels"),
         (["--env", "arena/GridWorld"], "torch, because kernels cover no encoder of images"),
@@ -61,6 +62,11 @@ def line_of(output):
 )
 def test_a_run_says_in_one_line_which_path_it_took_and_why(cli, arguments, expected):
     assert expected in line_of("".join(cli(*TRAIN, *arguments)))
+
+
+def test_a_run_that_only_plays_names_no_path(cli):
+    cli(*TRAIN)
+    assert " learns " not in "".join(cli("train", "--resume", "--inference", "--stop-at", "80"))
 
 
 def test_kernels_that_are_asked_for_and_do_not_apply_are_an_error(cli):
@@ -77,8 +83,9 @@ def test_two_runs_that_start_at_once_fill_the_cache_for_a_third(tmp_path):
     first, second = (start(TINY_PROGRAM, GAMBOL_CACHE=tmp_path) for _ in range(2))
     assert "Compiling kernels" in output_of(first) + output_of(second)
     assert output_of(start(TINY_PROGRAM, GAMBOL_CACHE=tmp_path)) == ""
-    for path in tmp_path.rglob("*.nb?"):
-        path.write_bytes(path.read_bytes()[:40])
+    for path in tmp_path.rglob("*.nbc"):  # As a lost block of the disk would.
+        data = path.read_bytes()
+        path.write_bytes(data[:500] + bytes(500) + data[1000:])
     assert "Compiling kernels" in output_of(start(TINY_PROGRAM, GAMBOL_CACHE=tmp_path))
     assert output_of(start(TINY_PROGRAM, GAMBOL_CACHE=tmp_path)) == ""
 

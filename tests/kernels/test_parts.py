@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 import threading
@@ -55,7 +54,7 @@ def test_a_linear_layer_of_any_size_is_exact():
 
 
 @pytest.mark.parametrize(("lanes", "registers"), [(16, 32), (4, 32)], ids=["AVX-512", "NEON"])
-def test_so_are_the_tiles_of_other_cpus(lanes, registers, tmp_path):
+def test_so_are_the_tiles_of_other_cpus(lanes, registers):
     """LLVM makes vectors of any width from those that this CPU has."""
     code = f"""
 import runpy
@@ -63,7 +62,7 @@ from gambol.kernels import cpu
 cpu.LANES, cpu.REGISTERS = {lanes}, {registers}
 runpy.run_path({__file__!r})["check_linear_layers"]()
 """
-    subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | {"GAMBOL_CACHE": str(tmp_path)})
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def build(algo, spec, settings=(), *, name="p", threads=1):
     behavior = behavior_of(algo, settings)
     value_sets = len(behavior.rewards.signals) if behavior.learner.policy_holds_values else 1
     policy = Policy(name, spec, behavior.network, signals=value_sets)
-    return policy, build_learner(LearnerSetup(policy, behavior, None, 0, threads))
+    return policy, build_learner(LearnerSetup(policy, behavior, None, 0, threads))[0]
 
 
 def build_signal(name, policy, **settings):

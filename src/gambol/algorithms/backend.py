@@ -1,6 +1,5 @@
 """Choosing between Numba's kernels and autograd for a behaviour's updates, and saying which it is."""
 
-import logging
 import pkgutil
 
 from gambol.algorithms.learner import Learner, LearnerSetup
@@ -10,28 +9,26 @@ from gambol.core.errors import InputError
 from gambol.layers.encoder import Encoder
 from gambol.networks.devices import give_torch_threads
 
-log = logging.getLogger(__name__)
 
-
-def choose_learner(setup: LearnerSetup) -> type[Learner]:
-    """The algorithm's definition, or its subclass that makes the same updates with kernels."""
+def choose_learner(setup: LearnerSetup) -> tuple[type[Learner], str]:
+    """The algorithm's definition, or its subclass that makes the same updates with kernels. And a line to say why."""
     behavior, name = setup.behavior, setup.policy.name
     kind = ALGORITHMS.find(behavior.algo).learner
     definition: type[Learner] = pkgutil.resolve_name(kind) if isinstance(kind, str) else kind
+    if "backend" in behavior.learner.unused:
+        return definition, f"{name} learns with NumPy, because {behavior.algo} needs no gradients."
     with_kernels = vars(definition).get("_with_kernels", "")  # Not inherited, since a subclass has another objective.
     reason = _against_settings(setup) or _against_algorithm(setup, with_kernels) or _against_networks(setup)
     reason = reason or _against_numba()
     if reason is None:
         from gambol.kernels.cpu import VECTOR_SET
 
-        log.info(f"{name} learns with Numba's kernels ({VECTOR_SET}), which cover its algorithm and its networks.")
-        chosen: type[Learner] = pkgutil.resolve_name(with_kernels)
-        return chosen
+        line = f"{name} learns with Numba's kernels ({VECTOR_SET}), which cover its algorithm and its networks."
+        return pkgutil.resolve_name(with_kernels), line
     if behavior.backend == "kernels":
         raise InputError(f"Behavior {name!r} has backend: kernels, but {reason}. Set backend to auto.")
-    log.info(f"{name} learns with torch, because {reason}.")
     give_torch_threads(setup.threads, behavior, setup.policy.spec)
-    return definition
+    return definition, f"{name} learns with torch, because {reason}."
 
 
 def _against_settings(setup: LearnerSetup) -> str | None:

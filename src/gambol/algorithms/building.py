@@ -11,8 +11,10 @@ from gambol.policy.demonstrations import demonstrations_for
 _USUAL_CLONING_BATCH = 128
 
 
-def build_learner(setup: LearnerSetup) -> Learner:
-    return choose_learner(setup).create(setup)
+def build_learner(setup: LearnerSetup) -> tuple[Learner, str]:
+    """With a line that says what makes its updates."""
+    kind, backend = choose_learner(setup)
+    return kind.create(setup), backend
 
 
 def build_cloner(setup: LearnerSetup, learner: Learner) -> Cloner | None:

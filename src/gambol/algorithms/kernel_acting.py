@@ -131,11 +131,9 @@ class _ActingProgram:
 
 
 class KernelActing:
-    """For a behaviour's policy, and for its frozen copy if it is threaded. It takes over updating the normalisers."""
+    """For a behaviour's policy, and for its frozen copy if it is threaded."""
 
-    def __init__(self, policy: Policy, epsilon: Variable | None = None) -> None:
-        if policy.normalizers:
-            policy.update_normalizers = KernelMoments(policy.normalizers).update
+    def __init__(self, epsilon: Variable | None = None) -> None:
         self._epsilon = epsilon
         self._programs: dict[tuple[Policy, np.random.Generator | None], _ActingProgram] = {}
 
@@ -148,9 +146,13 @@ class KernelActing:
         return program.run(rows)
 
 
-class KernelMoments:
-    """It updates a policy's normalisers in their place."""
+def update_normalizers_with_kernels(policy: Policy) -> None:
+    """From now on."""
+    if policy.normalizers:
+        policy.update_normalizers = _KernelMoments(policy.normalizers).update
 
+
+class _KernelMoments:
     def __init__(self, normalizers: dict[int, Moments]) -> None:
         self._normalizers = normalizers
         self._rows = {

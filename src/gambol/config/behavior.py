@@ -80,6 +80,8 @@ class BehaviorConfig(Section):
             raise ValueError("a behavior with a `player` is not trained, so self_play does not apply. Set it to null")
         if self.policy_lag and not self.threaded:
             raise ValueError("policy_lag is for learning while collecting, so set threaded to true")
+        if self.compile and self.backend == "kernels":
+            raise ValueError("compile makes the updates with torch, so backend cannot be kernels. Remove one of them")
         if self.compile and self.algo not in ALGORITHMS.built_in:
             raise ValueError(f"compile is for Gambol's own algorithms, and not for {self.algo}. Remove it")
         intrinsic = [name for name in self.rewards.signals if name != "extrinsic"]

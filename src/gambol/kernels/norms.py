@@ -13,6 +13,7 @@ from gambol.kernels.scratch import aligned_zeros
 from gambol.layers.operations import LAYER_NORM_EPSILON, RENORM_EPSILON, RENORM_MOMENTUM, RENORM_WARMUP, dropout_draws
 
 _COST = 16  # Of one entry, in multiplications.
+_SCALE, _R, _D = range(3)  # A row's `factors` in batch renormalisation: one over its spread, and two corrections.
 
 
 def _gradient_or_spare(weight: Weight) -> Array:
@@ -102,22 +103,22 @@ def _count(steps: Array) -> None:
 def _renormalize(
     x: Array, mean: Array, variance: Array, steps: Array, learning: bool, factors: Array, standard: Array, size: int
 ) -> None:
-    """Standardise each row. Its `factors` are one over the spread, and the corrections r and d (Ioffe 2017)."""
+    """Standardise each row, and find its factors (Ioffe 2017)."""
     for row in range(len(x)):
         centre = total(x[row], size) / np.float32(size) if learning else mean[row]
         for column in range(size):
             standard[row, column] = x[row, column] - centre
         spread = running_spread = math.sqrt(variance[row] + RENORM_EPSILON)
-        factors[row, 1], factors[row, 2] = 1, 0
+        factors[row, _R], factors[row, _D] = 1, 0
         if learning:
             squares = dot(standard[row], standard[row], size)
             spread = math.sqrt(squares / size + RENORM_EPSILON)
             if steps[0] > RENORM_WARMUP:
-                factors[row, 1] = clamp(spread / running_spread, 1 / 3, 3.0)
-                factors[row, 2] = clamp((centre - mean[row]) / running_spread, -5.0, 5.0)
+                factors[row, _R] = clamp(spread / running_spread, 1 / 3, 3.0)
+                factors[row, _D] = clamp((centre - mean[row]) / running_spread, -5.0, 5.0)
             mean[row] += RENORM_MOMENTUM * (centre - mean[row])
             variance[row] += RENORM_MOMENTUM * (squares / max(size - 1, 1) - variance[row])
-        factors[row, 0] = scale = np.float32(1 / spread)
+        factors[row, _SCALE] = scale = np.float32(1 / spread)
         for column in range(size):
             standard[row, column] *= scale
 
@@ -125,7 +126,7 @@ def _renormalize(
 @kernel
 def _scale_rows(standard: Array, factors: Array, weight: Array, bias: Array, y: Array) -> None:
     for row in range(len(y)):
-        gain, offset = weight[row] * factors[row, 1], bias[row] + weight[row] * factors[row, 2]
+        gain, offset = weight[row] * factors[row, _R], bias[row] + weight[row] * factors[row, _D]
         for column in range(y.shape[1]):
             y[row, column] = standard[row, column] * gain + offset
 
@@ -145,9 +146,9 @@ def _renormalize_backward(
     share = np.float32(1 / size) if learning else ZERO  # Only then do the statistics depend on the batch.
     for row in range(len(dx)):
         plain, aligned = total(dy[row], size), dot(dy[row], standard[row], size)
-        d_weight[row] = factors[row, 1] * aligned + factors[row, 2] * plain
+        d_weight[row] = factors[row, _R] * aligned + factors[row, _D] * plain
         d_bias[row] = plain
-        gain = weight[row] * factors[row, 0] * factors[row, 1]
+        gain = weight[row] * factors[row, _SCALE] * factors[row, _R]
         for column in range(dx.shape[1]):
             dx[row, column] = gain * (dy[row, column] - share * (plain + standard[row, column] * aligned))
 

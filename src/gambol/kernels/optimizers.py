@@ -15,6 +15,7 @@ from gambol.kernels.program import Program
 _TINY = np.float32(1e-30)  # A dead unit's moments would decay into subnormal numbers, which are slow to work with.
 _FLOOR = np.float32(1e-28)
 _COST = 32  # Of one weight, in multiplications.
+_CLIP, _RATE, _ROOT, _LEARNING_RATE = range(4)  # Places in a step's `plan`.
 _LINE = 16  # Floats, so that no two threads write to one cache line.
 
 
@@ -32,7 +33,7 @@ class OptimizerArrays(NamedTuple):
 def _measure_gradient(gradient: Array, longest: float, checked: bool, plan: Array) -> bool:
     """The factor that clips it. True refuses a gradient that is not finite."""
     length = math.sqrt(dot(gradient, gradient, len(gradient)))
-    plan[0] = 1.0 if length <= longest else longest / length
+    plan[_CLIP] = 1.0 if length <= longest else longest / length
     return bool(checked) and not math.isfinite(length)
 
 
@@ -41,22 +42,33 @@ def _plan_step(steps: Array, learning_rate: float, first: float, second: float, 
     """Adam's two bias corrections are folded into the rate and the epsilon."""
     steps[0] += 1
     root = math.sqrt(1 - second ** float(steps[0])) if corrected else 1.0
-    plan[1] = learning_rate * root / (1 - first ** float(steps[0])) if corrected else learning_rate
-    plan[2] = root
-    plan[3] = learning_rate
+    plan[_RATE] = learning_rate * root / (1 - first ** float(steps[0])) if corrected else learning_rate
+    plan[_ROOT] = root
+    plan[_LEARNING_RATE] = learning_rate
 
 
 @kernel
-def _move(weights: Array, gradient: Array, mean: Array, square: Array, plan: Array, constants: Array) -> None:
-    clip, rate = plan[0], plan[1]
-    mean_share, square_share, penalty, momentum = constants[0], constants[1], constants[3], constants[5]
-    epsilon, kept = constants[2] * plan[2], ONE - constants[4] * plan[3]
+def _move(
+    weights: Array,
+    gradient: Array,
+    mean: Array,
+    square: Array,
+    plan: Array,
+    mean_share: np.float32,
+    square_share: np.float32,
+    epsilon: np.float32,
+    penalty: np.float32,
+    decay: np.float32,
+) -> None:
+    """`penalty` is weight decay through the gradient, and `decay` apart from it. RMSprop has no `mean_share`."""
+    clip, rate, kept = plan[_CLIP], plan[_RATE], ONE - decay * plan[_LEARNING_RATE]
+    epsilon *= plan[_ROOT]
     for i in range(len(weights)):
         slope = gradient[i] * clip + penalty * weights[i]
         average = mean[i] + mean_share * (slope - mean[i])
         average = mean[i] = ZERO if abs(average) < _TINY else average
         square[i] += square_share * (slope * slope + _FLOOR - square[i])
-        direction = average if momentum else slope
+        direction = average if mean_share else slope
         weights[i] = weights[i] * kept - rate * direction / (np.sqrt(square[i]) + epsilon)
 
 
@@ -72,14 +84,14 @@ def step(
     """Apply the gradient. If `checked`, one that is not finite stops the program instead."""
     (first, second), adam = config.betas, config.name != "rmsprop"
     penalty, decay = (0.0, config.decay) if config.name == "adamw" else (config.decay, 0.0)
-    constants = np.array([(1 - first) * adam, 1 - second, config.epsilon, penalty, decay, adam], np.float32)
+    constants = [np.float32(each) for each in ((1 - first) * adam, 1 - second, config.epsilon, penalty, decay)]
     plan = np.ones(4, np.float32)
     if checked or max_gradient_norm is not None:
         program.call(_measure_gradient, arrays.gradient, float(max_gradient_norm or math.inf), checked, plan)
     program.call(_plan_step, arrays.steps, learning_rate, float(first), float(second), adam, plan)
     count = len(arrays.weights)
     for part in program.parts(count, _COST * count, _LINE):
-        program.call(_move, *(vector[part] for vector in arrays[:4]), plan, constants)
+        program.call(_move, *(vector[part] for vector in arrays[:4]), plan, *constants)
 
 
 @kernel

@@ -32,6 +32,7 @@ class BehaviorTrainer:
         counted: those that count towards its limit and schedules, which `count_steps_every` holds back.
         waiting: the agents that the world needs actions for.
         rating: its Elo, in self-play.
+        backend: a line that says what makes its updates, and why.
         background: its learning thread, if threaded. Reading `policy` or `learner` waits for a running update.
     """
 
@@ -43,7 +44,7 @@ class BehaviorTrainer:
         self.config = config
         self.guard = guard
         self._policy = policy
-        self._learner = build_learner(setup)
+        self._learner, self.backend = build_learner(setup)
         self.cloner = build_cloner(setup, self._learner)
         self.background = build_background(setup, self._learner)
         extrinsic = config.rewards.extrinsic

@@ -194,7 +194,10 @@ class Trainers(Mapping[str, BehaviorTrainer]):
         policy = Policy(name, spec, settings.network, self._seed, device, value_sets)
         policy.trained_in = config.env.model_dump(mode="json")
         setup = LearnerSetup(policy, settings, self._world, self._seed, self._threads)
-        return BehaviorTrainer(setup, Guard(name, config.health.limit), window=config.evaluation.episodes)
+        trainer = BehaviorTrainer(setup, Guard(name, config.health.limit), window=config.evaluation.episodes)
+        if not config.run.inference:
+            log.info(trainer.backend)
+        return trainer
 
     def close(self) -> None:
         for trainer in self._trainers.values():

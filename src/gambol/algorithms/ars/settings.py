@@ -12,7 +12,16 @@ _ENCODERS = ("network.image_encoder", "network.entity_encoder", "network.goal_co
 
 
 class ArsConfig(LearnerConfig):
-    unused = (*CRITIC, *_ENCODERS, *Q_VALUES, *FOR_DRIVERS, "network.sigma", "network.memory", "deterministic")
+    unused = (
+        *CRITIC,
+        *_ENCODERS,
+        *Q_VALUES,
+        *FOR_DRIVERS,
+        "network.sigma",
+        "network.memory",
+        "deterministic",
+        "backend",
+    )
     learns_from_signals = False
     earlier_update = "lower learner.directions"
     search_space = {

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gambol.algorithms.kernel_acting import KernelActing
+from gambol.algorithms.kernel_acting import KernelActing, update_normalizers_with_kernels
 from gambol.algorithms.kernel_views import arrays_of
 from gambol.algorithms.learner import LearnerSetup
 from gambol.algorithms.off_policy.driver import MEASURE_EVERY, OffPolicy
@@ -31,7 +31,8 @@ class KernelOffPolicy(OffPolicy):
         super().__init__(setup)
         self._threads, self._is_recorded = setup.threads, False
         self._update_count, self._rate = Variable(0), Variable(0.0)
-        self._acting = KernelActing(self._policy, exploration_rate)
+        self._acting = KernelActing(exploration_rate)
+        update_normalizers_with_kernels(self._policy)
 
     @abstractmethod
     def _record_update(self, graph: Graph, batch: KernelBatch) -> None:

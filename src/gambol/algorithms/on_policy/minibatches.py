@@ -50,17 +50,19 @@ class Minibatches:
         memory = self._policy.config.memory
         return sequence_starts(rollout.last, memory.sequence_length if memory else 1)
 
-    def dealt(self, rollout: RolloutData) -> Iterator[Array]:
+    def dealt(self, rollout: RolloutData) -> list[Array]:
         """The transitions of each minibatch, for all epochs. With memory, they are whole sequences."""
         total = len(rollout.source)
         size = min(self._settings.batch_size or total, total)
+        dealt: list[Array] = []
         for _ in range(self._settings.epochs):
             if self.plain:  # Whole minibatches only: a small remainder would make a noisy step.
-                yield from self._rng.permutation(total)[: total - total % size].reshape(-1, size)
+                dealt.extend(self._rng.permutation(total)[: total - total % size].reshape(-1, size))
             elif self._policy.config.memory:
-                yield from deal(self.sequence_starts(rollout), size, self._rng)
+                dealt.extend(deal(self.sequence_starts(rollout), size, self._rng))
             else:
-                yield from self._estimator.deal(rollout, size, self._rng)
+                dealt.extend(self._estimator.deal(rollout, size, self._rng))
+        return dealt
 
     def of(self, samples: Samples, rollout: RolloutData) -> Iterator[Batch]:
         policy, first = self._policy, self.sequence_starts(rollout)

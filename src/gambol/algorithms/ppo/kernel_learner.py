@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gambol.algorithms.kernel_acting import KernelActing
+from gambol.algorithms.kernel_acting import KernelActing, update_normalizers_with_kernels
 from gambol.algorithms.kernel_views import arrays_of, ops_for
 from gambol.algorithms.learner import LearnerSetup
 from gambol.algorithms.on_policy.batch import Samples
@@ -27,13 +27,17 @@ from gambol.kernels.shapes import concat, expected
 from gambol.layers.dense import hidden_layers
 from gambol.policy.policy import Decision, Policy
 
+_LONGEST_RUN = 2**33  # Transitions times weights: about a second, during which Python cannot hear a Ctrl-C.
+_COPIES = 4  # Of a run's observations, while they are gathered and converted.
+
 
 class KernelPpo(Ppo):
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
         self._threads = setup.threads
         self._most = 0  # The transitions in a minibatch that the program has room for.
-        self._acting = KernelActing(self._policy)
+        self._acting = KernelActing()
+        update_normalizers_with_kernels(self._policy)
         self._rate, self._clip_range, self._entropy_weight = Variable(0.0), Variable(0.0), Variable(0.0)
         self._history = Variable(np.zeros((1, losses.TERMS)))
 
@@ -41,9 +45,10 @@ class KernelPpo(Ppo):
         if self._gsde.in_use:
             return super().explore(policy, turn, progress, rng)
         acted = self._acting.act(policy, turn.rows, rng)
-        scaled, _, samples, chosen, mean, log_std, logits, memory = map(np.ndarray.copy, acted)
-        record = {"samples": samples, "chosen": chosen, "mean": mean, "log_std": log_std, "logits": logits}
-        return Decision(Actions(scaled, chosen), record, memory if memory.size else None)
+        record = {"chosen": acted.chosen.copy(), "logits": acted.logits.copy()}
+        record |= {"samples": acted.samples.copy(), "mean": acted.mean.copy(), "log_std": acted.log_std.copy()}
+        memory = acted.memory.copy() if acted.memory.size else None
+        return Decision(Actions(acted.scaled.copy(), record["chosen"]), record, memory)
 
     def _record_program(self) -> None:
         settings, config = self.settings, self._policy.config
@@ -108,7 +113,7 @@ class KernelPpo(Ppo):
         graph.call(losses.value_error, *given, graph.new_gradient(values), terms, dealer.size)
 
     def _descend(self, samples: Samples, rollout: RolloutData) -> dict[str, float]:
-        dealt = list(self._minibatches.dealt(rollout))
+        dealt = self._minibatches.dealt(rollout)
         sizes = np.array([len(each) for each in dealt], np.int64)
         if sizes.max() > self._most:
             self._most = int(sizes.max())
@@ -117,10 +122,7 @@ class KernelPpo(Ppo):
         self._clip_range.set(self.clip_range)
         self._entropy_weight.set(self.entropy_weight)
         tables, history = self._tables(samples, rollout), []
-        # One run, unless the observations as floats would take too much memory.
-        at_once = (
-            len(dealt) if self._minibatches.fits_at_once else self._minibatches.rows_at_once // (4 * self._most) or 1
-        )
+        at_once = self._minibatches_in_a_run()
         for start in range(0, len(dealt), at_once):
             group = dealt[start : start + at_once]
             terms = np.zeros((len(group), losses.TERMS))
@@ -132,6 +134,13 @@ class KernelPpo(Ppo):
             if stopped:
                 break
         return self._metrics_of(np.concatenate(history), sizes)
+
+    def _minibatches_in_a_run(self) -> int:
+        """Usually more than an update has."""
+        transitions = _LONGEST_RUN // len(self.optimizer.weights)
+        if not self._minibatches.fits_at_once:
+            transitions = min(transitions, self._minibatches.rows_at_once // _COPIES)
+        return max(transitions // self._most, 1)
 
     def _load(self, dealt: list[Array], tables: dict[str, Array], rollout: RolloutData) -> None:
         order, rows = np.concatenate(dealt, dtype=np.int64), rollout.source
