@@ -44,6 +44,8 @@ def demo() -> None:
 
 def test(*arguments: str) -> None:
     install()
+    # Tests start many processes. Where Python is told to write no bytecode, each would compile the package again.
+    run(PYTHON, "-m", "compileall", "-q", "src")
     run(PYTHON, "-m", "pytest", *(arguments or ("--numprocesses=2", "--dist=worksteal", "--quiet")))
 
 

@@ -214,7 +214,14 @@ CartPoleNoVel-v1:
   env: {num_envs: 16}
   steps: 300_000
   network: {hidden: [32], normalize: true, shared_critic: true, memory: {size: 64, sequence_length: 16}}
-  learner: {buffer_size: 1024, batch_size: 256, epochs: 8, learning_rate: 3e-3, learning_rate_end: 0, gae_lambda: 0.9}
+  learner:
+    buffer_size: 2048
+    batch_size: 256
+    epochs: 8
+    learning_rate: 1.5e-3
+    learning_rate_end: 0
+    gae_lambda: 0.9
+    normalize_advantages: none  # Once every episode is full, they are noise, which that would magnify.
   rewards: {extrinsic: {gamma: 0.98, normalize: true}}
 
 arena/Tennis:
