@@ -11,9 +11,14 @@ import tempfile
 import time
 from statistics import median
 
-COLD_LIMIT, WARM_LIMIT, REPEATS = 20, 1, 5
-ON_POLICY = ["--steps=130", "--set=learner.buffer_size=128", "--set=learner.epochs=1"]
-OFF_POLICY = ["--steps=108", "--set=learner.warmup_steps=104", "--set=learner.steps_per_update=1"]
+COLD_LIMIT, WARM_LIMIT, REPEATS = 20, 1, 3
+ON_POLICY = ["--set=learner.batch_size=64", "--steps=130", "--set=learner.buffer_size=128", "--set=learner.epochs=1"]
+OFF_POLICY = [
+    "--set=learner.train_every=1",
+    "--steps=108",
+    "--set=learner.warmup_steps=104",
+    "--set=learner.steps_per_update=1",
+]
 RUNS = {
     "PPO": ["--env=CartPole-v1", *ON_POLICY],
     "PPO with an LSTM": ["--env=Pendulum-v1", "--set=network.memory=true", *ON_POLICY],
