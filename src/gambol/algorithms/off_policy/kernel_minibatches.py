@@ -58,7 +58,7 @@ class PreparedSource:
 
 
 class DirectSource:
-    """Kernels read the replay itself. That takes a tenth of the time, and serves single steps with plain rewards."""
+    """Kernels read the replay itself, with no NumPy calls. That serves single steps with plain rewards."""
 
     def __init__(self, graph: Graph, size: int, policy: Policy, signals: SignalSet, minibatches: Minibatches) -> None:
         self._graph, self._size, self._signals, self._minibatches = graph, size, signals, minibatches

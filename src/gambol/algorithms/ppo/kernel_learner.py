@@ -1,4 +1,4 @@
-"""PPO's update as one program of kernels: every epoch and minibatch in a single call."""
+"""PPO's update as one program of kernels: every epoch and minibatch, usually in a single call."""
 
 import math
 
