@@ -1,4 +1,4 @@
-"""Whether the fastest settings learn as much from a step: `python benchmarks/lag.py`.
+"""Whether `threaded` learns as much from a step: `python benchmarks/lag.py`.
 
 It counts the steps until ML-Agents' 3DBall file has a mean return of 95 over 20 training episodes, on seeds 101 to 105.
 """
@@ -14,7 +14,7 @@ USUAL = {"env.id": "arena/Ball", "env.num_envs": 12, "evaluation.target_return":
 VARIANTS = {
     "default": {},
     "threaded": {"threaded": True},
-    "fastest": {"threaded": True, "policy_lag": 12_000, "compile": True},
+    "a lag of one buffer": {"threaded": True, "policy_lag": 12_000},
 }
 
 if __name__ == "__main__":

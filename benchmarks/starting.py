@@ -11,7 +11,7 @@ import tempfile
 import time
 from statistics import median
 
-COLD_LIMIT, WARM_LIMIT, REPEATS = 20, 1, 3
+COLD_LIMIT, WARM_LIMIT, REPEATS = 20, 1, 5
 ON_POLICY = ["--set=learner.batch_size=64", "--steps=130", "--set=learner.buffer_size=128", "--set=learner.epochs=1"]
 OFF_POLICY = [
     "--set=learner.train_every=1",

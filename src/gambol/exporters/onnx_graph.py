@@ -12,7 +12,7 @@ from gambol.exporters.onnx_builder import BATCH, GraphBuilder
 from gambol.exporters.onnx_module import embed_module
 from gambol.exporters.onnx_ops import Node, OnnxOps, gemm
 from gambol.layers.actor_head import GSDE_FLOOR
-from gambol.networks.distributions import FORBIDDEN
+from gambol.layers.operations import FORBIDDEN
 from gambol.policy.agent_memory import View
 from gambol.policy.policy import Policy
 

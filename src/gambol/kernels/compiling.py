@@ -16,6 +16,9 @@ import filelock
 import numba
 import platformdirs
 from numba import types
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from gambol.kernels import cpu
@@ -84,7 +87,9 @@ def _load_or_compile(function: Kernel, kinds: str) -> Any:
     entry.__qualname__ = f"k{_digest([f'{function.__module__}.{function.__name__} {kinds}'.encode()])}"
     try:
         with _caching_in(cache_folder() / entry.__qualname__):
-            result = numba.cfunc(_ENTRY, cache=True, **_OPTIONS)(entry)
+            result = CFunc(entry, (_ENTRY.args, _ENTRY.return_type), {}, dict(_OPTIONS))
+            result._cache = _QuickCache(entry)  # type: ignore[attr-defined]
+            result.compile()
     except OSError as error:
         _say_once(
             logging.WARNING,
@@ -95,6 +100,14 @@ def _load_or_compile(function: Kernel, kinds: str) -> Any:
     if not result.cache_hits:
         _say_once(logging.INFO, "Compiling kernels for this CPU. That takes some seconds, and only the first time.")
     return result
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba's own first imports its whole compiler, and SciPy. That takes longer than loading every kernel."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 @contextlib.contextmanager

@@ -12,10 +12,11 @@ from gambol.kernels.graph import Graph, Value
 from gambol.kernels.maths import HALF, ONE, TWO, ZERO, exp, log1p, tanh
 from gambol.kernels.scratch import aligned_zeros
 from gambol.kernels.shapes import split
+from gambol.layers.operations import FORBIDDEN, HALF_LOG_TAU
 
-_HALF_LOG_TAU = np.float32(0.5 * math.log(math.tau))
+_HALF_LOG_TAU = np.float32(HALF_LOG_TAU)
 _LOG_TWO = np.float32(math.log(2))
-_FORBIDDEN = np.float32(-1e8)
+_FORBIDDEN = np.float32(FORBIDDEN)
 
 
 @kernel

@@ -11,12 +11,12 @@ from gambol.kernels.arguments import Variable
 from gambol.kernels.compiling import kernel
 from gambol.kernels.maths import HALF, ONE, ZERO, dot
 from gambol.kernels.program import Program
+from gambol.kernels.scratch import CACHE_LINE
 
 _TINY = np.float32(1e-30)  # A dead unit's moments would decay into subnormal numbers, which are slow to work with.
 _FLOOR = np.float32(1e-28)
 _COST = 32  # Of one weight, in multiplications.
 _CLIP, _RATE, _ROOT, _LEARNING_RATE = range(4)  # Places in a step's `plan`.
-_LINE = 16  # Floats, so that no two threads write to one cache line.
 
 
 class OptimizerArrays(NamedTuple):
@@ -90,7 +90,7 @@ def step(
         program.call(_measure_gradient, arrays.gradient, float(max_gradient_norm or math.inf), checked, plan)
     program.call(_plan_step, arrays.steps, learning_rate, float(first), float(second), adam, plan)
     count = len(arrays.weights)
-    for part in program.parts(count, _COST * count, _LINE):
+    for part in program.parts(count, _COST * count, CACHE_LINE):
         program.call(_move, *(vector[part] for vector in arrays[:4]), plan, *constants)
 
 
@@ -107,5 +107,5 @@ def _lerp(own: Array, theirs: Array, share: np.float32) -> None:
 
 def follow(program: Program, own: Array, theirs: Array, share: float) -> None:
     """Move a vector this share of the way to another."""
-    for part in program.parts(len(own), _COST // 2 * len(own), _LINE):
+    for part in program.parts(len(own), _COST // 2 * len(own), CACHE_LINE):
         program.call(_lerp, own[part], theirs[part], np.float32(share))

@@ -8,14 +8,14 @@ import numpy as np
 
 from gambol.core.types import Array
 
-_LINE = 16  # Floats in a cache line.
+CACHE_LINE = 16  # Floats. No two threads should write to one.
 
 
 def aligned_zeros(*shape: int) -> Array:
     """float32 that starts on a cache line."""
     count = math.prod(shape)
-    block = np.zeros(count + _LINE, np.float32)
-    start = -(block.ctypes.data // 4) % _LINE
+    block = np.zeros(count + CACHE_LINE, np.float32)
+    start = -(block.ctypes.data // 4) % CACHE_LINE
     return block[start : start + count].reshape(shape)
 
 

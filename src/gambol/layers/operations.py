@@ -18,6 +18,8 @@ RENORM_EPSILON = 1e-3
 RENORM_WARMUP = 100_000  # Updates.
 IGNORED = -1e6  # Added to the attention score of an entity that is absent.
 COUNT_EPSILON = 1e-7
+FORBIDDEN = -1e8  # The logit of a masked choice. Finite, so that 0 * log(0) stays 0.
+HALF_LOG_TAU = 0.5 * math.log(math.tau)
 
 
 def dropout_draws(units: int, rate: float) -> int:

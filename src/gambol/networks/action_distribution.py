@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from gambol.core.specs import ActionSpec
+from gambol.layers.operations import FORBIDDEN, HALF_LOG_TAU
 from gambol.networks.actor import Heads
-from gambol.networks.distributions import FORBIDDEN, HALF_LOG_TAU
 
 _LARGEST_UNIT = 1 - 1e-6  # atanh is infinite at 1.
 

@@ -8,9 +8,6 @@ import numpy as np
 from gambol.core.specs import ActionSpec
 from gambol.core.types import Array
 
-FORBIDDEN = -1e8  # The logit of a masked choice. Finite, so that 0 * log(0) stays 0.
-HALF_LOG_TAU = 0.5 * math.log(math.tau)
-
 
 def choose(actions: ActionSpec, logits: Array, rng: np.random.Generator | None) -> Array:
     """[B, branches] choices from masked [B, choices] logits: the likeliest or, with `rng`, a sample."""

@@ -21,7 +21,8 @@ from gambol.layers.operations import (
 )
 from gambol.networks.inputs import SensorInputs
 
-_FEW_GOALS = 16
+_FEW_ROWS = 16
+_LARGE_LAYER = 1 << 20  # Weights.
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
     "relu": torch.relu,
@@ -69,7 +70,11 @@ class TorchOps:
         return self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
 
     def linear(self, x: Tensor, name: str, activation: str = "none") -> Tensor:
-        return _OVERWRITING[activation](functional.linear(x, *self._layer(name)))
+        weight, bias = self._layer(name)
+        if weight.numel() >= _LARGE_LAYER and x.ndim == 2 and len(x) <= _FEW_ROWS:
+            # This way round, BLAS reads the weights once and does not pack them first.
+            return _OVERWRITING[activation](torch.addmm(bias[:, None], weight, x.T).T.contiguous())
+        return _OVERWRITING[activation](functional.linear(x, weight, bias))
 
     def activation(self, x: Tensor, kind: str) -> Tensor:
         return _ACTIVATIONS[kind](x)
@@ -143,7 +148,7 @@ class TorchOps:
             # Goals are usually a few categories, and making a matrix costs `outputs` times as much as using it.
             rows = np.ascontiguousarray(goal.numpy()).view(f"V{goal.shape[1] * 4}").ravel()
             _, first, kind = np.unique(rows, return_index=True, return_inverse=True)
-            if len(first) <= _FEW_GOALS:
+            if len(first) <= _FEW_ROWS:
                 products = x @ generate(goal[torch.from_numpy(first)]).view(shape)
                 return products[torch.from_numpy(kind), torch.arange(len(x))] + bias
         return (x[:, None] @ generate(goal).view(shape))[:, 0] + bias

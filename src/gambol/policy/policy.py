@@ -19,7 +19,8 @@ from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.layers.actor_head import ActorHead, Outputs
 from gambol.layers.body import Body
-from gambol.networks.distributions import FORBIDDEN, HALF_LOG_TAU, ActionScale, choose, log_softmax, squashed_moments
+from gambol.layers.operations import FORBIDDEN, HALF_LOG_TAU
+from gambol.networks.distributions import ActionScale, choose, log_softmax, squashed_moments
 from gambol.policy.agent_memory import AgentMemory, View
 from gambol.policy.numpy_actor import NumpyActor
 from gambol.policy.preprocessing import Preprocessor

@@ -23,7 +23,8 @@ from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.layers.actor_head import Outputs
 from gambol.layers.numpy_ops import ACTIVATIONS
-from gambol.networks.distributions import FORBIDDEN, choose
+from gambol.layers.operations import FORBIDDEN
+from gambol.networks.distributions import choose
 from gambol.networks.optimizer import not_finite
 from gambol.policy.policy import Decision, Policy
 

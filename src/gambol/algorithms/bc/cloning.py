@@ -14,7 +14,7 @@ from gambol.config.rewards import CloningConfig
 from gambol.core.seeds import generator
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
-from gambol.networks.distributions import FORBIDDEN
+from gambol.layers.operations import FORBIDDEN
 from gambol.networks.inputs import SensorInputs
 from gambol.networks.optimizer import Optimizer, with_autograd
 from gambol.policy.policy import Policy

@@ -20,8 +20,9 @@ from gambol.core.schedules import scheduled
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.layers.actor_head import value_mixing
+from gambol.layers.operations import FORBIDDEN
 from gambol.networks.actor import Actor
-from gambol.networks.distributions import FORBIDDEN, choose
+from gambol.networks.distributions import choose
 from gambol.networks.inputs import Inputs
 from gambol.policy.policy import Decision, Policy
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gambol.algorithms.losses import huber, quantile_huber
-from gambol.networks.distributions import FORBIDDEN
+from gambol.layers.operations import FORBIDDEN
 
 
 def best_values(rated: Tensor, ranked: Tensor, mask: Tensor, branches: Sequence[slice]) -> Tensor:
