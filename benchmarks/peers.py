@@ -21,6 +21,10 @@ def _install_sb3(folder: Path) -> None:
         "sbx-rl==0.28.0",
         "box2d",
         "pygame-ce",
+        "gymnasium[mujoco]",
+        "minatar",
+        "minigrid",
+        "panda-gym",
     )
 
 

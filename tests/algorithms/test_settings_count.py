@@ -20,7 +20,7 @@ BASES = {
         spec_of(2, (3,)),
         OFF_POLICY | {"network.sigma": "gsde", "learner.action_noise": "gaussian", "learner.target_noise": 0.3},
     ),
-    "tqc": (spec_of(2), OFF_POLICY | {"network.quantiles": 4}),
+    "tqc": (spec_of(2), OFF_POLICY | {"network.quantiles": 4, "network.layer_norm": True}),
     "dqn": (spec_of(0, (3,)), OFF_POLICY | {"learner.target_every": 3, "learner.epsilon_share": 0.9}),
     "ars": (spec_of(2), {"learner.directions": 2}),
 }
@@ -41,10 +41,10 @@ CHANGES = {
         "output_penalty": 1, "action_noise": "ou", "action_noise_std": 0.5, "action_noise_std_end": 0,
         "target_noise": 0.1, "target_noise_limit": 0.01, "gsde_redraw_every": 3,
     },
-    "tqc": {"dropped_quantiles": 1},
+    "tqc": {"dropped_quantiles": 1, "sample_noise": "pink", "longest_repeat": 5, "unit_weights": True},
     "dqn": {
         "learning_rate_end": 0, "max_gradient_norm": 0.01, "tau": 0.1, "target_every": 1, "double": False,
-        "epsilon": 0.1, "epsilon_end": 1, "epsilon_share": 0.1,
+        "epsilon": 0.1, "epsilon_end": 1, "epsilon_share": 0.1, "longest_repeat": 5,
     },
     "ars": {
         "learning_rate_end": 0, "directions": 3, "top_directions": 1, "episodes": 2, "alive_bonus_offset": -1,

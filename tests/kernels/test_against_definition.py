@@ -47,6 +47,10 @@ OPTIONS = [
         {"network.critic_form": "layer_norm"},
         {"network.critic_form": "residual", "network.critic_hidden": [5, 5]},
     ],
+    [{}, {}, {"network.bins": 11, "rewards.extrinsic.normalize": True, "rewards.extrinsic.return_limit": 2}],
+    [{}, {"network.layer_norm": True}],
+    [{}, {"learner.unit_weights": True}],
+    [{}, {}, {"learner.sample_noise": "pink"}, {"learner.longest_repeat": 4}],
     [{}, {"network.critic_dropout": 0.3}],
     [{"learner.actor_value": each} for each in ("min", "mean", "first")],
     [{}, {"learner.output_penalty": 0.3}],
@@ -163,6 +167,15 @@ def test_batch_renormalisation_after_its_warm_up():
             buffer.fill_({"steps": RENORM_WARMUP - 2, "mean": 0.5, "variance": 0.02}[name.rpartition(".")[2]])
 
     assert_same_updates("crossq", spec_of(2), base_settings("crossq"), prepare=age)
+
+
+@pytest.mark.parametrize("spec", [spec_of(2), spec_of(1, (3,))], ids=["continuous", "hybrid"])
+@pytest.mark.parametrize("tau", [0.2, None])
+def test_a_categorical_critic_with_batch_norm_and_unit_weights(spec, tau):
+    network = {"network.critic_form": "batch_norm", "network.bins": 13, "network.critic_hidden": [7, 5]}
+    rewards = {"rewards.extrinsic": {"normalize": True, "return_limit": 1.5, "strength": 2}}
+    learner = {"learner.tau": tau, "learner.unit_weights": True}
+    assert_same_updates("sac", spec, base_settings("sac") | network | rewards | learner)
 
 
 def test_a_kl_limit_ends_the_update_at_the_same_step():

@@ -33,6 +33,7 @@ def shake(network, rng):
     [
         *(([VECTOR], HYBRID, {"activation": kind}) for kind in ("tanh", "relu", "swish", "elu", "gelu")),
         *(([CAMERA, VECTOR], HYBRID, {"image_encoder": name}) for name in ("simple", "resnet", "match3", "flatten")),
+        ([VECTOR], HYBRID, {"layer_norm": True}),
         ([FOES], HYBRID, {}),
         ([FOES, VECTOR, SensorSpec("empty", (0,)), COINS], HYBRID, {}),
         ([VECTOR, GOAL], HYBRID, {"goal_conditioning": "hyper", "memory": {"size": 6}}),

@@ -16,7 +16,7 @@ from gambol.kernels.graph import Graph, Value
 from gambol.kernels.linear import mix
 from gambol.kernels.minibatches import gather
 from gambol.kernels.program import Program
-from gambol.layers.dense import hidden_layers
+from gambol.layers.dense import body_layers
 from gambol.policy.normalizer import Moments
 from gambol.policy.policy import Policy
 
@@ -73,7 +73,7 @@ class _ActingProgram:
         policy, graph, config = self._policy, self._graph, self._policy.config
         agents, ops = np.arange(self.most, dtype=np.int64), ops_for(graph, policy.actor)
         inputs = gather_inputs(graph, policy, self._observations, agents, self._size)
-        features = hidden_layers(ops, inputs, "hidden", len(config.hidden), config.activation)
+        features = body_layers(ops, inputs, len(config.hidden), config)
         if config.memory:
             memory = graph.zeros(config.memory.size, self._size, self.most)
             graph.call(gather, self._observations[-1], agents, memory.data, self._size)

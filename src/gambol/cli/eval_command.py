@@ -12,12 +12,17 @@ from gambol.cli.printing import messages_to_stderr
 from gambol.cli.scores import print_league, print_scores
 from gambol.config.layers import assignment_layer
 from gambol.core.errors import InputError, suggest
+from gambol.core.world import World
 from gambol.evaluation import video
 from gambol.evaluation.matches import Versus, find_teams, play_match
-from gambol.evaluation.scores import evaluate_players
+from gambol.evaluation.sampling import may_need_sampling, needs_sampling
+from gambol.evaluation.scores import Evaluation, evaluate_players, players_of
 from gambol.evaluation.setup import EvaluationSetup
 from gambol.evaluation.tournament import play_tournament
+from gambol.experiments.jobs import latest_metrics
+from gambol.metrics.summaries import GROUP_RETURN, RETURN
 from gambol.networks.devices import using_threads
+from gambol.policy.players import Player
 from gambol.storage.run_folder import find_checkpoint
 
 log = logging.getLogger(__name__)
@@ -58,7 +63,7 @@ def _score(arguments: argparse.Namespace, setup: EvaluationSetup, pictured: Eval
     with setup.opened(arguments.episodes) as (world, players):
         if arguments.behavior not in (None, *players):
             raise InputError(f"There is no behavior {arguments.behavior!r}. {suggest(arguments.behavior, players)}")
-        match = None
+        match, sampled = None, {}
         if arguments.against:
             teams = find_teams(world, setup.config.fixed_players)
             sides = players, setup.opponents(_opponent(arguments, setup), world)
@@ -69,9 +74,34 @@ def _score(arguments: argparse.Namespace, setup: EvaluationSetup, pictured: Eval
             results = match.behaviors
         else:
             results = evaluate_players(world, players, episodes=arguments.episodes, seed=setup.seed)
+            sampled = _far_better_sampled(arguments, setup, world, players, results)
     results = {name: each for name, each in results.items() if arguments.behavior in (None, name)}
     contest = (arguments.against, match) if match else None
-    return partial(print_scores, results, setup, contest, as_json=arguments.json)
+    return partial(print_scores, results, sampled, setup, contest, as_json=arguments.json)
+
+
+def _far_better_sampled(
+    arguments: argparse.Namespace,
+    setup: EvaluationSetup,
+    world: World,
+    players: dict[str, Player],
+    results: dict[str, Evaluation],
+) -> dict[str, Evaluation]:
+    """The scores with sampling, of those that need it. They are measured only if training did far better."""
+    if setup.stochastic or setup.random or not setup.policies:
+        return {}
+    metrics = latest_metrics(Path(arguments.run).expanduser())
+    in_training = {name: row[RETURN] + row.get(GROUP_RETURN, 0) for name, row in metrics.items() if RETURN in row}
+    policies = {name: each for name, each in setup.policies.items() if name in results}
+    if not any(may_need_sampling(each, results[name], in_training.get(name)) for name, each in policies.items()):
+        return {}
+    players = players | players_of(policies, setup.seed, deterministic=False)
+    scores = evaluate_players(world, players, episodes=arguments.episodes, seed=setup.seed)
+    return {
+        name: each
+        for name, each in scores.items()
+        if name in policies and needs_sampling(policies[name], results[name], each)
+    }
 
 
 def _opponent(arguments: argparse.Namespace, setup: EvaluationSetup) -> str:

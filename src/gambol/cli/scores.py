@@ -10,17 +10,25 @@ from rich.text import Text
 from gambol.cli.printing import print_data
 from gambol.core.types import State
 from gambol.evaluation.matches import Match, Record
+from gambol.evaluation.sampling import advice
 from gambol.evaluation.scores import Evaluation
 from gambol.evaluation.setup import EvaluationSetup
 from gambol.evaluation.tournament import Tournament
 
 
 def print_scores(
-    results: dict[str, Evaluation], setup: EvaluationSetup, contest: tuple[str, Match] | None, *, as_json: bool
+    results: dict[str, Evaluation],
+    sampled: dict[str, Evaluation],
+    setup: EvaluationSetup,
+    contest: tuple[str, Match] | None,
+    *,
+    as_json: bool,
 ) -> None:
-    """`contest` is the opponent's name and the match, if there was one."""
+    """`sampled` has those that do far better so. `contest` is the opponent's name and the match, if there was one."""
     if as_json:
         data: State = {"checkpoint": setup.step, "behaviors": {name: each.to_data() for name, each in results.items()}}
+        for name in results.keys() & sampled.keys():
+            data["behaviors"][name]["sampled"] = sampled[name].to_data()
         if contest:
             opponent, match = contest
             seats = {str(team): record.to_data() for team, record in match.seats.items()}
@@ -40,6 +48,8 @@ def print_scores(
             f"{name} {who}: mean return {result.mean_return:.2f}, std {result.std_return:.2f}{group}, "
             f"length {result.mean_length:.1f}{success}, over {result.episodes} episodes."
         )
+        if name in sampled:
+            print(advice(name, result, sampled[name]))
     if contest:
         opponent, match = contest
         print(f"Against {opponent}: {_told(match.record)}")

@@ -66,6 +66,7 @@ ALGORITHMS = Table(
     "algorithm",
     "gambol.algorithms",
     {
+        "auto": "gambol.algorithms.auto:AUTO",
         "ppo": "gambol.algorithms.ppo:PPO",
         "a2c": "gambol.algorithms.ppo:A2C",
         "poca": "gambol.algorithms.poca:POCA",

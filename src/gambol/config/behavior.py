@@ -13,6 +13,9 @@ from gambol.config.relevance import idle_settings
 from gambol.config.rewards import CloningConfig, RewardsConfig
 from gambol.config.self_play import SelfPlayConfig
 
+AUTO = "auto"
+CHOSEN_BY_AUTO = ("network", "learner", "rewards", "self_play")
+
 
 class BehaviorConfig(Section):
     algo: str = setting(
@@ -91,10 +94,21 @@ class BehaviorConfig(Section):
 
     @model_validator(mode="after")
     def _nothing_idle(self) -> Self:
+        if self.algo == AUTO:  # That depends on what it chooses.
+            return self
         for circumstance, keys in idle_settings(self):
             for key in filter(self.is_changed, keys):
                 raise ValueError(f"{key} does not apply {circumstance}. Remove it")
         return self
+
+    def to_data(self) -> dict[str, Any]:
+        """Every setting as plain values. Of those that `auto` has yet to choose, only the ones that were stated."""
+        data = self.model_dump(mode="json")
+        if self.algo != AUTO:
+            return data
+        stated = self.model_dump(mode="json", include=set(CHOSEN_BY_AUTO), exclude_unset=True)
+        rest = {key: value for key, value in data.items() if key not in CHOSEN_BY_AUTO}
+        return rest | {"network": {}, "learner": {}, "rewards": {}} | stated
 
     def is_changed(self, key: str) -> bool:
         """Whether a dotted key differs from the algorithm's default."""

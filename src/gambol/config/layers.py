@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gambol.config.algorithms import defaults_of
-from gambol.config.behavior import BehaviorConfig
+from gambol.config.behavior import AUTO, CHOSEN_BY_AUTO, BehaviorConfig
 from gambol.config.fields import merged
 from gambol.config.yaml_reader import Document, KeyPath, parse_yaml
 from gambol.core.errors import InputError
@@ -111,7 +111,9 @@ def stack(layers: list[Layer]) -> Layer:
             base, algo = behaviors.get(name, defaults), settings.get("algo") if isinstance(settings, dict) else None
             if name not in behaviors and algo not in (None, defaults.get("algo", "ppo")):
                 base = {**defaults, "learner": {}}  # Those settings belong to another algorithm.
-                if layer.replaces:  # And so do those that a saved run filled in.
+                if layer.replaces and algo == AUTO:  # ML-Agents' defaults would count as the user's own.
+                    base = {key: value for key, value in defaults.items() if key not in CHOSEN_BY_AUTO}
+                elif layer.replaces:  # And so do those that a saved run filled in.
                     its_own = defaults_of(algo, None)["network"]
                     base["network"] = {key: each for key, each in base.get("network", {}).items() if key not in its_own}
             behaviors[name] = merged(base, {} if settings is None else settings)

@@ -128,10 +128,16 @@ class OffPolicyConfig(LearnerConfig):
     batch_size: Count = setting(256, "Transitions for each gradient step.")
     warmup_steps: Natural = setting(100, "Steps before the first update.")
     warmup_actions: Literal["uniform", "policy"] = setting("uniform", "How agents act until then.")
+    longest_repeat: Annotated[Count, Field(le=10_000)] = setting(
+        1, "A random action, in the warm-up or of DQN's, is repeated for up to this many steps. Most are brief."
+    )
     steps_per_update: Positive = setting(1.0, "Agent steps for each gradient step. 0.25 is four updates a step.")
     train_every: Count | Literal["episode"] = setting(1, "Agent steps between bursts of updates, or `episode`.")
     n_steps: Annotated[Count, Field(le=256)] = setting(1, "Real rewards summed before a value estimate takes over.")
     max_gradient_norm: Positive | None = setting(None, "Longer gradients are scaled down to this.")
+    unit_weights: bool = setting(
+        False, "After each step, scale each unit's weights to a length of 1, in the layers that a norm follows."
+    )
     save_replay_buffer: bool = setting(True, "Keep the replay in checkpoints. Without it a resume is not exact.")
     demo_path: str | None = setting(None, "Demonstrations to fill the replay with at the start.")
     reward_steps_per_update: Positive | None = setting(None, "As `steps_per_update`, for reward signals that learn.")
@@ -148,5 +154,7 @@ class OffPolicyConfig(LearnerConfig):
             yield "with a reward signal that learns", ("learner.n_steps",)
         if behavior.network.memory:
             yield "with network.memory", ("learner.n_steps", "learner.hindsight")
+        if not behavior.network.layer_norm and behavior.network.critic_form in ("plain", "residual"):
+            yield "without network.layer_norm or a normalised network.critic_form", ("learner.unit_weights",)
         if behavior.network.stack > 1:
             yield "with network.stack", ("learner.hindsight",)

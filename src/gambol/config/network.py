@@ -22,6 +22,7 @@ class NetworkConfig(Section):
     init: Literal["orthogonal", "normal", "uniform"] = setting(
         "orthogonal", "First weights. `normal` is ML-Agents', and `uniform` PyTorch's."
     )
+    layer_norm: bool = setting(False, "Standardise each hidden layer's units before their activation.")
     normalize: bool = setting(False, "Standardise vector observations by their running mean and spread.")
     normalize_limit: Positive = setting(10.0, "Clip standardised observations to this many deviations.")
     normalize_floor: Positive = setting(1e-6, "The smallest spread to divide by, so that jitter is not magnified.")
@@ -45,11 +46,16 @@ class NetworkConfig(Section):
     critic_hidden: Layers | None = setting(None, "The critic's widths, where they differ from `hidden`.")
     shared_critic: bool = setting(False, "Put the value heads on the actor's hidden layers.")
     critics: Annotated[Count, Field(le=64)] = setting(1, "How many critics an actor-critic learner trains.")
-    critic_form: Literal["plain", "layer_norm", "residual", "batch_renorm"] = setting(
-        "plain", "Their layers. `residual` is SimBa's, with a block for each of the critic's widths."
+    critic_form: Literal["plain", "layer_norm", "residual", "batch_renorm", "batch_norm"] = setting(
+        "plain",
+        "Their layers. `residual` is SimBa's, with a block for each of the critic's widths, `batch_renorm` is "
+        "CrossQ's, and `batch_norm` is XQC's.",
     )
     critic_dropout: Decay = setting(0.0, "The share of their hidden units dropped in each update.")
     quantiles: Annotated[Count, Field(le=1024)] = setting(1, "Above 1, learn this many quantiles of each return.")
+    bins: Annotated[Count, Field(le=1024)] = setting(
+        1, "Above 1, each critic tells apart this many values, up to `rewards.extrinsic.return_limit` either way."
+    )
     dueling: bool = setting(False, "Split DQN's values into the state's worth and each choice's advantage.")
     image_encoder: ImageEncoder = setting("auto", "For images and grids. `auto` goes by their size.")
     image_features: Width | None = setting(
@@ -73,6 +79,10 @@ class NetworkConfig(Section):
     def critic_widths(self) -> tuple[int, ...]:
         return self.hidden if self.critic_hidden is None else self.critic_hidden
 
+    @property
+    def critic_has_batch_statistics(self) -> bool:
+        return self.critic_form in ("batch_renorm", "batch_norm")
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.shared_critic and self.critic_hidden is not None:
@@ -86,6 +96,10 @@ class NetworkConfig(Section):
             raise ValueError("critic_form and critic_dropout are for hidden layers, and the critic has none")
         if self.critic_form == "residual" and len(set(self.critic_widths)) != 1:
             raise ValueError("a residual critic needs equal widths, one for each block, such as critic_hidden: [128]")
+        if self.bins > 1 and self.quantiles > 1:
+            raise ValueError("bins and quantiles are two forms of one critic, so remove one of them")
+        if self.layer_norm and not self.hidden:
+            raise ValueError("layer_norm is for hidden layers, and there are none")
         if self.goal_conditioning == "hyper" and not self.hidden:
             raise ValueError("goal_conditioning makes a hidden layer's weights, so it needs one")
         return self

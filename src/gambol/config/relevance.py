@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from gambol.config.behavior import BehaviorConfig
 
 # Groups of keys that an algorithm may have no use for.
-ENSEMBLE = ("network.critics", "network.critic_form", "network.critic_dropout")
+ENSEMBLE = ("network.critics", "network.critic_form", "network.critic_dropout", "network.bins")
 CRITIC = (*ENSEMBLE, "network.critic_hidden", "network.shared_critic")
 Q_VALUES = ("network.quantiles", "network.dueling")
 FOR_DRIVERS = ("rewards.extrinsic.gamma", "rewards.extrinsic.normalize", "cloning", "self_play", "threaded", "compile")
@@ -32,6 +32,8 @@ def idle_settings(behavior: "BehaviorConfig") -> Iterator[tuple[str, tuple[str, 
         yield "with network.encoder", tuple(f"network.{name}" for name in replaced)
     else:
         yield "without network.encoder", ("network.encoder_kwargs",)
+    if behavior.rewards.extrinsic and not behavior.rewards.extrinsic.normalize:
+        yield "without rewards.extrinsic.normalize", ("rewards.extrinsic.return_limit",)
     if network.image_encoder == "flatten":
         yield "to flattened images", ("network.image_features",)
     if network.goal_conditioning == "none":

@@ -31,6 +31,7 @@ class SignalConfig(Section):
 
 class ExtrinsicConfig(SignalConfig):
     normalize: bool = setting(False, "Divide rewards by the running spread of their discounted sum.")
+    return_limit: Positive | None = setting(None, "Divide them further, so that no such sum yet seen is larger.")
 
 
 class SignalNetworkConfig(Section):

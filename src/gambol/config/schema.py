@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, ValidationInfo, field_validator, model_validator
 
-from gambol.config.behavior import BehaviorConfig
+from gambol.config.behavior import AUTO, BehaviorConfig
 from gambol.config.engines import ENGINES
 from gambol.config.fields import Copies, Count, Natural, Number, Positive, RunId, Section, Switch, setting
 from gambol.config.parameters import Lessons
@@ -208,6 +208,10 @@ class Config(BehaviorConfig):
         return any(each.self_play for each in self.behaviors.values())
 
     @property
+    def has_auto(self) -> bool:
+        return any(each.algo == AUTO for each in (self, *self.behaviors.values()))
+
+    @property
     def fixed_players(self) -> dict[str, str]:
         """The `player` of each behaviour that has one."""
         return {name: each.player for name, each in self.behaviors.items() if each.player}
@@ -222,4 +226,5 @@ class Config(BehaviorConfig):
 
     def to_data(self) -> dict[str, Any]:
         """Every setting as plain values, with the run's own first."""
-        return self.run_settings() | self.model_dump(mode="json")
+        behaviors = {name: each.to_data() for name, each in self.behaviors.items()}
+        return self.run_settings() | super().to_data() | {"behaviors": behaviors}

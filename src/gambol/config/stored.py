@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from gambol.config.behavior import AUTO, CHOSEN_BY_AUTO, BehaviorConfig
+from gambol.config.fields import merged
 from gambol.config.layers import Layer, setting_layer
 from gambol.config.resolve import Request
 
@@ -45,6 +47,27 @@ def _without_implied(layer: Layer, stored: dict[str, Any]) -> Layer:
     return replace(layer, data=data)
 
 
+def _as_chosen(layer: Layer, stored: dict[str, Any]) -> Layer:
+    """With the stored choice wherever it says `auto`, which chooses only once."""
+
+    def chosen(settings: Any, had: dict[str, Any]) -> Any:
+        if not isinstance(settings, dict) or settings.get("algo") != AUTO:
+            return settings
+        # A layer that replaces the stored behaviours must bring their settings with it.
+        kept = {key: had[key] for key in ("algo", *CHOSEN_BY_AUTO) if key in had and layer.replaces}
+        return merged(kept, {key: value for key, value in settings.items() if key != "algo"})
+
+    data, listed = chosen(layer.data, stored), _section(stored, ["behaviors"])
+    named = {name: chosen(each, listed.get(name, stored)) for name, each in _section(data, ["behaviors"]).items()}
+    if layer.replaces and layer.data.get("algo") == AUTO:
+        named = {name: chosen(_behavior_part(layer.data), had) for name, had in listed.items()} | named
+    return replace(layer, data=data | {"behaviors": named} if named else data)
+
+
+def _behavior_part(data: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if key in BehaviorConfig.model_fields}
+
+
 def as_stored(request: Request, stored: dict[str, Any]) -> Request:
     """The request, less what it only implies where that would change the `stored` config."""
     stored = with_format_1_defaults(stored)
@@ -54,4 +77,5 @@ def as_stored(request: Request, stored: dict[str, Any]) -> Request:
         for key in _FORMAT_1_ENV
         if request.stated("env", key) is None
     ]
-    return replace(request, file=file, overrides=[*kept, *request.overrides])
+    file, overrides = ([_as_chosen(layer, stored) for layer in part] for part in (file, request.overrides))
+    return replace(request, file=file, overrides=[*kept, *overrides])

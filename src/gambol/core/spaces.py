@@ -10,7 +10,17 @@ import numpy as np
 from gymnasium import spaces
 
 from gambol.core.errors import InputError
-from gambol.core.sensors import MASK_KEY, Interpretation, KeyPath, Sensor, Space, SpaceError, categories, follow
+from gambol.core.sensors import (
+    MASK_KEY,
+    Interpretation,
+    KeyPath,
+    Sensor,
+    Space,
+    SpaceError,
+    categories,
+    follow,
+    name_of,
+)
 from gambol.core.space_format import build_space, describe_space, is_plain_key
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
@@ -31,6 +41,18 @@ def leaves(space: Space, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Space]]:
             yield from leaves(part, (*path, index))
     else:
         yield path, space
+
+
+def _is_text(space: Space) -> bool:
+    return space.dtype is not None and space.dtype.kind == "U"
+
+
+def _without_text(space: Space) -> Space:
+    """A Dict, less such entries as MiniGrid's mission, which no network takes."""
+    if not isinstance(space, spaces.Dict) or not any(_is_text(part) for _, part in leaves(space)):
+        return space
+    kept = [(key, _without_text(part)) for key, part in space.spaces.items() if not _is_text(part)]
+    return spaces.Dict(kept) if kept else space
 
 
 def _bounds(space: spaces.Box) -> tuple[list[float], list[float]]:
@@ -58,7 +80,11 @@ class Codec:
         interpretation: Interpretation = Interpretation(),  # noqa: B008 (immutable)
         known: Sequence[SensorSpec] = (),
     ) -> None:
+        texts = [name_of(path) for path, space in leaves(observation_space) if _is_text(space)]
+        observation_space = _without_text(observation_space)
         described: State = {"observation": describe_space(observation_space), "action": describe_space(action_space)}
+        if texts:
+            described["left_out"] = texts
         self.observation_space, self.action_space = observation_space, action_space
         self.sensors = [
             Sensor(path, space, interpretation, known[index] if known else None)

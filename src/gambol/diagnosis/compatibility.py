@@ -64,6 +64,10 @@ def report_observations(policy: Policy, chosen: Collection[str]) -> None:
             text += f", flattened from {list(sensor.shape)}"
         lines.append(f"{sensor.spec.name or index} as {text}")
     log.info(f"{policy.name} takes {'; '.join(lines)}.")
+    for name in (policy.spec.spaces or {}).get("left_out", ()):
+        log.warning(
+            f"Observation {name!r} is text, so it is left out. If it matters, turn it into numbers in a wrapper."
+        )
     _warn_of_guesses(policy, chosen)
     unused = [codec.sensors[index] for index in codec.mask_candidates() if index not in codec.mask_sensors]
     if policy.spec.actions.choices and unused and unused[0].spec.name not in chosen:

@@ -109,6 +109,11 @@ class Engine(ABC):
         return True
 
     @property
+    def can_be_reopened(self) -> bool:
+        """Closing its world and making another costs little."""
+        return self.can_open_twice and not self.external
+
+    @property
     def runs_users_code(self) -> bool:
         """Whether `env.id` names a module or a program, or its arguments reach one."""
         return True

@@ -58,6 +58,11 @@ def open_world(engine: Engine, parameters: Mapping[str, Sampler]) -> World:
     return ActionRepeat(world, times) if times > 1 else world
 
 
+def takes_any_copies(world: World) -> bool:
+    """Whether it is made of separate environments, as many as `env.num_envs` says."""
+    return isinstance(world.inner if isinstance(world, ActionRepeat) else world, GymWorld | PettingZooWorld)
+
+
 def _users_world(engine: Engine) -> World:
     label = f"The engine {engine.config.env.engine}"
     with blaming_users_code(label):

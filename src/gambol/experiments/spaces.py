@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gambol.config.algorithms import ALGORITHMS, family_of
+from gambol.config.behavior import AUTO
 from gambol.config.layers import Layer, dotted, setting_layer
 from gambol.config.resolve import Request
 from gambol.config.schema import Config
@@ -39,6 +40,8 @@ def default_space(base: State) -> State:
     if len({*trained.values()}) > 1:
         raise InputError("The behaviors use different algorithms, so there is no usual space. Give one with --space.")
     algo = next(iter(trained.values()), config.algo)
+    if algo == AUTO:
+        raise InputError("auto has no usual space. Train with it once, and tune that run's configuration.yaml.")
     algorithm = ALGORITHMS.find(algo)
     space = dict(algorithm.search_space or algorithm.settings.search_space)
     if sizes := space.get("learner.buffer_size"):  # Each stage of a trial must hold some updates.

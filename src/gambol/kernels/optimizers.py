@@ -15,6 +15,7 @@ from gambol.kernels.scratch import CACHE_LINE
 
 _TINY = np.float32(1e-30)  # A dead unit's moments would decay into subnormal numbers, which are slow to work with.
 _FLOOR = np.float32(1e-28)
+_SHORTEST = np.float32(1e-12)  # As in torch's `normalize`.
 _COST = 32  # Of one weight, in multiplications.
 _CLIP, _RATE, _ROOT, _LEARNING_RATE = range(4)  # Places in a step's `plan`.
 
@@ -92,6 +93,14 @@ def step(
     count = len(arrays.weights)
     for part in program.parts(count, _COST * count, CACHE_LINE):
         program.call(_move, *(vector[part] for vector in arrays[:4]), plan, *constants)
+
+
+@kernel
+def to_unit_rows(weight: Array) -> None:
+    for row in weight:
+        factor = ONE / max(np.sqrt(dot(row, row, len(row))), _SHORTEST)
+        for i in range(len(row)):
+            row[i] *= factor
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from gambol.config.network import NetworkConfig
 from gambol.core.specs import SensorSpec
-from gambol.layers.dense import hidden_layers, init_hidden_layers
+from gambol.layers.dense import body_layers, init_body_layers
 from gambol.layers.encoder import Encoder
 from gambol.layers.hyper import hyper_layer, init_hyper_layer
 from gambol.layers.initializer import Initializer
@@ -37,7 +37,7 @@ class Body:
         self, ops: BodyOps[Value], x: Value, goal: Value | None, memory: Value | None
     ) -> tuple[Value, Value | None]:
         """The same from the encoder's outputs. Without `memory`, it stops before any LSTM."""
-        x = hidden_layers(ops, x, "hidden", self._depth, self._activation)
+        x = body_layers(ops, x, self._depth, self._config)
         if self._conditioned and goal is not None:
             x = hyper_layer(ops, x, goal, "hyper", self._activation)
         if memory is None:
@@ -48,7 +48,7 @@ class Body:
         """Returns the width of its features."""
         config = self._config
         sizes = [self.encoder.init(init), *self._hidden]
-        init_hidden_layers(init, "hidden", sizes[: self._depth + 1], config.init)
+        init_body_layers(init, sizes[: self._depth + 1], config)
         if self._conditioned:
             init_hyper_layer(init, "hyper", sizes[-2], sizes[-1], self.encoder.goal_width)
         if not config.memory:

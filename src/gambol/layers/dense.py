@@ -4,6 +4,9 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
+import numpy as np
+
+from gambol.config.network import NetworkConfig
 from gambol.layers.initializer import Initializer
 from gambol.layers.operations import DenseOps, Value
 
@@ -13,6 +16,28 @@ def hidden_layers(ops: DenseOps[Value], x: Value, name: str, depth: int, activat
     for index in range(depth):
         x = ops.linear(x, f"{name}.{index}", activation)
     return x
+
+
+def body_layers(ops: DenseOps[Value], x: Value, depth: int, config: NetworkConfig) -> Value:
+    """A body's `hidden` layers. With `layer_norm` they are PQN's (Gallici et al. 2025)."""
+    if not config.layer_norm:
+        return hidden_layers(ops, x, "hidden", depth, config.activation)
+    for index in range(depth):
+        x = ops.layer_norm(ops.linear(x, f"hidden.{index}"), f"norm.{index}")
+        x = ops.activation(x, config.activation)
+    return x
+
+
+def init_body_layers(init: Initializer, sizes: Sequence[int], config: NetworkConfig) -> None:
+    init_hidden_layers(init, "hidden", sizes, config.init)
+    if config.layer_norm:
+        for index, width in enumerate(sizes[1:]):
+            init_layer_norm(init, f"norm.{index}", width)
+
+
+def init_layer_norm(init: Initializer, name: str, width: int) -> None:
+    init.add(f"{name}.weight", np.ones(width))
+    init.add(f"{name}.bias", np.zeros(width))
 
 
 def init_hidden_layers(init: Initializer, name: str, sizes: Sequence[int], scheme: str) -> int:

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from gambol.config.network import NetworkConfig
-from gambol.layers.dense import hidden_layers, init_hidden_layers, init_linears
+from gambol.layers.dense import hidden_layers, init_hidden_layers, init_layer_norm, init_linears
 from gambol.layers.initializer import Initializer
 from gambol.layers.operations import CriticOps, Value
 
@@ -18,6 +18,8 @@ def q_network(ops: CriticOps[Value], x: Value, name: str, config: NetworkConfig)
         x = residual_layers(ops, x, name, config)
     elif config.critic_form == "batch_renorm":
         x = batch_renorm_layers(ops, x, name, config)
+    elif config.critic_form == "batch_norm":
+        x = batch_norm_layers(ops, x, name, config)
     elif config.critic_form == "layer_norm":
         x = layer_norm_layers(ops, x, name, config)
     else:
@@ -59,6 +61,15 @@ def batch_renorm_layers(ops: CriticOps[Value], x: Value, name: str, config: Netw
     return x
 
 
+def batch_norm_layers(ops: CriticOps[Value], x: Value, name: str, config: NetworkConfig) -> Value:
+    """XQC's (Palenicek et al. 2025). Each norm comes before its activation, so a weight's length has no effect."""
+    x = ops.batch_renorm(x, f"{name}.input_norm")
+    for index in range(len(config.critic_widths)):
+        x = _dense(ops, x, f"{name}.hidden.{index}", config, "none")
+        x = ops.activation(ops.batch_renorm(x, f"{name}.norm.{index}"), config.activation)
+    return x
+
+
 def residual_layers(ops: CriticOps[Value], x: Value, name: str, config: NetworkConfig) -> Value:
     """SimBa's (Lee et al. 2024), with a block for each of the critic's widths."""
     x = ops.linear(x, f"{name}.embedding")
@@ -78,10 +89,10 @@ def init_q_network(init: Initializer, name: str, inputs: int, outputs: int, conf
     else:
         for index, pair in enumerate(pairwise(sizes)):
             init_linears(init, [f"{name}.hidden.{index}"], pair, config.init)
-    if config.critic_form == "batch_renorm":
+    if config.critic_has_batch_statistics:
         init_batch_renorm(init, f"{name}.input_norm", inputs)
     for index, width in enumerate(config.critic_widths):
-        if config.critic_form == "batch_renorm":
+        if config.critic_has_batch_statistics:
             init_batch_renorm(init, f"{name}.norm.{index}", width)
         elif config.critic_form != "plain":
             init_layer_norm(init, f"{name}.norm.{index}", width)
@@ -96,11 +107,6 @@ def _init_residual_layers(init: Initializer, name: str, sizes: list[int], scheme
     for index, width in enumerate(sizes[1:]):
         init_linears(init, [f"{name}.block.{index}.widen"], (width, _WIDENING * width), scheme)
         init_linears(init, [f"{name}.block.{index}.narrow"], (_WIDENING * width, width), scheme)
-
-
-def init_layer_norm(init: Initializer, name: str, width: int) -> None:
-    init.add(f"{name}.weight", np.ones(width))
-    init.add(f"{name}.bias", np.zeros(width))
 
 
 def init_batch_renorm(init: Initializer, name: str, width: int) -> None:

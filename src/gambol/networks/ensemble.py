@@ -18,7 +18,7 @@ from gambol.networks.network import Network, TorchInitializer
 class Ensemble(Network):
     """N critics. Each takes continuous actions as inputs, and has outputs for each discrete choice.
 
-    Values are [N, B, S, C, Q]: S reward signals, C choices (1 without any), and Q quantiles.
+    Values are [N, B, S, C, Q]: S reward signals, C choices (1 without any), and Q quantiles or bins' logits.
 
     Attributes:
         front: the encoders and memory that they share, if there are any.
@@ -34,7 +34,7 @@ class Ensemble(Network):
         rng: np.random.Generator,
     ) -> None:
         super().__init__()
-        self._shape = (signals, max(actions.choices, 1), config.quantiles)
+        self._shape = (signals, max(actions.choices, 1), max(config.quantiles, config.bins))
         self._config = config
         self.front, features = build_front(sensors, config, rng)
         self.names = [f"q{index}" for index in range(config.critics)]

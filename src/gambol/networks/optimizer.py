@@ -7,6 +7,7 @@ On small networks that is several times faster than `torch.optim`, to whose resu
 import contextlib
 import copy
 import math
+import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
@@ -62,6 +63,12 @@ class Optimizer:
         for name, parameter in self._parameters.items():
             parameter.data = self.view(self.weights, name).copy_(parameter.data)
             parameter.grad = self.view(self.gradient, name)
+
+    @cached_property
+    def matrices_before_norms(self) -> list[Tensor]:
+        """The weights of each layer `hidden.N` that has a `norm.N`."""
+        hidden = (name for name in self._parameters if re.search(r"\bhidden\.\d+\.weight$", name))
+        return [self._parameters[name] for name in hidden if name.replace("hidden.", "norm.") in self._parameters]
 
     def view(self, flat: Tensor, name: str) -> Tensor:
         start, shape = self._places[name]

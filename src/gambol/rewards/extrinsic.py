@@ -25,6 +25,7 @@ class Extrinsic(RewardSignal):
     def __init__(self, setup: SignalSetup) -> None:
         super().__init__(setup)
         self._moments = Moments(1)
+        self._largest_sum = 0.0
         # Each unfinished episode's discounted sum so far, in order of agent id.
         self._ids: Array = np.zeros(0, np.int64)
         self._sums: Array = np.zeros(0)
@@ -33,7 +34,7 @@ class Extrinsic(RewardSignal):
     def review(self, batch: RolloutData) -> None:
         """An on-policy learner shows it each batch, and an off-policy one each tick, for the scale of the returns."""
         if self.settings.normalize:
-            self._moments.update(self._running_returns(batch, batch.reward + batch.group_reward)[:, None])
+            self._measure(self._running_returns(batch, batch.reward + batch.group_reward))
 
     def watch(self, tick: Tracked) -> None:
         if not self.settings.normalize:
@@ -42,7 +43,17 @@ class Extrinsic(RewardSignal):
         for rows, ages, slots in (*ended, tick.turn):
             rewards = rows.reward if rows.group_reward is None else rows.reward + rows.group_reward
             self._watched[slots] = sums = (self.settings.gamma * self._watched[slots] + rewards) * (ages > 0)
-            self._moments.update(sums[ages > 0, None])
+            self._measure(sums[ages > 0])
+
+    def _measure(self, sums: Array) -> None:
+        self._moments.update(sums[:, None])
+        self._largest_sum = max(self._largest_sum, float(np.abs(sums).max(initial=0)))
+
+    @property
+    def _divisor(self) -> Array:
+        """[1]. The limit is SimbaV2's (Lee et al. 2025)."""
+        limit = self.settings.return_limit
+        return np.maximum(self._moments.spread, np.float32(self._largest_sum / limit if limit else 0))
 
     def reward(self, batch: Transitions) -> Array:
         return batch.rewards
@@ -50,7 +61,7 @@ class Extrinsic(RewardSignal):
     def scaled(self, rewards: Array) -> Array:
         """What the agents earn from the world's rewards, in an array of any shape."""
         if self.settings.normalize:
-            rewards = np.clip(rewards / self._moments.spread, -_REWARD_LIMIT, _REWARD_LIMIT)
+            rewards = np.clip(rewards / self._divisor, -_REWARD_LIMIT, _REWARD_LIMIT)
         return rewards if self.settings.strength == 1 else rewards * self.settings.strength
 
     _scaled = scaled
@@ -68,9 +79,16 @@ class Extrinsic(RewardSignal):
         return sums
 
     def state(self) -> State:
-        return {"moments": self._moments.state(), "ids": self._ids, "sums": self._sums, "watched": self._watched.values}
+        return {
+            "moments": self._moments.state(),
+            "largest_sum": self._largest_sum,
+            "ids": self._ids,
+            "sums": self._sums,
+            "watched": self._watched.values,
+        }
 
     def restore(self, state: State) -> None:
         self._moments.restore(state["moments"])
+        self._largest_sum = state.get("largest_sum", 0.0)
         self._ids, self._sums = state["ids"], state["sums"]
         self._watched.values = state.get("watched", self._watched.values)

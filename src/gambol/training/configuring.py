@@ -1,10 +1,16 @@
 """Choosing the base config that a request overrides, and checking the result against its engine."""
 
+import copy
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from gambol.algorithms.ppo.fitting import COPIES, fitted_settings, fitted_sizes
+from gambol.config.atari import PREPROCESSING, is_atari
+from gambol.config.behavior import AUTO
 from gambol.config.layers import Layer, setting_layer, stack
 from gambol.config.presets import find_preset
 from gambol.config.resolve import Request, Resolved, read_config
@@ -25,13 +31,38 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
         layers = read_config(saved)
         layers += _engine_type(request, layers).changes_on_resume(request)
         return as_stored(request, stack(layers).data).resolve(layers)
-    request = _observing_as_source(request)
+    request, has_file = _observing_as_source(request), bool(request.file)
     source = request.run().initialize_from
     if source and source.lower().endswith(".zip"):
         return request.resolve(_archived(request, Path(source).expanduser()))
-    if request.file or request.stated("env", "factory") or request.stated("env", "engine"):
+    request = _with_preprocessing(request)
+    if has_file or request.stated("env", "engine"):
         return request.resolve([])
+    if request.stated("env", "factory"):
+        return _fitted(request) if request.stated("algo") in (None, "ppo") else request.resolve([])
     return _with_preset(request)
+
+
+def _with_preprocessing(request: Request) -> Request:
+    """An Atari game gets the standard, unless its wrappers or what it shows are stated."""
+    is_stated = request.stated("env", "wrappers") is not None or request.stated("env", "kwargs", "obs_type")
+    if is_stated or not is_atari(str(request.stated("env", "id"))):
+        return request
+    return replace(request, file=[Layer(copy.deepcopy(PREPROCESSING)), *request.file])
+
+
+def _fitted(request: Request) -> Resolved:
+    """PPO, fitted to the budget. It makes more copies only of a registered task, which is sure to allow that."""
+    config = request.resolve([]).config
+    has_sizes = {"buffer_size", "batch_size"} & (request.stated("learner") or {}).keys()
+    settings = fitted_settings({} if has_sizes else fitted_sizes(config.steps))
+    if config.run.initialize_from:  # Its weights expect what they were trained on.
+        settings["network"]["normalize"] = _source_config(request).get("network", {}).get("normalize", False)
+    if re.search(r"-v\d+$", config.env.id or "") and not config.env.workers:
+        settings["env"] = {"num_envs": COPIES}
+    name = config.env.id or config.env.factory
+    note = f"There is no preset for ppo on {name}, so its settings are fitted to {config.steps:,} steps."
+    return request.resolve([Layer(settings)], [f"{note} --algo auto usually learns more from them."])
 
 
 def _engine_type(request: Request, base: Sequence[Layer] = ()) -> type[Engine]:
@@ -51,25 +82,33 @@ def _with_preset(request: Request) -> Resolved:
     if default := _engine_type(request).default_config(algo):
         layers, note = default
         return request.resolve(layers, [note])
-    if algo == "bc":
+    if algo == "ppo":
+        return _fitted(request)
+    if algo in ("bc", AUTO):
         return request.resolve([])
     return request.resolve([], [f"There is no preset for {algo} on {name or 'editor'}, so it gets the defaults."])
 
 
-def _observing_as_source(request: Request) -> Request:
-    """Copy the observation settings of the `initialize_from` run, since its weights fit only with those."""
+def _source_config(request: Request) -> dict[str, Any]:
+    """That of the `initialize_from` run, or nothing."""
     run = request.run()
     if not run.initialize_from:
-        return request
+        return {}
     from gambol.storage.run_folder import (  # It needs NumPy, which `check` does not.
         find_checkpoint,
         initial_weights_path,
     )
 
     try:
-        env = find_checkpoint(initial_weights_path(run)).manifest["config"]["env"]
+        config: dict[str, Any] = find_checkpoint(initial_weights_path(run)).manifest["config"]
     except GambolError:  # It is another trainer's, or the error comes later.
-        return request
+        return {}
+    return config
+
+
+def _observing_as_source(request: Request) -> Request:
+    """Copy the observation settings of the `initialize_from` run, since its weights fit only with those."""
+    env = _source_config(request).get("env", {})
     unstated = [key for key in ("pictures", "observations") if env.get(key) and not request.stated("env", key)]
     if "observations" in unstated and env["id"] != request.stated("env", "id"):
         unstated.remove("observations")

@@ -5,11 +5,11 @@ import gc
 import logging
 import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gambol.config.resolve import Request
+from gambol.config.resolve import Request, Resolved
 from gambol.config.schema import Config
 from gambol.core.errors import DivergedError, InputError
 from gambol.core.global_random import seeded_globals
@@ -30,6 +30,7 @@ from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import patiently
 from gambol.storage.locks import require_no_training_inside
 from gambol.storage.run_folder import RunFolder
+from gambol.training.auto import resolve_auto
 from gambol.training.conclusion import Run, conclude
 from gambol.training.configuring import configure, review
 from gambol.training.hooks.callbacks import Callback, CallbacksHook, build_callbacks
@@ -48,6 +49,7 @@ from gambol.training.loop import Loop
 from gambol.training.offline import is_offline, open_for_training
 from gambol.training.resume_checks import review_changes
 from gambol.training.rollback import roll_back
+from gambol.training.sampling_check import check_sampling
 from gambol.training.trainers import Trainers
 
 log = logging.getLogger(__name__)
@@ -93,13 +95,14 @@ def run_training(request: Request, options: Options) -> Run:
         if checkpoint:
             folder.name_files(checkpoint.manifest["behaviors"])
             require_no_fork(path)
-        return Session(folder, resolved.config, options, checkpoint).run(taking_over=taking_over)
+        return Session(folder, resolved, options, checkpoint).run(taking_over=taking_over)
 
 
 class Session:
     """The world stays open from the first attempt to the last, since the Unity Editor could not be opened again."""
 
-    def __init__(self, folder: RunFolder, config: Config, options: Options, checkpoint: Checkpoint | None) -> None:
+    def __init__(self, folder: RunFolder, resolved: Resolved, options: Options, checkpoint: Checkpoint | None) -> None:
+        config, self._resolved = resolved.config, resolved
         self._seed = secrets.randbelow(10_000) if config.seed is None else config.seed
         self._folder, self._options = folder, options
         # A rollback changes these.
@@ -110,7 +113,7 @@ class Session:
         self._callbacks = build_callbacks(config.callbacks, options.callbacks)
         self._curriculum = Curriculum(config.parameters, self._seed)
         self._writer = MetricWriter(folder)
-        self._record = RunRecordHook(folder, self._config, self._writer)
+        self._explanation = ""  # Of what `auto` chose.
         known = list(checkpoint.manifest["behaviors"] if checkpoint else config.behaviors)
         self._open_options = OpenOptions(
             options.source,
@@ -162,6 +165,17 @@ class Session:
         self._engine = engine_for(config, self._open_options)
         world = open_for_training(self._engine, self._curriculum.values())
         self._world = stack.enter_context(contextlib.closing(world))
+        if config.has_auto:
+            self._choose(stack)
+
+    def _choose(self, stack: contextlib.ExitStack) -> None:
+        asked = replace(self._resolved, config=self._config)
+        self._config, self._explanation = resolve_auto(asked, self._engine, self._world, self._seed)
+        self._engine = engine_for(self._config, self._open_options)
+        is_changed = self._config.env != asked.config.env or self._config.has_self_play != asked.config.has_self_play
+        if is_changed and self._engine.can_be_reopened:
+            self._world.close()
+            self._world = stack.enter_context(contextlib.closing(self._engine.open(self._curriculum.values())))
 
     def _make_trainers(self) -> Trainers:
         trainers = Trainers(self._config, self._seed, self._world, self._weights, self._threads)
@@ -183,7 +197,9 @@ class Session:
         stack.enter_context(logging_to(log_file))
         start = f"Resuming {folder.path} at step {checkpoint.step:,}" if checkpoint else f"Training {folder.path}"
         log.info(f"{start} {self._setting()}")
-        stack.enter_context(self._record)
+        if self._explanation:
+            log.info(f"{self._explanation}\nThose are ordinary settings, which you can edit in {folder.config_file}.")
+        self._record = stack.enter_context(RunRecordHook(folder, config, self._writer))
         if not checkpoint:
             self._record.begin()
 
@@ -217,7 +233,10 @@ class Session:
             except DivergedError as error:
                 self._checkpoint, self._config = roll_back(self._folder, config, last_good.step, error)
                 return None
-        return conclude(self._folder, config, loop, curriculum)
+        run = conclude(self._folder, config, loop, curriculum)
+        if run.finished and not (self._engine.external or is_offline(config)):
+            check_sampling(self._world, trainers, config, lambda: bool(self._interrupts))
+        return run
 
 
 def _take_over_lessons(folder: RunFolder, curriculum: Curriculum) -> None:

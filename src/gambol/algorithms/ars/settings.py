@@ -19,6 +19,7 @@ class ArsConfig(LearnerConfig):
         *FOR_DRIVERS,
         "network.sigma",
         "network.memory",
+        "network.layer_norm",
         "deterministic",
         "backend",
     )

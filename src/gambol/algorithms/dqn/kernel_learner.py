@@ -14,7 +14,7 @@ from gambol.kernels.linear import mix
 from gambol.kernels.losses.dqn import greedy
 from gambol.kernels.losses.regression import backup, fit, huber
 from gambol.kernels.shapes import expected, kept
-from gambol.layers.dense import perceptron
+from gambol.layers.dense import body_layers
 from gambol.networks.actor import Actor
 from gambol.policy.policy import Decision, Policy
 
@@ -25,7 +25,7 @@ class KernelDqn(KernelOffPolicy, Dqn):
         super().__init__(setup, self._exploration_rate)
 
     def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
-        if self._warming:
+        if self._warming or self.settings.longest_repeat > 1:
             return super().explore(policy, turn, progress, rng)
         self._exploration_rate.cell[0] = self._epsilon(progress)
         return self._act(policy, turn, rng)
@@ -47,7 +47,7 @@ class KernelDqn(KernelOffPolicy, Dqn):
         """choices * S * Q features."""
         config = self._policy.config
         ops = ops_for(self._graph, actor, trained=trained)
-        output = perceptron(ops, inputs, len(config.hidden), config.activation)
+        output = ops.linear(body_layers(ops, inputs, len(config.hidden), config), "head")
         return output if self._mixing is None else mix(self._graph, output, self._mixing.numpy().T)
 
     def _measure_run(self, updates: int) -> None:

@@ -95,13 +95,17 @@ class Dqn(OffPolicy):
     def _decide(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         outputs = policy.outputs(turn.rows.observations)
         values = outputs.logits
-        if rng is not None:
+        if rng is not None and self.settings.longest_repeat == 1:
             exploring = (rng.random(len(values)) < self._epsilon(progress)).nonzero()[0]
             if len(exploring):
                 values[exploring] = rng.random(values[exploring].shape)
         if turn.rows.mask is not None:
             values = np.where(turn.rows.mask, values, FORBIDDEN)
-        return Decision(Actions(outputs.mean, choose(self.spec.actions, values, None)), memory=outputs.memory)
+        chosen = choose(self.spec.actions, values, None)
+        if rng is not None and self.settings.longest_repeat > 1:
+            repeating, random = self._repeated.draw(turn, self._epsilon(progress), rng)
+            chosen[repeating] = random.discrete[repeating]
+        return Decision(Actions(outputs.mean, chosen), memory=outputs.memory)
 
     def _algorithm_state(self) -> State:
         return super()._algorithm_state() | {"target": self.target.state()}

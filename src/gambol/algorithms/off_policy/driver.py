@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from gambol.algorithms.device_cache import mirror_images
 from gambol.algorithms.driver import Driver, parameters_of, without_repeats
+from gambol.algorithms.exploration import RepeatedActions
 from gambol.algorithms.learner import Learned, LearnerSetup
 from gambol.algorithms.off_policy.batch import ReplayBatch
 from gambol.algorithms.off_policy.minibatches import Minibatches, as_transitions
@@ -70,6 +71,7 @@ class OffPolicy(Driver):
         self.optimizer = self._add_optimizer(self.actor)
         self.updates = self._steps = self._unlearned = self._refill = 0
         self._warmup_steps: int = self.settings.warmup_steps
+        self._repeated = RepeatedActions(self.spec.actions, self.settings.longest_repeat)
         self._credit = self._signal_credit = 0.0
         self._measuring = self._trained = self._episode_ended = False
 
@@ -111,7 +113,11 @@ class OffPolicy(Driver):
     def minimize(self, loss: Tensor, *weights: Any, learning_rate: float | None = None) -> None:
         """One gradient step on these weights alone: modules, parameters, or lists of them."""
         rate = self.learning_rate if learning_rate is None else learning_rate
-        self._optimizer_for(weights).descend(loss, rate, self.settings.max_gradient_norm)
+        optimizer = self._optimizer_for(weights)
+        optimizer.descend(loss, rate, self.settings.max_gradient_norm)
+        if self.settings.unit_weights:  # They would grow, and a step would then turn them less and less.
+            for weight in optimizer.matrices_before_norms:
+                weight.data.copy_(nn.functional.normalize(weight.data))
 
     def target_of(self, network: Network) -> Target[Network]:
         """For `build`: a copy that trails the network. Call it as you would that, and move it with `follow(tau)`."""
@@ -147,7 +153,7 @@ class OffPolicy(Driver):
     def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         rows = turn.rows
         if self._warming and self.settings.warmup_actions == "uniform" and rng is not None and not self._trained:
-            actions = random_actions(self.spec.actions, len(rows), rows.mask, rng)
+            actions = self._warmup_actions(turn, rng)
             memory = policy.outputs(rows.observations).memory if policy.config.memory else None
         else:
             actions, _, memory = self._decide(policy, turn, progress, rng)
@@ -156,6 +162,11 @@ class OffPolicy(Driver):
         unit = actions.continuous
         scaled = policy.scale.apply(unit) if unit.size else unit
         return Decision(Actions(scaled, actions.discrete), {"unit": unit}, memory)
+
+    def _warmup_actions(self, turn: Turn, rng: np.random.Generator) -> Actions:
+        if self.settings.longest_repeat > 1:
+            return self._repeated.draw(turn, 1.0, rng)[1]
+        return random_actions(self.spec.actions, len(turn.rows), turn.rows.mask, rng)
 
     def _decide(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         """Continuous values lie between -1 and 1."""
@@ -272,6 +283,7 @@ class OffPolicy(Driver):
             "counts": [self._steps, self.updates, self._unlearned, self._refill],
             "credits": [self._credit, self._signal_credit],
             "flags": [self._trained, self._episode_ended],
+            "repeated": self._repeated.state(),
         }
 
     def restore(self, state: State) -> None:
@@ -281,6 +293,7 @@ class OffPolicy(Driver):
         self._steps, self.updates, self._unlearned, self._refill = state["counts"]
         self._credit, self._signal_credit = state["credits"]
         self._trained, self._episode_ended = state["flags"]
+        self._repeated.restore(state.get("repeated", self._repeated.state()))
         if state["replay"]:
             self.replay.restore(state["replay"])
         elif self._steps:

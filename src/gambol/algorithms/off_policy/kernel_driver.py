@@ -61,6 +61,9 @@ class KernelOffPolicy(OffPolicy):
         self._graph.backward()
         longest = self.settings.max_gradient_norm
         optimizers.step(self._graph, arrays_of(optimizer), optimizer.config, learning_rate, longest, checked=True)
+        if self.settings.unit_weights:
+            for weight in optimizer.matrices_before_norms:
+                self._graph.call(optimizers.to_unit_rows, weight.data.numpy())
 
     def _record_following(self, targets: list[Target[Any]], period: int, share: float) -> None:
         graph = self._graph

@@ -24,7 +24,7 @@ from gambol.kernels.losses import ppo as losses
 from gambol.kernels.minibatches import Dealer, one_hots
 from gambol.kernels.operations import KernelOps
 from gambol.kernels.shapes import concat, expected
-from gambol.layers.dense import hidden_layers
+from gambol.layers.dense import body_layers
 from gambol.policy.policy import Decision, Policy
 
 _LONGEST_RUN = 2**33  # Transitions times weights: about a second, during which Python cannot hear a Ctrl-C.
@@ -58,7 +58,7 @@ class KernelPpo(Ppo):
         first = dealer.column("first", 1 if config.memory else 0)
 
         def features_of(ops: KernelOps, depth: int, memory: str) -> Value:
-            features = hidden_layers(ops, inputs, "hidden", depth, config.activation)
+            features = body_layers(ops, inputs, depth, config)
             if config.memory:
                 features = ops.lstm_over_sequences(features, dealer.column(memory, config.memory.size), first, "lstm")
             return features

@@ -17,10 +17,11 @@ from gambol.kernels.arguments import Variable
 from gambol.kernels.distributions import categoricals, normal, squashed_sample
 from gambol.kernels.graph import Graph, Value
 from gambol.kernels.losses import sac as losses
+from gambol.kernels.losses.bins import bin_means, fit_bins
 from gambol.kernels.losses.regression import backup, fit, half_squared
 from gambol.kernels.minibatches import every
 from gambol.kernels.shapes import concat, expected, kept, one_batch, two_batches
-from gambol.layers.dense import hidden_layers
+from gambol.layers.dense import body_layers
 from gambol.layers.q_network import q_network
 from gambol.networks.actor import Actor
 from gambol.networks.ensemble import Ensemble
@@ -47,7 +48,10 @@ class KernelActorCritic(KernelOffPolicy, ActorCritic):
         self._learns_temperature = self._soft and self.settings.learn_temperature
 
     def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
-        if self._warming or self._gsde.in_use or self.settings.action_noise != "none":
+        has_own_noise = (
+            self._gsde.in_use or self.settings.action_noise != "none" or self.settings.sample_noise != "white"
+        )
+        if self._warming or has_own_noise:
             return super().explore(policy, turn, progress, rng)
         return self._act(policy, turn, rng)
 
@@ -75,19 +79,33 @@ class KernelActorCritic(KernelOffPolicy, ActorCritic):
             graph.call(losses.smooth, action.continuous.data.ravel(), noise.data.ravel(), *limits)
         now = concat(graph, [batch.inputs, batch.continuous])
         later = concat(graph, [batch.next_inputs, action.continuous])
-        if self.critic_target:
-            next_values = self._record_critics(self.critic_target.network, later)
-            values = self._record_critics(self.critic, now, trained=True)
-        else:
-            both = self._record_critics(self.critic, one_batch(graph, now, later), trained=True)
-            values, next_values = two_batches(graph, both, now)
+        values, next_values = self._record_now_and_next(graph, now, later)
         groups = self._policy.config.critics * signals
         values = expected(graph, values, batch.chosen, groups)
-        next_values = expected(graph, next_values, action.shares, groups)
+        next_values = expected(graph, self._record_values(next_values), action.shares, groups)
         future = losses.lowest(graph, next_values, self._shape, settings.dropped_quantiles)
         targets = backup(graph, batch.returns, batch.discounts, future, action.bonus)
-        errors = fit(graph, values, targets, self._shape, half_squared, 1 / (settings.batch_size * signals * quantiles))
-        self._critic_measures = kept(graph, values), errors, kept(graph, action.bonus)
+        share = 1 / (settings.batch_size * signals * quantiles)
+        if self._centres is None:
+            errors = fit(graph, values, targets, self._shape, half_squared, share)
+        else:
+            errors = fit_bins(graph, values, targets, self._centres.numpy(), self._target_spread, share)
+        self._critic_measures = kept(graph, self._record_values(values.detached())), errors, kept(graph, action.bonus)
+
+    def _record_now_and_next(self, graph: Graph, now: Value, later: Value) -> tuple[Value, Value]:
+        """As `_values_now_and_next`."""
+        target = self.critic_target
+        if target and self._policy.config.critic_form != "batch_norm":
+            next_values = self._record_critics(target.network, later)
+            return self._record_critics(self.critic, now, trained=True, learning=True), next_values
+        both = one_batch(graph, now, later)
+        slow = target and two_batches(graph, self._record_critics(target.network, both, learning=True), now)
+        own = two_batches(graph, self._record_critics(self.critic, both, trained=True, learning=True), now)
+        return own[0], (slow or own)[1]
+
+    def _record_values(self, outputs: Value) -> Value:
+        """As `_as_values`."""
+        return outputs if self._centres is None else bin_means(self._graph, outputs, self._centres.numpy())
 
     def _record_actor_loss(self, graph: Graph, batch: KernelBatch) -> Value:
         """Gives the K entropies."""
@@ -95,7 +113,7 @@ class KernelActorCritic(KernelOffPolicy, ActorCritic):
         action = self._record_action(self.actor, batch.inputs, batch.mask, trained=True)
         critics = 1 if settings.actor_value == "first" else self._policy.config.critics
         values = self._record_critics(self.critic, concat(graph, [batch.inputs, action.continuous]), count=critics)
-        values = expected(graph, values, action.shares, critics * self.signal_count)
+        values = expected(graph, self._record_values(values), action.shares, critics * self.signal_count)
         loss = losses.policy_loss(graph, values, action.bonus, self._shape, takes_lowest=settings.actor_value == "min")
         if settings.output_penalty:
             slope = np.float32(2 * settings.output_penalty / (settings.batch_size * len(action.mean)))
@@ -116,7 +134,7 @@ class KernelActorCritic(KernelOffPolicy, ActorCritic):
     def _record_action(self, actor: Actor, inputs: Value, mask: Value, *, trained: bool = False) -> SoftAction:
         graph, config = self._graph, self._policy.config
         ops = ops_for(graph, actor, trained=trained)
-        features = hidden_layers(ops, inputs, "hidden", len(config.hidden), config.activation)
+        features = body_layers(ops, inputs, len(config.hidden), config)
         mean, log_std, logits = heads(ops, features, actor.widths, config)
         if not self._soft:
             nothing = graph.zeros(1, inputs.size, self.settings.batch_size)
@@ -132,11 +150,11 @@ class KernelActorCritic(KernelOffPolicy, ActorCritic):
         return SoftAction(mean, continuous, shares, entropy, bonus)
 
     def _record_critics(
-        self, ensemble: Ensemble, x: Value, *, trained: bool = False, count: int | None = None
+        self, ensemble: Ensemble, x: Value, *, trained: bool = False, learning: bool = False, count: int | None = None
     ) -> Value:
         """N * S * choices * Q features."""
         config = self._policy.config
-        ops = ops_for(self._graph, ensemble, self.rng, trained=trained, learning=trained)
+        ops = ops_for(self._graph, ensemble, self.rng, trained=trained, learning=learning)
         return ops.concat([q_network(ops, x, f"q{index}", config) for index in range(count or config.critics)])
 
     def _begin_burst(self) -> None:

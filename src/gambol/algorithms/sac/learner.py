@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from gambol.algorithms import health_signals
-from gambol.algorithms.exploration import ActionNoise
+from gambol.algorithms.exploration import ActionNoise, PinkNoise
 from gambol.algorithms.learner import LearnerSetup
 from gambol.algorithms.off_policy.batch import ReplayBatch
 from gambol.algorithms.off_policy.driver import OffPolicy
@@ -29,6 +29,8 @@ from gambol.networks.weights import load_weights, weights_of
 from gambol.policy.policy import Decision, Policy
 
 _CATCHING_UP = 1000  # Critic steps before an inherited actor follows critics that may be new to it.
+
+_TARGET_SPREAD = 0.75  # In bins.
 
 
 class SoftAction(NamedTuple):
@@ -70,6 +72,14 @@ class ActorCritic(OffPolicy):
         named = {"critic": self.critic_target, "actor": self.actor_target}
         self._named_targets = {name: target for name, target in named.items() if target}
         self._noise = ActionNoise(actions.continuous, drifting=settings.action_noise == "ou")
+        self._pink = PinkNoise(actions.continuous)
+        self._centres, self._target_spread = None, 0.0
+        if policy.config.bins > 1:
+            reward = setup.behavior.rewards.extrinsic
+            assert reward and reward.return_limit
+            limit = reward.return_limit * (abs(reward.strength) or 1)
+            self._centres = torch.linspace(-limit, limit, policy.config.bins, device=policy.device)
+            self._target_spread = _TARGET_SPREAD * 2 * limit / (policy.config.bins - 1)
         self._entropy = torch.zeros(0)  # [B, K], at the actor's latest step.
         self._owes_actor_metrics, self._actor_rests = False, 0
 
@@ -109,20 +119,27 @@ class ActorCritic(OffPolicy):
                 next_action = objective.smoothed(next_action, noise, settings.target_noise, settings.target_noise_limit)
         values, next_values = self._values_now_and_next(batch, next_action)
         values = objective.expected(values, data.chosen)
-        next_values = objective.expected(next_values, action.shares)
+        next_values = objective.expected(self._as_values(next_values), action.shares)
         bonus = (action.entropy @ self.temperature.weights()).view(-1, 1, 1)
         targets = objective.critic_targets(data.returns, data.discounts, next_values, bonus, settings.dropped_quantiles)
-        errors = objective.critic_errors(values, targets)
+        if self._centres is None:
+            errors = objective.critic_errors(values, targets)
+        else:
+            errors = objective.bin_errors(values, targets, self._centres, self._target_spread)
         if self._measuring:
-            self._measure_critic(*self._as_arrays(values, errors, bonus, self.temperature.values()))
+            self._measure_critic(*self._as_arrays(self._as_values(values), errors, bonus, self.temperature.values()))
         return errors.sum(0).mean()
+
+    def _as_values(self, outputs: Tensor) -> Tensor:
+        """A critic's outputs, with any bins' logits turned into the one value that they expect."""
+        return outputs if self._centres is None else objective.bin_means(outputs, self._centres)
 
     def actor_loss(self, batch: ReplayBatch) -> Tensor:
         settings = self.settings
         distribution = self.distribution(batch.inputs, batch.mask)
         action = self._soft_action(distribution)
         joined = self.critic.join(batch.inputs, action.continuous)
-        values = self.critic.forward(joined, self.rng, first_only=settings.actor_value == "first")
+        values = self._as_values(self.critic.forward(joined, self.rng, first_only=settings.actor_value == "first"))
         bonus = action.entropy @ self.temperature.weights()
         loss = objective.policy_loss(objective.expected(values, action.shares), bonus, settings.actor_value)
         self._entropy = action.entropy.detach()
@@ -146,12 +163,16 @@ class ActorCritic(OffPolicy):
         now = self.critic.join(batch.inputs, batch.columns.continuous)
         if self.critic_target:
             target = self.critic_target.network
-            next_values = target.forward(target.join(batch.next_inputs, next_action), self.rng)
-            return self.critic.forward(now, self.rng, learning=True), next_values
-        # CrossQ (Bhatt et al. 2024) has no targets. One batch holds both, so that its statistics describe both.
+            later = target.join(batch.next_inputs, next_action)
+            if self._policy.config.critic_form != "batch_norm":
+                next_values = target.forward(later, self.rng)
+                return self.critic.forward(now, self.rng, learning=True), next_values
+            targets_own = torch.cat([target.join(batch.inputs, batch.columns.continuous), later])
+            slow = target.forward(targets_own, self.rng, learning=True)
+        # One batch holds both, so that its statistics describe both (Bhatt et al. 2024). CrossQ has no targets.
         later = self.critic.join(batch.next_inputs, next_action).detach()
         both = self.critic.forward(torch.cat([now, later]), self.rng, learning=True)
-        return both[:, : len(batch)], both[:, len(batch) :].detach()
+        return both[:, : len(batch)], (slow if self.critic_target else both)[:, len(batch) :].detach()
 
     def _normal(self, rows: int) -> Tensor:
         return self._policy.tensor(self.rng.standard_normal((rows, self.spec.actions.continuous), np.float32))
@@ -186,6 +207,14 @@ class ActorCritic(OffPolicy):
             if len(part):
                 self.log(f"Policy/{kind} Entropy Coeff", part.mean())
 
+    def _sample(self, policy: Policy, turn: Turn, rng: np.random.Generator | None) -> Decision:
+        decision = super()._sample(policy, turn, rng)
+        if rng is None or self.settings.sample_noise == "white":
+            return decision
+        record = decision.record
+        samples = record["mean"] + np.exp(record["log_std"]) * self._pink.draw(turn, rng)
+        return decision._replace(record={**record, "samples": samples})
+
     def _decide(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
         settings = self.settings
         decision = super()._decide(policy, turn, progress, rng)
@@ -205,6 +234,7 @@ class ActorCritic(OffPolicy):
             "targets": {name: target.state() for name, target in self._named_targets.items()},
             "optimizers": {"critic": self._critic_optimizer.state(), "temperature": self.temperature.optimizer.state()},
             "drift": self._noise.drift.values,
+            "pink": self._pink.parts.values,
             "actor_rests": self._actor_rests,
             "owed_metrics": self._owes_actor_metrics,
         }
@@ -221,4 +251,5 @@ class ActorCritic(OffPolicy):
         self._critic_optimizer.restore(state["optimizers"]["critic"])
         self.temperature.optimizer.restore(state["optimizers"]["temperature"])
         self._noise.drift.values = state["drift"]
+        self._pink.parts.values = state.get("pink", self._pink.parts.values)
         self._actor_rests, self._owes_actor_metrics = state["actor_rests"], state["owed_metrics"]

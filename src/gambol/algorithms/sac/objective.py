@@ -25,6 +25,21 @@ def expected(values: Tensor, shares: Tensor) -> Tensor:
     return (values * shares[:, None, :, None]).sum(-2)
 
 
+def bin_means(logits: Tensor, centres: Tensor) -> Tensor:
+    """[..., 1] the value that [..., bins] logits expect, of bins with these centres."""
+    return (logits.softmax(-1) * centres).sum(-1, keepdim=True)
+
+
+def bin_errors(logits: Tensor, targets: Tensor, centres: Tensor, spread: float) -> Tensor:
+    """[..., 1] the cross-entropy of [..., bins] logits with a Gaussian about each of [..., 1] targets.
+
+    This is HL-Gauss (Farebrother et al. 2024). Its gradient is bounded, however wrong a value is.
+    """
+    distances = (targets.clamp(centres[0], centres[-1]) - centres) / spread
+    wanted = (-distances.square() / 2).softmax(-1)
+    return -(wanted * logits.log_softmax(-1)).sum(-1, keepdim=True)
+
+
 def truncated_quantiles(quantiles: Tensor, dropped: int) -> Tensor:
     """TQC's targets (Kuznetsov et al. 2020): from [N, ..., Q] to the lowest N * (Q - dropped) of them all, [..., M]."""
     pooled = quantiles.movedim(0, -2).flatten(-2)

@@ -33,6 +33,9 @@ class ActorCriticConfig(OffPolicyConfig):
         0.2, "For each branch, as a share of the most that its allowed choices can have."
     )
     output_penalty: NonNegative = setting(0.0, "Weight of the actor's squared output before tanh, against saturation.")
+    sample_noise: Literal["white", "pink"] = setting(
+        "white", "What the policy samples continuous actions with in training. `pink` noise persists, so it goes far."
+    )
     action_noise: Literal["none", "gaussian", "ou"] = setting(
         "none", "Added to continuous actions while training. `ou` is Ornstein-Uhlenbeck noise, which drifts."
     )
@@ -53,12 +56,21 @@ class ActorCriticConfig(OffPolicyConfig):
         quantiles = behavior.network.quantiles
         if self.dropped_quantiles >= quantiles:
             raise ValueError(f"learner.dropped_quantiles must be less than network.quantiles ({quantiles})")
+        rewards = behavior.rewards
+        if behavior.network.bins > 1 and not (rewards.extrinsic and rewards.extrinsic.return_limit):
+            raise ValueError("network.bins needs a range, so set rewards.extrinsic.normalize and return_limit")
+        if behavior.network.bins > 1 and len(rewards.signals) > 1:
+            raise ValueError("network.bins is for the extrinsic reward alone, since no other has a known range")
 
     def idle_settings(self, behavior: BehaviorConfig) -> Iterator[tuple[str, tuple[str, ...]]]:
         yield from super().idle_settings(behavior)
         if behavior.network.sigma == "none":
             temperature = ("learner.initial_temperature", "learner.learn_temperature", *_ENTROPY_TARGETS)
             yield "for a policy that never samples", temperature
+        if behavior.network.sigma in ("none", "gsde"):
+            yield f"with network.sigma: {behavior.network.sigma}", ("learner.sample_noise",)
+        if self.warmup_actions == "policy":
+            yield "with learner.warmup_actions: policy", ("learner.longest_repeat",)
         if not self.learn_temperature:
             yield "with a fixed temperature", _ENTROPY_TARGETS
         if self.action_noise == "none":
@@ -73,7 +85,9 @@ class ActorCriticConfig(OffPolicyConfig):
         if actions.branches and (network.quantiles > 1 or network.sigma == "none"):
             cure = "Use sac, or dqn if none is continuous"
             return f"{behavior.algo} with these settings takes only continuous ones. {cure}"
-        for key in ("action_noise", "target_noise", "output_penalty", "target_entropy"):
-            if not actions.continuous and getattr(self, key) not in (None, 0, "none"):
+        if len(actions.branches) > 1 and network.bins > 1:
+            return "network.bins is for at most one discrete branch. Remove it"
+        for key in ("action_noise", "sample_noise", "target_noise", "output_penalty", "target_entropy"):
+            if not actions.continuous and getattr(self, key) not in (None, 0, "none", "white"):
                 return f"learner.{key} is for continuous ones. Remove it"
         return None

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gambol.config.behavior import AUTO
 from gambol.config.nodes import Node, Writer
 from gambol.config.self_play import SelfPlayConfig
 
@@ -80,7 +81,7 @@ _WHOLE = (
 
 
 def trainer_type(settings: Node) -> str:
-    return settings.get("trainer_type", "ppo").choice(*HYPERPARAMETERS)
+    return settings.get("trainer_type", "ppo").choice(*HYPERPARAMETERS, AUTO)
 
 
 def inherit(settings: Node, defaults: Node) -> Node:
@@ -92,7 +93,7 @@ def inherit(settings: Node, defaults: Node) -> Node:
     hyperparameters = defaults.get("hyperparameters", {})
     if settings.get("trainer_type", trainer_type(defaults)).value != trainer_type(defaults):
         filled.pop("hyperparameters", None)  # They belong to another algorithm.
-    elif trainer_type(defaults) != "sac":
+    elif trainer_type(defaults) in ("ppo", "poca"):
         schedules = dict.fromkeys(_SCHEDULES, hyperparameters.get("learning_rate_schedule", "linear"))
         filled["hyperparameters"] = hyperparameters.like(schedules | hyperparameters.entries)
     return settings.like(settings.entries | (settings.value or {})).over(defaults.like(filled))
@@ -111,18 +112,38 @@ def translate_behavior(settings: Node, out: Writer) -> None:
     for theirs, ours, default in (("max_steps", "steps", 500_000), ("summary_freq", "summary_every", 50_000)):
         node = settings.get(theirs, default)
         out.put(ours, node.like(node.whole()))
-    horizon = settings.get("time_horizon", 64)
-    out.put("count_steps_every", horizon.like(horizon.whole(1)))
     out.put("threaded", settings.get("threaded", False))
     out.put("init_path", settings.get("init_path"))
-    _learner(algo, settings, out.under("learner"))
-    _network(algo, settings, out)
-    _rewards(algo, _signals(settings), out.under("rewards"))
+    if algo == AUTO:
+        _stated_to_auto(settings, out)
+    else:
+        horizon = settings.get("time_horizon", 64)
+        out.put("count_steps_every", horizon.like(horizon.whole(1)))
+        _learner(algo, settings, out.under("learner"))
+        _network(algo, settings, out)
+        _rewards(algo, _signals(settings), out.under("rewards"))
     for theirs, ours, keys in (("behavioral_cloning", "cloning", _CLONING), ("self_play", "self_play", _SELF_PLAY)):
         section = settings.get(theirs)
-        out.put(ours, section.like(None if section.value is None else {}))
+        if algo != AUTO or ours == "cloning" or section.value is not None:
+            out.put(ours, section.like(None if section.value is None else {}))
         out.allow(section, keys, lenient=True)
         out.under(ours).copy(section, keys, whole=_WHOLE)
+
+
+def _stated_to_auto(settings: Node, out: Writer) -> None:
+    """Only what the file says, and none of ML-Agents' defaults."""
+    for key in settings.entries.keys() & {"hyperparameters", "time_horizon"}:
+        out.warn(settings.entries[key], "has no effect with trainer_type auto, which makes its own choice. Remove it.")
+    network, own = settings.get("network_settings"), out.under("network")
+    out.allow(network, _NETWORK_KEYS, lenient=True)
+    if network.entries.keys() & {"hidden_units", "num_layers"}:
+        _hidden(network, own, 128)
+    own.copy(network, _same("normalize") | {"vis_encode_type": "image_encoder"})
+    own.copy(network, {"goal_conditioning_type": "goal_conditioning"})
+    out.copy(network, _same("deterministic"))
+    if "memory" in network.entries:
+        _memory(network, own)
+    _rewards(AUTO, _signals(settings), out.under("rewards"))
 
 
 def _fill(values: dict[str, Any], section: Node, out: Writer) -> None:
@@ -151,13 +172,17 @@ def _learner(algo: str, settings: Node, out: Writer) -> None:
 def _body(network: Node, out: Writer, width: int = 128) -> None:
     """What a behaviour's network and a reward signal's have in common."""
     out.allow(network, _NETWORK_KEYS, lenient=True)
-    units = network.get("hidden_units", width)
-    layers = max(network.get("num_layers", 2).whole(0, 64), 1)
-    out.put("hidden", units.like([units.like(units.whole(1, 16_384))] * layers))
+    _hidden(network, out, width)
     out.put("normalize", network.get("normalize", False))
     out.put("normalize_prior", network.like(True))
     out.put("image_encoder", network.get("vis_encode_type", "simple"))
     out.put("goal_conditioning", network.get("goal_conditioning_type", "hyper"))
+
+
+def _hidden(network: Node, out: Writer, width: int) -> None:
+    units = network.get("hidden_units", width)
+    layers = max(network.get("num_layers", 2).whole(0, 64), 1)
+    out.put("hidden", units.like([units.like(units.whole(1, 16_384))] * layers))
 
 
 def _action_range(algo: str) -> float:
@@ -170,6 +195,10 @@ def _network(algo: str, settings: Node, behavior: Writer) -> None:
     _body(network, out)
     out.put("shared_critic", settings.get("hyperparameters").get("shared_critic", False))
     behavior.copy(network, _same("deterministic"))
+    _memory(network, out)
+
+
+def _memory(network: Node, out: Writer) -> None:
     memory = network.get("memory")
     out.put("memory", memory.like(None if memory.value is None else {"sequence_length": 64}))
     out.allow(memory, ("sequence_length", "memory_size"), lenient=True)
@@ -184,11 +213,14 @@ def _rewards(algo: str, signals: Node, rewards: Writer) -> None:
     rewards.allow(signals, _SIGNALS)
     for name, keys in _SIGNALS.items():
         if (signal := (signals.value or {}).get(name)) is None:
-            rewards.put(name, signals.like(None))
+            if algo != AUTO or name == "extrinsic":
+                rewards.put(name, signals.like(None))
             continue
         out = rewards.under(name)
         out.allow(signal, (*keys, "network_settings", *(["encoding_size"] if name != "extrinsic" else [])))
-        rewards.put(name, signal.like({"gamma": signal.like(0.99), "strength": signal.like(1.0)}))
+        rewards.put(
+            name, signal.like({} if algo == AUTO else {"gamma": signal.like(0.99), "strength": signal.like(1.0)})
+        )
         if name == "rnd":
             out.put("learning_rate", signal.like(1e-4))
         out.copy(signal, keys)

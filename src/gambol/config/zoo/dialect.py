@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from gambol.config.atari import is_atari
 from gambol.config.layers import Layer
 from gambol.config.nodes import Node, Writer
 from gambol.config.zoo.entry import FAMILIES, Entry
@@ -24,8 +25,10 @@ _WRAPPERS = {
     "FrameSkip": "FrameSkip",
     "MaskVelocityWrapper": "MaskVelocity",
     "YAMLCompatResizeObservation": "ResizeObservation",
+    "AtariWrapper": "Atari",
     "Monitor": None,
 }
+_THEIR_ATARI = {"terminal_on_life_loss": True, "clip_reward": True}
 _THEIR_PACKAGES = ("rl_zoo3.", "utils.wrappers.", "sb3_contrib.", "stable_baselines3.")
 
 
@@ -61,14 +64,15 @@ def _task(name: str) -> str:
 def _pick(root: Node, name: str, env: str | None, out: Writer) -> str:
     entries = root.entries
     if env is None:
-        if len(entries) > 1 or "default" in entries:
+        if len(entries) > 1 or entries.keys() & {"default", "atari"}:
             raise InputError(f"{name} is an RL Zoo file, with an entry for each task. Say which, with --env.")
         return next(iter(entries))
     wanted = env.rpartition(":")[2]
-    candidates = [wanted, *sorted((key for key in entries if _task(key) == _task(wanted)), reverse=True), "default"]
+    versions = sorted((key for key in entries if _task(key) == _task(wanted)), reverse=True)
+    candidates = [wanted, *versions, *["atari"] * is_atari(wanted), "default"]
     if (key := next((each for each in candidates if each in entries), None)) is None:
         raise InputError(f"{name} has no entry for {wanted}. {suggest(wanted, entries)}")
-    if key != wanted:
+    if key not in (wanted, "atari"):
         out.warn(entries[key], f"is used, since there is no entry for {wanted}.")
     return key
 
@@ -108,6 +112,9 @@ def _wrappers(entry: Entry) -> None:
             if (short := name.rpartition(".")[2]) not in _WRAPPERS:
                 raise item.fail(f"is {name}, which has no built-in equivalent. Name a Gymnasium wrapper instead")
             name = _WRAPPERS[short]
+        if name == "Atari":
+            kwargs = _THEIR_ATARI | (kwargs or {})
+            entry.set("env.kwargs.frameskip", 1)
         if name:
             wrappers.append({"id": re.sub(r"^gym\.", "gymnasium.", name), "kwargs": kwargs or {}})
     entry.copy(frame_stack="network.stack")

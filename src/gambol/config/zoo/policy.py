@@ -5,7 +5,7 @@ from gambol.config.zoo.entry import FAMILIES, Entry
 from gambol.config.zoo.literals import parse_section
 
 _ACTIVATIONS = {"Tanh": "tanh", "ReLU": "relu", "SiLU": "swish", "ELU": "elu", "GELU": "gelu"}
-_OPTIMIZERS = {"Adam": "adam", "AdamW": "adamw", "RMSprop": "rmsprop"}
+_OPTIMIZERS = {"Adam": "adam", "AdamW": "adamw", "RMSprop": "rmsprop", "RMSpropTFLike": "rmsprop"}
 
 
 def translate_policy(algo: str, entry: Entry) -> None:
@@ -101,6 +101,16 @@ def _noise(entry: Entry, options: Entry, *, on_policy: bool) -> None:
                 entry.out.warn(section.take(key), "has no effect without use_sde, as in SB3.")
 
 
+def _as_tensorflow_has_it(options: Entry, arguments: Entry) -> None:
+    """Its epsilon is under the square root."""
+    epsilon = arguments.take("eps", 1e-10)
+    if not isinstance(epsilon.value, int | float) or epsilon.value <= 0:
+        raise epsilon.fail("must be a number above 0")
+    options.out.put("learner.optimizer.epsilon", epsilon.like(epsilon.value**0.5))
+    arguments.copy(weight_decay="learner.optimizer.weight_decay")
+    options.out.warn(options.take("optimizer_class"), "becomes RMSprop with the root of its eps, which is close to it.")
+
+
 def _optimizer(options: Entry) -> None:
     if "optimizer_class" in options:
         node = options.take("optimizer_class")
@@ -108,6 +118,9 @@ def _optimizer(options: Entry) -> None:
         options.out.put("learner.optimizer.name", node.like(name))
         options.set("learner.optimizer.betas", [0.9, 0.99 if name == "rmsprop" else 0.999])
     arguments = options.part(options.take("optimizer_kwargs"))
+    if options.section.get("optimizer_class").value == "RMSpropTFLike":
+        _as_tensorflow_has_it(options, arguments)
+        return
     arguments.copy(
         eps="learner.optimizer.epsilon", betas="learner.optimizer.betas", weight_decay="learner.optimizer.weight_decay"
     )

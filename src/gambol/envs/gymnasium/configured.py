@@ -11,6 +11,7 @@ from gambol.core.errors import InputError
 from gambol.core.sensors import Interpretation
 from gambol.core.world import World
 from gambol.envs.engine import Engine
+from gambol.envs.gymnasium import atari
 from gambol.envs.gymnasium.maker import EnvMaker, locate
 from gambol.envs.gymnasium.opening import open_gym_world
 from gambol.envs.gymnasium.settings import GymSettings
@@ -48,7 +49,9 @@ def maker_of(engine: Engine) -> EnvMaker:
                 "env.kwargs cannot reach an environment that exists already. Give a function that makes it."
             )
         source = _Borrowed(source)
-    return EnvMaker(engine.label, source, env.kwargs, [(each.id, each.kwargs) for each in env.wrappers])
+    changes = {"Atari": atari.FOR_EVALUATION} if engine.episodes else {}
+    wrappers = [(each.id, {**each.kwargs, **changes.get(each.id, {})}) for each in env.wrappers]
+    return EnvMaker(engine.label, source, env.kwargs, wrappers)
 
 
 def _settings(config: Config, *, evaluating: bool) -> GymSettings:

@@ -16,13 +16,11 @@ from gambol.core.global_random import GlobalRandom
 from gambol.core.imports import import_module, import_object
 from gambol.core.seeds import derive_seed
 from gambol.envs.gymnasium.group import PORTING
+from gambol.envs.gymnasium.packages import register_package_of
 from gambol.envs.gymnasium.wrappers import WRAPPERS, MaskVelocity
 from gambol.envs.pettingzoo.games import is_pettingzoo, registered
 
 log = logging.getLogger(__name__)
-
-# Packages whose ids are known well enough to be written without them.
-_REGISTRARS = {"Panda": "panda_gym", "Fetch": "gymnasium_robotics", "MiniGrid-": "minigrid"}
 
 AnyEnv: TypeAlias = gymnasium.Env[Any, Any] | VectorEnv
 Factory: TypeAlias = Callable[..., AnyEnv]
@@ -53,9 +51,8 @@ def locate(name: str) -> EnvSpec | Factory:
         with_velocity = target.replace("NoVel-", "-")
         if "NoVel-" in target and find_spec(with_velocity):  # The Zoo's memory tasks.
             return partial(_without_velocity, with_velocity)
-        for prefix, package in _REGISTRARS.items():
-            if target.startswith(prefix):
-                import_module(package)
+    if not find_spec(target):
+        register_package_of(target)
     if spec := find_spec(target):
         return spec
     if module and "gym" in sys.modules:

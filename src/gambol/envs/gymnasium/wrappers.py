@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from gambol.core.errors import InputError
 from gambol.core.types import Array
+from gambol.envs.gymnasium.atari import Atari
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
 Wrapper: TypeAlias = gymnasium.Wrapper[Any, Any, Any, Any]
@@ -216,4 +217,4 @@ class ActionSmoothing(gymnasium.ActionWrapper[Any, Any, Any]):
 
 
 _ALL = (TimeFeature, History, MaskVelocity, FrameSkip, DelayedReward, TruncateOnSuccess, ActionNoise, ActionSmoothing)
-WRAPPERS: dict[str, Any] = {wrapper.__name__: wrapper for wrapper in _ALL}
+WRAPPERS: dict[str, Any] = {wrapper.__name__: wrapper for wrapper in (*_ALL, Atari)}

@@ -1,0 +1,41 @@
+"""All that `auto` may go by. The task's name and its speed are not among them."""
+
+from typing import NamedTuple
+
+from gambol.core.specs import BehaviorSpec
+
+
+class Facts(NamedTuple):
+    """About one behaviour.
+
+    Attributes:
+        agents: how many played at once.
+        can_be_reopened: the world can be made again, with other `env` settings.
+        can_be_copied: `env.num_envs` is among those, and is not set.
+        time_limit: the length of the longest episode, if any was cut short.
+        has_paid: random play met something that tells one way of acting from another.
+        teams: how many its agents are split into.
+    """
+
+    spec: BehaviorSpec
+    agents: int = 1
+    can_be_reopened: bool = False
+    can_be_copied: bool = False
+    time_limit: int | None = None
+    has_paid: bool = True
+    has_goals: bool = False
+    has_masks: bool = False
+    has_groups: bool = False
+    teams: int = 1
+
+    def __str__(self) -> str:
+        parts = [str(self.spec), "one agent" if self.agents == 1 else f"{self.agents} agents"]
+        parts.append(f"a limit of {self.time_limit:,} steps" if self.time_limit else "no time limit")
+        noted = {
+            "goals": self.has_goals,
+            "masks": self.has_masks,
+            "groups": self.has_groups,
+            f"{self.teams} teams": self.teams > 1,
+            "nothing that paid": not self.has_paid,
+        }
+        return "; ".join(parts + [text for text, holds in noted.items() if holds])

@@ -1,0 +1,10 @@
+"""The settings that give an Atari game its standard preprocessing."""
+
+import re
+from typing import Any
+
+PREPROCESSING: dict[str, Any] = {"env": {"wrappers": ["Atari"], "kwargs": {"frameskip": 1}}, "network": {"stack": 4}}
+
+
+def is_atari(env: str) -> bool:
+    return bool(re.fullmatch(r"(ale_py:)?(ALE/\w+(-v\d)?|\w+NoFrameskip-v\d)", env))

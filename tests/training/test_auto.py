@@ -1,0 +1,247 @@
+"""`auto`: what it sees, what it chooses, and that the choice is made once and is ordinary settings."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+import yaml
+
+import gambol
+from gambol.algorithms.auto.choice import choose, discount_for
+from gambol.algorithms.auto.facts import Facts
+from gambol.config.fields import merged
+from gambol.config.schema import Config
+from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
+from gambol.diagnosis.compatibility import require_supported
+from gambol.envs.choosing import engine_for
+from gambol.storage.run_folder import find_checkpoint
+from gambol.training.probe import probe
+
+from support.crowd import Crowd
+from support.envs import Mimic, Steady
+from support.learners import spec_of
+from support.players import free_port
+from support.runs import assert_same_run
+
+PUSH, PICK = spec_of(2), spec_of(0, (3,))
+CAMERA = BehaviorSpec((SensorSpec("camera", (3, 40, 40), "image"),), ActionSpec.unit(2))
+
+
+def stated(steps=50_000, **settings):
+    return Config.model_validate({"algo": "auto", "steps": steps, **settings}).to_data()
+
+
+def stored(run_id):
+    return yaml.safe_load(Path("results", run_id, "configuration.yaml").read_text("utf-8"))
+
+
+@pytest.mark.parametrize(
+    ("facts", "settings", "algo"),
+    [
+        (Facts(PUSH), {}, "sac"),
+        (Facts(spec_of(1, (2, 2))), {}, "ppo"),
+        (Facts(spec_of(1, (2,))), {}, "sac"),
+        (Facts(PICK), {}, "dqn"),
+        (Facts(PICK, agents=32), {}, "dqn"),
+        (Facts(PICK, agents=32), {"steps": 2_000_000}, "ppo"),
+        (Facts(CAMERA), {}, "ppo"),
+        (Facts(PICK, teams=2), {}, "ppo"),
+        (Facts(PICK, teams=2, has_groups=True), {}, "poca"),
+        (Facts(PICK, has_paid=False), {"steps": 500_000}, "ppo"),
+        (Facts(PICK, has_paid=False, has_goals=True), {"steps": 500_000}, "dqn"),
+        (Facts(PUSH), {"network": {"memory": True}}, "ppo"),
+        (Facts(PUSH), {"rewards": {"curiosity": True}}, "ppo"),
+        (Facts(PUSH), {"learner": {"epochs": 3}}, "ppo"),
+        (Facts(CAMERA), {"learner": {"tau": 0.1}}, "sac"),
+    ],
+)
+@pytest.mark.parametrize("steps", [1, 3000, 10**9])
+def test_each_choice_is_a_valid_config_at_any_budget(facts, settings, algo, steps):
+    assert choose(facts, stated(**settings)).settings["algo"] == algo
+    given = stated(**settings | {"steps": steps})
+    chosen = choose(facts, given).settings
+    require_supported("p", facts.spec, Config.model_validate(merged(chosen, given) | {"algo": chosen["algo"]}))
+
+
+def test_goals_get_hindsight_teams_self_play_and_an_unpaid_task_a_novelty_bonus():
+    def settings(**facts):
+        return choose(Facts(PICK, **facts), stated(500_000)).settings
+
+    def extras(chosen):
+        return ["hindsight" in chosen["learner"], "self_play" in chosen, "rnd" in chosen["rewards"]]
+
+    assert extras(settings()) == [False, False, False]
+    assert extras(settings(has_goals=True)) == [True, False, False]
+    assert extras(settings(teams=2)) == [False, True, False]
+    assert extras(settings(has_paid=False)) == [False, False, True]
+
+
+def test_the_discount_looks_a_fifth_of_an_episode_ahead():
+    assert [*map(discount_for, (10, 200, 250, 5000, None))] == [0.95, 0.975, 0.98, 0.99, 0.99]
+
+
+@pytest.mark.parametrize(
+    ("env", "expected"),
+    [
+        ({"id": "Pendulum-v1"}, {"time_limit": 200, "has_paid": True, "agents": 1, "has_goals": False}),
+        ({"id": "CartPole-v1"}, {"time_limit": None, "has_paid": True}),
+        ({"id": "support.envs:Steady"}, {"time_limit": 5, "has_paid": False}),
+        ({"id": "support.envs:Masked"}, {"has_masks": True}),
+        ({"id": "support.envs:Reach"}, {"has_goals": True, "time_limit": 12}),
+        ({"id": "pettingzoo:classic/tictactoe-v3"}, {"teams": 2, "has_groups": False}),
+        ({"id": "mpe2.simple_spread_v4:parallel_env"}, {"teams": 1, "has_groups": False}),
+        ({"id": "arena/Tennis", "num_envs": 2}, {"teams": 2, "has_groups": False}),
+        ({"id": "arena/Soccer", "num_envs": 2}, {"teams": 2, "has_groups": True, "agents": 8}),
+    ],
+)
+def test_what_the_probe_finds(env, expected):
+    world = engine_for(Config.model_validate({"env": env})).open({})
+    facts, played = probe(world, 8000, 0)
+    world.close()
+    assert next(iter(facts.values()))._asdict().items() >= expected.items()
+    assert 0 < played <= 800
+
+
+def test_it_says_what_it_chose_and_stores_settings_that_repeat_the_run(cli):
+    said = cli("train", "--env", "CartPole-v1", "--algo", "auto", "--steps", 600, "--seed", 3, "--run-id", "a").out
+    assert "dqn, because" in said and "a discount of 0.99, because" in said
+    assert stored("a")["algo"] == "dqn" and stored("a")["env"]["num_envs"] == 4
+    assert "auto played" not in cli("train", "results/a/configuration.yaml", "--run-id", "b").out
+    assert_same_run("results/a", "results/b")
+
+
+def test_the_tasks_name_changes_nothing():
+    gambol.train(env="Pendulum-v1", algo="auto", steps=3000, stop_at=1, seed=1, run_id="named")
+    gambol.train(env=lambda: gymnasium.make("Pendulum-v1"), algo="auto", steps=3000, stop_at=1, seed=1, run_id="not")
+    named, unnamed = (
+        {key: stored(each)[key] for key in ("algo", "network", "learner", "rewards")} for each in ("named", "not")
+    )
+    assert named == unnamed and named["rewards"]["extrinsic"]["gamma"] == 0.975
+
+
+def test_what_is_stated_comes_first_even_where_it_is_a_default(cli):
+    settings = ["--set=network.hidden=[64,64]", "--set=rewards.extrinsic.gamma=0.99", "--set=learner.tau=0.005"]
+    arguments = ["--env=Pendulum-v1", "--algo=auto", "--steps=3000", *settings]
+    checked = json.loads(cli("check", *arguments, "--json").out)
+    assert (checked["network"], checked["learner"]) == ({"hidden": [64, 64]}, {"tau": 0.005})
+    assert "Your own settings come first: network.hidden" in cli("train", *arguments, "--stop-at=1").out
+    config = stored("ppo")
+    assert config["network"]["hidden"] == [64, 64] and config["network"]["bins"] > 1
+    assert (config["rewards"]["extrinsic"]["gamma"], config["learner"]["tau"]) == (0.99, 0.005)
+
+
+def test_a_setting_that_no_choice_has_or_that_does_not_suit_the_choice_is_refused(cli):
+    arguments = ["--env=CartPole-v1", "--algo=auto", "--steps=100"]
+    assert "Did you mean 'batch_size'" in cli("check", *arguments, "--set=learner.bach_size=8", code=2).err
+    said = cli("train", *arguments, "--set=network.critics=3", code=2).err
+    assert "dqn, because" in said and "network.critics does not apply with dqn" in said
+
+
+@pytest.mark.parametrize("env", ["support.envs:Reach", "support.envs:Masked"])
+def test_a_resume_keeps_the_first_choice_and_is_exact(env):
+    options = {"env": env, "algo": "auto", "steps": 200, "seed": 2}
+    gambol.train(run_id="whole", **options)
+    gambol.train(run_id="cut", stop_at=70, **options)
+    gambol.train(run_id="cut", resume=True, **options)
+    assert_same_run("results/whole", "results/cut")
+    gambol.train(run_id="cut", resume=True, stop_at=220, **options | {"steps": 400_000})
+    assert stored("cut")["learner"] == stored("whole")["learner"]
+
+
+def test_a_run_that_starts_from_another_takes_its_networks():
+    first = gambol.train(env="CartPole-v1", steps=64, settings={"network.hidden": [5]})
+    gambol.train(env="CartPole-v1", algo="auto", steps=64, initialize_from=first.path, run_id="second")
+    assert (stored("second")["algo"], stored("second")["network"]["hidden"]) == ("ppo", [5])
+
+
+@pytest.mark.parametrize(
+    ("env", "algo"),
+    [
+        ("arena/Soccer", "poca"),
+        ("arena/GridWorld", "ppo"),
+        ("pettingzoo:classic/tictactoe-v3", "ppo"),
+        ("support.envs:vector_cartpole", "dqn"),
+        ("support.envs:Bounded", "ppo"),
+        (Steady(), "dqn"),
+    ],
+)
+def test_it_trains_in_each_kind_of_world(env, algo):
+    manifest = find_checkpoint(gambol.train(env=env, algo="auto", steps=800).path).manifest
+    assert manifest["config"]["algo"] == algo
+    assert all(each["steps"] >= 800 for each in manifest["behaviors"].values())
+
+
+def test_a_behavior_that_appears_after_the_probe_gets_ppo():
+    run = gambol.train(
+        {"algo": "auto", "other_behaviors": "defaults", "behaviors": {"a": {}}, "steps": 100}, env=Crowd(("a", "b"))
+    )
+    assert set(run.models) == {"a", "b"}
+    assert "auto" not in {stored(run.path.name)["algo"], stored(run.path.name)["behaviors"]["a"]["algo"]}
+
+
+@pytest.mark.parametrize("heading", ["behaviors:\n  3DBall:", "default_settings:"])
+def test_trainer_type_auto_trains_and_resumes_a_unity_build(cli, heading):
+    lines = [
+        "trainer_type: auto",
+        "max_steps: 300",
+        "hyperparameters: {beta: 0.1}",
+        "network_settings: {num_layers: 1}",
+    ]
+    Path("ball.yaml").write_text("\n    ".join([heading, *lines]))
+    cli("serve", "arena/Ball", "--make-build", "Game")
+    command = ["train", "ball.yaml", "--env", "Game", "--base-port", free_port(), "--num-areas", 3]
+    first = cli(*command, "--stop-at", 150)
+    assert "hyperparameters has no effect with trainer_type auto" in first.out + first.err
+    chosen = stored("ppo")["behaviors"]["3DBall"]
+    assert (chosen["algo"], chosen["network"]["hidden"], chosen["network"]["activation"]) == ("sac", [128], "relu")
+    assert "auto played" not in cli(*command, "--resume").out
+    assert stored("ppo")["behaviors"]["3DBall"] == chosen and find_checkpoint(Path("results/ppo")).step >= 300
+
+
+@pytest.mark.parametrize("actions", ["discrete", "continuous"])
+def test_it_learns_a_task_in_awkward_units(actions):
+    def make():
+        return gymnasium.wrappers.TransformReward(Mimic(actions, offset=5000.0), lambda reward: 1e-3 * reward)
+
+    run = gambol.train(env=make, algo="auto", steps=1000, seed=1)
+    assert gambol.evaluate(gambol.load(run.path), partial(Mimic, actions, 5000.0)).mean_return > -0.2
+
+
+def test_ppo_without_a_preset_is_fitted_to_its_budget_and_a_file_is_not(cli):
+    def check(*arguments):
+        config = json.loads(cli("check", *arguments, "--env=FrozenLake-v1", "--json").out)
+        sizes = config["learner"]["buffer_size"], config["learner"]["batch_size"]
+        return config["algo"], config["env"]["num_envs"], config["network"]["normalize"], *sizes
+
+    assert check("--steps=20000") == ("ppo", 8, True, 256, 64)
+    assert check("--steps=1e6") == ("ppo", 8, True, 8192, 1024)
+    assert check("--steps=1e6", "--set=learner.buffer_size=128", "--num-envs=1") == ("ppo", 1, True, 128, 64)
+    Path("own.yaml").write_text("steps: 1e6")
+    assert check("own.yaml") == ("ppo", None, False, 2048, 64)
+
+
+class Alternating(gymnasium.Env):
+    """It pays for changing the action, and shows nothing. Only a policy that samples can earn that."""
+
+    observation_space, action_space = gymnasium.spaces.Discrete(1), gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.last, self.time = None, 0
+        return 0, {}
+
+    def step(self, action):
+        reward, self.last, self.time = float(self.last not in (None, action)), action, self.time + 1
+        return 0, reward, False, self.time == 11, {}
+
+
+@pytest.mark.parametrize(("env", "needs_it"), [(f"{__name__}:Alternating", True), ("support.envs:Steady", False)])
+def test_a_policy_that_needs_to_sample_is_measured_both_ways(cli, env, needs_it):
+    said = cli("train", "--env", env, "--steps=20000", "--num-envs=16", "--seed=1")
+    assert ("let it sample in your game" in said.out + said.err) == needs_it
+    (result,) = json.loads(cli("eval", "results/ppo", "--json").out)["behaviors"].values()
+    assert ("sampled" in result) == needs_it
+    if needs_it:
+        assert result["mean_return"] == 0 and np.isclose(result["sampled"]["mean_return"], 5, atol=1)
