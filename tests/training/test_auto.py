@@ -86,8 +86,9 @@ def test_the_discount_looks_a_fifth_of_an_episode_ahead():
 @pytest.mark.parametrize(
     ("env", "expected"),
     [
-        ({"id": "Pendulum-v1"}, {"time_limit": 200, "has_paid": True, "agents": 1, "has_goals": False}),
-        ({"id": "CartPole-v1"}, {"time_limit": None, "has_paid": True}),
+        ({"id": "Pendulum-v1"}, {"time_limit": 200, "has_paid": True, "is_sparse": False, "has_goals": False}),
+        ({"id": "CartPole-v1"}, {"time_limit": None, "has_paid": True, "is_sparse": False}),
+        ({"id": "MountainCarContinuous-v0"}, {"is_sparse": True}),
         ({"id": "support.envs:Steady"}, {"time_limit": 5, "has_paid": False}),
         ({"id": "support.envs:Masked"}, {"has_masks": True}),
         ({"id": "support.envs:Reach"}, {"has_goals": True, "time_limit": 12}),

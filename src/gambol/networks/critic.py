@@ -28,9 +28,8 @@ class Critic(BodyNetwork):
         else:
             super().__init__(sensors, config.critic_widths, config, rng)
         self.shared = config.shared_critic
-        init = TorchInitializer(self, rng)
-        scheme = "orthogonal" if config.init == "orthogonal" else "xavier"
-        init.add_linear("head", np.concatenate([init.matrix((1, self.features), scheme) for _ in range(signals)]))
+        # Random values can be far larger than any return, and the policy would chase them for many updates.
+        TorchInitializer(self, rng).add_linear("head", np.zeros((signals, self.features)))
 
     def forward(self, inputs: Inputs) -> Tensor:
         """[B, signals]."""

@@ -9,10 +9,12 @@ from gambol.algorithms.exploration import RepeatedActions
 from gambol.buffers.episodes import Episodes, EpisodeTracker
 from gambol.core.checks import check_steps
 from gambol.core.errors import InputError
+from gambol.core.per_agent import PerAgent
 from gambol.core.seeds import derive_seed, generator
 from gambol.core.specs import BehaviorSpec
-from gambol.core.steps import Actions, Steps
+from gambol.core.steps import Actions, Rows, Steps
 from gambol.core.teams import teams_in
+from gambol.core.types import Array
 from gambol.core.world import GoalDirected, Reporting, World
 from gambol.networks.distributions import ActionScale
 
@@ -20,6 +22,17 @@ _SHARE_OF_BUDGET = 0.1
 _MOST_STEPS = 50_000
 _LONG_EPISODE = 500  # Steps. A longer limit would change no choice.
 _LONGEST_REPEAT = 100
+_SELDOM = 0.01  # A share of steps.
+_ALIKE = 1e-3  # Rewards that differ by this share of their size are the same.
+
+
+def are_sparse(rewards: Array, actions: Array) -> bool:
+    """Whether all but a few of [T] rewards are a constant, less some cost of the [T, n] actions that earned them."""
+    low, high = np.quantile(rewards, [_SELDOM, 1 - _SELDOM], method="nearest")
+    usual = (low <= rewards) & (rewards <= high)
+    terms = np.column_stack([np.ones(len(actions)), actions, np.abs(actions), actions**2])[usual].astype(np.float64)
+    unexplained = rewards[usual] - terms @ np.linalg.lstsq(terms, rewards[usual], rcond=None)[0]
+    return bool(np.abs(unexplained).max() <= _ALIKE * max(-low, high))
 
 
 class _Observer:
@@ -29,11 +42,14 @@ class _Observer:
         self._name, self._spec, self._rng = name, spec, generator(seed, name, "probe")
         self._episodes = EpisodeTracker()
         self._random, self._scale = RepeatedActions(spec.actions, _LONGEST_REPEAT), ActionScale.of(spec.actions, 1.0)
-        self.steps = self._agents = self._longest = 0
+        self.steps = self._agents = self._longest = self._ends = 0
+        self._taken = PerAgent(np.zeros(spec.actions.continuous, np.float32))
+        self._rewards: list[Array] = []
+        self._causes: list[Array] = []  # The continuous action that earned each of those.
         self._lowest, self._highest = math.inf, -math.inf
         self._teams: set[int] = set()
         self._sides: set[int] = set()  # Of each game that paid.
-        self._was_cut_short = self._has_ended = self._has_masks = self._has_groups = False
+        self._was_cut_short = self._has_masks = self._has_groups = False
 
     def answer(self, steps: Steps) -> Actions:
         check_steps(self._name, self._spec, steps)
@@ -45,18 +61,23 @@ class _Observer:
         if rows.group is not None and rows.group_reward is not None:
             grouped = rows.group[rows.group != 0]
             self._has_groups |= len(np.unique(grouped)) < len(grouped)
-        rewards = [rows.select(tick.ages > 0)]
+        self._note_rewards(rows, tick.slots, tick.ages > 0)
         if ended := tick.ended:
             self._note_games(ended)
             self._longest = max(self._longest, int(ended.lengths.max()))
             self._was_cut_short |= not ended.rows.terminated.all()
-            self._has_ended |= bool(ended.rows.terminated.any())
-            rewards.append(ended.rows.select(ended.rows.terminated))  # A step that is cut short may pay a part.
-        for each in rewards:
-            paid = each.reward if each.group_reward is None else each.reward + each.group_reward
-            self._lowest, self._highest = paid.min(initial=self._lowest), paid.max(initial=self._highest)
+            self._ends += int(ended.rows.terminated.sum())
+            self._note_rewards(ended.rows, ended.slots, ended.rows.terminated)  # One that is cut short may pay a part.
         continuous, discrete = self._random.draw(tick.turn, 1.0, self._rng)[1]
+        self._taken[tick.slots] = continuous
         return Actions(self._scale.apply(continuous), discrete)
+
+    def _note_rewards(self, rows: Rows, slots: Array, counted: Array) -> None:
+        paid = (rows.reward if rows.group_reward is None else rows.reward + rows.group_reward)[counted]
+        if len(paid):
+            self._lowest, self._highest = min(self._lowest, paid.min()), max(self._highest, paid.max())
+            self._rewards.append(paid)
+            self._causes.append(self._taken[slots[counted]])
 
     def _note_games(self, ended: Episodes) -> None:
         """PettingZoo names no teams. Its players are opponents if what one of them wins, the others lose."""
@@ -68,9 +89,15 @@ class _Observer:
     @property
     def _has_paid(self) -> bool:
         """A reward that never varies still counts where an agent can end its episode."""
-        if self._lowest > self._highest:
+        if not self._rewards:
             return False
-        return not np.isclose(self._lowest, self._highest, 1e-3, 0) or (self._has_ended and bool(self._highest))
+        return not math.isclose(self._lowest, self._highest, rel_tol=_ALIKE) or bool(self._ends and self._highest)
+
+    @property
+    def _is_sparse(self) -> bool:
+        if not self._rewards or self._ends > _SELDOM * self.steps:
+            return False
+        return are_sparse(np.concatenate(self._rewards), np.concatenate(self._causes))
 
     @property
     def has_seen_enough(self) -> bool:
@@ -82,6 +109,7 @@ class _Observer:
             agents=max(self._agents, 1),
             time_limit=self._longest if self._was_cut_short else None,
             has_paid=self._has_paid,
+            is_sparse=self._is_sparse,
             has_masks=self._has_masks,
             has_groups=self._has_groups,
             teams=max(len(self._teams), min(self._sides, default=1)),

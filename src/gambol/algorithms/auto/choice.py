@@ -124,6 +124,9 @@ def _with_extras(choice: Choice, facts: Facts, stated: State) -> Choice:
     steps, is_on_policy = stated["steps"], choice.settings["algo"] in ("ppo", "poca")
     if facts.has_goals and not is_on_policy and stated["network"].get("stack", 1) == 1:
         choice = _with(choice, "hindsight, because the task can judge other goals", learner={"hindsight": {}})
+    elif facts.is_sparse and choice.settings["algo"] == "sac" and "sigma" not in stated["network"]:
+        reason = "a long warm-up and noise that persists, because rewards are far apart"
+        choice = _with(choice, reason, learner=recipes.far_ranging(steps))
     if _wants_novelty(facts, steps) and is_on_policy:
         choice = _with(choice, "a novelty bonus, because nothing has paid", rewards={"rnd": recipes.NOVELTY})
     if facts.teams > 1:

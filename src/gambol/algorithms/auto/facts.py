@@ -14,6 +14,7 @@ class Facts(NamedTuple):
         can_be_copied: `env.num_envs` is among those, and is not set.
         time_limit: the length of the longest episode, if any was cut short.
         has_paid: random play met something that tells one way of acting from another.
+        is_sparse: nearly every step paid the same, but for a cost of effort, and episodes seldom ended.
         teams: how many its agents are split into.
     """
 
@@ -23,6 +24,7 @@ class Facts(NamedTuple):
     can_be_copied: bool = False
     time_limit: int | None = None
     has_paid: bool = True
+    is_sparse: bool = False
     has_goals: bool = False
     has_masks: bool = False
     has_groups: bool = False
@@ -36,6 +38,7 @@ class Facts(NamedTuple):
             "masks": self.has_masks,
             "groups": self.has_groups,
             f"{self.teams} teams": self.teams > 1,
+            "sparse rewards": self.is_sparse and self.has_paid,
             "nothing that paid": not self.has_paid,
         }
         return "; ".join(parts + [text for text, holds in noted.items() if holds])

@@ -62,7 +62,6 @@ def actor_critic(facts: Facts, steps: int) -> Recipe:
         "steps_per_update": steps_per_update,
         "train_every": max(round(4 * steps_per_update), 1),
         "warmup_steps": int(_within(steps / 20, 1, 5000)),
-        "longest_repeat": 100,
         "learning_rate": 1e-3,
         "learning_rate_end": 2e-4,
         "tau": 0.01,
@@ -70,14 +69,18 @@ def actor_critic(facts: Facts, steps: int) -> Recipe:
         "unit_weights": True,
         "initial_temperature": 0.01,
         "target_entropy": -actions.continuous / 2,
-        "sample_noise": "pink",
     }
     settings = {
         "network": network,
         "learner": learner,
         "rewards": {"extrinsic": {"normalize": True, "return_limit": 5}},
     }
-    return Recipe(settings, 1, f"normalised categorical critics, pink noise, and {_pace(steps_per_update)}")
+    return Recipe(settings, 1, f"normalised categorical critics, and {_pace(steps_per_update)}")
+
+
+def far_ranging(steps: int) -> State:
+    """The actor-critic's `learner` settings for sparse rewards. Where they are dense, these lead to bad habits."""
+    return {"warmup_steps": int(_within(steps / 4, 1, 50_000)), "longest_repeat": 100, "sample_noise": "pink"}
 
 
 def q_learning(facts: Facts, steps: int) -> Recipe:
