@@ -57,6 +57,12 @@ class CuriosityConfig(IntrinsicConfig):
     action_scale: Positive = setting(1.0, "Multiplies the continuous actions that it sees, which lie within 1.")
 
 
+class RndConfig(IntrinsicConfig):
+    linear_output: bool = setting(
+        False, "End the predictor in a linear layer. Otherwise a unit that has died can keep some place new for ever."
+    )
+
+
 class GailConfig(LearnedConfig):
     demo_path: str = setting(..., DEMO_PATH)
     learning_rate: NonNegative = setting(3e-4, "For the discriminator. It is constant.")
@@ -109,7 +115,7 @@ class RewardsConfig(Section):
 
     extrinsic: Annotated[ExtrinsicConfig | None, Switch] = ExtrinsicConfig()
     curiosity: Annotated[CuriosityConfig | None, Switch] = None
-    rnd: Annotated[IntrinsicConfig | None, Switch] = None
+    rnd: Annotated[RndConfig | None, Switch] = None
     gail: GailConfig | None = None
 
     @model_validator(mode="before")

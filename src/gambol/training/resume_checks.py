@@ -12,7 +12,7 @@ from gambol.storage.trust import require_shown_plug_ins
 
 log = logging.getLogger(__name__)
 
-_SHAPING_A_SIGNAL = ("network", "sensors", "use_actions", "use_vail")
+_SHAPING_A_SIGNAL = ("network", "sensors", "use_actions", "use_vail", "linear_output")
 
 
 def review_changes(checkpoint: Checkpoint, config: Config) -> None:

@@ -10,6 +10,7 @@ NOVELTY = {
     "strength": 0.01,
     "normalize": True,
     "learning_rate": 1e-3,
+    "linear_output": True,
     "network": {"hidden": [64, 32], "normalize": True},
 }
 

@@ -8,7 +8,7 @@ from gambol.config.mlagents.behavior import BEHAVIOR_KEYS, inherit, translate_be
 from gambol.config.mlagents.legacy import is_flat, upgrade
 from gambol.config.mlagents.parameters import translate_parameters
 from gambol.config.nodes import Node, Writer
-from gambol.config.rewards import CloningConfig, CuriosityConfig, GailConfig, IntrinsicConfig
+from gambol.config.rewards import CloningConfig, CuriosityConfig, GailConfig, RndConfig
 from gambol.config.schema import Config
 from gambol.config.self_play import SelfPlayConfig
 
@@ -47,7 +47,7 @@ _SECTIONS = {
     "torch_settings": {"device": "device"},
 }
 _SECTION_KINDS: dict[str, type[Section]] = {"self_play": SelfPlayConfig, "cloning": CloningConfig}
-_SIGNAL_KINDS: dict[str, type[Section]] = {"curiosity": CuriosityConfig, "rnd": IntrinsicConfig, "gail": GailConfig}
+_SIGNAL_KINDS: dict[str, type[Section]] = {"curiosity": CuriosityConfig, "rnd": RndConfig, "gail": GailConfig}
 _DEPRECATED = ("load_model", "train_model")
 _TOP_KEYS = (*_SECTIONS, "behaviors", "default_settings", "environment_parameters", "debug", "gambol")
 _SIGNS = {*_TOP_KEYS, "curriculum", "parameter_randomization"} - Config.model_fields.keys()

@@ -207,6 +207,7 @@ arena/Pyramids:
       strength: 0.005
       normalize: true
       learning_rate: 1e-3
+      linear_output: true
       sensors: [VectorSensor_size6]  # Rays near the switch never stop being new.
       network: {hidden: [64, 32], normalize: true}
 
