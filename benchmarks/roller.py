@@ -1,7 +1,7 @@
 """Whether ML-Agents' default PPO settings always learn an easy task: `python benchmarks/roller.py [--seeds N]`.
 
-A ball rolls to a target in a walled room, and earns 1. Nothing else pays. A score is the success rate of 100 deterministic
-episodes of the last checkpoint, after `load`. The exit code is 1 if any seed is under the mark.
+A ball rolls to a target in a walled room, and earns 1. Nothing else pays. A score is the success rate of 100
+deterministic episodes of the last checkpoint, after `load`. The exit code is 1 if any seed is under the mark.
 """
 
 import argparse

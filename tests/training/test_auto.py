@@ -7,6 +7,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+import torch
 import yaml
 
 import gambol
@@ -22,7 +23,7 @@ from gambol.training.probe import probe
 
 from support.crowd import Crowd
 from support.envs import Mimic, Steady
-from support.learners import spec_of
+from support.learners import build, spec_of
 from support.players import free_port
 from support.runs import assert_same_run
 
@@ -56,6 +57,12 @@ def stored(run_id):
         (Facts(PUSH), {"rewards": {"curiosity": True}}, "ppo"),
         (Facts(PUSH), {"learner": {"epochs": 3}}, "ppo"),
         (Facts(CAMERA), {"learner": {"tau": 0.1}}, "sac"),
+        (Facts(PICK), {"learner": {"policy_delay": 3}}, "sac"),
+        (Facts(BehaviorSpec(PUSH.sensors, ActionSpec((-np.inf,), (np.inf,)))), {}, "ppo"),
+        (Facts(PUSH), {"rewards": {"extrinsic": {"normalize": False}}}, "sac"),
+        (Facts(PUSH), {"network": {"layer_norm": False, "critic_form": "plain", "quantiles": 5}}, "sac"),
+        (Facts(PICK), {"network": {"hidden": []}}, "dqn"),
+        (Facts(CAMERA), {"learner": {"buffer_size": 128}}, "ppo"),
     ],
 )
 @pytest.mark.parametrize("steps", [1, 3000, 10**9])
@@ -77,6 +84,11 @@ def test_goals_get_hindsight_teams_self_play_and_an_unpaid_task_a_novelty_bonus(
     assert extras(settings(has_goals=True)) == [True, False, False]
     assert extras(settings(teams=2)) == [False, True, False]
     assert extras(settings(has_paid=False)) == [False, False, True]
+
+
+def test_a_stated_learning_rate_still_falls():
+    settings = choose(Facts(PUSH), stated(learner={"learning_rate": 1e-5})).settings
+    assert settings["learner"]["learning_rate_end"] == pytest.approx(2e-6)
 
 
 def test_the_discount_looks_a_fifth_of_an_episode_ahead():
@@ -152,6 +164,19 @@ def test_a_resume_keeps_the_first_choice_and_is_exact(env):
     assert stored("cut")["learner"] == stored("whole")["learner"]
 
 
+def test_a_task_that_cannot_be_copied_is_told_what_to_do():
+    only = Steady()
+    with pytest.raises(gambol.InputError, match=r"auto chose 4 copies.* --num-envs 1"):
+        gambol.train(env=lambda: only, algo="auto", steps=100)
+
+
+def test_a_sweep_of_auto_takes_more_seeds_from_the_same_command(cli):
+    command = ["sweep", "--env=support.envs:Steady", "--algo=auto", "--steps=40", "--episodes=1", "--jobs=1"]
+    cli(*command, "--seeds=1")
+    cli(*command, "--seeds=2", "--resume")
+    assert stored("sweep/seed-2")["algo"] == "dqn"
+
+
 def test_a_run_that_starts_from_another_takes_its_networks():
     first = gambol.train(env="CartPole-v1", steps=64, settings={"network.hidden": [5]})
     gambol.train(env="CartPole-v1", algo="auto", steps=64, initialize_from=first.path, run_id="second")
@@ -196,6 +221,7 @@ def test_trainer_type_auto_trains_and_resumes_a_unity_build(cli, heading):
     command = ["train", "ball.yaml", "--env", "Game", "--base-port", free_port(), "--num-areas", 3]
     first = cli(*command, "--stop-at", 150)
     assert "hyperparameters has no effect with trainer_type auto" in first.out + first.err
+    assert [each.name for each in Path("results").iterdir() if each.is_dir()] == ["ppo"]
     chosen = stored("ppo")["behaviors"]["3DBall"]
     assert (chosen["algo"], chosen["network"]["hidden"], chosen["network"]["activation"]) == ("sac", [128], "relu")
     assert "auto played" not in cli(*command, "--resume").out
@@ -212,16 +238,22 @@ def test_it_learns_a_task_in_awkward_units(actions):
 
 
 def test_ppo_without_a_preset_is_fitted_to_its_budget_and_a_file_is_not(cli):
-    def check(*arguments):
-        config = json.loads(cli("check", *arguments, "--env=FrozenLake-v1", "--json").out)
+    def check(*arguments, env="FrozenLake-v1"):
+        config = json.loads(cli("check", *arguments, "--env", env, "--json").out)
         sizes = config["learner"]["buffer_size"], config["learner"]["batch_size"]
         return config["algo"], config["env"]["num_envs"], config["network"]["normalize"], *sizes
 
     assert check("--steps=20000") == ("ppo", 8, True, 256, 64)
     assert check("--steps=1e6") == ("ppo", 8, True, 8192, 1024)
     assert check("--steps=1e6", "--set=learner.buffer_size=128", "--num-envs=1") == ("ppo", 1, True, 128, 64)
+    assert check("--steps=20000", env="robots:Arm-v0") == ("ppo", None, True, 256, 64)
     Path("own.yaml").write_text("steps: 1e6")
     assert check("own.yaml") == ("ppo", None, False, 2048, 64)
+
+
+def test_with_ml_agents_settings_the_critic_starts_at_zero_however_large_the_observations():
+    _, learner = build("ppo", PUSH, {"network.init": "normal", "network.activation": "swish"})
+    assert not learner.critic(torch.full((3, 4), 100.0)).any()
 
 
 class Alternating(gymnasium.Env):

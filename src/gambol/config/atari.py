@@ -7,4 +7,5 @@ PREPROCESSING: dict[str, Any] = {"env": {"wrappers": ["Atari"], "kwargs": {"fram
 
 
 def is_atari(env: str) -> bool:
-    return bool(re.fullmatch(r"(ale_py:)?(ALE/\w+(-v\d)?|\w+NoFrameskip-v\d)", env))
+    """Not with the prefix `ale_py:`, which asks for the game as that package makes it."""
+    return bool(re.fullmatch(r"ALE/\w+(-v\d)?|\w+NoFrameskip-v\d", env))

@@ -66,10 +66,15 @@ def read_config(
 
 @dataclass(frozen=True)
 class Request:
-    """What the user asked for: a config if they gave one, then flags or arguments in rising precedence."""
+    """What the user asked for: a config if they gave one, then flags or arguments in rising precedence.
+
+    Attributes:
+        is_older_than_fitting: it goes on with an experiment whose PPO was not fitted, and whose Atari games were raw.
+    """
 
     file: Sequence[Layer]
     overrides: Sequence[Layer]
+    is_older_than_fitting: bool = False
 
     @property
     def layers(self) -> list[Layer]:

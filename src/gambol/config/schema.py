@@ -114,6 +114,10 @@ class EvaluationConfig(Section):
         (),
         "Play each of these instead: `random`, `scripted`, a run, or `module:function`. Self-play has `random`.",
     )
+    check_sampling: bool = setting(
+        True,
+        "After training, play some more, to see whether the policy [must sample](auto.md#when-a-policy-must-sample).",
+    )
     target_return: Number | None = setting(None, "Stop once the mean return reaches this.")
 
     @model_validator(mode="after")

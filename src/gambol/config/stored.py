@@ -48,8 +48,6 @@ def _without_implied(layer: Layer, stored: dict[str, Any]) -> Layer:
 
 
 def _as_chosen(layer: Layer, stored: dict[str, Any]) -> Layer:
-    """With the stored choice wherever it says `auto`, which chooses only once."""
-
     def chosen(settings: Any, had: dict[str, Any]) -> Any:
         if not isinstance(settings, dict) or settings.get("algo") != AUTO:
             return settings
@@ -77,5 +75,10 @@ def as_stored(request: Request, stored: dict[str, Any]) -> Request:
         for key in _FORMAT_1_ENV
         if request.stated("env", key) is None
     ]
-    file, overrides = ([_as_chosen(layer, stored) for layer in part] for part in (file, request.overrides))
-    return replace(request, file=file, overrides=[*kept, *overrides])
+    return replace(request, file=file, overrides=[*kept, *request.overrides])
+
+
+def as_chosen(request: Request, stored: dict[str, Any]) -> Request:
+    """The request, with a `stored` run's settings wherever it says `auto`, which chooses only once."""
+    file, overrides = ([_as_chosen(layer, stored) for layer in part] for part in (request.file, request.overrides))
+    return replace(request, file=file, overrides=overrides)

@@ -60,6 +60,10 @@ class ActionSpec:
     def continuous(self) -> int:
         return len(self.low)
 
+    @property
+    def is_bounded(self) -> bool:
+        return all(abs(each) < 1e30 for each in (*self.low, *self.high))
+
     @cached_property
     def choices(self) -> int:
         """The width of a mask, or of the logits."""

@@ -114,6 +114,11 @@ class Engine(ABC):
         return self.can_open_twice and not self.external
 
     @property
+    def is_known_to_allow_copies(self) -> bool:
+        """A user's own task may hold a port or a robot."""
+        return False
+
+    @property
     def runs_users_code(self) -> bool:
         """Whether `env.id` names a module or a program, or its arguments reach one."""
         return True

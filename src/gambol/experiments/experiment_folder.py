@@ -47,7 +47,7 @@ class ExperimentFolder:
         self.restated = any(layer.data.keys() - {"run"} for layer in request.layers)
         if self.saved:  # Settings that this command omits come from the first one.
             file, flags = ([Layer(each)] if each else [] for each in self.saved["request"])
-            request = Request(request.file or file, [*flags, *request.overrides])
+            request = Request(request.file or file, [*flags, *request.overrides], not self.saved.get("fitted"))
             request = as_stored(request, (self.saved.get("variants") or [self.saved])[0]["config"])
         self.request = request
 
@@ -59,7 +59,8 @@ class ExperimentFolder:
             if data:
                 data = data | {"run": {"initialize_from": self._run.initialize_from}}
             request.append(data)
-        return {"format": FORMAT, "id": self.identity, "request": request}
+        fitted = not self.request.is_older_than_fitting
+        return {"format": FORMAT, "id": self.identity, "request": request, "fitted": fitted}
 
     def _read(self) -> State:
         try:

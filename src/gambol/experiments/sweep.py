@@ -4,6 +4,7 @@ import json
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,7 @@ def _variants(request: Request, varied: Sequence[str]) -> list[State]:
     for values in product(*axes.values()):
         settings = dict(zip(axes, values, strict=True))
         layers = [setting_layer(key, value, "--vary") for key, value in settings.items()]
-        resolved = configure(Request(request.file, [*request.overrides, *layers]))
+        resolved = configure(replace(request, overrides=[*request.overrides, *layers]))
         review(resolved)
         parts = [f"{key.rpartition('.')[2]}={format_value(value)}" for key, value in settings.items()]
         label = ",".join(each.removeprefix("id=") for each in parts)

@@ -28,8 +28,11 @@ class Critic(BodyNetwork):
         else:
             super().__init__(sensors, config.critic_widths, config, rng)
         self.shared = config.shared_critic
-        # Random values can be far larger than any return, and the policy would chase them for many updates.
-        TorchInitializer(self, rng).add_linear("head", np.zeros((signals, self.features)))
+        init = TorchInitializer(self, rng)
+        scheme = "orthogonal" if config.init == "orthogonal" else "xavier"
+        head = np.concatenate([init.matrix((1, self.features), scheme) for _ in range(signals)])
+        # ML-Agents' own head, on its unbounded features, starts at values that dwarf a return. The policy chases them.
+        init.add_linear("head", np.zeros_like(head) if config.init == "normal" else head)
 
     def forward(self, inputs: Inputs) -> Tensor:
         """[B, signals]."""

@@ -88,7 +88,7 @@ class Policy:
         self.signals = signals
         if not sum(sensor.size for sensor in spec.sensors) or not (spec.actions.continuous or spec.actions.branches):
             raise InputError(f"Behavior {name!r} has {spec}. It needs at least one of each to learn.")
-        if config.squash and not (np.abs([spec.actions.low, spec.actions.high]) < 1e30).all():
+        if config.squash and not spec.actions.is_bounded:
             raise InputError(
                 f"Behavior {name!r} has continuous actions without bounds, so tanh cannot span them. Give the action "
                 "space finite bounds, or use ppo."

@@ -38,13 +38,12 @@ def resolve_auto(resolved: Resolved, engine: Engine, world: World, seed: int) ->
     for name, stated in sections.items():
         if stated["algo"] != AUTO:
             continue
-        if source:
-            choice = _as_in(source, name)
-        elif name in facts:
+        choice = for_unseen(stated["steps"])
+        if name in facts:
             lines.append(f"{name} has {facts[name]}.")
             choice = choose(facts[name]._replace(can_be_reopened=can_be_reopened, can_be_copied=can_be_copied), stated)
-        else:
-            choice = for_unseen(stated["steps"])
+        if source:
+            choice = _as_in(source, name, choice)
         lines.append(_explanation(name, choice, stated))
         stated |= merged(choice.settings, stated) | {"algo": choice.settings["algo"]}
         _fill_env(data["env"], choice.env)
@@ -82,15 +81,21 @@ def _source_of_weights(config: Config) -> Config | None:
         return None
 
 
-def _as_in(source: Config, name: str) -> Choice:
+def _as_in(source: Config, name: str, fresh: Choice) -> Choice:
+    """With that run's networks, so that its weights fit."""
     behavior = next(iter(source.behaviors.values())) if len(source.behaviors) == 1 else source.behavior(name)
-    settings = behavior.model_dump(mode="json", include={"algo", *CHOSEN_BY_AUTO})
-    return Choice(settings, {}, [f"{behavior.algo}, as in the run that it starts from, so that the weights fit"])
+    settings, env = behavior.model_dump(mode="json", include={"algo", *CHOSEN_BY_AUTO}), fresh.env
+    if not source.env.observations:
+        env = {key: value for key, value in env.items() if key != "observations"}
+    fresh_network = Config.model_validate(fresh.settings).network
+    if (behavior.algo, behavior.network) == (fresh.settings["algo"], fresh_network):
+        return fresh._replace(env=env)
+    return Choice(settings, env, [f"{behavior.algo} and its settings, as in the run that it starts from"])
 
 
 def _explanation(name: str, choice: Choice, stated: State) -> str:
     lines = [f"For {name} it chose:", *(f"  {reason}" for reason in choice.reasons)]
     own = {key: stated[key] for key in CHOSEN_BY_AUTO if stated.get(key, {}) != {}}
-    if keys := [dotted(path) for path, _ in flatten(own)]:
+    if keys := [dotted(path) for path, value in flatten(own) if (path[-1], value) != ("extrinsic", {})]:
         lines.append(f"  Your own settings come first: {', '.join(keys)}")
     return "\n".join(lines)

@@ -2,7 +2,6 @@
 
 import copy
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from gambol.config.layers import Layer, setting_layer, stack
 from gambol.config.presets import find_preset
 from gambol.config.resolve import Request, Resolved, read_config
 from gambol.config.schema import Config
-from gambol.config.stored import as_stored
+from gambol.config.stored import as_chosen, as_stored
 from gambol.config.validation import validate
 from gambol.config.zoo.archive import archive_layer
 from gambol.core.errors import GambolError
@@ -30,7 +29,8 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
     if saved:
         layers = read_config(saved)
         layers += _engine_type(request, layers).changes_on_resume(request)
-        return as_stored(request, stack(layers).data).resolve(layers)
+        stored = stack(layers).data
+        return as_chosen(as_stored(request, stored), stored).resolve(layers)
     request, has_file = _observing_as_source(request), bool(request.file)
     source = request.run().initialize_from
     if source and source.lower().endswith(".zip"):
@@ -44,21 +44,24 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
 
 
 def _with_preprocessing(request: Request) -> Request:
-    """An Atari game gets the standard, unless its wrappers or what it shows are stated."""
-    is_stated = request.stated("env", "wrappers") is not None or request.stated("env", "kwargs", "obs_type")
-    if is_stated or not is_atari(str(request.stated("env", "id"))):
+    """An Atari game gets the standard, unless its wrappers, its frames or their skipping are stated."""
+    paths = ("wrappers",), ("kwargs", "obs_type"), ("kwargs", "frameskip")
+    is_stated = any(request.stated("env", *path) is not None for path in paths)
+    if is_stated or request.is_older_than_fitting or not is_atari(str(request.stated("env", "id"))):
         return request
     return replace(request, file=[Layer(copy.deepcopy(PREPROCESSING)), *request.file])
 
 
 def _fitted(request: Request) -> Resolved:
-    """PPO, fitted to the budget. It makes more copies only of a registered task, which is sure to allow that."""
+    """PPO, fitted to the budget."""
+    if request.is_older_than_fitting:
+        return request.resolve([])
     config = request.resolve([]).config
     has_sizes = {"buffer_size", "batch_size"} & (request.stated("learner") or {}).keys()
     settings = fitted_settings({} if has_sizes else fitted_sizes(config.steps))
     if config.run.initialize_from:  # Its weights expect what they were trained on.
         settings["network"]["normalize"] = _source_config(request).get("network", {}).get("normalize", False)
-    if re.search(r"-v\d+$", config.env.id or "") and not config.env.workers:
+    if named_engine(config).is_known_to_allow_copies and not config.env.workers:
         settings["env"] = {"num_envs": COPIES}
     name = config.env.id or config.env.factory
     note = f"There is no preset for ppo on {name}, so its settings are fitted to {config.steps:,} steps."

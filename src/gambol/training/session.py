@@ -162,7 +162,9 @@ class Session:
                 raise InputError("--ray puts the simulators on a cluster, so say how many processes with --workers.")
             stack.enter_context(cluster_for(config.run.ray, [config]))
         self._weights = WeightSource(config, self._folder)
-        self._engine = engine_for(config, self._open_options)
+        # A probe's players must leave nothing in the run's folder, which may yet be refused or moved aside.
+        options = replace(self._open_options, logs=None) if config.has_auto else self._open_options
+        self._engine = engine_for(config, options)
         world = open_for_training(self._engine, self._curriculum.values())
         self._world = stack.enter_context(contextlib.closing(world))
         if config.has_auto:
@@ -173,9 +175,16 @@ class Session:
         self._config, self._explanation = resolve_auto(asked, self._engine, self._world, self._seed)
         self._engine = engine_for(self._config, self._open_options)
         is_changed = self._config.env != asked.config.env or self._config.has_self_play != asked.config.has_self_play
-        if is_changed and self._engine.can_be_reopened:
-            self._world.close()
+        if not (self._engine.can_open_twice and (is_changed or self._engine.external)):
+            return
+        self._world.close()
+        try:
             self._world = stack.enter_context(contextlib.closing(self._engine.open(self._curriculum.values())))
+        except InputError as error:
+            if self._config.env.num_envs == asked.config.env.num_envs:
+                raise
+            cure = f"auto chose {self._config.env.num_envs} copies. If the task allows only one, add --num-envs 1."
+            raise InputError(f"{error}\n{cure}") from error
 
     def _make_trainers(self) -> Trainers:
         trainers = Trainers(self._config, self._seed, self._world, self._weights, self._threads)
@@ -234,7 +243,7 @@ class Session:
                 self._checkpoint, self._config = roll_back(self._folder, config, last_good.step, error)
                 return None
         run = conclude(self._folder, config, loop, curriculum)
-        if run.finished and not (self._engine.external or is_offline(config)):
+        if run.finished and config.evaluation.check_sampling and not (self._engine.external or is_offline(config)):
             check_sampling(self._world, trainers, config, lambda: bool(self._interrupts))
         return run
 

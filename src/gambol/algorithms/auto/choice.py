@@ -1,10 +1,12 @@
 """From the facts about a behaviour to its settings, with the reason for each. These are pure functions."""
 
+import copy
 import math
 from typing import Any, NamedTuple
 
 from gambol.algorithms.auto import recipes
 from gambol.algorithms.auto.facts import Facts
+from gambol.algorithms.auto.settings import CANDIDATES
 from gambol.algorithms.ppo.fitting import fitted_settings, fitted_sizes
 from gambol.config.algorithms import family_of
 from gambol.config.fields import merged
@@ -38,7 +40,30 @@ def choose(facts: Facts, stated: State) -> Choice:
         choice = _with(choice, f"{copies} copies of the task, which share the cost of a tick", env={"num_envs": copies})
     choice = _with_discount(choice, facts)
     choice = _with_inputs(choice, facts)
-    return _with_extras(choice, facts, stated)
+    choice = _with_extras(choice, facts, stated)
+    return choice._replace(settings=giving_way(choice.settings, stated))
+
+
+def giving_way(settings: State, stated: State) -> State:
+    """The chosen settings, changed where they depend on one that the user has overruled."""
+    result: State = copy.deepcopy(settings)
+    network, learner, reward = result["network"], result["learner"], result["rewards"]["extrinsic"]
+    both, own = merged(settings, stated), stated["learner"]
+    if not (both["rewards"]["extrinsic"] or {}).get("normalize"):
+        reward.pop("return_limit", None)
+    has_range = (merged(reward, stated["rewards"].get("extrinsic", {})) or {}).get("return_limit")
+    has_other_signals = any(each is not None for name, each in both["rewards"].items() if name != "extrinsic")
+    if not has_range or has_other_signals or "quantiles" in stated["network"]:
+        network.pop("bins", None)
+    if not both["network"]["hidden"]:
+        network.pop("layer_norm", None)
+    if stated["network"].keys() & {"layer_norm", "critic_form"}:
+        learner.pop("unit_weights", None)
+    if isinstance(own.get("learning_rate"), float):
+        learner["learning_rate_end"] *= own["learning_rate"] / learner["learning_rate"]
+    if "epochs" in learner and own.keys() & {"buffer_size", "batch_size"}:
+        del learner["buffer_size"], learner["batch_size"]
+    return result
 
 
 def for_unseen(steps: int) -> Choice:
@@ -52,22 +77,30 @@ def _with(choice: Choice, reason: str, env: State | None = None, **settings: Any
 
 
 def _algorithm(facts: Facts, stated: State) -> tuple[str, str]:
+    """The best for the task, unless only another has the `learner` keys that are stated."""
+    best, why = _best_algorithm(facts, stated)
+    keys = stated["learner"].keys()
+    if foreign := sorted(keys - family_of(best).model_fields.keys()):
+        for algo in CANDIDATES:
+            if keys <= family_of(algo).model_fields.keys() and not (algo == "dqn" and facts.spec.actions.continuous):
+                return algo, f"learner.{foreign[0]} is set"
+    return best, why
+
+
+def _best_algorithm(facts: Facts, stated: State) -> tuple[str, str]:
     if facts.has_groups:
         return "poca", "agents share their group's reward"
     actions = facts.spec.actions
     with_replay = "sac" if actions.continuous else "dqn"
-    if why := _against_replay(facts, stated, with_replay):
+    if why := _against_replay(facts, stated):
         return "ppo", why
     kind = "continuous" if actions.continuous else "discrete"
     return with_replay, f"a replay makes the most of {stated['steps']:,} steps, and the actions are {kind}"
 
 
-def _against_replay(facts: Facts, stated: State, algo: str) -> str | None:
-    keys = stated["learner"].keys()
-    if others := sorted(keys - family_of(algo).model_fields.keys()):
-        return f"learner.{others[0]} is set"
-    if keys - family_of("poca").model_fields.keys():
-        return None
+def _against_replay(facts: Facts, stated: State) -> str | None:
+    if not facts.spec.actions.is_bounded:
+        return "the actions have no bounds"
     if facts.teams > 1 or stated.get("self_play") is not None:
         return "opponents change, so old experience misleads"
     if stated["network"].get("memory") is not None:
@@ -103,7 +136,7 @@ def discount_for(time_limit: int | None) -> float:
 
 def _with_discount(choice: Choice, facts: Facts) -> Choice:
     gamma = discount_for(facts.time_limit)
-    why = f"episodes last up to {facts.time_limit:,} steps" if facts.time_limit else "episodes may be long"
+    why = f"episodes last up to {facts.time_limit:,} steps" if facts.time_limit else "no time limit was seen"
     return _with(choice, f"a discount of {gamma}, because {why}", rewards={"extrinsic": {"gamma": gamma}})
 
 

@@ -32,7 +32,7 @@ class Facts(NamedTuple):
 
     def __str__(self) -> str:
         parts = [str(self.spec), "one agent" if self.agents == 1 else f"{self.agents} agents"]
-        parts.append(f"a limit of {self.time_limit:,} steps" if self.time_limit else "no time limit")
+        parts.append(f"a limit of {self.time_limit:,} steps" if self.time_limit else "no time limit seen")
         noted = {
             "goals": self.has_goals,
             "masks": self.has_masks,

@@ -28,6 +28,14 @@ class GymnasiumEngine(Engine):
     def runs_users_code(self) -> bool:
         return ":" in str(self.name)
 
+    @property
+    def is_known_to_allow_copies(self) -> bool:
+        from gambol.envs.gymnasium.maker import find_spec
+        from gambol.envs.gymnasium.packages import package_of
+
+        spec = find_spec(str(self.name))
+        return bool(package_of(str(self.name)) or (spec and str(spec.entry_point).startswith("gymnasium.envs.")))
+
     def review(self, resolved: Resolved) -> None:
         try:
             self._require_exists()

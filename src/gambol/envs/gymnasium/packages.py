@@ -27,9 +27,13 @@ _PACKAGES = (
 _registered: set[Package] = set()
 
 
+def package_of(name: str) -> Package | None:
+    return next((each for each in _PACKAGES if re.match(each.ids, name)), None)
+
+
 def register_package_of(name: str) -> None:
     """If the id is of a known form."""
-    package = next((each for each in _PACKAGES if re.match(each.ids, name)), None)
+    package = package_of(name)
     if package is None or package in _registered:
         return
     try:
