@@ -24,19 +24,21 @@ from peers import peer_python
 from speed import script
 
 import gambol
+from gambol.evaluation.scores import evaluate_players
+from gambol.evaluation.setup import EvaluationSetup
 
 LONGEST_RUN = 600  # CPU seconds.
 MISSES_ALLOWED = 2
+RANDOM_EPISODES = 20
 BARELY_LEARNED = 0.1  # Of the way from random play to the mark.
 
 
 class Task(NamedTuple):
-    """`random` is the score of random play. A `factor` disguises the task, and multiplies its rewards."""
+    """A `factor` disguises the task, and multiplies its rewards."""
 
     env: str
     steps: int
     mark: float
-    random: float
     success: bool = False
     factor: float | None = None
 
@@ -46,25 +48,25 @@ class Task(NamedTuple):
 
 
 TUNED_ON = {
-    "cartpole": Task("CartPole-v1", 100_000, 475, 22),
-    "mountaincar": Task("MountainCar-v0", 300_000, -130, -200),
-    "pendulum": Task("Pendulum-v1", 10_000, -200, -1230),
-    "mountaincar-continuous": Task("MountainCarContinuous-v0", 60_000, 90, -33),
-    "lunarlander": Task("LunarLander-v3", 300_000, 200, -180),
-    "halfcheetah": Task("HalfCheetah-v5", 50_000, 6000, -280),
-    "hopper": Task("Hopper-v5", 50_000, 1500, 17),
-    "doorkey": Task("MiniGrid-DoorKey-6x6-v0", 500_000, 0.9, 0.02),
+    "cartpole": Task("CartPole-v1", 100_000, 475),
+    "mountaincar": Task("MountainCar-v0", 300_000, -130),
+    "pendulum": Task("Pendulum-v1", 10_000, -200),
+    "mountaincar-continuous": Task("MountainCarContinuous-v0", 60_000, 90),
+    "lunarlander": Task("LunarLander-v3", 300_000, 200),
+    "halfcheetah": Task("HalfCheetah-v5", 50_000, 6000),
+    "hopper": Task("Hopper-v5", 50_000, 1500),
+    "doorkey": Task("MiniGrid-DoorKey-6x6-v0", 500_000, 0.9),
 }
 HELD_OUT = {
-    "acrobot": Task("Acrobot-v1", 100_000, -100, -499),
-    "lunarlander-continuous": Task("LunarLanderContinuous-v3", 100_000, 200, -220),
-    "bipedalwalker": Task("BipedalWalker-v3", 150_000, 280, -100),
-    "double-pendulum": Task("InvertedDoublePendulum-v5", 30_000, 9000, 50),
-    "walker2d": Task("Walker2d-v5", 50_000, 1100, 1),
-    "ant": Task("Ant-v5", 50_000, 850, -60),
-    "taxi": Task("Taxi", 300_000, 7, -770),
-    "breakout": Task("MinAtar/Breakout-v1", 2_000_000, 20, 0.5),
-    "reach": Task("PandaReach-v3", 10_000, 0.95, 0.15, success=True),
+    "acrobot": Task("Acrobot-v1", 100_000, -100),
+    "lunarlander-continuous": Task("LunarLanderContinuous-v3", 100_000, 200),
+    "bipedalwalker": Task("BipedalWalker-v3", 150_000, 280),
+    "double-pendulum": Task("InvertedDoublePendulum-v5", 30_000, 9000),
+    "walker2d": Task("Walker2d-v5", 50_000, 1100),
+    "ant": Task("Ant-v5", 50_000, 850),
+    "taxi": Task("Taxi", 300_000, 7),
+    "breakout": Task("MinAtar/Breakout-v1", 2_000_000, 20),
+    "reach": Task("PandaReach-v3", 10_000, 0.95, success=True),
 }
 PLAIN = TUNED_ON | HELD_OUT
 DISGUISED = {
@@ -82,6 +84,13 @@ def train_and_score(task: Task, seed: int, algo: str | None, settings: dict) -> 
         seconds = time.process_time() - started
         result = gambol.evaluate(gambol.load(run.path), task.source, episodes=100)
     return (result.success_rate or 0.0) if task.success else result.mean_return / (task.factor or 1), seconds
+
+
+def random_score(task: Task) -> float:
+    setup = EvaluationSetup.of(task.env, "latest", None, [], 0, random=True)
+    with setup.opened(RANDOM_EPISODES) as (world, players):
+        (result,) = evaluate_players(world, players, episodes=RANDOM_EPISODES, seed=0).values()
+    return (result.success_rate or 0.0) if task.success else result.mean_return
 
 
 def sb3_score(task: Task, seed: int) -> float:
@@ -111,7 +120,7 @@ def main() -> int:
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     settings = {key: yaml.safe_load(value) for key, _, value in (each.partition("=") for each in arguments.set)}
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
-    print("| Row | Steps | Mark | Score of each seed | CPU seconds | SB3's PPO |\n" + "|---" * 6 + "|")
+    print("| Row | Steps | Random | Mark | Score of each seed | CPU seconds | SB3's PPO |\n" + "|---" * 7 + "|")
     missed, failed = [], False
     with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
         jobs = {}
@@ -124,9 +133,11 @@ def main() -> int:
             scores, seconds = zip(*(each.result() for each in own), strict=True)
             if median(scores) < task.mark:
                 missed.append(name)
-            failed |= min(scores) < task.random + BARELY_LEARNED * (task.mark - task.random)
+            at_random = random_score(task)
+            failed |= min(scores) < at_random + BARELY_LEARNED * (task.mark - at_random)
             failed |= max(seconds) > LONGEST_RUN
-            cells = [name, f"{task.steps:,}", listed(task, [task.mark]), listed(task, scores), f"{max(seconds):.0f}"]
+            figures = (listed(task, each) for each in ([at_random], [task.mark], scores))
+            cells = [name, f"{task.steps:,}", *figures, f"{max(seconds):.0f}"]
             print(f"| {' | '.join(cells)} | {listed(task, [each.result() for each in peers])} |", flush=True)
     print(f"\nShort of the mark: {', '.join(missed) or 'none'}")
     return failed or len(missed) > MISSES_ALLOWED or bool(DISGUISED.keys() & missed)

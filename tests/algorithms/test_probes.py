@@ -69,7 +69,7 @@ def test_each_option_still_learns(settings):
 def test_normalisation_finds_a_signal_far_from_zero():
     env = partial(Mimic, offset=1e5)
     assert score(env, **{"network.normalize": True}) == 0
-    assert score(env, **{"network.normalize": False}) < -0.5
+    assert score(env) < -0.5
 
 
 @pytest.mark.parametrize("by", ["method", "info"])

@@ -255,7 +255,7 @@ def test_a_task_for_the_old_gym_is_told_so(methods):
 
 def test_huge_observations_are_named_as_the_cause(cli):
     env = type("Far", (Plain,), {"look": lambda self: self.np_random.uniform(1e5, 9e5, 2).astype("f4")})
-    settings = QUICK | {"network.activation": "swish", "network.init": "normal", "network.normalize": False}
+    settings = QUICK | {"network.activation": "swish", "network.init": "orthogonal"}
     with pytest.raises(gambol.GambolError, match=r"'observation' reaches [\d,]+, .* network.normalize") as raised:
         gambol.train(env=lambda: env(), steps=400, seed=1, settings=settings)
     assert "learning_rate" not in str(raised.value)

@@ -29,7 +29,8 @@ def test_minigrids_mission_is_left_out_and_the_policy_takes_its_whole_observatio
     assert env.action_space.contains(gambol.load("results/ppo").act(env.reset(seed=0)[0]))
 
 
-def test_minatar_trains_by_its_id():
+def test_minatar_trains_and_plays_at_random_by_its_id(cli):
+    assert "acting at random" in cli("eval", "MinAtar/Breakout-v1", "--random", "--episodes=2").out
     policy = gambol.load(gambol.train(env="MinAtar/Breakout-v1", steps=64).path)
     assert policy.spec.sensors[0].shape == (4, 10, 10)
 

@@ -245,7 +245,7 @@ def test_ppo_without_a_preset_is_fitted_to_its_budget_and_a_file_is_not(cli):
 
     assert check("--steps=20000") == ("ppo", 8, True, 256, 64)
     assert check("--steps=1e6") == ("ppo", 8, True, 8192, 1024)
-    assert check("--steps=1e6", "--set=learner.buffer_size=128", "--num-envs=1") == ("ppo", 1, True, 128, 64)
+    assert check("--steps=1e6", "--set=learner.buffer_size=128") == ("ppo", None, False, 128, 64)
     assert check("--steps=20000", env="robots:Arm-v0") == ("ppo", None, True, 256, 64)
     Path("own.yaml").write_text("steps: 1e6")
     assert check("own.yaml") == ("ppo", None, False, 2048, 64)

@@ -1,5 +1,6 @@
 """Choosing the engine for a config."""
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,7 @@ from gambol.config.engines import ENGINES
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.envs.engine import Engine, OpenOptions
+from gambol.envs.gymnasium.packages import package_of
 
 if TYPE_CHECKING:
     from gambol.core.world import World
@@ -67,7 +69,8 @@ def engine_for(config: Config, options: OpenOptions = OpenOptions()) -> Engine: 
 
 def names_environment(name: str) -> bool:
     """Whether this can only be an environment, and not the path of a run."""
-    return ":" in name[2:] or ENGINES.find("arena").recognizes(name)
+    in_known_namespace = "/" in name and package_of(name) is not None and re.search(r"-v\d+$", name) is not None
+    return ":" in name[2:] or in_known_namespace or ENGINES.find("arena").recognizes(name)
 
 
 def name_of(source: Any) -> tuple[str | None, str]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gambol.algorithms.ppo.fitting import COPIES, fitted_settings, fitted_sizes
+from gambol.algorithms.ppo.fitting import COPIES, fitted_settings
 from gambol.config.atari import PREPROCESSING, is_atari
 from gambol.config.behavior import AUTO
 from gambol.config.layers import Layer, setting_layer, stack
@@ -53,18 +53,22 @@ def _with_preprocessing(request: Request) -> Request:
 
 
 def _fitted(request: Request) -> Resolved:
-    """PPO, fitted to the budget."""
+    """PPO, fitted to the budget. Stated `learner` settings were tuned beside the plain defaults, and so keep those."""
+    config = request.resolve([]).config
+    lacking = f"There is no preset for ppo on {config.env.id or config.env.factory}"
+    # Weights expect the observations that they were trained on.
+    normalizes = _source_config(request).get("network", {}).get("normalize", False)
     if request.is_older_than_fitting:
         return request.resolve([])
-    config = request.resolve([]).config
-    has_sizes = {"buffer_size", "batch_size"} & (request.stated("learner") or {}).keys()
-    settings = fitted_settings({} if has_sizes else fitted_sizes(config.steps))
-    if config.run.initialize_from:  # Its weights expect what they were trained on.
-        settings["network"]["normalize"] = _source_config(request).get("network", {}).get("normalize", False)
+    if request.stated("learner"):
+        note = f"{lacking}, and it has learner settings of yours, so it gets the defaults for the rest."
+        return request.resolve([Layer({"network": {"normalize": normalizes}})], [note])
+    settings = fitted_settings(config.steps)
+    if config.run.initialize_from:
+        settings["network"]["normalize"] = normalizes
     if named_engine(config).is_known_to_allow_copies and not config.env.workers:
         settings["env"] = {"num_envs": COPIES}
-    name = config.env.id or config.env.factory
-    note = f"There is no preset for ppo on {name}, so its settings are fitted to {config.steps:,} steps."
+    note = f"{lacking}, so its settings are fitted to {config.steps:,} steps."
     return request.resolve([Layer(settings)], [f"{note} --algo auto usually learns more from them."])
 
 

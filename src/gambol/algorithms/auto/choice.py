@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from gambol.algorithms.auto import recipes
 from gambol.algorithms.auto.facts import Facts
 from gambol.algorithms.auto.settings import CANDIDATES
-from gambol.algorithms.ppo.fitting import fitted_settings, fitted_sizes
+from gambol.algorithms.ppo.fitting import fitted_settings
 from gambol.config.algorithms import family_of
 from gambol.config.fields import merged
 from gambol.core.specs import SensorSpec
@@ -68,7 +68,7 @@ def giving_way(settings: State, stated: State) -> State:
 
 def for_unseen(steps: int) -> Choice:
     """For a behaviour that did not appear in the probe."""
-    settings = {"algo": "ppo", **fitted_settings(fitted_sizes(steps))}
+    settings = {"algo": "ppo", **fitted_settings(steps)}
     return Choice(settings, {}, ["ppo, because it takes any observations and actions"])
 
 

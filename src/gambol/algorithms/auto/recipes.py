@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gambol.algorithms.auto.facts import Facts
-from gambol.algorithms.ppo.fitting import fitted_settings, fitted_sizes
+from gambol.algorithms.ppo.fitting import fitted_settings
 from gambol.core.types import State
 
 NOVELTY = {
@@ -114,7 +114,7 @@ def q_learning(facts: Facts, steps: int) -> Recipe:
 
 def policy_gradient(facts: Facts, steps: int) -> Recipe:
     """For PPO and POCA."""
-    settings = fitted_settings(fitted_sizes(steps))
+    settings = fitted_settings(steps)
     learner = settings["learner"]
     learner |= {"epochs": 6, "learning_rate": 1.5e-3}
     network: State = {"hidden": [64, 64] if _inputs(facts) <= 32 else [128, 64]}
