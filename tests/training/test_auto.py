@@ -50,6 +50,7 @@ def stored(run_id):
         (Facts(PICK, agents=32), {"steps": 2_000_000}, "ppo"),
         (Facts(CAMERA), {}, "ppo"),
         (Facts(PICK, teams=2), {}, "ppo"),
+        (Facts(PICK, has_other_teams=True), {}, "ppo"),
         (Facts(PICK, teams=2, has_groups=True), {}, "poca"),
         (Facts(PICK, has_paid=False), {"steps": 500_000}, "ppo"),
         (Facts(PICK, has_paid=False, has_goals=True), {"steps": 500_000}, "dqn"),
@@ -106,6 +107,12 @@ def test_the_discount_looks_a_fifth_of_an_episode_ahead():
         ({"id": "support.envs:Reach"}, {"has_goals": True, "time_limit": 12}),
         ({"id": "pettingzoo:classic/tictactoe-v3"}, {"teams": 2, "has_groups": False}),
         ({"id": "mpe2.simple_spread_v4:parallel_env"}, {"teams": 1, "has_groups": False}),
+        ({"id": "support.games:Duel", "num_envs": 2, "kwargs": {"asymmetric": True}}, {"teams": 2, "has_other_teams": True}),
+        (
+            {"id": "support.games:Duel", "kwargs": {"asymmetric": True, "both_win": True}},
+            {"teams": 1, "has_other_teams": True},
+        ),
+        ({"id": "arena/WallJump", "num_envs": 2}, {"teams": 1, "has_other_teams": False}),
         ({"id": "arena/Tennis", "num_envs": 2}, {"teams": 2, "has_groups": False}),
         ({"id": "arena/Soccer", "num_envs": 2}, {"teams": 2, "has_groups": True, "agents": 8}),
     ],
@@ -140,7 +147,9 @@ def test_what_is_stated_comes_first_even_where_it_is_a_default(cli):
     arguments = ["--env=Pendulum-v1", "--algo=auto", "--steps=3000", *settings]
     checked = json.loads(cli("check", *arguments, "--json").out)
     assert (checked["network"], checked["learner"]) == ({"hidden": [64, 64]}, {"tau": 0.005})
-    assert "Your own settings come first: network.hidden" in cli("train", *arguments, "--stop-at=1").out
+    said = cli("train", *arguments, "--stop-at=1").out
+    assert "Your own settings come first: network.hidden" in said
+    assert "2 updates at each step" in said and "a discount of" not in said
     config = stored("ppo")
     assert config["network"]["hidden"] == [64, 64] and config["network"]["bins"] > 1
     assert (config["rewards"]["extrinsic"]["gamma"], config["learner"]["tau"]) == (0.99, 0.005)
@@ -198,6 +207,13 @@ def test_it_trains_in_each_kind_of_world(env, algo):
     manifest = find_checkpoint(gambol.train(env=env, algo="auto", steps=800).path).manifest
     assert manifest["config"]["algo"] == algo
     assert all(each["steps"] >= 800 for each in manifest["behaviors"].values())
+
+
+def test_players_with_names_of_their_own_get_self_play():
+    roles = {"player_1": {"behavior": "Cross"}, "player_2": {"behavior": "Nought"}}
+    run = gambol.train(env="pettingzoo:classic/tictactoe-v3", algo="auto", steps=400, settings={"env.agents": roles})
+    sections = stored(run.path.name)["behaviors"]
+    assert {name: bool(each["self_play"]) for name, each in sections.items()} == {"Cross": True, "Nought": True}
 
 
 def test_a_behavior_that_appears_after_the_probe_gets_ppo():

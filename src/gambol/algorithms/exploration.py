@@ -10,7 +10,7 @@ from gambol.core.specs import ActionSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.networks.actor import Actor
-from gambol.networks.distributions import choose
+from gambol.policy.actions import best_allowed
 
 _OU_PULL, _OU_SECONDS = 0.15, 0.01
 # The share of its last value that each part of pink noise keeps. They forget at once, and in 4, 16 and 64 steps.
@@ -102,9 +102,7 @@ class RepeatedActions:
             self._draws[turn.slots] = draws
         self._left[turn.slots] = np.maximum(left - 1, 0)
         continuous, scores = draws[:, : self._actions.continuous], draws[:, self._actions.continuous :]
-        if turn.rows.mask is not None:
-            scores = scores + turn.rows.mask  # Scores are below 1, so an allowed choice always has the highest.
-        return left > 0, Actions(2 * continuous - 1, choose(self._actions, scores, None))
+        return left > 0, Actions(2 * continuous - 1, best_allowed(self._actions, scores, turn.rows.mask))
 
     def state(self) -> State:
         return {"left": self._left.values, "draws": self._draws.values}

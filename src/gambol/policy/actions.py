@@ -11,12 +11,14 @@ from gambol.networks.distributions import choose
 from gambol.policy.policy import Policy
 
 
+def best_allowed(spec: ActionSpec, scores: Array, mask: Array | None) -> Array:
+    """[B, branches] choices, from [B, choices] scores that are at least 0 and below 1."""
+    return choose(spec, scores if mask is None else scores + mask, None)
+
+
 def random_actions(spec: ActionSpec, count: int, mask: Array | None, rng: np.random.Generator) -> Actions:
     """Uniform over the allowed choices, and between -1 and 1."""
-    scores = rng.random((count, spec.choices))
-    if mask is not None:
-        scores = scores + mask  # Scores are below 1, so an allowed choice always has the highest.
-    chosen = choose(spec, scores, None)
+    chosen = best_allowed(spec, rng.random((count, spec.choices)), mask)
     return Actions(rng.uniform(-1, 1, (count, spec.continuous)).astype(np.float32), chosen)
 
 

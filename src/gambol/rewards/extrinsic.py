@@ -47,7 +47,8 @@ class Extrinsic(RewardSignal):
 
     def _measure(self, sums: Array) -> None:
         self._moments.update(sums[:, None])
-        self._largest_sum = max(self._largest_sum, float(np.abs(sums).max(initial=0)))
+        if self.settings.return_limit:
+            self._largest_sum = max(self._largest_sum, float(np.abs(sums).max(initial=0)))
 
     @property
     def _divisor(self) -> Array:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gambol.config.fields import file_name
-from gambol.core.errors import InputError, nearest
+from gambol.core.errors import GambolError, InputError, nearest
+from gambol.core.types import State
 from gambol.storage.checkpoints import MANIFEST, Checkpoint, Checkpoints
 from gambol.storage.files import discard, move, patiently, replace_file, unused_path
 from gambol.storage.locks import locked, require_no_training_inside
@@ -158,3 +159,14 @@ def initial_weights_path(run: "RunConfig") -> Path:
     sibling, path = Path(run.results_dir).expanduser() / name, Path(name).expanduser()
     is_path = path.exists() or Path(f"{path}.zip").exists()
     return path if is_path and not sibling.exists() else sibling
+
+
+def source_config(run: "RunConfig") -> State:
+    """That of the run which `initialize_from` names, or nothing."""
+    if not run.initialize_from:
+        return {}
+    try:
+        config: State = find_checkpoint(initial_weights_path(run)).manifest["config"]
+    except GambolError:  # It is another trainer's, or the error comes later.
+        return {}
+    return config

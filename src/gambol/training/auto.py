@@ -10,12 +10,12 @@ from gambol.config.layers import Layer, dotted, flatten
 from gambol.config.resolve import Resolved
 from gambol.config.schema import Config
 from gambol.config.validation import validate
-from gambol.core.errors import GambolError, InputError
+from gambol.core.errors import InputError
 from gambol.core.types import State
 from gambol.core.world import World
 from gambol.envs.engine import Engine
 from gambol.envs.opening import takes_any_copies
-from gambol.storage.run_folder import find_checkpoint, initial_weights_path
+from gambol.storage.run_folder import source_config
 from gambol.training.probe import probe
 
 
@@ -34,7 +34,7 @@ def resolve_auto(resolved: Resolved, engine: Engine, world: World, seed: int) ->
     # Only Unity and a user's own world can bring in behaviours later.
     is_alone = len(facts) == 1 and not (config.behaviors or engine.external or config.env.engine)
     sections = {next(iter(facts)): data} if is_alone else _list_behaviors(data, facts)
-    source, lines = _source_of_weights(config), [f"auto played {played:,} random steps to see the task."]
+    source, lines = source_config(config.run), [f"auto played {played:,} random steps to see the task."]
     for name, stated in sections.items():
         if stated["algo"] != AUTO:
             continue
@@ -43,7 +43,7 @@ def resolve_auto(resolved: Resolved, engine: Engine, world: World, seed: int) ->
             lines.append(f"{name} has {facts[name]}.")
             choice = choose(facts[name]._replace(can_be_reopened=can_be_reopened, can_be_copied=can_be_copied), stated)
         if source:
-            choice = _as_in(source, name, choice)
+            choice = _as_in(Config.model_validate(source), name, choice)
         lines.append(_explanation(name, choice, stated))
         stated |= merged(choice.settings, stated) | {"algo": choice.settings["algo"]}
         _fill_env(data["env"], choice.env)
@@ -72,15 +72,6 @@ def _fill_env(env: State, chosen: State) -> None:
     env["observations"] = chosen.get("observations", {}) | env["observations"]
 
 
-def _source_of_weights(config: Config) -> Config | None:
-    if not config.run.initialize_from:
-        return None
-    try:
-        return Config.model_validate(find_checkpoint(initial_weights_path(config.run)).manifest["config"])
-    except GambolError:  # It is another trainer's, or the error comes later.
-        return None
-
-
 def _as_in(source: Config, name: str, fresh: Choice) -> Choice:
     """With that run's networks, so that its weights fit."""
     behavior = next(iter(source.behaviors.values())) if len(source.behaviors) == 1 else source.behavior(name)
@@ -90,7 +81,7 @@ def _as_in(source: Config, name: str, fresh: Choice) -> Choice:
     fresh_network = Config.model_validate(fresh.settings).network
     if (behavior.algo, behavior.network) == (fresh.settings["algo"], fresh_network):
         return fresh._replace(env=env)
-    return Choice(settings, env, [f"{behavior.algo} and its settings, as in the run that it starts from"])
+    return Choice(settings, env, {f"{behavior.algo} and its settings, as in the run that it starts from": ()})
 
 
 def _explanation(name: str, choice: Choice, stated: State) -> str:

@@ -17,7 +17,6 @@ from gambol.config.schema import Config
 from gambol.config.stored import as_chosen, as_stored
 from gambol.config.validation import validate
 from gambol.config.zoo.archive import archive_layer
-from gambol.core.errors import GambolError
 from gambol.envs.choosing import engine_type, named_engine
 from gambol.envs.engine import Engine
 
@@ -54,12 +53,12 @@ def _with_preprocessing(request: Request) -> Request:
 
 def _fitted(request: Request) -> Resolved:
     """PPO, fitted to the budget. Stated `learner` settings were tuned beside the plain defaults, and so keep those."""
+    if request.is_older_than_fitting:
+        return request.resolve([])
     config = request.resolve([]).config
     lacking = f"There is no preset for ppo on {config.env.id or config.env.factory}"
     # Weights expect the observations that they were trained on.
     normalizes = _source_config(request).get("network", {}).get("normalize", False)
-    if request.is_older_than_fitting:
-        return request.resolve([])
     if request.stated("learner"):
         note = f"{lacking}, and it has learner settings of yours, so it gets the defaults for the rest."
         return request.resolve([Layer({"network": {"normalize": normalizes}})], [note])
@@ -98,19 +97,11 @@ def _with_preset(request: Request) -> Resolved:
 
 def _source_config(request: Request) -> dict[str, Any]:
     """That of the `initialize_from` run, or nothing."""
-    run = request.run()
-    if not run.initialize_from:
+    if not (run := request.run()).initialize_from:
         return {}
-    from gambol.storage.run_folder import (  # It needs NumPy, which `check` does not.
-        find_checkpoint,
-        initial_weights_path,
-    )
+    from gambol.storage.run_folder import source_config  # It needs NumPy, which `check` does not.
 
-    try:
-        config: dict[str, Any] = find_checkpoint(initial_weights_path(run)).manifest["config"]
-    except GambolError:  # It is another trainer's, or the error comes later.
-        return {}
-    return config
+    return source_config(run)
 
 
 def _observing_as_source(request: Request) -> Request:

@@ -1,6 +1,7 @@
 """Finding the facts that `auto` goes by, from a little random play. Nothing is learned from it."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 
@@ -47,7 +48,8 @@ class _Observer:
         self._rewards: list[Array] = []
         self._causes: list[Array] = []  # The continuous action that earned each of those.
         self._lowest, self._highest = math.inf, -math.inf
-        self._teams: set[int] = set()
+        self.teams: set[int] = set()
+        self.won = self.lost = 0.0  # Over the episodes that have ended.
         self._sides: set[int] = set()  # Of each game that paid.
         self._was_cut_short = self._has_masks = self._has_groups = False
 
@@ -56,7 +58,7 @@ class _Observer:
         tick, rows = self._episodes.observe(steps), steps.deciding
         self.steps += len(rows)
         self._agents = max(self._agents, len(self._episodes.ids))
-        self._teams.update(teams_in(steps))
+        self.teams.update(teams_in(steps))
         self._has_masks |= rows.mask is not None and not rows.mask.all()
         if rows.group is not None and rows.group_reward is not None:
             grouped = rows.group[rows.group != 0]
@@ -64,6 +66,8 @@ class _Observer:
         self._note_rewards(rows, tick.slots, tick.ages > 0)
         if ended := tick.ended:
             self._note_games(ended)
+            self.won += float(ended.returns.clip(min=0).sum())
+            self.lost -= float(ended.returns.clip(max=0).sum())
             self._longest = max(self._longest, int(ended.lengths.max()))
             self._was_cut_short |= not ended.rows.terminated.all()
             self._ends += int(ended.rows.terminated.sum())
@@ -112,7 +116,7 @@ class _Observer:
             is_sparse=self._is_sparse,
             has_masks=self._has_masks,
             has_groups=self._has_groups,
-            teams=max(len(self._teams), min(self._sides, default=1)),
+            teams=max(len(self.teams), min(self._sides, default=1)),
         )
 
 
@@ -138,7 +142,20 @@ def probe(world: World, budget: int, seed: int) -> tuple[dict[str, Facts], int]:
         world.news()  # Those of random play are no part of the run.
     has_goals = _has_goals(world)
     unmet = {name: Facts(spec) for name, spec in world.specs.items()}
-    return unmet | {name: each.facts()._replace(has_goals=has_goals) for name, each in observers.items()}, played
+    met = {
+        name: _facts_among(each, observers.values())._replace(has_goals=has_goals) for name, each in observers.items()
+    }
+    return unmet | met, played
+
+
+def _facts_among(own: _Observer, everyone: Collection[_Observer]) -> Facts:
+    """Behaviours of different teams are opponents if what some of them win, the others lose."""
+    facts, teams = own.facts(), set().union(*(each.teams for each in everyone))
+    if teams == own.teams:
+        return facts
+    won, lost = sum(each.won for each in everyone), sum(each.lost for each in everyone)
+    are_opposed = won > 0 and math.isclose(won, lost, rel_tol=_ALIKE)
+    return facts._replace(has_other_teams=True, teams=len(teams) if are_opposed else facts.teams)
 
 
 def _has_goals(world: World) -> bool:

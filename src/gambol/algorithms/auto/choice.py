@@ -10,6 +10,7 @@ from gambol.algorithms.auto.settings import CANDIDATES
 from gambol.algorithms.ppo.fitting import fitted_settings
 from gambol.config.algorithms import family_of
 from gambol.config.fields import merged
+from gambol.config.layers import dotted, flatten
 from gambol.core.specs import SensorSpec
 from gambol.core.types import State
 from gambol.layers.images import design_for
@@ -22,11 +23,14 @@ _SHORTEST_HORIZON, _LONGEST_HORIZON = 20, 100
 
 
 class Choice(NamedTuple):
-    """`settings` are a behaviour's, and `env` those of the run. Each reason completes "It chose"."""
+    """`settings` are a behaviour's, and `env` those of the run.
+
+    Each reason completes "It chose", and has the dotted keys of the settings that it speaks of.
+    """
 
     settings: State
     env: State
-    reasons: list[str]
+    reasons: dict[str, tuple[str, ...]]
 
 
 def choose(facts: Facts, stated: State) -> Choice:
@@ -34,14 +38,21 @@ def choose(facts: Facts, stated: State) -> Choice:
     steps = stated["steps"]
     algo, why = _algorithm(facts, stated)
     recipe = {"sac": recipes.actor_critic, "dqn": recipes.q_learning}.get(algo, recipes.policy_gradient)(facts, steps)
-    choice = Choice({"algo": algo, **recipe.settings}, {}, [f"{algo}, because {why}", recipe.summary])
+    choice = Choice({"algo": algo, **recipe.settings}, {}, {f"{algo}, because {why}": (), **recipe.summary})
     if facts.can_be_copied and recipe.agents > facts.agents:
         copies = math.ceil(recipe.agents / facts.agents)
         choice = _with(choice, f"{copies} copies of the task, which share the cost of a tick", env={"num_envs": copies})
     choice = _with_discount(choice, facts)
     choice = _with_inputs(choice, facts)
     choice = _with_extras(choice, facts, stated)
-    return choice._replace(settings=giving_way(choice.settings, stated))
+    settings = giving_way(choice.settings, stated)
+    return Choice(settings, choice.env, _reasons_that_hold(choice, merged(settings, stated)))
+
+
+def _reasons_that_hold(choice: Choice, final: State) -> dict[str, tuple[str, ...]]:
+    """Those whose settings are still as chosen."""
+    chosen, kept = ({dotted(path): value for path, value in flatten(each)} for each in (choice.settings, final))
+    return {text: keys for text, keys in choice.reasons.items() if all(kept.get(key) == chosen[key] for key in keys)}
 
 
 def giving_way(settings: State, stated: State) -> State:
@@ -69,11 +80,12 @@ def giving_way(settings: State, stated: State) -> State:
 def for_unseen(steps: int) -> Choice:
     """For a behaviour that did not appear in the probe."""
     settings = {"algo": "ppo", **fitted_settings(steps)}
-    return Choice(settings, {}, ["ppo, because it takes any observations and actions"])
+    return Choice(settings, {}, {"ppo, because it takes any observations and actions": ()})
 
 
 def _with(choice: Choice, reason: str, env: State | None = None, **settings: Any) -> Choice:
-    return Choice(merged(choice.settings, settings), choice.env | (env or {}), [*choice.reasons, reason])
+    keys = tuple(dotted(path) for path, value in flatten(settings) if value != {})
+    return Choice(merged(choice.settings, settings), choice.env | (env or {}), choice.reasons | {reason: keys})
 
 
 def _algorithm(facts: Facts, stated: State) -> tuple[str, str]:
@@ -103,6 +115,8 @@ def _against_replay(facts: Facts, stated: State) -> str | None:
         return "the actions have no bounds"
     if facts.teams > 1 or stated.get("self_play") is not None:
         return "opponents change, so old experience misleads"
+    if facts.has_other_teams:
+        return "another team's behaviour changes too, so old experience misleads"
     if stated["network"].get("memory") is not None:
         return "a memory goes stale in a replay"
     if stated["cloning"] or any(each is not None for name, each in stated["rewards"].items() if name != "extrinsic"):

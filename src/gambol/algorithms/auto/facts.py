@@ -15,7 +15,8 @@ class Facts(NamedTuple):
         time_limit: the length of the longest episode, if any was cut short.
         has_paid: random play met something that tells one way of acting from another.
         is_sparse: nearly every step paid the same, but for a cost of effort, and episodes seldom ended.
-        teams: how many its agents are split into.
+        teams: how many play against each other, whether they are all its own agents or not.
+        has_other_teams: some team is another behaviour's alone, be it a rival or not.
     """
 
     spec: BehaviorSpec
@@ -29,6 +30,7 @@ class Facts(NamedTuple):
     has_masks: bool = False
     has_groups: bool = False
     teams: int = 1
+    has_other_teams: bool = False
 
     def __str__(self) -> str:
         parts = [str(self.spec), "one agent" if self.agents == 1 else f"{self.agents} agents"]

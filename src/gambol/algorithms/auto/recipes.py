@@ -14,16 +14,17 @@ NOVELTY = {
     "network": {"hidden": [64, 32], "normalize": True},
 }
 
+_PACE: tuple[str, ...] = ("learner.steps_per_update",)
 _LARGEST_REPLAY = 1_000_000  # Rows.
 _REPLAY_VALUES = 250_000_000  # A gigabyte of observations.
 
 
 class Recipe(NamedTuple):
-    """`agents` is how many it would have play at once. `summary` says what the settings amount to."""
+    """`agents` is how many it would have play at once. `summary` says what some `section.key` settings amount to."""
 
     settings: State
     agents: int
-    summary: str
+    summary: dict[str, tuple[str, ...]]
 
 
 def _within(value: float, low: float, high: float) -> float:
@@ -76,7 +77,8 @@ def actor_critic(facts: Facts, steps: int) -> Recipe:
         "learner": learner,
         "rewards": {"extrinsic": {"normalize": True, "return_limit": 5}},
     }
-    return Recipe(settings, 1, f"normalised categorical critics, and {_pace(steps_per_update)}")
+    critics = "normalised categorical critics" if network["bins"] != 1 else "normalised critics"
+    return Recipe(settings, 1, {critics: ("network.critic_form", "network.bins"), _pace(steps_per_update): _PACE})
 
 
 def far_ranging(steps: int) -> State:
@@ -109,7 +111,12 @@ def q_learning(facts: Facts, steps: int) -> Recipe:
         "learner": learner,
         "rewards": {"extrinsic": {"normalize": True, "return_limit": 5}},
     }
-    return Recipe(settings, agents, f"normalised layers, random actions that last, and {_pace(steps_per_update)}")
+    summary = {
+        "normalised layers": ("network.layer_norm",),
+        "random actions that last": ("learner.longest_repeat",),
+        _pace(steps_per_update): _PACE,
+    }
+    return Recipe(settings, agents, summary)
 
 
 def policy_gradient(facts: Facts, steps: int) -> Recipe:
@@ -122,7 +129,10 @@ def policy_gradient(facts: Facts, steps: int) -> Recipe:
         network["log_std_init"] = -0.5
     if facts.spec.actions.branches:
         learner |= {"entropy_weight": 0.01, "entropy_weight_end": 0}
-    summary = f"an update every {learner['buffer_size']:,} steps, at a rate that falls to 0"
+    summary: dict[str, tuple[str, ...]] = {
+        f"an update every {learner['buffer_size']:,} steps": ("learner.buffer_size",),
+        "a learning rate that falls to 0": ("learner.learning_rate_end",),
+    }
     return Recipe(settings | {"network": network}, int(_within(learner["buffer_size"] / 128, 8, 32)), summary)
 
 
