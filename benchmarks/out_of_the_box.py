@@ -18,7 +18,6 @@ from statistics import median
 from typing import NamedTuple
 
 import gymnasium
-import yaml
 from disguise import disguised
 from peers import peer_python
 from speed import script
@@ -107,8 +106,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--first-seed", type=int, default=101)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="to see what a part earns")
-    parser.add_argument("--no-peer", action="store_true", help="leave out SB3's default PPO")
+    parser.add_argument("--peer-seeds", type=int, default=1, help="how many of those SB3's default PPO is given")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
@@ -118,16 +116,15 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    settings = {key: yaml.safe_load(value) for key, _, value in (each.partition("=") for each in arguments.set)}
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     print("| Row | Steps | Random | Mark | Score of each seed | CPU seconds | SB3's PPO |\n" + "|---" * 7 + "|")
     missed, failed = [], False
     with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
         jobs = {}
         for name in arguments.rows or ROWS:
-            own = [pool.submit(train_and_score, ROWS[name], seed, "auto", settings) for seed in seeds]
-            with_peer = name in PLAIN and not arguments.no_peer
-            jobs[name] = own, [pool.submit(sb3_score, ROWS[name], seed) for seed in seeds if with_peer]
+            own = [pool.submit(train_and_score, ROWS[name], seed, "auto", {}) for seed in seeds]
+            peer_seeds = seeds[: arguments.peer_seeds] if name in PLAIN else []
+            jobs[name] = own, [pool.submit(sb3_score, ROWS[name], seed) for seed in peer_seeds]
         for name, (own, peers) in jobs.items():
             task = ROWS[name]
             scores, seconds = zip(*(each.result() for each in own), strict=True)

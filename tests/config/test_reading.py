@@ -142,6 +142,23 @@ def test_a_preset_applies_only_without_a_config_and_what_check_prints_is_a_confi
     assert check("env: CartPole-v1")["learner"]["epochs"] == 10
 
 
+@pytest.mark.parametrize(
+    ("algo", "setting", "dropped"),
+    [
+        ("sac", "learner.tau=0.1", None),
+        ("sac", "rewards.extrinsic.normalize=false", "network.bins, rewards.extrinsic.return_limit"),
+        ("sac", "rewards.curiosity=true", "network.bins"),
+        ("sac", "network.quantiles=5", "network.bins"),
+        ("sac", "network.hidden=[]", "network.layer_norm, network.critic_form, learner.unit_weights"),
+        ("sac", "learner.learn_temperature=false", "learner.target_entropy"),
+        ("dqn", "network.memory=true", "learner.n_steps"),
+    ],
+)
+def test_a_preset_gives_way_to_a_setting_that_rules_out_some_of_it(cli, algo, setting, dropped):
+    said = cli("check", "--env", {"sac": "Hopper-v5", "dqn": "Acrobot-v1"}[algo], "--algo", algo, "--set", setting).err
+    assert f"Your settings rule out its {dropped}." in said if dropped else "rule out" not in said
+
+
 def test_every_preset_is_valid(cli):
     for algo, envs in json.loads(cli("list", "--json").out)["presets"].items():
         for env in (each for each in envs if "Panda" not in each or find_spec("panda_gym")):

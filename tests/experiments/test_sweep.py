@@ -42,6 +42,17 @@ def test_a_sweep_that_is_interrupted_resumes_and_its_runs_are_those_of_train(cli
     assert record["git"] is None and record["scores"]["Mimic"]["return"] > -0.5
 
 
+def test_the_first_command_resumes_a_sweep_whose_preset_has_changed_since(cli):
+    command = ["sweep", "--env=CartPole-v1", "--steps=8", "--episodes=1", "--jobs=1", "--vary=learner.epochs=1"]
+    cli(*command, "--seeds=1")
+    file = Path("results/sweep/sweep.json")
+    plan = json.loads(file.read_text())
+    plan["variants"][0]["config"]["learner"]["gae_lambda"] = 0.123  # As an earlier release's preset might have had.
+    file.write_text(json.dumps(plan))
+    cli(*command, "--seeds=2", "--resume")
+    assert "gae_lambda: 0.123" in Path("results/sweep/epochs=1/seed-2/configuration.yaml").read_text()
+
+
 def test_a_run_that_fails_or_dies_is_reported_and_the_rest_go_on(cli):
     Path("faulty.py").write_text(
         "import os\nfrom support.envs import Mimic\n"

@@ -107,7 +107,10 @@ def test_the_discount_looks_a_fifth_of_an_episode_ahead():
         ({"id": "support.envs:Reach"}, {"has_goals": True, "time_limit": 12}),
         ({"id": "pettingzoo:classic/tictactoe-v3"}, {"teams": 2, "has_groups": False}),
         ({"id": "mpe2.simple_spread_v4:parallel_env"}, {"teams": 1, "has_groups": False}),
-        ({"id": "support.games:Duel", "num_envs": 2, "kwargs": {"asymmetric": True}}, {"teams": 2, "has_other_teams": True}),
+        (
+            {"id": "support.games:Duel", "num_envs": 2, "kwargs": {"asymmetric": True}},
+            {"teams": 2, "has_other_teams": True},
+        ),
         (
             {"id": "support.games:Duel", "kwargs": {"asymmetric": True, "both_win": True}},
             {"teams": 1, "has_other_teams": True},

@@ -25,13 +25,19 @@ log = logging.getLogger(__name__)
 FORMAT = 2
 
 
+def _asked(layers: Sequence[Layer]) -> State:
+    """What these layers say to train."""
+    return {key: value for key, value in stack(list(layers)).data.items() if key != "run"} if layers else {}
+
+
 class ExperimentFolder:
     """`kind` is the command, and the default name.
 
     Attributes:
         saved: the plan of the experiment that is being resumed, or nothing.
         request: this command's settings, layered over those of the saved plan.
-        restated: the command says what to train, rather than leaving that to the saved plan.
+        restated: the command asks for something that the first did not. Otherwise the saved plan stands, whatever the
+            presets have become.
     """
 
     def __init__(self, request: Request, kind: str) -> None:
@@ -44,10 +50,11 @@ class ExperimentFolder:
         self._file = self.path / f"{kind}.json"
         self.saved: State = self._read() if self._run.resume else {}
         self.identity: str = self.saved.get("id") or secrets.token_hex(8)
-        self.restated = any(layer.data.keys() - {"run"} for layer in request.layers)
+        self.restated = False
         if self.saved:  # Settings that this command omits come from the first one.
             file, flags = ([Layer(each)] if each else [] for each in self.saved["request"])
             request = Request(request.file or file, [*flags, *request.overrides], not self.saved.get("fitted"))
+            self.restated = (_asked(request.file), _asked(request.overrides)) != (_asked(file), _asked(flags))
             request = as_stored(request, (self.saved.get("variants") or [self.saved])[0]["config"])
         self.request = request
 

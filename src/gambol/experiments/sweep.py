@@ -71,7 +71,7 @@ def _variants(request: Request, varied: Sequence[str]) -> list[State]:
 
 def _plan(experiment: ExperimentFolder, varied: Sequence[str], seeds: int | None, episodes: int | None) -> State:
     plan: State = {"seeds": 5, "episodes": 100, "variants": []} | experiment.saved
-    if not experiment.saved or experiment.restated or varied:
+    if not experiment.saved or experiment.restated or list(varied) not in ([], plan.get("varied")):
         plan["varied"] = list(varied) or plan.get("varied", [])
         variants = {each["name"]: each for each in _variants(experiment.request, plan["varied"])}
         for old in plan["variants"]:

@@ -11,6 +11,7 @@ from gambol.algorithms.ppo.fitting import COPIES, fitted_settings
 from gambol.config.atari import PREPROCESSING, is_atari
 from gambol.config.behavior import AUTO
 from gambol.config.layers import Layer, setting_layer, stack
+from gambol.config.precedence import by_key, giving_way
 from gambol.config.presets import find_preset
 from gambol.config.resolve import Request, Resolved, read_config
 from gambol.config.schema import Config
@@ -84,7 +85,11 @@ def _with_preset(request: Request) -> Resolved:
         algo = "poca"
     preset = find_preset(str(name), algo)
     if preset and not (algo == "bc" and request.stated("learner", "demo_path")):
-        return request.resolve([Layer({"algo": algo, **preset})], [f"Using the preset for {algo} on {name}."])
+        kept = giving_way({"algo": algo, **preset}, stack(request.layers).data)
+        notes = [f"Using the preset for {algo} on {name}."]
+        if dropped := [key for key in by_key(preset) if key not in by_key(kept)]:
+            notes.append(f"Your settings rule out its {', '.join(dropped)}.")
+        return request.resolve([Layer(kept)], notes)
     if default := _engine_type(request).default_config(algo):
         layers, note = default
         return request.resolve(layers, [note])

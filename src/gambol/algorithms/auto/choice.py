@@ -1,6 +1,5 @@
 """From the facts about a behaviour to its settings, with the reason for each. These are pure functions."""
 
-import copy
 import math
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ from gambol.algorithms.auto.settings import CANDIDATES
 from gambol.algorithms.ppo.fitting import fitted_settings
 from gambol.config.algorithms import family_of
 from gambol.config.fields import merged
-from gambol.config.layers import dotted, flatten
+from gambol.config.precedence import by_key, giving_way
 from gambol.core.specs import SensorSpec
 from gambol.core.types import State
 from gambol.layers.images import design_for
@@ -44,37 +43,27 @@ def choose(facts: Facts, stated: State) -> Choice:
         choice = _with(choice, f"{copies} copies of the task, which share the cost of a tick", env={"num_envs": copies})
     choice = _with_discount(choice, facts)
     choice = _with_inputs(choice, facts)
+    if algo == "ppo" and any(map(_needs_encoder, facts.spec.sensors)):
+        choice = _with(choice, "one encoder for the actor and the critic, since it is costly", **recipes.SHARED_ENCODER)
     choice = _with_extras(choice, facts, stated)
-    settings = giving_way(choice.settings, stated)
+    settings = giving_way(_following(choice.settings, stated["learner"]), stated | {"algo": algo})
     return Choice(settings, choice.env, _reasons_that_hold(choice, merged(settings, stated)))
 
 
-def _reasons_that_hold(choice: Choice, final: State) -> dict[str, tuple[str, ...]]:
-    """Those whose settings are still as chosen."""
-    chosen, kept = ({dotted(path): value for path, value in flatten(each)} for each in (choice.settings, final))
-    return {text: keys for text, keys in choice.reasons.items() if all(kept.get(key) == chosen[key] for key in keys)}
-
-
-def giving_way(settings: State, stated: State) -> State:
-    """The chosen settings, changed where they depend on one that the user has overruled."""
-    result: State = copy.deepcopy(settings)
-    network, learner, reward = result["network"], result["learner"], result["rewards"]["extrinsic"]
-    both, own = merged(settings, stated), stated["learner"]
-    if not (both["rewards"]["extrinsic"] or {}).get("normalize"):
-        reward.pop("return_limit", None)
-    has_range = (merged(reward, stated["rewards"].get("extrinsic", {})) or {}).get("return_limit")
-    has_other_signals = any(each is not None for name, each in both["rewards"].items() if name != "extrinsic")
-    if not has_range or has_other_signals or "quantiles" in stated["network"]:
-        network.pop("bins", None)
-    if not both["network"]["hidden"]:
-        network.pop("layer_norm", None)
-    if stated["network"].keys() & {"layer_norm", "critic_form"}:
-        learner.pop("unit_weights", None)
+def _following(settings: State, own: State) -> State:
+    """With the `learner` settings adjusted that were chosen to go with one of the user's `own`."""
+    learner = dict(settings["learner"])
     if isinstance(own.get("learning_rate"), float):
         learner["learning_rate_end"] *= own["learning_rate"] / learner["learning_rate"]
     if "epochs" in learner and own.keys() & {"buffer_size", "batch_size"}:
         del learner["buffer_size"], learner["batch_size"]
-    return result
+    return settings | {"learner": learner}
+
+
+def _reasons_that_hold(choice: Choice, final: State) -> dict[str, tuple[str, ...]]:
+    """Those whose settings are still as chosen."""
+    chosen, kept = by_key(choice.settings), by_key(final)
+    return {text: keys for text, keys in choice.reasons.items() if all(kept.get(key) == chosen[key] for key in keys)}
 
 
 def for_unseen(steps: int) -> Choice:
@@ -84,7 +73,7 @@ def for_unseen(steps: int) -> Choice:
 
 
 def _with(choice: Choice, reason: str, env: State | None = None, **settings: Any) -> Choice:
-    keys = tuple(dotted(path) for path, value in flatten(settings) if value != {})
+    keys = tuple(key for key, value in by_key(settings).items() if value != {})
     return Choice(merged(choice.settings, settings), choice.env | (env or {}), choice.reasons | {reason: keys})
 
 

@@ -13,6 +13,12 @@ NOVELTY = {
     "linear_output": True,
     "network": {"hidden": [64, 32], "normalize": True},
 }
+# Returns within 1 keep the value's loss from crowding the policy's out of the layers that they share.
+SHARED_ENCODER: State = {
+    "network": {"shared_critic": True},
+    "learner": {"epochs": 3},
+    "rewards": {"extrinsic": {"return_limit": 1}},
+}
 
 _PACE: tuple[str, ...] = ("learner.steps_per_update",)
 _LARGEST_REPLAY = 1_000_000  # Rows.
@@ -125,6 +131,8 @@ def policy_gradient(facts: Facts, steps: int) -> Recipe:
     learner = settings["learner"]
     learner |= {"epochs": 6, "learning_rate": 1.5e-3}
     network: State = {"hidden": [64, 64] if _inputs(facts) <= 32 else [128, 64]}
+    if any(sensor.kind != "vector" for sensor in facts.spec.sensors):
+        network["activation"] = "relu"  # The many features of a picture would saturate tanh.
     if facts.spec.actions.continuous:
         network["log_std_init"] = -0.5
     if facts.spec.actions.branches:

@@ -20,23 +20,29 @@ MountainCarContinuous-v0:
     gsde_redraw_every: 64
   rewards: {extrinsic: {gamma: 0.999}}
 
-LunarLanderContinuous-v3:  # Published settings.
-  steps: 500_000
+LunarLanderContinuous-v3: &recipe  # That of `auto`.
+  steps: 100_000
   evaluation: {every: 25_000}
-  network: {hidden: [400, 300]}
-  learner: {learning_rate: 7.3e-4, learning_rate_end: 0, tau: 0.01, warmup_steps: 10_000}
+  network: {hidden: [128, 128], layer_norm: true, critic_form: batch_norm, bins: 51, normalize: true, normalize_limit: 5}
+  learner: &learner
+    learning_rate: 1e-3
+    learning_rate_end: 2e-4
+    batch_size: 128
+    train_every: 4
+    warmup_steps: 5000
+    tau: 0.01
+    policy_delay: 2
+    unit_weights: true
+    initial_temperature: 0.01
+    target_entropy: -1
+  rewards: {extrinsic: {normalize: true, return_limit: 5}}
 
-HalfCheetah-v5:  # Published settings.
-  steps: 1_000_000
-  evaluation: {every: 50_000}
-  learner: {warmup_steps: 10_000}
+Hopper-v5:
+  <<: *recipe
+  learner: {<<: *learner, target_entropy: -1.5}
 
-Hopper-v5:  # Published settings.
-  steps: 1_000_000
-  evaluation: {every: 50_000}
-  learner: {warmup_steps: 10_000}
+HalfCheetah-v5: &six_joints
+  <<: *recipe
+  learner: {<<: *learner, target_entropy: -3}
 
-Walker2d-v5:  # Published settings.
-  steps: 1_000_000
-  evaluation: {every: 50_000}
-  learner: {warmup_steps: 10_000}
+Walker2d-v5: *six_joints
