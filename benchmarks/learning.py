@@ -53,6 +53,17 @@ ROWS = {
     "pendulum-ars": Task("Pendulum-v1", "ars", -300, 3),
     "reach-tqc": Task("PandaReach-v3", "tqc", 0.95, 10, success=True),
     "push-tqc": Task("PandaPush-v3", "tqc", 0.8, 2, success=True),
+    "acrobot-ppo": Task("Acrobot-v1", "ppo", -100, 3),
+    "mountaincar-ppo": Task("MountainCar-v0", "ppo", -130, 1),
+    "acrobot-dqn": Task("Acrobot-v1", "dqn", -100, 1),
+    "mountaincar-dqn": Task("MountainCar-v0", "dqn", -130, 1),
+    "lunarlander-dqn": Task("LunarLander-v3", "dqn", 200, 1),
+    **{f"lunarlander-{algo}": Task("LunarLanderContinuous-v3", algo, 200, 1) for algo in ("sac", "td3")},
+    **{
+        f"{body.lower()}-{algo}": Task(f"{body}-v5", algo, mark, 1)
+        for body, mark in (("HalfCheetah", 5000), ("Hopper", 1500), ("Walker2d", 1500))
+        for algo in ("ppo", "sac", "tqc", "td3")
+    },
 }
 
 

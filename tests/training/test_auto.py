@@ -64,6 +64,9 @@ def stored(run_id):
         (Facts(PUSH), {"network": {"layer_norm": False, "critic_form": "plain", "quantiles": 5}}, "sac"),
         (Facts(PICK), {"network": {"hidden": []}}, "dqn"),
         (Facts(CAMERA), {"learner": {"buffer_size": 128}}, "ppo"),
+        (Facts(CAMERA), {"network": {"critic_hidden": [8]}, "rewards": {"extrinsic": {"normalize": False}}}, "ppo"),
+        (Facts(CAMERA, has_groups=True), {}, "poca"),
+        (Facts(PUSH, is_sparse=True), {"learner": {"learn_temperature": False, "warmup_actions": "policy"}}, "sac"),
     ],
 )
 @pytest.mark.parametrize("steps", [1, 3000, 10**9])
@@ -85,6 +88,13 @@ def test_goals_get_hindsight_teams_self_play_and_an_unpaid_task_a_novelty_bonus(
     assert extras(settings(has_goals=True)) == [True, False, False]
     assert extras(settings(teams=2)) == [False, True, False]
     assert extras(settings(has_paid=False)) == [False, False, True]
+
+
+def test_pictures_get_one_encoder_and_returns_that_do_not_swamp_it():
+    settings = choose(Facts(CAMERA), stated()).settings
+    assert (settings["network"]["activation"], settings["network"]["shared_critic"]) == ("relu", True)
+    assert settings["rewards"]["extrinsic"]["return_limit"] == 1
+    assert "shared_critic" not in choose(Facts(PUSH), stated(learner={"epochs": 3})).settings["network"]
 
 
 def test_a_stated_learning_rate_still_falls():

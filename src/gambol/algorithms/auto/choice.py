@@ -43,8 +43,8 @@ def choose(facts: Facts, stated: State) -> Choice:
         choice = _with(choice, f"{copies} copies of the task, which share the cost of a tick", env={"num_envs": copies})
     choice = _with_discount(choice, facts)
     choice = _with_inputs(choice, facts)
-    if algo == "ppo" and any(map(_needs_encoder, facts.spec.sensors)):
-        choice = _with(choice, "one encoder for the actor and the critic, since it is costly", **recipes.SHARED_ENCODER)
+    if algo in ("ppo", "poca") and any(map(_is_picture, facts.spec.sensors)):
+        choice = _with_pictures(choice)
     choice = _with_extras(choice, facts, stated)
     settings = giving_way(_following(choice.settings, stated["learner"]), stated | {"algo": algo})
     return Choice(settings, choice.env, _reasons_that_hold(choice, merged(settings, stated)))
@@ -124,7 +124,11 @@ def _against_replay(facts: Facts, stated: State) -> str | None:
 
 
 def _needs_encoder(sensor: SensorSpec) -> bool:
-    return sensor.kind == "entities" or (len(sensor.shape) == 3 and design_for(sensor, "auto") != "flatten")
+    return sensor.kind == "entities" or _is_picture(sensor)
+
+
+def _is_picture(sensor: SensorSpec) -> bool:
+    return len(sensor.shape) == 3 and design_for(sensor, "auto") != "flatten"
 
 
 def _wants_novelty(facts: Facts, steps: int) -> bool:
@@ -154,6 +158,13 @@ def _with_inputs(choice: Choice, facts: Facts) -> Choice:
         return choice
     network = {"normalize": True, "normalize_limit": 5}
     return _with(choice, "standardised observations and scaled rewards, so that no units matter", network=network)
+
+
+def _with_pictures(choice: Choice) -> Choice:
+    choice = _with(choice, "relu, which learns from pictures sooner than tanh", network={"activation": "relu"})
+    if choice.settings["algo"] == "poca":
+        return choice
+    return _with(choice, "one encoder for the actor and the critic, since it is costly", **recipes.SHARED_ENCODER)
 
 
 def _with_extras(choice: Choice, facts: Facts, stated: State) -> Choice:

@@ -131,8 +131,6 @@ def policy_gradient(facts: Facts, steps: int) -> Recipe:
     learner = settings["learner"]
     learner |= {"epochs": 6, "learning_rate": 1.5e-3}
     network: State = {"hidden": [64, 64] if _inputs(facts) <= 32 else [128, 64]}
-    if any(sensor.kind != "vector" for sensor in facts.spec.sensors):
-        network["activation"] = "relu"  # The many features of a picture would saturate tanh.
     if facts.spec.actions.continuous:
         network["log_std_init"] = -0.5
     if facts.spec.actions.branches:

@@ -54,13 +54,25 @@ PandaSlide-v3:  # Published settings.
   <<: *published
   steps: 3_000_000
 
-HalfCheetah-v5: &walker  # Published settings.
-  steps: 1_000_000
-  evaluation: {every: 50_000}
-  learner: {warmup_steps: 10_000}
+HalfCheetah-v5: &six_joints  # With the networks and scaling of `auto`.
+  steps: 100_000
+  evaluation: {every: 25_000}
+  network: {hidden: [128, 128], layer_norm: true, critic_form: batch_norm, normalize: true, normalize_limit: 5}
+  learner: &learner
+    learning_rate: 1e-3
+    learning_rate_end: 2e-4
+    batch_size: 128
+    train_every: 4
+    warmup_steps: 5000
+    tau: 0.01
+    policy_delay: 2
+    unit_weights: true
+    initial_temperature: 0.01
+    target_entropy: -3
+  rewards: {extrinsic: {normalize: true, return_limit: 5}}
 
-Hopper-v5:  # Published settings.
-  <<: *walker
-  learner: {warmup_steps: 10_000, dropped_quantiles: 5}
+Walker2d-v5: *six_joints
 
-Walker2d-v5: *walker  # Published settings.
+Hopper-v5:
+  <<: *six_joints
+  learner: {<<: *learner, target_entropy: -1.5, dropped_quantiles: 5}
