@@ -280,6 +280,19 @@ def test_ppo_without_a_preset_is_fitted_to_its_budget_and_a_file_is_not(cli):
     assert check("own.yaml") == ("ppo", None, False, 2048, 64)
 
 
+def test_weights_from_a_preset_that_has_been_retuned_still_load(cli):
+    earlier = {"env": "Acrobot-v1", "algo": "dqn", "network": {"hidden": [9]}, "learner": {"target_every": 250}}
+    gambol.train(earlier, steps=8, run_id="old")
+
+    def check(*more):
+        command = ["check", "--env=Acrobot-v1", "--algo=dqn", "--initialize-from=old", "--json"]
+        config = json.loads(cli(*command, *more).out)
+        return config["network"]["hidden"], config["learner"]["target_every"]
+
+    assert check() == ([9], 250)
+    assert check("--set=network.hidden=[9,9]") == ([9, 9], 100)
+
+
 def test_with_ml_agents_settings_the_critic_starts_at_zero_however_large_the_observations():
     _, learner = build("ppo", PUSH, {"network.init": "normal", "network.activation": "swish"})
     assert not learner.critic(torch.full((3, 4), 100.0)).any()
