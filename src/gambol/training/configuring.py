@@ -107,10 +107,10 @@ def _over(request: Request, preset: dict[str, Any], note: str) -> Resolved:
 def _fitting_the_source(request: Request, preset: dict[str, Any], resolved: Resolved) -> Resolved:
     """Weights need the networks that they were trained with, and the preset may have been retuned since."""
     stored, config = _source_config(request), resolved.config
-    if not stored or config.behaviors:
+    if config.behaviors or (stored.get("algo"), stored.get("env", {}).get("id")) != (config.algo, config.env.id):
         return resolved
-    source = Config.model_validate(stored)
-    if (source.algo, source.env.id) != (config.algo, config.env.id) or source.network == config.network:
+    source = validate(Config, Layer(stored))
+    if source.network == config.network:
         return resolved
     settings = source.model_dump(mode="json", include={"algo", "network", "learner", "rewards"})
     note = "Using the settings of the run that it starts from, since the preset has other networks."
