@@ -27,7 +27,7 @@ from peers import HERE, official_config, peer_python, trainer_command
 import gambol
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.experiments.histories import read_history
-from gambol.exporters.model import open_session
+from gambol.policy.onnx_model import open_session
 from gambol.storage.run_folder import find_checkpoint
 
 SEEDS = (101, 102, 103)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import gambol
-from gambol.exporters.model import open_session
+from gambol.policy.onnx_model import open_session
 from gambol.storage.run_folder import find_checkpoint
 
 from support.runs import LEARNERS, QUICK, TESTS, assert_same_run, metrics

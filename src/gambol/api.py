@@ -52,6 +52,8 @@ def train(
     force: bool = False,
     initialize_from: PathLike | None = None,
     stop_at: int | None = None,
+    max_time: str | None = None,
+    until_plateau: int | None = None,
     checkpoint_every: int | None = None,
     device: str | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -84,6 +86,8 @@ def train(
         "run.initialize_from": initialize_from and os.fspath(initialize_from),
         "run.resume": resume or None,
         "run.force": force or None,
+        "run.max_time": max_time,
+        "run.until_plateau": until_plateau,
         "checkpoints.every": checkpoint_every,
         "device": device,
     }
@@ -133,7 +137,7 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
         same = settings["id"] is not None and settings["id"] == policy.trained_in.get("id")
     if same:
         settings = {**policy.trained_in, "workers": 0}
-        foreign = [each["id"] for each in settings["wrappers"] if each["id"] not in WRAPPERS]
+        foreign = [each["id"] for each in settings.get("wrappers", ()) if each["id"] not in WRAPPERS]
         if foreign and not policy.trusted:
             raise InputError(
                 f"This policy was trained with the wrappers {foreign}. To let "

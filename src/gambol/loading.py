@@ -26,7 +26,7 @@ def load(
     Unless the run has an encoder of its own, neither loading nor acting imports torch.
 
     Args:
-        path: a run's folder, or one checkpoint in it.
+        path: a run's folder, one checkpoint in it, or an ONNX file of Gambol's or ML-Agents'.
         behavior: needed where the run trained several.
         checkpoint: `"latest"`, `"best"` or a step.
         seed: for actions that are sampled.
@@ -35,10 +35,23 @@ def load(
     """
     # A Run is known by its `path`, since importing that class would import torch.
     folder: Any = path if isinstance(path, os.PathLike) else getattr(path, "path", path)
-    found = find_checkpoint(Path(folder).expanduser(), checkpoint)
+    place = Path(folder).expanduser()
+    if place.suffix.lower() == ".onnx" and not place.is_dir():
+        return _load_model(place, behavior, checkpoint, seed, trust=trust)
+    found = find_checkpoint(place, checkpoint)
     policies = load_policies(found, behavior, seed, trust=trust)
     if len(policies) != 1:
         raise InputError(f"{found.path} has the behaviors {list(policies)}. Choose one with behavior=NAME.")
     (policy,) = policies.values()
+    policy.trusted = trust
+    return policy
+
+
+def _load_model(path: Path, behavior: str | None, checkpoint: str | int, seed: int, *, trust: bool) -> Policy:
+    from gambol.policy.onnx_policy import OnnxPolicy  # A run is loaded without onnxruntime.
+
+    policy = OnnxPolicy.read(path, seed)
+    if checkpoint != "latest" or behavior not in (None, policy.name):
+        raise InputError(f"{path} is a single model, of {policy.name!r}. To choose another, give the run's folder.")
     policy.trusted = trust
     return policy

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from gymnasium.wrappers import FrameStackObservation
 
 import gambol
-from gambol.exporters.model import open_session
+from gambol.policy.onnx_model import open_session
 
 from support.envs import Reach, box
 from support.homemade import Plain

@@ -8,7 +8,8 @@ import pytest
 
 import gambol
 from gambol.exporters import model as export
-from gambol.exporters.model import find_mismatch, open_session
+from gambol.exporters.model import find_mismatch
+from gambol.policy.onnx_model import open_session
 
 from support.envs import ACTION_SPACES, Everything, Mimic
 from support.runs import LEARNERS, QUICK

@@ -5,8 +5,9 @@ from onnx import TensorProto, numpy_helper
 
 from gambol.config.network import NetworkConfig
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
-from gambol.exporters.model import export_policy, open_session
+from gambol.exporters.model import export_policy
 from gambol.exporters.unity_rules import unity_problems
+from gambol.policy.onnx_model import open_session
 from gambol.policy.policy import Policy
 
 from support.runs import SAMPLES, needs_samples

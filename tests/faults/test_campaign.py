@@ -14,8 +14,8 @@ import pytest
 import gambol
 from gambol.buffers.episodes import EpisodeTracker
 from gambol.buffers.replay import Replay
-from gambol.exporters.model import open_session
 from gambol.networks.optimizer import Optimizer
+from gambol.policy.onnx_model import open_session
 from gambol.storage.checkpoints import Checkpoint, Checkpoints
 from gambol.storage.run_folder import find_checkpoint
 from gambol.training.behavior_trainer import BehaviorTrainer

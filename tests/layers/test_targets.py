@@ -6,7 +6,7 @@ import torch
 
 from gambol.config.network import NetworkConfig
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
-from gambol.exporters.model import export_policy, open_session
+from gambol.exporters.model import export_policy
 from gambol.exporters.onnx_builder import BATCH, GraphBuilder
 from gambol.exporters.onnx_ops import Node, OnnxOps
 from gambol.layers.numpy_ops import NumpyOps
@@ -14,6 +14,7 @@ from gambol.layers.q_network import init_q_network, q_network
 from gambol.networks.ensemble import Ensemble
 from gambol.networks.network import Network, TorchInitializer
 from gambol.networks.weights import weights_of
+from gambol.policy.onnx_model import open_session
 from gambol.policy.policy import Policy
 
 VECTOR, GOAL = SensorSpec("vector", (3,)), SensorSpec("goal", (2,), goal=True)

@@ -16,12 +16,13 @@ from gambol.buffers.sequences import deal, sequence_starts
 from gambol.config.network import NetworkConfig
 from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
-from gambol.exporters.model import export_policy, open_session
+from gambol.exporters.model import export_policy
 from gambol.exporters.unity_rules import unity_problems
 from gambol.layers.attention import entity_attention, init_entity_attention
 from gambol.layers.hyper import hyper_layer, init_hyper_layer
 from gambol.networks.network import Network, TorchInitializer
 from gambol.policy.agent_memory import AgentMemory
+from gambol.policy.onnx_model import open_session
 from gambol.policy.policy import Policy
 from gambol.storage.run_folder import find_checkpoint
 

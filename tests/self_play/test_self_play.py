@@ -9,7 +9,7 @@ from gambol.config.self_play import SelfPlayConfig
 from gambol.core.steps import Rows, Steps
 from gambol.evaluation.game_results import GameResults
 from gambol.evaluation.ratings import expected_result, fitted_ratings, rating_gain
-from gambol.exporters.model import open_session
+from gambol.policy.onnx_model import open_session
 from gambol.self_play.pool import Pool, Snapshot, priorities
 from gambol.storage.run_folder import find_checkpoint
 

@@ -5,15 +5,29 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from gambol.cli.flags import MLAGENTS_FLAGS, SETTING_FLAGS, TRAIN_FLAGS, Flag
+from gambol.cli.flags import INIT_FLAGS, MLAGENTS_FLAGS, SETTING_FLAGS, TRAIN_FLAGS, Flag
 from gambol.core.errors import nearest
 from gambol.core.version import VERSION
+
+# These are short for --max-lifetime-restarts, as in ML-Agents, though --max-time begins with them too.
+_FOR_RESTARTS = ("--m", "--ma", "--max", "--max-")
+
+
+def _spelled_out(words: Sequence[str]) -> list[str]:
+    spelled = list(words)
+    for index, word in enumerate(words):
+        given = word.partition("=")[0]
+        if given.startswith("--env-") and "--env-args".startswith(given):
+            break
+        if given in _FOR_RESTARTS:
+            spelled[index] = word.replace(given, "--max-lifetime-restarts", 1)
+    return spelled
 
 
 class _Parser(argparse.ArgumentParser):
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        parsed, extra = super().parse_known_args(args, namespace)
         flags = [flag for action in self._actions for flag in action.option_strings]
+        parsed, extra = super().parse_known_args(_spelled_out(args) if "--max-time" in flags else args, namespace)
         if extra:
             match = nearest(extra[0].partition("=")[0], flags) if extra[0].startswith("-") else None
             self.error(f"unknown argument {extra[0]}." + (f" Did you mean {match}?" if match else ""))
@@ -26,6 +40,8 @@ class _Parser(argparse.ArgumentParser):
             if word == "--" or (self._subparsers and not word.startswith("-")):  # The rest is not this parser's.
                 return
             matches = [given] if given in flags else [flag for flag in flags if flag.startswith(given)]
+            if given in _FOR_RESTARTS:
+                matches = [flag for flag in matches if flag != "--max-time"]
             if not given.startswith("--") or len(matches) != 1:
                 continue
             if matches != [given]:
@@ -110,7 +126,7 @@ def _add_run(parser: argparse.ArgumentParser, summary: str = "a run's folder, su
 
 
 def _add_trial(parser: argparse.ArgumentParser, episodes: int) -> None:
-    _add_run(parser, "a run's folder, or an arena for its scripted player")
+    _add_run(parser, "a run's folder, an .onnx file, or an arena for its scripted player")
     parser.add_argument("--episodes", type=_count, default=episodes, metavar="N", help=f"default: {episodes}")
     parser.add_argument("--env", metavar="ENV", help="default: the one that it was trained in")
     parser.add_argument("--seed", type=_natural, default=0, metavar="N", help="default: 0")
@@ -193,7 +209,27 @@ def build_parser() -> argparse.ArgumentParser:
 
     export = command("export", "write a run's policy as an ONNX file")
     _add_run(export)
-    export.add_argument("--out", metavar="FILE", help="default: in the run's folder")
+    export.add_argument(
+        "--out", metavar="PATH", help="a file or, with --tiers, a folder (default: in the run's folder)"
+    )
+    tiers = export.add_argument_group("difficulty levels")
+    tiers.add_argument("--tiers", type=_count, metavar="N", help="write so many models, evenly spaced in skill")
+    tiers.add_argument("--episodes", type=_count, metavar="N", help="that score each (default: 100)")
+    tiers.add_argument("--env", metavar="ENV", help="where to measure them (default: where it was trained)")
+
+    diagnose = command("diagnose", "say why a run is not learning", json=True)
+    diagnose.add_argument("run", metavar="RUN", help="a run's folder, such as results/ppo")
+    report = command("report", "write one web page about a run")
+    report.add_argument("run", metavar="RUN", help="a run's folder, such as results/ppo")
+    report.add_argument("--out", metavar="FILE", help="an .html file (default: report.html in the run's folder)")
+    report.add_argument("--no-film", action="store_true", help="do not open the environment to film it")
+    runs = command("runs", "list the runs in a folder", json=True)
+    runs.add_argument("folder", nargs="?", metavar="FOLDER", help="default: results")
+    runs.add_argument("--results-dir", metavar="DIR", help="the same as FOLDER")
+    init = command("init", "write a short config for the behaviors that a game announces")
+    _add_flags(init, [flag for flag in (*SETTING_FLAGS, *MLAGENTS_FLAGS) if flag.name in INIT_FLAGS])
+    init.add_argument("--out", default="gambol.yaml", metavar="FILE", help="default: gambol.yaml")
+    init.add_argument("--force", action="store_true", help="replace it if it exists, keeping it as a .bak")
 
     _add_experiments(
         command("sweep", "train seeds by settings by environments, side by side"),

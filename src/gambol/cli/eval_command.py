@@ -15,6 +15,7 @@ from gambol.core.errors import InputError, suggest
 from gambol.core.world import World
 from gambol.evaluation import video
 from gambol.evaluation.matches import Versus, find_teams, play_match
+from gambol.evaluation.player_sources import is_model
 from gambol.evaluation.sampling import may_need_sampling, needs_sampling
 from gambol.evaluation.scores import Evaluation, evaluate_players, players_of
 from gambol.evaluation.setup import EvaluationSetup
@@ -46,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _league(arguments: argparse.Namespace, setup: EvaluationSetup, pictured: EvaluationSetup) -> Callable[[], None]:
     single = pictured is not setup or arguments.behavior or arguments.checkpoint != "latest"
-    if single or setup.random or not setup.policies:
+    if single or setup.random or not setup.policies or is_model(Path(arguments.run)):
         raise InputError("--league takes a run, and no --checkpoint, --behavior, --random, --video or --watch.")
     league = play_tournament(setup, Path(arguments.run).expanduser(), arguments.episodes)
     return partial(print_league, league, as_json=arguments.json)

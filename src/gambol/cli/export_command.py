@@ -13,6 +13,13 @@ from gambol.storage.trust import load_trusted
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.tiers:
+        from gambol.cli.tiers import export_tiers  # It plays, which a plain export does not.
+
+        export_tiers(arguments)
+        return
+    if arguments.episodes or arguments.env:
+        raise InputError("--episodes and --env are for measuring difficulty levels. Add --tiers N, or leave them out.")
     path = Path(arguments.run).expanduser()
     with messages_to_stderr():
         checkpoint = find_checkpoint(path, arguments.checkpoint)

@@ -38,7 +38,11 @@ TRAIN_FLAGS = (
     Flag("--resume", "run.resume", "", "go on from the run's last checkpoint"),
     Flag("--force", "run.force", "", "move an existing run of this name aside"),
     Flag("--inference", "run.inference", "", "act without learning or saving, until Ctrl-C; use with --resume"),
+    Flag("--max-time", "run.max_time", "TIME", "save and leave after so long, such as 20m or 1h30m"),
+    Flag("--until-plateau", "run.until_plateau", "N", "save and leave once the score has not risen in so many steps"),
+    Flag("--export-to", "export_to", "FOLDER", "copy each new best model there, such as into the game's Assets"),
 )
+INIT_FLAGS = ("--env", "--engine", "--base-port", "--editor-port", "--timeout-wait", "--no-graphics")
 MLAGENTS_FLAGS = (
     Flag("--env-args", "unity.args", "...", "the rest of the line goes to the build"),
     Flag("--base-port", "unity.base_port", "N", "the first build's port (default: 5005)"),

@@ -9,7 +9,7 @@ from gambol.config.resolve import Request, read_config
 from gambol.config.yaml_reader import parse_scalar
 
 
-def read_request(arguments: argparse.Namespace) -> Request:
+def flag_layers(arguments: argparse.Namespace) -> list[Layer]:
     layers = []
     for flag in (*SETTING_FLAGS, *TRAIN_FLAGS, *MLAGENTS_FLAGS):
         if (given := getattr(arguments, flag.name, None)) is None:
@@ -21,7 +21,11 @@ def read_request(arguments: argparse.Namespace) -> Request:
         else:
             layers.append(setting_layer(flag.key, None if flag.none_at_minus_one and value == -1 else value, flag.name))
     # A seed of -1 asks for none, and so leaves a resumed run its own.
-    layers = [layer for layer in layers if layer.data != {"seed": None}] + [*map(assignment_layer, arguments.set)]
+    return [layer for layer in layers if layer.data != {"seed": None}]
+
+
+def read_request(arguments: argparse.Namespace) -> Request:
+    layers = [*flag_layers(arguments), *map(assignment_layer, arguments.set)]
     legacy = {"curriculum": arguments.curriculum, "parameter_randomization": arguments.sampler}
     sections = {key: Path(file).expanduser() for key, file in legacy.items() if file}
     if arguments.config is None and not sections:

@@ -38,7 +38,7 @@ def print_scores(
     if setup.random:
         who = "acting at random"
     elif setup.step is None:
-        who = "as scripted"
+        who = "as exported" if setup.policies else "as scripted"
     else:
         who = f"at step {setup.step:,}"
     for name, result in results.items():

@@ -57,6 +57,29 @@ def _folder_path(text: str) -> str:
     return text
 
 
+def _printable(text: str) -> str:
+    if not text.strip() or re.search(r"[\x00-\x1f\x85\xa0\u2028\u2029]", text):
+        raise ValueError("must be a path. Within double quotes a backslash is an escape, so use / or single quotes")
+    return text
+
+
+_AMOUNT = re.compile(r"(\d+(?:\.\d*)?|\.\d+)\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)?)\s*")
+_SECONDS_IN = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+
+
+def seconds_of(duration: str) -> float:
+    text = duration.strip().lower()
+    if not text or _AMOUNT.sub("", text):
+        raise ValueError("must be a time with its unit, such as 90s, 20m or 1h30m")
+    return sum(float(amount) * _SECONDS_IN[unit[0]] for amount, unit in _AMOUNT.findall(text))
+
+
+def _duration(text: str) -> str:
+    if seconds_of(text) <= 0:
+        raise ValueError("must be longer than 0")
+    return text
+
+
 _Numeric = BeforeValidator(_numeric)
 Integer = Annotated[int, Field(gt=-(2**63), lt=2**63), _Numeric]
 Count = Annotated[int, Field(ge=1, lt=2**63), _Numeric]
@@ -70,5 +93,7 @@ Fraction = Annotated[float, Field(ge=0, le=1), _Numeric]
 Decay = Annotated[float, Field(ge=0, lt=1), _Numeric]
 Layers = Annotated[tuple[Width, ...], Field(max_length=64)]
 RunId = Annotated[str, AfterValidator(_folder_path)]
+FolderPath = Annotated[str, AfterValidator(_printable)]
+Duration = Annotated[str, Field(max_length=100), AfterValidator(_duration)]
 # For a section that may be absent: `true` stands for its defaults.
 Switch = BeforeValidator(lambda value: {} if value is True else None if value is False else value)

@@ -6,8 +6,21 @@ from pydantic import BeforeValidator, Field, JsonValue, ValidationInfo, field_va
 
 from gambol.config.behavior import AUTO, BehaviorConfig
 from gambol.config.engines import ENGINES
-from gambol.config.fields import Copies, Count, Natural, Number, Positive, RunId, Section, Switch, setting
+from gambol.config.fields import (
+    Copies,
+    Count,
+    Duration,
+    FolderPath,
+    Natural,
+    Number,
+    Positive,
+    RunId,
+    Section,
+    Switch,
+    setting,
+)
 from gambol.config.parameters import Lessons
+from gambol.config.transfer import TransferConfig
 from gambol.config.unity import UnityConfig
 from gambol.core.errors import suggest
 
@@ -100,11 +113,32 @@ class RunConfig(Section):
     inference: bool = Field(default=False, exclude=True, description="As `--inference`.")
     ray: str | None = Field(default=None, exclude=True, description="As `--ray`.")
     debug: bool = Field(default=False, exclude=True, description="As `--debug`.")
+    max_time: Duration | None = Field(default=None, exclude=True, description="As `--max-time`.")
+    until_plateau: Count | None = Field(default=None, exclude=True, description="As `--until-plateau`.")
 
 
 class CheckpointConfig(Section):
     every: Natural = setting(100_000, "Steps between checkpoints. 0 saves only at the start and the end.")
     keep: Natural = setting(5, "How many of the newest to keep, besides the best. 0 keeps all.")
+    history: Natural = setting(20, "How many earlier policies to keep for `export --tiers`, spread over skill.")
+
+    @field_validator("history")
+    @classmethod
+    def _has_both_ends(cls, count: int) -> int:
+        if count == 1:
+            raise ValueError("must be 0, or else 2 or more")
+        return count
+
+
+FindingCode = Literal[
+    "no-reward", "constant-observation", "unscaled-observation", "shifted-observation", "action-has-no-effect",
+    "episodes-never-end", "one-step-episodes", "reward-without-success", "success-pays-less", "rewarded-for-dying",
+    "huge-reward", "short-horizon", "entropy-collapsed", "return-collapsed", "plateau", "still-improving",
+]  # fmt: skip
+
+
+class DiagnosisConfig(Section):
+    ignore: tuple[FindingCode, ...] = setting((), "The codes of [findings](not-learning.md) that are not to be made.")
 
 
 class EvaluationConfig(Section):
@@ -153,11 +187,14 @@ class Config(BehaviorConfig):
     tags: tuple[Annotated[str, Field(min_length=1, max_length=64)], ...] = setting(
         (), "Labels for `gambol compare --tag`, and for Weights & Biases."
     )
+    export_to: FolderPath | None = setting(None, "A folder in the game's project, which gets each new best model.")
     tracking: Annotated[TrackingConfig | None, Switch] = None
     run: RunConfig = RunConfig()
     checkpoints: CheckpointConfig = CheckpointConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
     health: HealthConfig = HealthConfig()
+    diagnosis: DiagnosisConfig = DiagnosisConfig()
+    transfer: TransferConfig = TransferConfig()
     unity: UnityConfig = UnityConfig()
     parameters: dict[str, Lessons] = setting({}, "Environment parameters, by name.")
     other_behaviors: Literal["refuse", "defaults"] = setting(
@@ -203,6 +240,10 @@ class Config(BehaviorConfig):
         if self.env.action_repeat > 1 and any(getattr(each, "hindsight", None) for each in learners):
             raise ValueError("hindsight cannot judge the steps that env.action_repeat skips, so remove one of them")
         return self
+
+    @property
+    def starts_from_weights(self) -> bool:
+        return bool(self.run.initialize_from or any(each.init_path for each in (self, *self.behaviors.values())))
 
     @property
     def has_self_play(self) -> bool:

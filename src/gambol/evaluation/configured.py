@@ -7,11 +7,10 @@ from statistics import fmean
 from gambol.config.schema import Config
 from gambol.core.world import World
 from gambol.evaluation.matches import find_teams, play_match
-from gambol.evaluation.player_sources import is_run, opposition
+from gambol.evaluation.player_sources import is_run, opposition, policies_at
 from gambol.evaluation.scores import Evaluation, score_episodes
 from gambol.metrics.summaries import EVALUATION_RETURN, WIN_RATE
 from gambol.policy.players import Player
-from gambol.storage.run_folder import find_checkpoint
 
 
 def opponents_of(config: Config) -> tuple[str, ...]:
@@ -24,7 +23,7 @@ def require_opponents(config: Config, world: World) -> None:
     """Check that each opponent can be built, so that a run fails at its start and not at its first evaluation."""
     for source in config.evaluation.opponents:
         if is_run(source) and not world.specs:
-            find_checkpoint(Path(source).expanduser())  # Unity has yet to name its behaviours.
+            policies_at(Path(source).expanduser())  # Unity has yet to name its behaviours.
         if source != "scripted" or not config.env.workers:  # An arena is evaluated outside its workers.
             opposition(source, config.fixed_players, world)
 

@@ -8,7 +8,7 @@ from gambol.core.errors import InputError
 from gambol.core.steps import Steps
 from gambol.core.world import World
 from gambol.evaluation.fixed_behavior import FixedBehavior, actions_of
-from gambol.policy.players import Player
+from gambol.policy.players import Player, PolicyPlayer
 
 LONGEST_EPISODE = 200_000
 
@@ -46,6 +46,8 @@ def player_for(name: str, world: World, players: Mapping[str, Player]) -> Player
     if name not in players and not len(players) == len(world.specs) == 1:
         raise InputError(f"The environment has a behavior {name!r}, but there are policies only for {list(players)}.")
     policy = players.get(name) or next(iter(players.values()))
+    if isinstance(policy, PolicyPlayer):
+        policy.meet(world.specs[name])
     if not policy.spec.fits(world.specs[name]):
         raise InputError(
             f"Policy {policy.name!r} has {policy.spec}, but the environment has {world.specs[name]}. Use the "

@@ -9,7 +9,9 @@ from gambol.core.errors import InputError, nearest
 from gambol.core.seeds import generator
 from gambol.core.world import Scripted, World
 from gambol.evaluation.keyboard import KeyboardPlayer
+from gambol.policy.onnx_policy import OnnxPolicy
 from gambol.policy.players import FunctionPlayer, Player, PolicyPlayer, RandomPlayer, ScriptedPlayer
+from gambol.policy.policy import Policy
 from gambol.storage.run_folder import find_checkpoint
 from gambol.storage.trust import load_trusted
 
@@ -18,6 +20,18 @@ _BUILT_IN = ("keyboard", "random", "scripted")
 
 def is_run(source: str) -> bool:
     return source not in _BUILT_IN and (":" not in source[2:] or Path(source).exists())
+
+
+def is_model(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx" and not path.is_dir()
+
+
+def policies_at(path: Path) -> dict[str, Policy]:
+    """Those of a run, a checkpoint or an ONNX file."""
+    if not is_model(path):
+        return load_trusted(find_checkpoint(path))
+    policy = OnnxPolicy.read(path)
+    return {policy.name: policy}
 
 
 def build_player(
@@ -44,7 +58,7 @@ def build_player(
         meant = nearest(source, _BUILT_IN, 0.75)
         if meant:
             raise InputError(f"There is no run at {source}. Did you mean {meant!r}?")
-    policies = load_trusted(find_checkpoint(path))
+    policies = policies_at(path)
     policy = policies.get(name) or next(iter(policies.values()))
     player = PolicyPlayer(policy, rng, spec)
     if not player.spec.fits(spec) or (name not in policies and len(policies) > 1):
@@ -66,7 +80,7 @@ def opposition(
     """`source` as the player of every behaviour. One that a run has no policy for keeps its `fixed` player."""
     trained: Collection[str] = world.specs
     if fixed and is_run(source) and Path(source).expanduser().exists():
-        trained = find_checkpoint(Path(source).expanduser()).manifest["behaviors"]
+        trained = policies_at(Path(source).expanduser())
     players = {}
     for name in list(world.specs):
         own_source = source if name in trained else fixed.get(name, source)

@@ -17,14 +17,20 @@ from gambol.envs.choosing import engine_for, names_environment
 from gambol.envs.curriculum import Curriculum
 from gambol.envs.engine import OpenOptions
 from gambol.evaluation.configured import evaluate_as_configured
-from gambol.evaluation.player_sources import opposition, stand_ins
+from gambol.evaluation.player_sources import is_model, opposition, stand_ins
 from gambol.evaluation.scores import players_of
 from gambol.metrics.summaries import EVALUATION_RETURN
 from gambol.networks.devices import using_threads
+from gambol.policy.onnx_policy import OnnxPolicy
 from gambol.policy.players import Player, RandomPlayer, ScriptedPlayer
 from gambol.policy.policy import Policy
 from gambol.storage.run_folder import find_checkpoint
-from gambol.storage.trust import load_trusted, require_shown_environment, require_shown_plug_ins
+from gambol.storage.trust import (
+    load_trusted,
+    require_shown_environment,
+    require_shown_plug_ins,
+    require_typed_environment,
+)
 
 # These stay when a policy plays in another environment. Arguments belong to the old one.
 _SHAPING_WHAT_IS_SEEN = ("wrappers", "action_repeat", "agents", "pictures", "observations")
@@ -48,8 +54,12 @@ class EvaluationSetup:
     def of(
         name: str, which: str, env: str | None, overrides: Sequence[Layer], seed: int, *, random: bool
     ) -> "EvaluationSetup":
-        """`name` is a run, an arena or, for `random` actions, any environment."""
+        """`name` is a run, an ONNX file, an arena or, for `random` actions, any environment."""
         path = Path(name).expanduser()
+        if is_model(path):
+            if which != "latest":
+                raise InputError(f"{name} is a single model, so --checkpoint does not apply.")
+            return replace(EvaluationSetup._of_model(path, env, overrides, seed), random=random)
         if not path.exists() and (names_environment(name) or (random and len(path.parts) == 1)):
             if env or which != "latest":
                 raise InputError(f"{name} is an environment and not a run, so --env and --checkpoint do not apply.")
@@ -75,6 +85,21 @@ class EvaluationSetup:
         return EvaluationSetup(
             config, curriculum.values(), seed, load_trusted(checkpoint), checkpoint.step, random=random
         )
+
+    @staticmethod
+    def _of_model(path: Path, env: str | None, overrides: Sequence[Layer], seed: int) -> "EvaluationSetup":
+        policy = OnnxPolicy.read(path, seed)
+        saved, parameters = policy.trained_in, policy.parameters
+        if not (env or saved.get("id")) and not any(layer.data.get("env") for layer in overrides):
+            raise InputError(f"{path} does not say where it plays. Add --env with its game, or --env editor.")
+        if env not in (None, saved.get("id")):
+            saved = {key: value for key, value in saved.items() if key in _SHAPING_WHAT_IS_SEEN}
+            parameters = parameters if not policy.trained_in.get("id") else {}
+        typed = [Layer({"env": {"id": env}}), *overrides] if env else list(overrides)
+        config = Request([Layer({"env": saved})], typed).resolve([]).config
+        require_typed_environment(path, config, Request([], typed).resolve([]).config)
+        parameters = parameters | Curriculum(config.parameters, seed).values()
+        return EvaluationSetup(config, parameters, seed, {policy.name: policy}, policy.origin.get("step"))
 
     def for_pictures(self) -> "EvaluationSetup":
         """With one copy of the environment, which renders."""

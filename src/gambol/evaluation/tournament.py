@@ -1,6 +1,7 @@
 """A run's checkpoints, each against every other."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -9,9 +10,11 @@ import numpy as np
 
 from gambol.core.errors import InputError
 from gambol.core.types import Array, State
+from gambol.core.world import World
 from gambol.evaluation.matches import find_teams, play_match
 from gambol.evaluation.ratings import fitted_ratings
 from gambol.evaluation.setup import EvaluationSetup
+from gambol.policy.players import Player
 from gambol.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -41,17 +44,28 @@ def play_tournament(setup: EvaluationSetup, run: Path, games: int) -> Tournament
     if len(steps) > LARGEST_TOURNAMENT:
         log.info(f"Taking {LARGEST_TOURNAMENT} of the {len(steps)} checkpoints, evenly spaced.")
         steps = [steps[round(place)] for place in np.linspace(0, len(steps) - 1, LARGEST_TOURNAMENT)]
-    points, played = np.zeros((2, len(steps), len(steps)))
     with setup.opened(games) as (world, _):
         teams = find_teams(world, setup.config.fixed_players)
         if len(teams) < 2:
             raise InputError("A league needs a run that was trained on both sides. Use --against for each checkpoint.")
         entrants = [setup.opponents(str(checkpoints.find(step).path), world) for step in steps]
-        for one, other in combinations(range(len(steps)), 2):
-            match = play_match(world, teams, (entrants[one], entrants[other]), games=games, seed=setup.seed)
-            assert match
-            points[one, other] = match.record.points
-            points[other, one] = match.record.games - match.record.points
-            played[one, other] = played[other, one] = match.record.games
+        return round_robin(world, teams, steps, entrants, games, setup.seed)
+
+
+def round_robin(
+    world: World,
+    teams: list[int],
+    steps: list[int],
+    entrants: Sequence[Mapping[str, Player]],
+    games: int,
+    seed: int,
+) -> Tournament:
+    points, played = np.zeros((2, len(steps), len(steps)))
+    for one, other in combinations(range(len(steps)), 2):
+        match = play_match(world, teams, (entrants[one], entrants[other]), games=games, seed=seed)
+        assert match
+        points[one, other] = match.record.points
+        points[other, one] = match.record.games - match.record.points
+        played[one, other] = played[other, one] = match.record.games
     scores = points / np.where(played, played, np.nan)
     return Tournament(steps, scores, fitted_ratings(points, played), int(played.max()))

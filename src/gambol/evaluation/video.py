@@ -54,11 +54,11 @@ def frames(world: World, players: Mapping[str, Player], seed: int, seconds: floa
 
 
 def write_film(frames: Frames, path: Path) -> None:
-    data = _gif(list(frames)) if path.suffix.lower() == ".gif" else _mp4(iter(frames))
+    data = as_gif(list(frames)) if path.suffix.lower() == ".gif" else _mp4(iter(frames))
     write_for_user(path, data)
 
 
-def _gif(frames: list[tuple[Array, float]]) -> bytes:
+def as_gif(frames: list[tuple[Array, float]]) -> bytes:
     # One palette for all frames, so that what stands still neither flickers nor is stored again.
     samples = np.concatenate([image for image, _ in frames[:: max(len(frames) // 12, 1)]])
     palette = Image.fromarray(samples).quantize(255, Image.Quantize.FASTOCTREE)

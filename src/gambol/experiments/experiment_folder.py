@@ -43,8 +43,14 @@ class ExperimentFolder:
     def __init__(self, request: Request, kind: str) -> None:
         self._run = request.run()
         self._kind = kind
-        if self._run.inference:
-            raise InputError(f"--inference is for `gambol train`, and not for {kind}. Leave it out.")
+        single = {
+            "--inference": self._run.inference,
+            "--max-time": self._run.max_time,
+            "--until-plateau": self._run.until_plateau,
+            "export_to": request.stated("export_to"),
+        }
+        for setting in filter(single.get, single):
+            raise InputError(f"{setting} is for `gambol train`, and not for {kind}. Leave it out.")
         name = self._run.id if request.stated("run", "id") else kind
         self.path = Path(self._run.results_dir).expanduser() / name
         self._file = self.path / f"{kind}.json"

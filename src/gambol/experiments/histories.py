@@ -1,11 +1,9 @@
 """Finding runs and reading their curves: Gambol's, and the TensorBoard logs of ML-Agents and Stable-Baselines3."""
 
 import contextlib
-import json
 import logging
 import math
 import os
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +15,7 @@ from gambol.config.layers import dotted, flatten
 from gambol.config.yaml_reader import read_yaml
 from gambol.core.errors import InputError
 from gambol.core.types import Array, State
+from gambol.metrics.rows import read_rows
 from gambol.metrics.summaries import EVALUATION_RETURN, GROUP_RETURN, RETURN
 from gambol.storage.record import FINISHED, RECORD, read_record
 from gambol.storage.run_folder import RunFolder
@@ -40,6 +39,8 @@ _INCIDENTAL = (
     "tags",
     "tracking",
     "checkpoints.",
+    "export_to",
+    "diagnosis.",
     "env.id",
     "env.factory",
     "unity.base_port",
@@ -137,7 +138,7 @@ def _read_rows(folder: RunFolder, record: State) -> tuple[str, _Rows]:
     """The trainer that wrote a run, and its metrics."""
     path = folder.path
     if record or folder.metrics_file.is_file():
-        rows = _our_rows(folder.metrics_file)
+        rows = read_rows(folder.metrics_file)
         for name, earlier in _mlagents_rows(path).items():  # From before it was taken over.
             spent = earlier[-1]["seconds"]
             rows[name] = earlier + [row | {"seconds": row["seconds"] + spent} for row in rows[name]]
@@ -164,17 +165,6 @@ def _curve(rows: list[State], metric: str | None) -> Curve | None:
             points.pop()
         points.append((row["step"], row["seconds"], value))
     return Curve(*np.array(points).T) if points else None
-
-
-def _our_rows(file: Path) -> _Rows:
-    rows: _Rows = defaultdict(list)
-    if not file.is_file():
-        return rows
-    for line in file.read_bytes().splitlines():
-        with contextlib.suppress(ValueError, KeyError, TypeError):  # A run that was killed may leave half a line.
-            row = json.loads(line)
-            rows[row["behavior"]].append(row | {"step": int(row["step"]), "seconds": float(row["seconds"])})
-    return rows
 
 
 def _mlagents_rows(run: Path) -> _Rows:

@@ -11,6 +11,7 @@ from gambol.core.errors import DamagedError, InputError
 from gambol.core.specs import BehaviorSpec
 from gambol.core.types import State
 from gambol.exporters.unity_rules import unity_problems
+from gambol.policy.onnx_model import OnnxModel, read_model
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.run_folder import RunFolder
 
@@ -64,7 +65,7 @@ def describe_model(path: Path) -> State:
         model = onnx.ModelProto()
     if not model.graph.output:
         raise InputError(f"{path} is not a whole ONNX model. Export it again.")
-    description = {
+    description: State = {
         "kind": "onnx",
         "path": str(path),
         "producer": f"{model.producer_name} {model.producer_version}".strip(),
@@ -74,10 +75,15 @@ def describe_model(path: Path) -> State:
         "operators": sorted({node.op_type for node in model.graph.node}),
         "unity": unity_problems(model) or "passes the loader's checks",
     }
-    for entry in model.metadata_props:
-        if entry.key == "gambol":
-            with contextlib.suppress(json.JSONDecodeError):
-                description["metadata"] = json.loads(entry.value)
+    if metadata := _metadata(model):
+        description["metadata"] = metadata
+    with contextlib.suppress(InputError):  # Any other model is described by its tensors alone.
+        spec = OnnxModel(read_model(path), str(path)).spec
+        description["observations"] = [
+            {"name": sensor.name or f"obs_{index}", "shape": list(sensor.shape)}
+            for index, sensor in enumerate(spec.sensors)
+        ]
+        description["actions"] = {"continuous": spec.actions.continuous, "branches": list(spec.actions.branches)}
     return description
 
 
@@ -87,10 +93,22 @@ def _tensor(value: onnx.ValueInfoProto) -> State:
     return {"type": onnx.TensorProto.DataType.Name(tensor.elem_type).lower(), "shape": shape}
 
 
+def _metadata(model: onnx.ModelProto) -> State:
+    try:
+        metadata = json.loads({entry.key: entry.value for entry in model.metadata_props}["gambol"])
+    except (KeyError, ValueError):
+        return {}
+    return metadata if isinstance(metadata, dict) else {}
+
+
+def metadata_of(data: bytes) -> State:
+    """What Gambol wrote into an ONNX file. Empty for any other file."""
+    try:
+        return _metadata(onnx.load_from_string(data))
+    except DecodeError:
+        return {}
+
+
 def is_model_of(behavior: str, data: bytes) -> bool:
     """Whether this is an ONNX file that Gambol made of that behaviour."""
-    try:
-        properties = {entry.key: entry.value for entry in onnx.load_from_string(data).metadata_props}
-        return bool(json.loads(properties["gambol"])["behavior"] == behavior)
-    except (DecodeError, KeyError, ValueError):
-        return False
+    return metadata_of(data).get("behavior") == behavior

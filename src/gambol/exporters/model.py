@@ -5,7 +5,6 @@ from typing import cast
 
 import numpy as np
 import onnx
-import onnxruntime
 
 from gambol.core.errors import GambolError
 from gambol.core.steps import Actions
@@ -13,6 +12,8 @@ from gambol.core.types import Array
 from gambol.exporters.onnx_graph import build_model
 from gambol.exporters.unity_rules import unity_problems
 from gambol.policy.agent_memory import AgentMemory
+from gambol.policy.onnx_model import open_session
+from gambol.policy.onnx_policy import OnnxPolicy
 from gambol.policy.policy import Decision, Policy
 
 _PROBES = 32
@@ -25,6 +26,8 @@ class ExportError(GambolError):
 
 def export_policy(policy: Policy) -> bytes:
     """The checked contents of an ONNX file."""
+    if isinstance(policy, OnnxPolicy):
+        return policy.data
     try:
         model = build_model(policy)
         onnx.checker.check_model(model)
@@ -40,13 +43,6 @@ def export_policy(policy: Policy) -> bytes:
     if mismatch:
         raise ExportError(f"The ONNX model of {policy.name!r} was not written, because {mismatch}. Please report this.")
     return data
-
-
-def open_session(data: bytes) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
 
 
 def find_mismatch(policy: Policy, data: bytes) -> str | None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import numpy as np
 import onnx
@@ -17,6 +18,7 @@ from gambol.policy.agent_memory import View
 from gambol.policy.policy import Policy
 
 MODEL_VERSION = 3  # What Unity's packages from 2.0 on expect.
+_OF_THE_ENV = ("id", "kwargs", "wrappers", "action_repeat", "pictures", "observations", "agents", "num_envs", "seeding")
 
 
 def build_model(policy: Policy) -> onnx.ModelProto:
@@ -76,8 +78,15 @@ def _metadata(policy: Policy) -> dict[str, object]:
     inputs = {f"obs_{index}": sensor.describe() for index, sensor in enumerate(policy.codec.sensors)}
     for index in policy.codec.mask_sensors:
         inputs[f"obs_{index}"]["is_mask"] = True
-    environment = {key: policy.trained_in.get(key) for key in ("id", "kwargs", "wrappers", "action_repeat")}
-    return {"behavior": policy.name, "inputs": inputs, "spaces": policy.spec.spaces, "env": environment}
+    return {
+        "behavior": policy.name,
+        **policy.origin,
+        "sensors": [asdict(sensor) for sensor in policy.spec.sensors],
+        "inputs": inputs,
+        "spaces": policy.spec.spaces,
+        "env": {key: policy.trained_in.get(key) for key in _OF_THE_ENV},
+        "parameters": policy.parameters,
+    }
 
 
 def _observed_mask(graph: GraphBuilder, policy: Policy, observations: list[str]) -> str:

@@ -1,22 +1,79 @@
-"""The ONNX files in a run's folder."""
+"""The ONNX files in a run's folder, and the copies of the best in the game's project."""
 
 import logging
 from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 
+from gambol.core.errors import GambolError, InputError
+from gambol.core.types import State
+from gambol.exporters.describe import metadata_of
 from gambol.exporters.model import ExportError, export_policy
 from gambol.policy.policy import Policy
-from gambol.storage.files import replace_file
+from gambol.storage.files import patiently, replace_file, write_for_user
+from gambol.storage.loading import note_origin
 from gambol.storage.run_folder import RunFolder
+from gambol.storage.trust import load_trusted
 
 log = logging.getLogger(__name__)
 
 
-def write_models(folder: RunFolder, step: int, policies: Mapping[str, Policy]) -> None:
-    """Each as that checkpoint's model, and as the run's. A failure only warns, since the checkpoint is safe."""
+def write_models(folder: RunFolder, manifest: State, policies: Mapping[str, Policy], export_to: str | None) -> None:
+    """Each as that checkpoint's model and as the run's, and then the best. A failure only warns."""
+    step = manifest["step"]
     for name, policy in policies.items():
+        note_origin(policy, manifest)
         try:
             data = export_policy(policy)
             replace_file(folder.model(name, step), data)
             replace_file(folder.model(name), data)
         except (ExportError, OSError) as error:
             log.warning(f"{error}\nCheckpoint {step} is safe. `gambol export {folder.path}` tries again.")
+            continue
+        try:
+            _write_best(folder, manifest, name, data, export_to)
+        except (GambolError, OSError) as error:
+            log.warning(f"{error}\nThe best model of {name} was not copied. The next checkpoint tries again.")
+
+
+def _write_best(folder: RunFolder, manifest: State, behavior: str, latest: bytes, export_to: str | None) -> None:
+    best, step = latest, manifest["best"]["step"] if manifest["best"] else manifest["step"]
+    if step != manifest["step"]:
+        best = _model_at(folder, behavior, step) or latest
+    if _differs(folder.best_model(behavior), best):
+        replace_file(folder.best_model(behavior), best)
+    has_trained = manifest["behaviors"][behavior]["updates"] or manifest["best"]
+    if export_to and has_trained:  # An untrained model must not replace the one that the game has.
+        target = Path(export_to).expanduser() / folder.best_model(behavior).name
+        if _differs(target, best):
+            write_for_user(target, best, partial(_is_in_run, behavior, manifest["config"]))
+            log.info(f"Copied the best model of {behavior}, from step {step:,}, to {target}")
+
+
+def _model_at(folder: RunFolder, behavior: str, step: int) -> bytes | None:
+    """None if the behaviour had yet to appear."""
+    file = folder.model(behavior, step)
+    if file.is_file():
+        return patiently(file.read_bytes)
+    policy = load_trusted(folder.checkpoints.find(step)).get(behavior)
+    return export_policy(policy) if policy else None
+
+
+def _differs(file: Path, data: bytes) -> bool:
+    return not file.is_file() or patiently(file.read_bytes) != data
+
+
+def _is_in_run(behavior: str, config: State, model: bytes) -> bool:
+    """Whether it is an earlier best of this run. Any other file is kept."""
+    metadata = metadata_of(model)
+    return [metadata.get(key) for key in ("behavior", "run", "seed")] == [behavior, config["run"]["id"], config["seed"]]
+
+
+def require_export_folder(export_to: str | None) -> None:
+    """Before training, so that a mistake does not wait for the first best model."""
+    if export_to is None:
+        return
+    try:
+        Path(export_to).expanduser().mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"export_to: {export_to} cannot be made a folder ({error.strerror}). Name another.") from None

@@ -1,10 +1,12 @@
 """Reading and backing up a run folder of `mlagents-learn`."""
 
+import contextlib
 import hashlib
 import json
 import re
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,9 @@ import torch
 
 from gambol.config.rewards import RewardsConfig
 from gambol.core.errors import InputError
+from gambol.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 from gambol.core.types import Array, State
+from gambol.policy.onnx_model import OnnxModel, read_model
 from gambol.storage.files import move, patiently
 from gambol.storage.loading import LoadedWeights
 
@@ -104,7 +108,8 @@ def require_no_fork(run: Path) -> None:
 def read_torch_file(file: Path) -> LoadedWeights:
     try:
         saved = torch.load(file, map_location="cpu", weights_only=True)
-        return _translate(saved, str(file))
+        weights = _translate(saved, str(file))
+        return weights._replace(spec=BehaviorSpec(_sensors(file, weights), _actions(saved["Policy"])))
     except FileNotFoundError:
         raise InputError(f"There is no file {file} to start from.") from None
     except Exception as error:  # torch raises many kinds for a file that is damaged or holds code.
@@ -112,6 +117,23 @@ def read_torch_file(file: Path) -> LoadedWeights:
             f"{file} is not a whole ML-Agents checkpoint of plain weights ({type(error).__name__}). Copy one of the "
             "numbered .pt files beside it over it."
         ) from error
+
+
+def _actions(policy: dict[str, torch.Tensor]) -> ActionSpec:
+    continuous = len(policy.get("action_model._continuous_distribution.mu.bias", ()))
+    branches = [len(each) for key, each in policy.items() if re.fullmatch(r"action_model\..*branches\.\d+\.bias", key)]
+    return ActionSpec.unit(continuous, tuple(branches))
+
+
+def _sensors(file: Path, weights: LoadedWeights) -> tuple[SensorSpec, ...]:
+    """Their shapes, from a model beside the checkpoint or else from its normalisers. Empty if neither can say."""
+    folder = file.absolute().parent
+    for model in (file.with_suffix(".onnx"), folder.with_name(f"{folder.name}.onnx"), *sorted(folder.glob("*.onnx"))):
+        with contextlib.suppress(InputError):
+            return tuple(replace(each, name="") for each in OnnxModel(read_model(model), str(model)).spec.sensors)
+    sizes = [len(weights.normalizers[index]["mean"]) for index in sorted(weights.normalizers, key=int)]
+    first_layer = weights.networks["actor"].get("hidden.0.weight", np.zeros((0, 0)))
+    return tuple(SensorSpec("", (size,)) for size in sizes) if sum(sizes) == first_layer.shape[1] else ()
 
 
 def _arrays(tensors: dict[str, torch.Tensor], prefix: str = "") -> dict[str, Array]:

@@ -1,38 +1,39 @@
 """Starting a behaviour from another run's weights, ours, ML-Agents' or Stable-Baselines3's."""
 
 import logging
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from gambol.algorithms.learner import Learner
 from gambol.config.behavior import BehaviorConfig
 from gambol.config.schema import Config
-from gambol.core.errors import InputError
-from gambol.core.spaces import reinterpret
-from gambol.core.types import State
+from gambol.config.transfer import TransferConfig
+from gambol.core.errors import InputError, suggest
+from gambol.core.specs import BehaviorSpec
+from gambol.core.types import Array, State
+from gambol.importers.inheritance import Recipient, copy_matching, operate, take_over
 from gambol.importers.mlagents_run import read_status, read_torch_file, torch_files
 from gambol.importers.sb3_archive import read_archive
-from gambol.policy.policy import Policy
+from gambol.importers.surgery.sensors import sensors_of
 from gambol.storage.loading import LoadedWeights, read_weights
 from gambol.storage.run_folder import RunFolder, find_checkpoint, initial_weights_path
 
 log = logging.getLogger(__name__)
 
 
-class Recipient(NamedTuple):
-    """A behaviour that is about to start."""
-
-    name: str
-    policy: Policy
-    learner: Learner
-    config: BehaviorConfig
-
-
 class Start(NamedTuple):
-    """A behaviour's initial step count and rating. They are set only when an ML-Agents run is resumed."""
+    """What a behaviour begins with, besides its weights.
+
+    Attributes:
+        steps, rating: they are set only when an ML-Agents run is resumed.
+        new_slots: by sensor, those that its normaliser has yet to measure.
+        statistics: for `Evidence.carried`.
+    """
 
     steps: int = 0
     rating: float | None = None
+    new_slots: Mapping[int, Array] = {}
+    statistics: Mapping[str, State] = {}
 
 
 def _read(path: Path) -> dict[str, LoadedWeights]:
@@ -49,119 +50,100 @@ def _read(path: Path) -> dict[str, LoadedWeights]:
 
 
 class WeightSource:
-    """Loads initial weights for behaviours that have no checkpoint. On resume, those are the newly appeared ones."""
+    """Loads initial weights for behaviours that have no checkpoint. On resume, those are the newly appeared ones.
+
+    Attributes:
+        transfers: by behaviour, where a trial has found out more than the config's `transfer` says.
+    """
 
     def __init__(self, config: Config, folder: RunFolder) -> None:
-        self._run_id = config.run.id
+        self._config = config
         self._folder = folder
         self._takeovers = torch_files(folder.path) if config.run.resume else {}
         self._source: Path | None = None
         self._offers: dict[str, LoadedWeights] = {}
+        self.transfers: dict[str, TransferConfig] = {}
         if config.run.initialize_from is not None:
             self._source = initial_weights_path(config.run)
             if not config.run.resume:  # At once, since `--force` may be about to move it.
                 self._offers = _read(self._source)
+        for old_name in config.transfer.behaviors.values():
+            if self._offers and old_name not in self._offers:
+                hint = suggest(old_name, self._offers)
+                raise InputError(f"transfer.behaviors: {self._source} has no behavior {old_name!r}. {hint}")
 
-    def give(self, recipient: Recipient, *, only_behavior: bool) -> Start:
+    def give(self, recipient: Recipient, present: Mapping[str, BehaviorSpec]) -> Start:
+        """`present` holds all the behaviours that the world has shown."""
         name = recipient.name
         if name in self._takeovers:
-            offer = read_torch_file(self._takeovers[name])
-            _take_over(recipient, offer, self._run_id)
+            taken = read_torch_file(self._takeovers[name])
+            take_over(recipient, taken, self._config.run.id)
             ratings = read_status(self._folder.path, "elo") or {}
-            return Start(offer.steps, ratings.get(name))
-        if recipient.config.init_path:
-            path = Path(recipient.config.init_path).expanduser()
-            if self._source and len(path.parts) == 1:
-                path = self._source / name / path
-            _initialize(recipient, _read(path), only_behavior=True)
-        elif self._takeovers:
+            return Start(taken.steps, ratings.get(name))
+        if self._takeovers and not recipient.config.init_path:
             log.warning(f"The ML-Agents run has {list(self._takeovers)} but no {name!r}, which starts afresh.")
-        elif self._source:
-            _initialize(recipient, self._offers or _read(self._source), only_behavior=only_behavior)
-        return Start()
+            return Start()
+        offer = self.offer_for(name, recipient.config, present)
+        if offer is None:
+            if self._source:
+                log.warning(
+                    f"The run to start from has {list(self._offers)} but no {name!r}, which starts afresh. If it was "
+                    "renamed, say so in transfer.behaviors."
+                )
+            return Start()
+        transfer = self.transfers.get(name, self._config.transfer)
+        if offer.spec is None:
+            if transfer != TransferConfig():
+                raise InputError(f"{offer.label} does not record its sensors, so `transfer` cannot apply. Remove it.")
+            copy_matching(recipient, offer)
+            return Start()
+        self._require_known_names(present)
+        surgery = operate(recipient, offer, transfer)
+        return Start(new_slots=surgery.unmeasured_slots(), statistics=surgery.statistics())
 
+    def offer_for(
+        self, name: str, settings: BehaviorConfig, present: Mapping[str, BehaviorSpec]
+    ) -> LoadedWeights | None:
+        old_name = self._config.transfer.behaviors.get(name, name)
+        if settings.init_path:
+            path = Path(settings.init_path).expanduser()
+            if self._source and len(path.parts) == 1:
+                path = self._source / old_name / path
+            offers = _read(path)
+            if len(offers) > 1 and old_name not in offers:
+                raise InputError(f"{path} has {list(offers)} but no {old_name!r}. Name one in transfer.behaviors.")
+            return offers.get(old_name) or next(iter(offers.values()))
+        if not self._source:
+            return None
+        self._offers = self._offers or _read(self._source)
+        if old_name in self._offers:
+            return self._offers[old_name]
+        return self._renamed(name, present)
 
-def _initialize(recipient: Recipient, offers: dict[str, LoadedWeights], *, only_behavior: bool) -> None:
-    name = recipient.name
-    if only_behavior and len(offers) == 1:
-        name = next(iter(offers))
-    offer = offers.get(name)
-    if offer is None:
-        log.warning(f"The run to start from has {list(offers)} but no {recipient.name!r}, which starts afresh.")
-        return
-    loaded, skipped = _inherit(recipient, offer)
-    if not loaded:
-        raise InputError(f"Nothing in {offer.label} fits behavior {recipient.name!r}: {'; '.join(skipped)}.")
-    log.info(f"{recipient.name} starts from {loaded} weight arrays of {offer.label}.")
-    if skipped:
-        log.warning(f"{recipient.name} did not load: {'; '.join(skipped)}.")
+    def _renamed(self, name: str, present: Mapping[str, BehaviorSpec]) -> LoadedWeights | None:
+        """The old behaviour that has no successor, if there is no doubt which that is."""
+        renamed = self._config.transfer.behaviors
+        trained = [each for each in present if not self._config.behavior(each).player]
+        claimed: Collection[str] = {*present, *self._config.behaviors, *renamed.values()}
+        if len(present) == len(self._offers) == 1:
+            claimed = ()
+        spare = [offer for old_name, offer in self._offers.items() if old_name not in claimed]
+        newcomers = [each for each in trained if each not in self._offers and each not in renamed]
+        if len(spare) == len(newcomers) == 1:
+            return spare[0]
+        alike = [offer for offer in spare if offer.spec and offer.spec.fits(present[name])]
+        return alike[0] if len(alike) == 1 else None
 
-
-def _take_over(recipient: Recipient, offer: LoadedWeights, run_id: str) -> None:
-    skipped = _inherit(recipient, offer)[1]
-    if offer.settings["squash"] and not recipient.policy.plain:  # Only our SAC critics share encoders.
-        skipped = [each for each in skipped if not each.startswith("critic.")]
-        log.warning(f"The critics of {recipient.name} start afresh, so its actor waits while they catch up.")
-    elif recipient.config.algo == "poca":
-        skipped = [each for each in skipped if not each.startswith("critic.")]
-        log.warning(f"The critic of {recipient.name} starts afresh, since POCA's has another form here.")
-    if skipped:
-        raise InputError(
-            f"{offer.label} does not fit behavior {recipient.name!r} as configured: {'; '.join(skipped)}. Use the "
-            f"config that it was trained with, or start a new run with --initialize-from {run_id}."
-        )
-    optimizer = "with its optimiser" if offer.optimizer else "with a fresh optimiser"
-    log.info(f"{recipient.name} goes on from step {offer.steps:,} of {offer.label}, {optimizer}.")
-
-
-def _shapes(weights: State) -> State:
-    return {key: each.shape for key, each in weights.items()}
-
-
-def _inherit(recipient: Recipient, offer: LoadedWeights) -> tuple[int, list[str]]:
-    """Copy every array whose name and shape match. Returns how many did, and what did not."""
-    policy = recipient.policy.state()
-    learner = recipient.learner.state()
-    loaded = 0
-    skipped = []
-    for network, mine in {"actor": policy["actor"], **learner["networks"]}.items():
-        default = mine if network == "temperature" else {}  # The temperature is often not saved.
-        theirs: State = offer.networks.get(network, default)
-        fits = _shapes(mine) == _shapes(theirs)
-        if network == "critic" and not fits and ("targets" in learner or recipient.config.algo == "poca"):
-            skipped.append("critic.* (its form differs)")  # Part of such a critic is worse than none.
-            continue
-        for key in mine | theirs:
-            here = list(mine[key].shape) if key in mine else "absent"
-            there = list(theirs[key].shape) if key in theirs else "absent"
-            if here != there:
-                skipped.append(f"{network}.{key} ({there} there, {here} here)")
-            elif mine[key].size and theirs is not mine:
-                mine[key] = theirs[key]
-                loaded += 1
-    if offer.optimizer and not skipped:
-        learner["optimizer"] = offer.optimizer
-    for sensor in sorted(policy["normalizers"].keys() | offer.normalizers.keys()):
-        own, other = policy["normalizers"].get(sensor), offer.normalizers.get(sensor)
-        if own and other and own["mean"].shape == other["mean"].shape:
-            own.update(other)
-        else:
-            skipped.append(f"the normaliser of sensor {sensor}")
-    recipient.policy.restore(policy)
-    recipient.learner.restore(learner)
-    recipient.learner.inherited()
-    spec = recipient.policy.spec
-    if (
-        offer.spec
-        and offer.spec.actions == spec.actions
-        and not offer.spec.fits(spec)
-        and reinterpret(offer.spec, spec)
-    ):
-        log.warning(
-            f"Those weights had {offer.spec}, so they act differently here. Give this run that one's env.pictures and "
-            "env.observations."
-        )
-    for key in ("activation", "action_range", "squash", "mean_limit", "normalize_limit"):
-        if offer.settings.get(key, policy["network"][key]) != policy["network"][key]:
-            log.warning(f"Those weights had network.{key} {offer.settings[key]}, so they act differently here.")
-    return loaded, skipped
+    def _require_known_names(self, present: Mapping[str, BehaviorSpec]) -> None:
+        """Unless a behaviour that the config lists has yet to appear."""
+        config, transfer = self._config, self._config.transfer
+        if config.behaviors.keys() - present.keys():
+            return
+        for name in transfer.behaviors.keys() - present.keys():
+            log.warning(f"transfer.behaviors names {name!r}, which has not appeared. {suggest(name, present)}")
+        sensors = [each for name, spec in present.items() for each in sensors_of(spec, config.behavior(name).network)]
+        for key in ("sensors", "new_slots", "removed_slots"):
+            for name in getattr(transfer, key):
+                if not any(sensor.is_called(name) for sensor in sensors):
+                    hint = suggest(name, [sensor.name for sensor in sensors])
+                    raise InputError(f"transfer.{key} names a sensor {name!r}, and there is none. {hint}")

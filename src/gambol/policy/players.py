@@ -47,6 +47,13 @@ class PolicyPlayer:
         self._policy = policy
         self._rng = rng
         self.agent_memory = AgentMemory(policy.view)
+        if spec:
+            self.meet(spec)
+
+    def meet(self, spec: BehaviorSpec) -> None:
+        """A bare model says less of its sensors than the world does, so the world's word stands if they agree."""
+        if not self.spec.fits(spec) and self._policy.takes(spec):
+            self.spec = spec
 
     def act(self, turn: Turn) -> Actions:
         observations = self._convert(turn.rows.observations) if self._convert else turn.rows.observations

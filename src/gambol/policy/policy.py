@@ -98,7 +98,6 @@ class Policy:
         self.head = ActorHead(spec.actions, config, signals)
         self.plain = self.body.plain
         self.scale = ActionScale.of(spec.actions, config.action_range)
-        self._rng = generator(seed, name, "act")
         preprocessor = Preprocessor(self.view.sensors, len(spec.sensors), config)
         self._preprocessor = preprocessor
         self.normalizers = preprocessor.normalizers
@@ -109,8 +108,13 @@ class Policy:
             self._acting = self._new_torch_actor(seed, device, weights)
         else:
             self._acting = NumpyActor(self.body, self.head, preprocessor, weights)
+        self._begin(seed)
+
+    def _begin(self, seed: int) -> None:
+        self._rng = generator(seed, self.name, "act")
         self._agent_memory = AgentMemory(self.view)
         self._slots: dict[Hashable, int] = {}
+        self.origin: State = {}  # The run, seed, step and score of its checkpoint.
         # Set by `load`: the environment's settings and parameters in training, and whether the caller trusts them.
         self.trained_in: State = {}
         self.parameters: dict[str, Sampler] = {}
@@ -138,7 +142,7 @@ class Policy:
         observations, allowed, batched = self._encode(observation, mask)
         names = self._names(agent, len(observations[0]), batched=batched)
         seen = self._see(observations, names)
-        decision = self._decide(self._as_loaded().outputs(seen), allowed, None if deterministic else self._rng)
+        decision = self._decide_as_loaded(seen, allowed, None if deterministic else self._rng)
         if self.view.carried:
             self._agent_memory.remember(self._admit(names), seen, decision.actions, decision.memory)
         actions = self.codec.decode(decision.actions)
@@ -205,6 +209,7 @@ class Policy:
             "rng": self._rng,
             "trained_in": self.trained_in,
             "parameters": self.parameters,
+            "origin": self.origin,
         }
         return {"name": self.name, "trusted": self.trusted, "slots": dict(self._slots), **copy.deepcopy(changing)}
 
@@ -215,6 +220,7 @@ class Policy:
         self._rng = state["rng"]
         self.trained_in = state["trained_in"]
         self.parameters = state["parameters"]
+        self.origin = state.get("origin", {})
         self.trusted = state["trusted"]
 
     # What follows serves Gambol's own packages, and is not part of the public interface.
@@ -222,6 +228,13 @@ class Policy:
     @cached_property
     def codec(self) -> Codec:
         return Codec.of(self.spec)
+
+    def takes(self, spec: BehaviorSpec) -> bool:
+        """Whether it can drive agents of this kind as they are."""
+        return self.spec.fits(spec)
+
+    def _decide_as_loaded(self, seen: Sequence[Array], mask: Array | None, rng: np.random.Generator | None) -> Decision:
+        return self._decide(self._as_loaded().outputs(seen), mask, rng)
 
     def _encode(self, observation: Any, mask: Any) -> tuple[list[Array], Array | None, bool]:
         if mask is None and isinstance(observation, Mapping) and self.spec.actions.choices:

@@ -59,6 +59,17 @@ def replace_file(path: Path, data: bytes) -> None:
         discard(aside)
 
 
+def replace_quickly(path: Path, data: bytes) -> None:
+    """The same without waiting for the disk, for a file that the run could do without after a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    aside = path.with_name(f".{path.name}.partial")
+    try:
+        aside.write_bytes(data)
+        aside.replace(path)
+    finally:
+        discard(aside)
+
+
 def discard(path: Path) -> None:
     """Delete what is no longer needed. If something holds it, it stays for a later attempt."""
     if path.is_dir():

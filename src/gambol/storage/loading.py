@@ -1,12 +1,13 @@
 """Policies from a checkpoint. Without `trust`, nothing that a file names is imported or run here."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from gambol.config.plug_ins import plug_ins_in
 from gambol.core.errors import InputError, suggest
 from gambol.core.samplers import samplers_from
 from gambol.core.specs import BehaviorSpec
-from gambol.core.types import State
+from gambol.core.types import Array, State
 from gambol.policy.policy import Policy
 from gambol.storage.checkpoints import Checkpoint
 
@@ -27,9 +28,17 @@ def load_policies(
         if behavior in (None, name)
     }
     for policy in policies.values():
-        policy.trained_in = checkpoint.manifest["config"]["env"]
-        policy.parameters = samplers_from(checkpoint.manifest.get("parameters", {}))
+        note_origin(policy, checkpoint.manifest)
     return policies
+
+
+def note_origin(policy: Policy, manifest: State) -> None:
+    """Tell a policy what the manifest of its checkpoint says of it."""
+    config, score = manifest["config"], manifest.get("scores", {}).get(policy.name)
+    policy.trained_in = config["env"]
+    policy.parameters = samplers_from(manifest.get("parameters", {}))
+    policy.origin = {"run": config["run"]["id"], "seed": config["seed"], "step": manifest["step"]}
+    policy.origin |= score or {"score": None, "scored_by": None}
 
 
 class LoadedWeights(NamedTuple):
@@ -39,6 +48,9 @@ class LoadedWeights(NamedTuple):
         networks: each network's arrays, by our names.
         normalizers: each sensor's `Moments.state`.
         settings: the network settings that give those weights their meaning.
+        spec: None if nothing is known of it. ML-Agents' sensors have no names, and may not be known at all.
+        reward_scale: the state of the reward's normaliser.
+        statistics: by sensor index, the mean and standard deviation of each slot of a vector.
     """
 
     label: str
@@ -48,18 +60,24 @@ class LoadedWeights(NamedTuple):
     steps: int
     optimizer: State | None = None
     spec: BehaviorSpec | None = None
+    reward_scale: State | None = None
+    statistics: Mapping[int, tuple[Array, Array]] = {}
 
 
 def read_weights(checkpoint: Checkpoint) -> dict[str, LoadedWeights]:
     training = checkpoint.read("training")["behaviors"]
-    return {
-        name: LoadedWeights(
+    weights = {}
+    for name, policy in checkpoint.read("policies").items():
+        learner = training[name]["learner"]
+        extrinsic = learner.get("signals", {}).get("extrinsic") or {}
+        weights[name] = LoadedWeights(
             str(checkpoint.path),
-            {"actor": policy["actor"], **training[name]["learner"]["networks"]},
+            {"actor": policy["actor"], **learner["networks"]},
             policy["normalizers"],
             policy["network"],
             training[name]["steps"],
             spec=BehaviorSpec.from_state(policy["spec"]),
+            reward_scale={key: extrinsic[key] for key in ("moments", "largest_sum") if key in extrinsic},
+            statistics={int(index): tuple(each) for index, each in training[name].get("statistics", {}).items()},
         )
-        for name, policy in checkpoint.read("policies").items()
-    }
+    return weights

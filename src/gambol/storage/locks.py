@@ -22,7 +22,7 @@ def locked(run: Path) -> Iterator[None]:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(file)
-        lock.acquire(timeout=0)
+        lock.acquire(timeout=0.2)  # `gambol runs` holds it for a moment, to see whether it is free.
     except filelock.Timeout:
         raise InputError(f"Another process is training {run}. Stop it, or use another --run-id.") from None
     except OSError as error:
@@ -33,7 +33,7 @@ def locked(run: Path) -> Iterator[None]:
         lock.release()
 
 
-def _is_locked(run: Path) -> bool:
+def is_locked(run: Path) -> bool:
     if not _lock_file(run).exists():
         return False
     try:
@@ -41,6 +41,8 @@ def _is_locked(run: Path) -> bool:
             return False
     except filelock.Timeout:
         return True
+    except OSError:  # The folder is read-only.
+        return False
 
 
 def require_no_training_inside(folder: Path) -> None:
@@ -48,7 +50,7 @@ def require_no_training_inside(folder: Path) -> None:
     for parent, children, _ in os.walk(folder):
         for child in children:
             run = Path(parent, child)
-            if run.resolve() != folder.resolve() and _is_locked(run):
+            if run.resolve() != folder.resolve() and is_locked(run):
                 raise InputError(
                     f"Another process is training {run}, so {folder} cannot be moved aside. Stop it, or use another "
                     "--run-id."

@@ -26,6 +26,7 @@ class RunFolder:
         self.metrics_file = path / "metrics.jsonl"
         self.logs = path / "run_logs"
         self.checkpoints = Checkpoints(path / "checkpoints")
+        self.history = path / "history"
         self._stems: dict[str, str] = {}
 
     @staticmethod
@@ -77,6 +78,9 @@ class RunFolder:
         """The newest ONNX file, or the one of a step."""
         stem = self.file_stem(behavior)
         return self.path / f"{stem}.onnx" if step is None else self.behavior_folder(behavior) / f"{stem}-{step}.onnx"
+
+    def best_model(self, behavior: str) -> Path:
+        return self.path / "best" / self.model(behavior).name
 
     def can_export_again(self, behavior: str, model: bytes) -> bool:
         """Whether this is the model of one of the run's checkpoints."""

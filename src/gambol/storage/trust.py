@@ -105,6 +105,14 @@ def require_shown_environment(checkpoint: Checkpoint, config: Config, overrides:
         log.warning(f"This plays {config.env.id}, as the checkpoint did. To play {shown.env.id}, give it with --env.")
 
 
+def require_typed_environment(model: Path, config: Config, typed: Config) -> None:
+    """A bare model comes with no file that shows what it names, so the user must have named that too."""
+    if hidden := sorted(_environment_code(config) - _environment_code(typed)):
+        raise InputError(
+            f"{model} names {hidden[0]}. Nothing was imported or started. If you trust it, give it with --env or --set."
+        )
+
+
 def load_trusted(checkpoint: Checkpoint, behavior: str | None = None, seed: int = 0) -> dict[str, Policy]:
     """`load_policies`, which may import the encoders that the run's config shows. They are ready for large batches."""
     needed: _Code = set()

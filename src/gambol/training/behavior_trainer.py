@@ -16,9 +16,13 @@ from gambol.core.seeds import generator
 from gambol.core.steps import NO_IDS, Actions, Rows, Steps
 from gambol.core.teams import teams_in
 from gambol.core.types import State
+from gambol.diagnosis.evidence import Evidence
 from gambol.diagnosis.health_guard import Guard, require_finite, unscaled_observation
+from gambol.diagnosis.recorder import Recorder
+from gambol.importers.transfer import Start
 from gambol.metrics.summaries import MetricAccumulator
 from gambol.policy.agent_memory import AgentMemory
+from gambol.policy.new_slots import NewSlots
 from gambol.policy.policy import Decision, Policy
 
 log = logging.getLogger(__name__)
@@ -59,10 +63,14 @@ class BehaviorTrainer:
         self._episodes = EpisodeTracker()
         self._agent_memory = AgentMemory(policy.view)
         self._rng = generator(setup.seed, self.name, "exploration")
+        self.recorder = Recorder(policy)
+        self._new_slots: NewSlots | None = None
 
-    def start_at(self, steps: int, rating: float | None) -> None:
-        self.steps = self.counted = steps
-        self._take_rating(rating)
+    def start_at(self, start: Start) -> None:
+        self.steps = self.counted = self.recorder.evidence.first_step = start.steps
+        self._take_rating(start.rating)
+        self.recorder.evidence.carried = dict(start.statistics)
+        self._new_slots = NewSlots(self._policy.normalizers, start.new_slots) if start.new_slots else None
 
     def _take_rating(self, rating: float | None) -> None:
         """Set the rating, which is None without self-play and by default the initial Elo."""
@@ -130,7 +138,17 @@ class BehaviorTrainer:
         if horizon := self.config.count_steps_every:
             self.counted += closed_steps(tick, horizon)
         self.metrics.observe(tick)
+        if tick.ended:
+            self.recorder.observe(tick.ended)
         return tick.ended
+
+    @property
+    def score(self) -> float | None:
+        """Its rating in self-play, and otherwise its recent training return."""
+        return self.training_return(settled=False) if self.rating is None else self.rating
+
+    def evidence_so_far(self) -> Evidence:
+        return self.recorder.evidence_so_far(int(self._episodes.ages.max(initial=1)) - 1, self.rating)
 
     def training_return(self, *, settled: bool) -> float | None:
         return self.metrics.by_slot.mean(self._episodes.slots, settled=settled)
@@ -174,11 +192,15 @@ class BehaviorTrainer:
             return self._decide(turn)
         if self._policy.normalizers:
             self._tell(self._policy.update_normalizers, turn.rows.observations)
+            if self._new_slots:
+                self._tell(self._new_slots.update, turn.rows.observations)
         decision = (self.background or self._learner).act(turn, self.progress, self.sampler)
         self.steps += len(turn.slots)
         if not self.config.count_steps_every:
             self.counted = self.steps
-        return self._carry_out(turn, decision)
+        actions = self._carry_out(turn, decision)
+        self.recorder.record(turn, decision, self.rating)
+        return actions
 
     def _carry_out(self, turn: Turn, decision: Decision) -> Actions:
         require_finite(self.name, decision.actions)
@@ -222,6 +244,9 @@ class BehaviorTrainer:
             "cloner": self.cloner and self.cloner.state(),
             "health": self.guard.state(),
             "rng": self._rng.bit_generator.state,
+            "recorder": self.recorder.state(),
+            "statistics": self.recorder.evidence.vector_statistics(),
+            "new_slots": self._new_slots and self._new_slots.state(),
         }
 
     def restore(self, state: State) -> None:
@@ -246,3 +271,9 @@ class BehaviorTrainer:
             self.updates += background["learned"][0]
             self._report(background["learned"][1])
         self._rng.bit_generator.state = state["rng"]
+        self.recorder.evidence.first_step = self.steps
+        if "recorder" in state:
+            self.recorder.restore(state["recorder"])
+        if state.get("new_slots"):
+            self._new_slots = NewSlots(self._policy.normalizers, {})
+            self._new_slots.restore(state["new_slots"])

@@ -1,12 +1,15 @@
 """What a run says and returns when it stops."""
 
+import filecmp
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gambol.config.schema import Config
+from gambol.diagnosis.finding import Finding
 from gambol.envs.curriculum import Curriculum
 from gambol.storage.run_folder import RunFolder
+from gambol.training.hooks.diagnosis import DiagnosisHook
 from gambol.training.loop import Loop
 
 log = logging.getLogger(__name__)
@@ -22,6 +25,7 @@ class Run:
         reason: why it stopped.
         models: each behaviour's ONNX file.
         finished: it did all its steps or reached its target, rather than being stopped early.
+        findings: what `gambol diagnose` would say of it.
     """
 
     path: Path
@@ -29,16 +33,20 @@ class Run:
     reason: str
     models: dict[str, Path]
     finished: bool = False
+    findings: tuple[Finding, ...] = ()
 
 
-def conclude(folder: RunFolder, config: Config, loop: Loop, curriculum: Curriculum) -> Run:
+def conclude(folder: RunFolder, config: Config, loop: Loop, curriculum: Curriculum, diagnosis: DiagnosisHook) -> Run:
     models = {name: folder.model(name) for name in loop.trainers if folder.model(name).exists()}
     run = Run(folder.path, loop.trainers.steps, str(loop.reason), models, finished=bool(loop.completion))
     split = ", ".join(f"{part} {share:.0%}" for part, share in loop.clock.shares().items())
     log.info(f"Stopped at step {run.steps:,}, because {run.reason}. Time went to: {split}.")
     _warn_of_what_never_happened(config, loop, curriculum)
+    run = replace(run, findings=tuple(diagnosis.conclude(loop)))
     for name, model in run.models.items():
         log.info(f"The model for {name} is {model}")
+        if folder.best_model(name).is_file() and not filecmp.cmp(model, folder.best_model(name), shallow=False):
+            log.info(f"An earlier one did better, and is {folder.best_model(name)}")
     if not run.finished:
         home = Path(config.run.results_dir).as_posix()  # On Windows a last backslash would escape the quote.
         where = "" if home == "results" else f' --results-dir "{home}"'

@@ -9,19 +9,23 @@ from typing import Any
 
 from gambol.algorithms.ppo.fitting import COPIES, fitted_settings
 from gambol.config.atari import PREPROCESSING, is_atari
-from gambol.config.behavior import AUTO
+from gambol.config.behavior import AUTO, BehaviorConfig
 from gambol.config.layers import Layer, setting_layer, stack
 from gambol.config.precedence import by_key, giving_way
 from gambol.config.presets import find_preset
 from gambol.config.resolve import Request, Resolved, read_config
 from gambol.config.schema import Config
 from gambol.config.stored import as_chosen, as_stored
+from gambol.config.transfer import TransferConfig
 from gambol.config.validation import validate
 from gambol.config.zoo.archive import archive_layer
+from gambol.core.errors import InputError
 from gambol.envs.choosing import engine_type, named_engine
 from gambol.envs.engine import Engine
 
 log = logging.getLogger(__name__)
+
+_OF_THE_WEIGHTS = ("algo", "network", "learner", "rewards")
 
 
 def configure(request: Request, saved: Path | None = None) -> Resolved:
@@ -39,8 +43,10 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
     if has_file or request.stated("env", "engine"):
         return request.resolve([])
     if request.stated("env", "factory"):
-        return _fitted(request) if request.stated("algo") in (None, "ppo") else request.resolve([])
-    return _with_preset(request)
+        resolved = _fitted(request) if request.stated("algo") in (None, "ppo") else request.resolve([])
+    else:
+        resolved = _with_preset(request)
+    return _with_source_networks(request, resolved)
 
 
 def _with_preprocessing(request: Request) -> Request:
@@ -85,8 +91,7 @@ def _with_preset(request: Request) -> Resolved:
         algo = "poca"
     preset = find_preset(str(name), algo)
     if preset and not (algo == "bc" and request.stated("learner", "demo_path")):
-        resolved = _resolve_over(request, {"algo": algo, **preset}, f"Using the preset for {algo} on {name}.")
-        return _with_source_networks(request, preset, resolved)
+        return _resolve_over(request, {"algo": algo, **preset}, f"Using the preset for {algo} on {name}.")
     if default := _engine_type(request).default_config(algo):
         layers, note = default
         return request.resolve(layers, [note])
@@ -104,18 +109,22 @@ def _resolve_over(request: Request, preset: dict[str, Any], note: str) -> Resolv
     return request.resolve([Layer(kept)], [note])
 
 
-def _with_source_networks(request: Request, preset: dict[str, Any], resolved: Resolved) -> Resolved:
-    """Weights need the networks that they were trained with, and the preset may have been retuned since."""
+def _with_source_networks(request: Request, resolved: Resolved) -> Resolved:
+    """Weights need the networks that they were trained with, which a preset or the defaults may not give."""
     stored, config = _source_config(request), resolved.config
-    if config.behaviors or (stored.get("algo"), stored.get("env", {}).get("id")) != (config.algo, config.env.id):
+    sections = list(stored.get("behaviors", {}).values()) or [stored]
+    if config.behaviors or len(sections) > 1 or sections[0].get("algo") != config.algo:
         return resolved
-    source = validate(Config, Layer(stored))
+    source = validate(BehaviorConfig, Layer({key: sections[0][key] for key in _OF_THE_WEIGHTS}))
     if source.network == config.network:
         return resolved
-    settings = source.model_dump(mode="json", include={"algo", "network", "learner", "rewards"})
-    note = "Using the settings of the run that it starts from, since the preset has other networks."
-    as_source = _resolve_over(request, preset | settings, note)
-    return as_source if as_source.config.network == source.network else resolved
+    settings = source.model_dump(mode="json", include=set(_OF_THE_WEIGHTS))
+    base = {key: value for key, value in resolved.source.data.items() if key not in (*settings, "run")}
+    note = "Using the settings of the run that it starts from, since its weights need those networks."
+    try:
+        return _resolve_over(request, base | settings, note)
+    except InputError:  # A setting of the user's does not go with them.
+        return resolved
 
 
 def _source_config(request: Request) -> dict[str, Any]:
@@ -152,4 +161,7 @@ def review(resolved: Resolved) -> None:
         log.info(note)
     for warning in resolved.source.warnings:
         log.warning(warning)
-    named_engine(resolved.config).review(resolved)
+    config = resolved.config
+    if config.transfer != TransferConfig() and not config.starts_from_weights:
+        log.warning("`transfer` says how the game has changed since another run, so it needs --initialize-from.")
+    named_engine(config).review(resolved)

@@ -170,7 +170,7 @@ class Loop:
         """The trainers are restored already, since the world had to be checked against them."""
         self._earlier_seconds = checkpoint.manifest["seconds"]
         for hook in self.hooks:
-            hook.restore(self, training[hook.key] if hook.key else {}, checkpoint)
+            hook.restore(self, training.get(hook.key, {}) if hook.key else {}, checkpoint)
         can_go_on = training["world"] is not None and not self._must_reset
         if can_go_on and isinstance(self.world, Restorable) and self.world.restore(training["world"]):
             self.phase = Phase(training["phase"])

@@ -19,6 +19,7 @@ from gambol.envs.curriculum import Curriculum
 from gambol.envs.engine import OpenOptions
 from gambol.envs.workers.uploads import cluster_for
 from gambol.evaluation.configured import require_opponents
+from gambol.exporters.run_models import require_export_folder
 from gambol.importers.mlagents_run import back_up, read_status, require_no_fork, torch_files
 from gambol.importers.transfer import WeightSource
 from gambol.metrics.console import LogFile, logging_to
@@ -30,23 +31,27 @@ from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import patiently
 from gambol.storage.locks import require_no_training_inside
 from gambol.storage.run_folder import RunFolder
+from gambol.storage.snapshots import Snapshots
 from gambol.training.auto import resolve_auto
 from gambol.training.conclusion import Run, conclude
 from gambol.training.configuring import configure, review
 from gambol.training.hooks.callbacks import Callback, CallbacksHook, build_callbacks
 from gambol.training.hooks.checkpoints import CheckpointsHook, write_config
 from gambol.training.hooks.curriculum import CurriculumHook
+from gambol.training.hooks.diagnosis import DiagnosisHook
 from gambol.training.hooks.evaluation import EvaluationHook
 from gambol.training.hooks.last_good import LastGoodHook
 from gambol.training.hooks.metrics import MetricsHook
 from gambol.training.hooks.run_record import RunRecordHook
 from gambol.training.hooks.self_play import SelfPlayHook
+from gambol.training.hooks.snapshots import SnapshotsHook
 from gambol.training.hooks.status import StatusHook
-from gambol.training.hooks.stopping import CompletionHook, PauseHook
+from gambol.training.hooks.stopping import CompletionHook, Deadline, PauseHook, PlateauHook
 from gambol.training.inference import infer
 from gambol.training.interrupts import Interrupts
 from gambol.training.loop import Loop
 from gambol.training.offline import is_offline, open_for_training
+from gambol.training.ray_trial import try_ray_layouts
 from gambol.training.resume_checks import review_changes
 from gambol.training.rollback import roll_back
 from gambol.training.sampling_check import check_sampling
@@ -71,6 +76,8 @@ def run_training(request: Request, options: Options) -> Run:
     if options.stop_at is not None and options.stop_at < 0:
         raise InputError(f"--stop-at must be a step, 0 or more, but is {options.stop_at}.")
     place = request.run()
+    if place.inference and (place.max_time or place.until_plateau):
+        raise InputError("--max-time and --until-plateau are for training. To end --inference, use --stop-at.")
     path = Path(place.results_dir).expanduser() / place.id
     folder = RunFolder.existing(path) if place.resume else RunFolder(path)
     taking_over = place.resume and not folder.checkpoints.steps() and bool(torch_files(path))
@@ -114,6 +121,7 @@ class Session:
         self._curriculum = Curriculum(config.parameters, self._seed)
         self._writer = MetricWriter(folder)
         self._explanation = ""  # Of what `auto` chose.
+        self._deadline = Deadline(config.run.max_time) if config.run.max_time else None
         known = list(checkpoint.manifest["behaviors"] if checkpoint else config.behaviors)
         self._open_options = OpenOptions(
             options.source,
@@ -128,6 +136,8 @@ class Session:
             stack.enter_context(using_threads(1))  # Until a large network asks for more.
             stack.enter_context(seeded_globals(self._seed))
             self._open_world(stack, taking_over=taking_over)
+            if not is_offline(self._config):
+                try_ray_layouts(self._world, self._weights, self._config, self._seed)
             trainers = self._make_trainers()
             stack.callback(lambda: trainers.close())  # Whichever it is by then.
             require_opponents(self._config, self._world)
@@ -135,6 +145,7 @@ class Session:
                 log.info(f"Playing without learning {self._setting()} Ctrl-C ends it.")
                 infer(self._world, trainers, self._config, self._interrupts, self._options.stop_at)
                 return Run(self._folder.path, trainers.steps, "inference ended", {})
+            require_export_folder(self._config.export_to)
             self._begin_writing(stack, taking_over=taking_over)  # Whatever could be refused has been.
             stack.enter_context(self._interrupts.deferred())
             while (run := self._train(trainers)) is None:
@@ -219,6 +230,7 @@ class Session:
         callbacks, last_good = CallbacksHook(self._callbacks), LastGoodHook()
         metrics = MetricsHook(self._writer, curriculum, callbacks.show_summary)
         evaluation = EvaluationHook(config, self._engine, curriculum, metrics.write, lambda: bool(self._interrupts))
+        diagnosis = DiagnosisHook(self._folder, config, curriculum, unity=self._engine.external)
         hooks = [
             SelfPlayHook(self_play),
             CurriculumHook(curriculum, evaluation.start_afresh),
@@ -227,7 +239,10 @@ class Session:
             evaluation,
             metrics,
             callbacks,
-            PauseHook(self._interrupts, options.stop_at, options.pause),
+            diagnosis,
+            SnapshotsHook(Snapshots(self._folder.history), config.checkpoints.history),
+            *([PlateauHook(config.run.until_plateau, curriculum)] if config.run.until_plateau else []),
+            PauseHook(self._interrupts, options.stop_at, options.pause, self._deadline),
             CheckpointsHook(self._folder, config, curriculum, evaluation, metrics),
             self._record,
         ]
@@ -242,7 +257,7 @@ class Session:
             except DivergedError as error:
                 self._checkpoint, self._config = roll_back(self._folder, config, last_good.step, error)
                 return None
-        run = conclude(self._folder, config, loop, curriculum)
+        run = conclude(self._folder, config, loop, curriculum, diagnosis)
         if run.finished and config.evaluation.check_sampling and not (self._engine.external or is_offline(config)):
             check_sampling(self._world, trainers, config, lambda: bool(self._interrupts))
         return run

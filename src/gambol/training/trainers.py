@@ -20,7 +20,8 @@ from gambol.evaluation.fixed_behavior import FixedBehavior, actions_of
 from gambol.evaluation.keyboard import KeyboardPlayer
 from gambol.evaluation.player_sources import build_player
 from gambol.exporters.model import export_policy
-from gambol.importers.transfer import Recipient, WeightSource
+from gambol.importers.inheritance import Recipient
+from gambol.importers.transfer import WeightSource
 from gambol.networks.devices import choose_device
 from gambol.policy.policy import Policy
 from gambol.training.behavior_trainer import BehaviorTrainer
@@ -151,7 +152,7 @@ class Trainers(Mapping[str, BehaviorTrainer]):
     def _add_trainer(self, name: str, spec: BehaviorSpec) -> None:
         trainer = self._create(name, spec, self._settings(name))
         recipient = Recipient(name, trainer.policy, trainer.learner, trainer.config)
-        trainer.start_at(*self._weights.give(recipient, only_behavior=len(self._world.specs) == 1))
+        trainer.start_at(self._weights.give(recipient, self._world.specs))
         if trainer.cloner:
             trainer.cloner.pretrain()
         export_policy(trainer.policy)  # Better to fail now than after hours.

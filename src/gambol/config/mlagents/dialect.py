@@ -50,6 +50,7 @@ _SECTION_KINDS: dict[str, type[Section]] = {"self_play": SelfPlayConfig, "clonin
 _SIGNAL_KINDS: dict[str, type[Section]] = {"curiosity": CuriosityConfig, "rnd": RndConfig, "gail": GailConfig}
 _DEPRECATED = ("load_model", "train_model")
 _TOP_KEYS = (*_SECTIONS, "behaviors", "default_settings", "environment_parameters", "debug", "gambol")
+_ALSO_OURS = ("export_to", "transfer", "diagnosis")  # They may stand outside the `gambol` section too.
 _SIGNS = {*_TOP_KEYS, "curriculum", "parameter_randomization"} - Config.model_fields.keys()
 _BEHAVIOR_SIGNS = set(BEHAVIOR_KEYS) - Config.model_fields.keys()
 
@@ -71,7 +72,8 @@ def translate(file: Layer) -> list[Layer]:
     out = Writer(Layer(replaces=("behaviors", "parameters")))
     root = upgrade(Node.of(file), out)
     unlisted = root.value.pop("unlisted_defaults", None)
-    out.allow(root, _TOP_KEYS)
+    out.allow(root, (*_TOP_KEYS, *_ALSO_OURS))
+    out.copy(root, {key: key for key in _ALSO_OURS})
     defaults = root.entries.get("default_settings")
     behaviors = root.get("behaviors", {})
     listed = {

@@ -60,6 +60,7 @@ class EvaluationHook(Hook):
         self._world: World | None = None
         self._scored_at = 0
         self._score: float | None = None
+        self._returns: dict[str, float] = {}  # Each behaviour's, in the latest evaluation.
         self.best: State | None = None
 
     def start_afresh(self, loop: Loop) -> None:
@@ -68,6 +69,7 @@ class EvaluationHook(Hook):
         for trainer in loop.trainers.values():
             trainer.metrics.recent.clear()
             trainer.metrics.by_slot.clear()
+            trainer.recorder.begin_task()
 
     def between_ticks(self, loop: Loop) -> None:
         step = loop.trainers.steps
@@ -102,21 +104,24 @@ class EvaluationHook(Hook):
         else:
             self._score = _training_return(trainers, settled=False)
         self._scored_at = step
-        self._update_best(trainers)
+        self._returns = {name: result[EVALUATION_RETURN] for name, result in results.items()}
+        self.best = self._best_with(trainers, self._score)
         for name, result in results.items():
             self._write(loop, Summary(name, trainers[name].steps, result))
 
-    def _update_best(self, trainers: Trainers) -> None:
+    def _best_with(self, trainers: Trainers, score: float | None) -> State | None:
+        """The best so far, if the policies have this score now."""
         if not self._evaluates and not any(trainer.updates for trainer in trainers.values()):
-            return  # Those returns are of random actions or of candidates, and not of the policy.
+            return self.best  # Those returns are of random actions or of candidates, and not of the policy.
         ratings = [trainer.rating for trainer in trainers.values() if trainer.rating is not None]
-        score, measure = self._score, self._measure
+        measure = self._measure
         if len(ratings) == 1:
             score, measure = ratings[0], "rating"
         elif ratings and not self._evaluates:  # What one side gains the other loses, so neither can say.
             score, measure = trainers.steps, "age"
         if score is not None and (self.best is None or score >= self.best["score"]):
-            self.best = {"step": trainers.steps, "score": score, "by": measure}
+            return {"step": trainers.steps, "score": score, "by": measure}
+        return self.best
 
     def _evaluate(self, trainers: Trainers) -> dict[str, dict[str, float]]:
         config, parameters = self._config, self._curriculum.values()
@@ -143,15 +148,27 @@ class EvaluationHook(Hook):
         return f"the {self._measure} return of {score:.4g} reached the target of {target:g}"
 
     def facts(self, loop: Loop) -> State:
-        return {"best": self.best}
+        trainers, best = loop.trainers, self.best
+        if loop.stop_reason or loop.intermission:
+            # This may be the best to ship. It is not remembered, so that a resume goes as an unbroken run would.
+            best = best if self._evaluates else self._best_with(trainers, _training_return(trainers, settled=False))
+        evaluated = self._returns if self._scored_at == trainers.steps else {}
+        scores = {}
+        for name, trainer in trainers.items():
+            if trainer.rating is None and name in evaluated:
+                scores[name] = {"score": evaluated[name], "scored_by": "evaluation"}
+            elif trainer.score is not None:
+                scores[name] = {"score": trainer.score, "scored_by": "training" if trainer.rating is None else "rating"}
+        return {"best": best, "scores": scores}
 
     def state(self) -> State:
-        return {"scored_at": self._scored_at, "score": self._score, "best": self.best, "basis": self._basis}
+        scores = {"score": self._score, "returns": self._returns}
+        return {"scored_at": self._scored_at, **scores, "best": self.best, "basis": self._basis}
 
     def restore(self, loop: Loop, state: State, checkpoint: Checkpoint) -> None:
         self._scored_at = state["scored_at"]
         if state["basis"] == self._basis:
-            self._score, self.best = state["score"], state["best"]
+            self._score, self._returns, self.best = state["score"], state.get("returns", {}), state["best"]
             return
         self.start_afresh(loop)
         if state["best"]:

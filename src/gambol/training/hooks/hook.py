@@ -52,6 +52,9 @@ class Hook:
     def before_saving(self, loop: "Loop", *, suspect: bool) -> None:
         """A checkpoint is about to be written. It is `suspect` if training has just diverged."""
 
+    def after_saving(self, loop: "Loop") -> None:
+        """It is safe, and its models are written."""
+
     def facts(self, loop: "Loop") -> State:
         """For the checkpoint's manifest."""
         return {}
@@ -60,4 +63,4 @@ class Hook:
         return {}
 
     def restore(self, loop: "Loop", state: State, checkpoint: Checkpoint) -> None:
-        """The trainers are restored already, and the world is not yet."""
+        """The trainers are restored already, and the world is not yet. An older checkpoint's state may be empty."""
