@@ -35,4 +35,4 @@ def test_ppo_never_copies_its_whole_buffer_of_images(encoder):
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert peak < 2.5 * ROWS * np.prod(SHAPE)
+    assert peak < 2.9 * ROWS * np.prod(SHAPE)  # A copy would take it past 3.

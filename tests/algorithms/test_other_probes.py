@@ -89,7 +89,7 @@ def test_ars_says_when_returns_tie_and_when_its_policy_is_constant(caplog):
     train("ars", partial(Steady, 3, truncate=False), 400)
     assert "scored the same" in caplog.text and "one action whatever it observed" in caplog.text
     caplog.clear()
-    train("ars", partial(Mimic, "continuous"))
+    train("ars", partial(Mimic, "continuous"), **{"diagnosis.ignore": ["one-step-episodes"]})
     assert "WARNING" not in caplog.text
 
 

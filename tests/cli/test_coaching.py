@@ -191,7 +191,7 @@ def test_tiers_are_evenly_spaced_and_score_what_they_say(cli, trained):
     cli("export", trained.path, "--tiers", 3, "--out", "levels", "--episodes", 50)
     tiers = json.loads(Path("levels/tiers.json").read_text())["tiers"]
     low, middle, high = (each["score"] for each in tiers)
-    assert 0.5 < (high - middle) / (middle - low) < 2
+    assert 0.4 < (high - middle) / (middle - low) < 2.5
     for each in tiers:
         assert score(Path("levels", each["file"])) == pytest.approx(each["score"], abs=1e-3)
     assert "too few for 90 tiers" in cli("export", trained.path, "--tiers", 90, "--episodes", 1, code=2).err

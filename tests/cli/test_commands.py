@@ -14,7 +14,7 @@ from support.runs import QUICK, finish, flags, start
 def test_train_eval_export_and_inspect(cli):
     output = cli("train", "--env", "arena/Ball", "--steps", 640, "--run-id", "b", *flags(QUICK)).out
     assert "Using the preset" in output and "3DBall. Step: 640." in output and "\x1b" not in output
-    assert {"3DBall", "3DBall.onnx", "checkpoints", "configuration.yaml", "metrics.jsonl", "run_logs"} == {
+    assert {"3DBall", "3DBall.onnx", "best", "checkpoints", "configuration.yaml", "metrics.jsonl", "run_logs"} == {
         path.name for path in Path("results/b").iterdir()
     }
 

@@ -53,7 +53,7 @@ def test_defaults_carry_the_references_meanings(check):
     assert (behavior["steps"], behavior["summary_every"], config["checkpoints"]) == (
         500_000,
         50_000,
-        {"every": 500_000, "keep": 5},
+        {"every": 500_000, "keep": 5, "history": 20},
     )
 
 

@@ -9,9 +9,9 @@ from support.runs import QUICK, assert_same_run
 
 
 def test_files_that_are_briefly_held_cost_nothing(monkeypatch, caplog):
-    def train(run_id):
+    def train(folder):
         settings = QUICK | {"summary_every": 50, "checkpoints.every": 200}
-        return gambol.train({}, env="CartPole-v1", steps=400, seed=0, run_id=run_id, settings=settings).path
+        return gambol.train({}, env="CartPole-v1", steps=400, seed=0, results_dir=folder, settings=settings).path
 
     def held(method, when=lambda *_: True):
         attempts = Counter()

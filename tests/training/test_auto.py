@@ -363,7 +363,7 @@ def test_weights_from_a_preset_that_has_been_retuned_still_load(cli):
         return config["network"]["hidden"], config["learner"]["target_every"]
 
     assert check() == ([9], 250)
-    assert check("--set=network.hidden=[9,9]") == ([9, 9], 100)
+    assert check("--set=network.hidden=[12]") == ([12], 250)
 
 
 def test_with_ml_agents_settings_the_critic_starts_at_zero_however_large_the_observations():

@@ -56,7 +56,8 @@ def test_the_last_few_checkpoints_and_the_best_are_kept_with_their_models():
     settings = {"checkpoints.keep": 2, "evaluation.every": 100, "evaluation.episodes": 1}
     run = train(Fading, 600, checkpoint_every=50, settings=settings)
     assert Checkpoints(run.path / "checkpoints").steps() == [100, 550, 600]
-    assert sorted(path.name for path in run.path.glob("*/*.onnx")) == [f"Agent-{n}.onnx" for n in (100, 550, 600)]
+    assert sorted(path.name for path in run.path.glob("Agent/*.onnx")) == [f"Agent-{n}.onnx" for n in (100, 550, 600)]
+    assert (run.path / "best/Agent.onnx").read_bytes() == (run.path / "Agent/Agent-100.onnx").read_bytes()
     assert find_checkpoint(run.path, "best").step == 100
     assert run.models["Agent"].read_bytes() == (run.path / "Agent/Agent-600.onnx").read_bytes()
 
@@ -89,9 +90,9 @@ def test_initialize_from_loads_what_matches_lists_the_rest_and_starts_at_zero(ca
     same = train(initialize_from="donor", stop_at=0, settings={"network.normalize": True})
     assert same.steps == 0 and gambol.load(same).normalizers[0].count == 300
     np.testing.assert_equal(weights_of(gambol.load(same).actor), weights_of(gambol.load(donor).actor))
-    assert "did not load" not in caplog.text
+    assert "Dropped: nothing" in caplog.text
     other = train("Acrobot-v1", initialize_from=donor.path, stop_at=0)
-    assert "actor.hidden.0.weight ([16, 4] there, [16, 6] here)" in caplog.text
+    assert "from 4 to 6, with slots 4-5 new at zero weight" in caplog.text
     assert (gambol.load(other).weights()["hidden.0.bias"] == gambol.load(donor).weights()["hidden.0.bias"]).all()
 
 

@@ -138,13 +138,15 @@ class ActionEffects:
         # An effect may change its sign with the state, as a right answer does with the question.
         changes = _narrowed(outcomes[:, : seen.shape[1]], _MOST_PAIRED)
         by_state = [_paired(outcomes[:, -3:], seen[now]), _paired(changes, _narrowed(seen[now], _MOST_PAIRED))]
-        self._accumulate(noise, np.concatenate([outcomes, *by_state], axis=1), actions)
+        self._accumulate(noise, [outcomes, *by_state], actions)
 
-    def _accumulate(self, noise: Array, outcomes: Array, actions: ActionSpec) -> None:
+    def _accumulate(self, noise: Array, outcomes: list[Array], actions: ActionSpec) -> None:
+        """It uses up the `outcomes`."""
+        sums = np.hstack([noise.T @ each for each in outcomes])
+        squares = np.hstack([np.square(noise).T @ np.square(each, out=each) for each in outcomes])
         if not self.sums.size:
-            self.sums, self.squares = np.zeros((2, noise.shape[1], outcomes.shape[1]))
-        self.sums = self.sums + noise.T @ outcomes
-        self.squares = self.squares + np.square(noise).T @ np.square(outcomes)
+            self.sums, self.squares = np.zeros((2, *sums.shape))
+        self.sums, self.squares = self.sums + sums, self.squares + squares
         is_random = np.zeros(len(self.proven), bool)
         is_random[column_owners(actions)[np.square(noise).mean(axis=0) >= _LEAST_NOISE]] = True
         self.tested = self.tested + len(noise) * is_random

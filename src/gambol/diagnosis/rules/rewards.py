@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from gambol.diagnosis.evidence import Evidence
 from gambol.diagnosis.finding import Case, Finding
+from gambol.diagnosis.history import has_risen
 
 _HUGE, _HUGE_ON_AVERAGE = 500.0, 50.0
 _PATIENCE = 1 / 3  # Of the budget. A sound task may take long to pay for the first time.
@@ -56,13 +57,17 @@ def huge_reward(case: Case) -> Iterator[Finding]:
 
 
 def reward_delay(evidence: Evidence) -> float | None:
-    """The steps that pass before anything but the usual reward comes, in the part of the run where they were fewest."""
+    """The steps that pass before anything but the usual reward comes.
+
+    An agent that has learned to be paid sooner has shown that it sees far enough. One that only ends sooner has not.
+    """
     history, rewards = evidence.history, evidence.rewards
     parts = [part for part in (history.opening(), *history.parts(4), history.totals) if part.eventful >= _FEWEST_EVENTS]
-    if not parts:
+    if not parts or not rewards.count:
         return None
-    delay = min(part.eventful_lengths / part.eventful for part in parts)
-    return min(delay, rewards.count / rewards.unusual) if rewards.unusual else delay
+    kept = [part for part in parts if not has_risen(part, parts[0])]
+    events = max(rewards.unusual / rewards.count * history.totals.mean_length, 1)  # In each episode.
+    return min(part.eventful_lengths / part.eventful for part in kept) / events
 
 
 def short_horizon(case: Case) -> Iterator[Finding]:
