@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gambol.core.types import Array, State
+from gambol.diagnosis.evidence import Evidence
 from gambol.diagnosis.finding import Case, Finding
 from gambol.diagnosis.policy_use import attention, usage
 from gambol.diagnosis.rules import findings_of
@@ -20,6 +21,7 @@ from gambol.reports.charts import bar_chart, column_chart, line_chart, short_num
 
 MAKER = "gambol report"
 _MOST_SLOTS, _MOST_ACTIONS, _MOST_OTHER_CURVES = 10, 48, 12
+_EPISODES_A_POINT = 20
 # Each chart's lines, by their labels.
 _CURVES = {
     "Return": {"training": RETURN, "evaluation": EVALUATION_RETURN},
@@ -117,20 +119,23 @@ def _series(rows: Sequence[State], tag: str) -> tuple[Array, Array]:
     return steps, values
 
 
+def _returns_by_period(evidence: Evidence) -> tuple[Array, Array]:
+    """Steps and mean returns. Periods are joined until each point has a few episodes."""
+    steps, episodes, returns = (np.cumsum(evidence.history.column(name)) for name in ("steps", "episodes", "returns"))
+    ends = np.flatnonzero(np.diff(episodes // _EPISODES_A_POINT, prepend=0))
+    return steps[ends] + evidence.first_step, np.diff(returns[ends], prepend=0) / np.diff(episodes[ends], prepend=0)
+
+
 def _curves(case: Case, rows: Sequence[State]) -> str:
     """With what the game itself reports, and its lessons."""
     tags = dict.fromkeys(tag for row in rows for tag in row if tag not in ("behavior", "step", "seconds"))
     others = [tag for tag in tags if not tag.startswith(_OURS) or "/Lesson Number/" in tag][:_MOST_OTHER_CURVES]
     charts = {title: {label: _series(rows, tag) for label, tag in own.items()} for title, own in _CURVES.items()}
     charts |= {f"{tag} ": {"": _series(rows, tag)} for tag in others}
-    history = case.evidence.history
-    ends, episodes = np.cumsum(history.column("steps")) + case.evidence.first_step, history.column("episodes")
-    if len(charts["Return"]["training"][0]) < 10 < np.count_nonzero(episodes):  # The summaries are too far apart.
-        charts["Return"]["training"] = (
-            ends[episodes > 0],
-            history.column("returns")[episodes > 0] / episodes[episodes > 0],
-        )
-    last_step = max([row["step"] for row in rows] + ends[-1:].tolist(), default=0)
+    finer = _returns_by_period(case.evidence)
+    if len(charts["Return"]["training"][0]) < 10 < len(finer[0]):  # The summaries are too far apart.
+        charts["Return"]["training"] = finer
+    last_step = max([row["step"] for row in rows] + finer[0][-1:].tolist(), default=0)
     drawn = [chart for title, lines in charts.items() if (chart := line_chart(title, lines, last_step))]
     return f"<h3>Curves</h3>{_cards(drawn) if drawn else _note('It has yet to write any metrics.')}"
 
