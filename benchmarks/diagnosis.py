@@ -43,7 +43,7 @@ MISTAKES: dict[str, dict[str, Any]] = {
     "short-horizon": {"rewards.extrinsic.gamma": 0.7},
     "entropy-collapsed": {"learner.learning_rate": 0.3, "learner.entropy_weight": 0.0},
     "plateau": {"learner.learning_rate": 1e-9},
-    "still-improving": {"steps": 8000},
+    "still-improving": {"steps": 10_000},
 }
 WORLDS = ("arena", "gymnasium", "wire")
 # For `cost`: the tasks of the speed table, with as many steps as it times.

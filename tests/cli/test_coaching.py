@@ -19,6 +19,7 @@ from gambol.exporters.describe import metadata_of
 from gambol.storage.run_folder import find_checkpoint
 from gambol.storage.snapshots import least_missed
 
+from support.changing import Keyed
 from support.runs import QUICK, SAMPLES, assert_same_run, flags, needs_samples
 
 GAME = "support.changing:Aim"
@@ -149,6 +150,33 @@ def test_the_best_stays_when_training_gets_worse_and_anothers_model_is_kept(cli,
     assert (
         "cannot be made a folder" in cli("train", "--env", GAME, "--run-id", "x", "--export-to", "c.yaml", code=2).err
     )
+
+
+def test_a_short_run_with_no_evaluation_has_a_best_that_a_new_run_can_start_from(cli, trained):
+    start = ("train", "--env", GAME, "--initialize-from", trained.path, "--export-to", "Assets", "--seed", 1)
+    cli(*start, "--steps", 8000, "--set", "rewards.extrinsic.strength=-1")
+    best = find_checkpoint(Path("results/ppo"), "best")
+    assert best.step < 5000
+    again = cli("train", "--env", GAME, "--initialize-from", "results/ppo/best", "--stop-at", 0, "--run-id", "next")
+    assert str(best.path) in again.out
+    cli(*start, "--stop-at", 600, "--force")  # It has the first one's id and seed, and is another run.
+    assert metadata_of(Path("Assets/Aim.onnx.bak").read_bytes())["step"] == best.step
+
+
+def test_sensors_go_by_name_when_a_policy_plays(cli, caplog):
+    def game(*keys):
+        return lambda: Keyed(keys)
+
+    run = gambol.train(env=game("a", "b"), steps=64, seed=1, settings=QUICK, quiet=True)
+    for source in (run, run.models["Agent"]):
+        own, reordered = (gambol.evaluate(gambol.load(source), game(*keys), episodes=3) for keys in ("ab", "ba"))
+        assert own.mean_return == reordered.mean_return
+    gambol.evaluate(gambol.load(run), game("c", "b"), episodes=1)
+    assert "trained with the sensors ['a', 'b'], and is given ['c', 'b']" in caplog.text
+    gambol.train(env=game("c", "b"), initialize_from=run.path, stop_at=0)
+    assert "Guessed from shapes: 'c' was 'a'" in caplog.text
+    with pytest.raises(gambol.InputError, match="in another order"):
+        gambol.train(env=game("b", "a"), run_id=run.path.name, resume=True, steps=128)
 
 
 def test_a_bare_model_plays_as_its_run_does(cli, trained):

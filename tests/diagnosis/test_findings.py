@@ -167,7 +167,10 @@ FALLING = {"returns": [-50, -10, -10, -10], "lengths": [50, 10, 10, 10]}
 CURVES = {
     "learned": (curve([0, 1, 1, 1]), ["plateau"]),
     "cut off": (curve([0, 1]), ["still-improving"]),
-    "forgot": (curve([0, 1, 1, 1, 1, 0.1, 0.1]), ["return-collapsed", "plateau"]),
+    "forgot": (curve([0, 1, 1, 1, 1, 0.1, 0.1]), ["return-collapsed"]),
+    "forgot a game of wins and losses": (curve([0.7, 1.5, 1.5, 0, 0], std=1), ["return-collapsed"]),
+    "cut off, through noise": (curve([0, 0.3], std=1), ["still-improving"]),
+    "gaining a trifle": (curve([100, 101], std=0.01), []),
     "dying": (curve(**FALLING, terminations=1, last_rewards=-1), ["rewarded-for-dying", "plateau"]),
     "racing, which chance seldom wins": (curve(**FALLING, terminations=[0, 1, 1], last_rewards=[0, -1, -1]), ["plateau"]),
     "racing, with success": (curve(**FALLING, terminations=1, judged=1, successes=[0.5, 1, 1]), ["plateau"]),
@@ -187,6 +190,13 @@ CURVES = {
 def test_curves(name):
     evidence, expected = CURVES[name]
     assert list(codes(evidence)) == expected
+
+
+def test_equal_returns_are_no_mistake_if_the_agent_lives_longer():
+    surviving, stuck = curve(-1, [16, 800], std=0), curve(-1, 16, std=0)
+    for each in (surviving, stuck):
+        each.rewards.lowest_return = each.rewards.highest_return = -1
+    assert (list(codes(surviving)), list(codes(stuck))) == ([], ["no-reward", "plateau"])
 
 
 def test_self_play_goes_by_the_rating_and_a_new_lesson_starts_the_comparison_again():

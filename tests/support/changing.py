@@ -1,8 +1,25 @@
 """A game that is learned in a second, and that can be changed."""
 
+import gymnasium
 import numpy as np
 
 from gambol.arenas import ActionSpec, BehaviorSpec, Canvas, Outcome, SensorSpec, Task
+
+
+class Keyed(gymnasium.Env):
+    """It pays the action itself, so the return shows what the policy made of each key."""
+
+    action_space = gymnasium.spaces.Box(-1, 1, (1,))
+
+    def __init__(self, keys):
+        self.observation_space = gymnasium.spaces.Dict([(key, gymnasium.spaces.Box(-9, 9, (1,))) for key in keys])
+        self._seen = {key: np.float32([{"a": -3, "b": 1, "c": 2}[key]]) for key in keys}
+
+    def reset(self, *, seed=None, options=None):
+        return self._seen, {}
+
+    def step(self, action):
+        return self._seen, float(action[0]), True, False, {}
 
 
 class Aim(Task):

@@ -47,6 +47,9 @@ def export_tiers(arguments: argparse.Namespace) -> None:
             for level, tier in enumerate(own, 1)
         ]
         write_for_user(out / "tiers.json", json.dumps({"tiers": rows}, indent=2).encode(), _is_listing)
+        for name in names:
+            if (extra := out / f"{folder.file_stem(name)}-tier{arguments.tiers + 1}.onnx").exists():
+                log.warning(f"{extra} and any higher tiers are from an earlier export, and are not among these.")
     for row in rows:
         success = "" if row["success_rate"] is None else f", success {row['success_rate']:.0%}"
         score = f"{_MEASURES[row['scored_by']]} {row['score']:.4g}{success}"

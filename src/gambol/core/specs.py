@@ -95,11 +95,18 @@ class BehaviorSpec:
     def fits(self, other: "BehaviorSpec") -> bool:
         """Whether a policy for one can drive the other."""
         mine, theirs = ([(s.shape, s.kind) for s in spec.sensors] for spec in (self, other))
-        if mine != theirs or self.actions != other.actions:
+        if mine != theirs or self.actions != other.actions or self.order_in(other):
             return False
         if self.spaces is None or other.spaces is None:  # A recording does not say how it was scaled.
             return True
         return [s.divisors for s in self.sensors] == [s.divisors for s in other.sensors]
+
+    def order_in(self, other: "BehaviorSpec") -> list[int] | None:
+        """Where each of its sensors is among the other's, if that has the same names in another order."""
+        mine, theirs = ([sensor.name for sensor in spec.sensors] for spec in (self, other))
+        if mine == theirs or sorted(mine) != sorted(theirs) or len(set(mine)) < len(mine):
+            return None
+        return [theirs.index(name) for name in mine]
 
     def __str__(self) -> str:
         sensors = ", ".join(map(str, self.sensors))

@@ -8,7 +8,7 @@ from gambol.core.types import Array, State
 from gambol.diagnosis.evidence import Evidence
 from gambol.diagnosis.history import Totals
 
-_BONUS = 5  # Times the mean size of a reward.
+BONUS = 5  # Times the mean size of a reward.
 # What a column is where a world leaves it out: lengths, returns, group returns, whole, reward, group reward,
 # truncated and success.
 _ABSENT = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1.0, np.nan)
@@ -68,7 +68,7 @@ class EpisodeLog:
             single_steps=_count(lengths == 1),
             terminations=_count(terminated),
             paid_ends=_count(terminated & (last > 0)),
-            bonus_ends=_count(terminated & (last > _BONUS * rewards.mean_size)),
+            bonus_ends=_count(terminated & (last > BONUS * rewards.mean_size)),
             last_rewards=last[terminated].sum(),
             eventful=_count(eventful),
             eventful_lengths=lengths[eventful].sum(),

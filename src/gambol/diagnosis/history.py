@@ -12,6 +12,7 @@ from gambol.core.types import Array, State
 _SURE = 3.0  # Standard errors.
 _WORTHWHILE = 0.04  # Of the range that the score has covered.
 _FEWEST_EPISODES = 5
+_LONGER = 1.5  # Times.
 _RATING_ERROR = 8.0  # Elo wanders by about this much between equal players.
 
 
@@ -123,11 +124,33 @@ class History:
     def totals(self) -> Totals:
         return Totals(*self.rows.sum(axis=0).tolist())
 
+    @property
+    def _middles(self) -> Array:
+        """Of each period, as a share of all the steps."""
+        steps = self.column("steps")
+        middles: Array = (np.cumsum(steps) - steps / 2) / max(steps.sum(), 1)
+        return middles
+
     def between(self, start: float, end: float) -> Totals:
         """Of the periods whose middles lie between these shares of all the steps."""
-        steps = self.column("steps")
-        middles = (np.cumsum(steps) - steps / 2) / max(steps.sum(), 1)
+        middles = self._middles
         return History(self.rows[(middles >= start) & (middles < end)]).totals
+
+    def slope(self, start: float) -> tuple[float, float]:
+        """The score's rise over a whole run at its rate since that share, and the standard error. By least squares."""
+        is_rated = self.column("rated").any()
+        counts, sums = (self.column(name) for name in (("rated", "ratings") if is_rated else ("episodes", "returns")))
+        used = (self._middles >= start) & (counts > 0)
+        counts, sums, places = counts[used], sums[used], self._middles[used]
+        if len(counts) < 2 or (not is_rated and counts.sum() < _FEWEST_EPISODES):
+            return math.nan, math.nan
+        centred = places - np.average(places, weights=counts)
+        leverage = float(counts @ np.square(centred))
+        slope = float(centred @ sums) / leverage
+        if is_rated:
+            return slope, 2 * _RATING_ERROR / (1 - start)
+        unexplained = self.column("squared_returns")[used].sum() - sums.sum() ** 2 / counts.sum() - slope**2 * leverage
+        return slope, math.sqrt(max(unexplained, 0) / max(counts.sum() - 2, 1) / leverage)
 
     def parts(self, count: int) -> list[Totals]:
         """Of about equal steps."""
@@ -142,6 +165,19 @@ class History:
     @property
     def recent(self) -> Totals:
         return self.between(0.8, 1)
+
+    def latest(self, most_steps: float, episodes: int = 100) -> Totals:
+        """The last periods that hold so many episodes, within so many steps."""
+        newest_first = History(self.rows[::-1])
+        enough = np.searchsorted(np.cumsum(newest_first.column("episodes")), episodes) + 1
+        allowed = np.searchsorted(np.cumsum(newest_first.column("steps")), most_steps, "right")
+        return newest_first[: int(min(enough, allowed))].totals
+
+    @property
+    def has_changed_length(self) -> bool:
+        """Discounting tells long episodes from short ones, even where their returns are equal."""
+        lengths = [each.mean_length for each in (self.opening(), self.between(0.5, 1)) if each.episodes]
+        return len(lengths) == 2 and max(lengths) > _LONGER * min(lengths)
 
     @property
     def worthwhile_gain(self) -> float:

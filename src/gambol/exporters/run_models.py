@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 
 from gambol.core.errors import GambolError, InputError
 from gambol.core.types import State
-from gambol.exporters.describe import metadata_of
 from gambol.exporters.model import ExportError, export_policy
 from gambol.policy.policy import Policy
 from gambol.storage.files import patiently, replace_file, write_for_user
@@ -40,13 +38,15 @@ def _write_best(folder: RunFolder, manifest: State, behavior: str, latest: bytes
     best, step = latest, manifest["best"]["step"] if manifest["best"] else manifest["step"]
     if step != manifest["step"]:
         best = _model_at(folder, behavior, step) or latest
-    if _differs(folder.best_model(behavior), best):
-        replace_file(folder.best_model(behavior), best)
+    own = folder.best_model(behavior)
+    previous = patiently(own.read_bytes) if own.is_file() else b""
+    if previous != best:
+        replace_file(own, best)
     has_trained = manifest["behaviors"][behavior]["updates"] or manifest["best"]
     if export_to and has_trained:  # An untrained model must not replace the one that the game has.
-        target = Path(export_to).expanduser() / folder.best_model(behavior).name
-        if _differs(target, best):
-            write_for_user(target, best, partial(_is_in_run, behavior, manifest["config"]))
+        target = Path(export_to).expanduser() / own.name
+        if not target.is_file() or patiently(target.read_bytes) != best:
+            write_for_user(target, best, lambda old: old == previous)
             log.info(f"Copied the best model of {behavior}, from step {step:,}, to {target}")
 
 
@@ -59,20 +59,12 @@ def _model_at(folder: RunFolder, behavior: str, step: int) -> bytes | None:
     return export_policy(policy) if policy else None
 
 
-def _differs(file: Path, data: bytes) -> bool:
-    return not file.is_file() or patiently(file.read_bytes) != data
-
-
-def _is_in_run(behavior: str, config: State, model: bytes) -> bool:
-    """Whether it is an earlier best of this run. Any other file is kept."""
-    metadata = metadata_of(model)
-    return [metadata.get(key) for key in ("behavior", "run", "seed")] == [behavior, config["run"]["id"], config["seed"]]
-
-
 def require_export_folder(export_to: str | None) -> None:
     """Before training, so that a mistake does not wait for the first best model."""
     if export_to is None:
         return
+    if Path(export_to).suffix.lower() == ".onnx":
+        raise InputError(f"export_to: {export_to} must be a folder. Each model there gets its behavior's name.")
     try:
         Path(export_to).expanduser().mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -39,6 +39,8 @@ def operate(recipient: Recipient, offer: LoadedWeights, config: TransferConfig) 
         networks["critic"] = critic.weights
     for name in networks.keys() - {"critic"}:
         account.dropped += _copy_network(name, networks[name], offer)[1]
+    if offer.algo and offer.algo != recipient.config.algo and account.dropped:
+        account.dropped[-1] += f" (it was trained with {offer.algo}, and --algo {offer.algo} would keep more)"
     is_unchanged = not (account.grown or account.dropped or _is_reordered(surgery))
     if offer.optimizer and is_unchanged and _fits_exactly(policy, learner, offer):
         learner["optimizer"] = offer.optimizer
@@ -47,7 +49,8 @@ def operate(recipient: Recipient, offer: LoadedWeights, config: TransferConfig) 
         scaling.update(offer.reward_scale)
     _install(recipient, offer, policy, learner)
     log.log(
-        logging.WARNING if account.dropped else logging.INFO, f"{recipient.name} starts from {offer.label}.\n{account}"
+        logging.WARNING if account.dropped or account.guessed else logging.INFO,
+        f"{recipient.name} starts from {offer.label}.\n{account}",
     )
     return surgery
 

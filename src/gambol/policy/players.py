@@ -2,6 +2,8 @@
 
 import contextlib
 import inspect
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -14,11 +16,14 @@ from gambol.core.imports import import_object
 from gambol.core.spaces import Codec, Interpretation, reinterpret, row_of
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions
+from gambol.core.types import Array
 from gambol.core.world import Scripted
 from gambol.networks.distributions import ActionScale
 from gambol.policy.actions import random_actions
 from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.policy import Policy
+
+log = logging.getLogger(__name__)
 
 
 class Player(Protocol):
@@ -39,8 +44,14 @@ class PolicyPlayer:
     ) -> None:
         self.name = policy.name
         self.spec = policy.spec
-        self._convert = None
-        if spec and spec.spaces and spec.actions == policy.spec.actions and not spec.fits(policy.spec):
+        self._convert: Callable[[Sequence[Array]], tuple[Array, ...]] | None = None
+        is_reordered = spec and spec.order_in(policy.spec)
+        if (
+            spec
+            and spec.spaces
+            and spec.actions == policy.spec.actions
+            and not (spec.fits(policy.spec) or is_reordered)
+        ):
             self._convert = reinterpret(spec, policy.spec)
             if self._convert:
                 self.spec = spec
@@ -51,9 +62,19 @@ class PolicyPlayer:
             self.meet(spec)
 
     def meet(self, spec: BehaviorSpec) -> None:
-        """A bare model says less of its sensors than the world does, so the world's word stands if they agree."""
-        if not self.spec.fits(spec) and self._policy.takes(spec):
+        """Sensors go by name. A bare model says less of them than the world, whose word stands if they agree."""
+        order = self.spec.order_in(spec)
+        if order and self._policy.takes(replace(spec, sensors=tuple(spec.sensors[index] for index in order))):
+            self._convert, self.spec = lambda seen: tuple(seen[index] for index in order), spec
+        elif not self.spec.fits(spec) and self._policy.takes(spec):
             self.spec = spec
+        elif self.spec.fits(spec) and self.spec.spaces and spec.spaces and len(spec.sensors) > 1:
+            known, given = ([sensor.name for sensor in each.sensors] for each in (self.spec, spec))
+            if known != given:
+                log.warning(
+                    f"Policy {self.name!r} was trained with the sensors {known}, and is given {given} for them."
+                )
+                self.spec = spec
 
     def act(self, turn: Turn) -> Actions:
         observations = self._convert(turn.rows.observations) if self._convert else turn.rows.observations

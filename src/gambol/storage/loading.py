@@ -62,11 +62,12 @@ class LoadedWeights(NamedTuple):
     spec: BehaviorSpec | None = None
     reward_scale: State | None = None
     statistics: Mapping[int, tuple[Array, Array]] = {}
+    algo: str | None = None
 
 
 def read_weights(checkpoint: Checkpoint) -> dict[str, LoadedWeights]:
     training = checkpoint.read("training")["behaviors"]
-    weights = {}
+    weights, config = {}, checkpoint.manifest["config"]
     for name, policy in checkpoint.read("policies").items():
         learner = training[name]["learner"]
         extrinsic = learner.get("signals", {}).get("extrinsic") or {}
@@ -79,5 +80,6 @@ def read_weights(checkpoint: Checkpoint) -> dict[str, LoadedWeights]:
             spec=BehaviorSpec.from_state(policy["spec"]),
             reward_scale={key: extrinsic[key] for key in ("moments", "largest_sum") if key in extrinsic},
             statistics={int(index): tuple(each) for index, each in training[name].get("statistics", {}).items()},
+            algo=config["behaviors"].get(name, config)["algo"],
         )
     return weights

@@ -158,11 +158,15 @@ def find_checkpoint(path: Path, which: str | int = "latest") -> Checkpoint:
 
 
 def initial_weights_path(run: "RunConfig") -> Path:
-    """Where `initialize_from` leads: to a run beside this one, or else to a path."""
+    """Where `initialize_from` leads: to a run beside this one, or else to a path. `RUN/best` is that checkpoint."""
     name = str(run.initialize_from)
     sibling, path = Path(run.results_dir).expanduser() / name, Path(name).expanduser()
     is_path = path.exists() or Path(f"{path}.zip").exists()
-    return path if is_path and not sibling.exists() else sibling
+    found = path if is_path and not sibling.exists() else sibling
+    best = found.parent if found.suffix == ".onnx" else found
+    if best.name == "best" and RunFolder(best.parent).checkpoints.steps():
+        return find_checkpoint(best.parent, "best").path
+    return found
 
 
 def source_config(run: "RunConfig") -> State:

@@ -29,8 +29,9 @@ def action_has_no_effect(case: Case) -> Iterator[Finding]:
     cure = case.by_engine(f"Check that OnActionReceived uses {what}", f"Check that `step` uses {what}")
     yield case.finding(
         "action-has-no-effect",
-        f"In {trials:,} steps of trying, {what} changed neither what is seen nor what is earned.",
-        f"{cure}, and that the agent observes what it changes. If it is not needed, remove it.",
+        f"In {trials:,} steps of trying, {what} had no detectable effect on what is seen or earned.",
+        f"{cure}, and that the agent observes what it changes. If it matters only at rare moments, have the "
+        "agent decide only then.",
         continuous_actions=continuous,
         branches=branches,
         trials=trials,

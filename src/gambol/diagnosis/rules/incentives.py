@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from gambol.diagnosis.episode_log import BONUS
 from gambol.diagnosis.finding import Case, Finding
 from gambol.diagnosis.history import History, Totals, has_risen
 
@@ -37,12 +38,14 @@ def rewarded_for_dying(case: Case) -> Iterator[Finding]:
     first, recent = history.opening(), history.recent
     last_reward = recent.last_rewards / recent.terminations
     cost = -first.step_reward * first.mean_length
-    doubt = "" if recent.judged else " If ending quickly is the goal, pay something for reaching it."
+    doubt = "" if recent.judged else " Unless that end is the goal, it is a mistake."
+    cure = "" if recent.judged else " If it is the goal, pay something for reaching it, or report success."
     yield case.finding(
         "rewarded-for-dying",
         f"The agent has learned to end its episodes: they fell from {first.mean_length:,.0f} steps to "
-        f"{recent.mean_length:,.0f}, since a step costs {-recent.step_reward:.3g} and the end pays {last_reward:.3g}.",
-        f"Make failing cost more than living does (over {cost:.3g}), or shrink the penalty for each step.{doubt}",
+        f"{recent.mean_length:,.0f}, since a step costs {-recent.step_reward:.3g} and the end pays {last_reward:.3g}."
+        + doubt,
+        f"Make failing cost more than living does (over {cost:.3g}), or shrink the penalty for each step.{cure}",
         step_reward=recent.step_reward,
         last_reward=last_reward,
         first_length=first.mean_length,
@@ -65,6 +68,8 @@ def reward_without_success(case: Case) -> Iterator[Finding]:
     if not (case.has_waited() and case.learns_from_return) or _learned_to_die(history):
         return
     reported = bool(recent.judged)
+    if not reported and case.evidence.rewards.largest < BONUS * abs(recent.step_reward):
+        return  # What looked like a bonus at first was only a good step.
     rate, error = _successes(recent, reported=reported)
     if not (rate < 0.5 and has_risen(first, recent, first.return_std)):
         return
@@ -74,16 +79,17 @@ def reward_without_success(case: Case) -> Iterator[Finding]:
     # Sound shaping raises the return before the first success too, so a flat rate has to last.
     if has_gained or not (has_fallen or (reported and case.has_waited(0.5))):
         return
+    before = max((old for old, _ in earlier if not math.isnan(old)), default=rate) if has_fallen else earlier[0][0]
     what = "success rate" if reported else "share of episodes that end with a bonus"
     yield case.finding(
         "reward-without-success",
         f"The return rose from {first.mean_return:.4g} to {recent.mean_return:.4g}, while the {what} went from "
-        f"{earlier[0][0]:.0%} to {rate:.0%}.",
+        f"{before:.0%} to {rate:.0%}.",
         "The agent may be farming a shaping reward. Pay for the change in distance rather than for being near, pay "
         "for each thing once, and make success worth more than all the shaping of an episode.",
         first_return=first.mean_return,
         recent_return=recent.mean_return,
-        first_success=earlier[0][0],
+        earlier_success=before,
         recent_success=rate,
     )
 

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from gambol.diagnosis.finding import Case, Finding
-from gambol.diagnosis.history import History, has_risen
+from gambol.diagnosis.history import History, Totals, has_risen
 
 _STALLED_SHARE = 0.4
 _FEWEST_PERIODS = 5
+_TRIFLING = 0.01  # Of the return.
+_MOSTLY_LOST = 0.6  # Of the gain.
 
 
 def _measure(case: Case) -> str:
@@ -14,22 +16,33 @@ def _measure(case: Case) -> str:
 
 
 def _is_rising(history: History) -> bool:
-    """Clearly over its last two fifths, by something worthwhile in the last, and to a new height."""
+    """It has clearly gained, did so over its later part too, is at its height, and has not clearly slowed to a halt."""
     *earlier, recent = history.parts(5)
-    least = history.worthwhile_gain
-    is_highest = all(recent.score > part.score + least for part in earlier if part.episodes)
-    return is_highest and any(has_risen(part, recent, least) for part in earlier[-2:])
+    (whole, whole_error), (late, late_error), (last, last_error) = map(history.slope, (0.0, 0.4, 0.7))
+    # As a rate, at which each fifth of the run would gain something worthwhile.
+    least = 5 * max(history.worthwhile_gain, _TRIFLING * abs(recent.mean_return) * (not recent.rated))
+    has_gained = whole > 2.5 * whole_error or late > 3 * late_error
+    is_highest = not any(recent.score < part.score - part.score_error for part in earlier)
+    return has_gained and is_highest and late > max(1.65 * late_error, least) and not last + last_error < least
+
+
+def _lost_peak(history: History) -> Totals | None:
+    """The best tenth of the run, if the last has lost most of what that had gained."""
+    if len(history) < 2 * _FEWEST_PERIODS:
+        return None
+    first, (*earlier, last) = history.opening(), history.parts(10)
+    better = [part for part in earlier if has_risen(first, part, 0.5 * first.return_std)]
+    best = max(better, key=lambda part: part.score, default=None)
+    if best and has_risen(history.recent, best) and has_risen(last, best, _MOSTLY_LOST * (best.score - first.score)):
+        return best
+    return None
 
 
 def return_collapsed(case: Case) -> Iterator[Finding]:
     """Only once it has stopped, since a dip often heals."""
     history = case.evidence.this_task
-    if not (case.is_over and case.learns_from_return) or len(history) < 2 * _FEWEST_PERIODS:
-        return
-    first, (*earlier, last) = history.opening(), history.parts(10)
-    better = [part for part in earlier if has_risen(first, part, 2 * first.return_std)]
-    best = max(better, key=lambda part: part.score, default=None)
-    if best and has_risen(history.recent, best) and has_risen(last, best, 0.6 * (best.score - first.score)):
+    if case.is_over and case.learns_from_return and (best := _lost_peak(history)):
+        last = history.between(0.9, 1)
         yield case.finding(
             "return-collapsed",
             f"The return reached {best.score:.4g}, and then fell to {last.score:.4g}.",
@@ -43,12 +56,11 @@ def return_collapsed(case: Case) -> Iterator[Finding]:
 def plateau(case: Case) -> Iterator[Finding]:
     history = case.evidence.this_task
     steps = round(_STALLED_SHARE * history.totals.steps)
-    if (
-        not case.has_waited(0.5)
-        or len(history) < _FEWEST_PERIODS
-        or not history.has_stalled(steps)
-        or _is_rising(history)
-    ):
+    if not case.has_waited(0.5) or len(history) < _FEWEST_PERIODS or not history.has_stalled(steps):
+        return
+    rewards = case.evidence.rewards
+    goes_by_length = rewards.lowest_return == rewards.highest_return != 0 and history.has_changed_length
+    if goes_by_length or _is_rising(history) or (case.learns_from_return and _lost_peak(history)):
         return
     first, recent = history.opening(), history.between(1 - _STALLED_SHARE, 1)
     if case.began_trained or has_risen(first, recent):
@@ -58,7 +70,8 @@ def plateau(case: Case) -> Iterator[Finding]:
         )
     else:
         advice = (
-            "It has gained nothing since it began. Check that you can win from its observations alone, start with an "
+            f"It has gained nothing since its first {first.episodes:,.0f} episodes. If that is no better than random "
+            "play (`gambol eval RUN --random`), check that you can win from its observations alone, start with an "
             f"easier task, and check {case.key('learner.learning_rate')}."
         )
     yield case.finding(
@@ -75,11 +88,11 @@ def still_improving(case: Case) -> Iterator[Finding]:
     history = case.evidence.this_task
     if not case.is_over or len(history) < _FEWEST_PERIODS or not _is_rising(history):
         return
-    before, recent = history.between(0.6, 0.8), history.recent
+    before, recent = history.between(0.3, 0.6), history.recent
     more = f"Raise {case.key('steps')}, and go on" if case.progress >= 1 else "Go on"
     yield case.finding(
         "still-improving",
-        f"The {_measure(case)} was still rising, from {before.score:.4g} to {recent.score:.4g} in the last fifth of "
+        f"The {_measure(case)} was still rising, from {before.score:.4g} to {recent.score:.4g} in the second half of "
         "the run.",
         f"{more} with --resume.",
         earlier_score=before.score,

@@ -10,7 +10,7 @@ from gambol.diagnosis.history import has_risen
 _HUGE, _HUGE_ON_AVERAGE = 500.0, 50.0
 _PATIENCE = 1 / 3  # Of the budget. A sound task may take long to pay for the first time.
 _FAINT = 0.01  # What is left of a reward, seen from as far back as it comes.
-_FEWEST_EVENTS = 10
+_FEWEST_EVENTS = 5
 
 
 def no_reward(case: Case) -> Iterator[Finding]:
@@ -23,7 +23,7 @@ def no_reward(case: Case) -> Iterator[Finding]:
     is_even = episodes >= 10 and highest - lowest <= 1e-5 * abs(highest) and not case.began_trained
     if is_unpaid and case.has_waited(_PATIENCE if setup.has_help or setup.self_play else 0):
         summary = f"Nothing was paid in {evidence.steps:,} steps."
-    elif is_even and not is_unpaid and case.has_waited(_PATIENCE):
+    elif is_even and not is_unpaid and not evidence.history.has_changed_length and case.has_waited(_PATIENCE):
         summary = f"Every one of {episodes:,.0f} episodes earned {highest:.4g}, so nothing tells good play from bad."
     else:
         return

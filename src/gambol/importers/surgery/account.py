@@ -16,10 +16,14 @@ class Account:
     kept: list[str] = field(default_factory=list)
     grown: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
+    guessed: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         lists = {"Kept": self.kept, "Grown": self.grown, "Dropped": self.dropped}
-        return "\n".join(f"  {title}: {'; '.join(items) or 'nothing'}." for title, items in lists.items())
+        lines = [f"  {title}: {'; '.join(items) or 'nothing'}." for title, items in lists.items()]
+        if self.guessed:
+            lines.append(f"  Guessed from shapes: {'; '.join(self.guessed)}. If not, say so in transfer.sensors.")
+        return "\n".join(lines)
 
 
 def account_of(surgery: Surgery, actor: Carried, critic: Carried | None, *, has_critic: bool) -> Account:
@@ -40,6 +44,14 @@ def _sensors(account: Account, surgery: Surgery) -> None:
     for sensor in surgery.sensors:
         if match := surgery.matches.get(sensor.number):
             _sensor(account, match)
+            is_stated = any(map(sensor.is_called, surgery.renamed))
+            if (
+                len(surgery.sensors) > 1
+                and match.old.seen.name
+                and match.old.plain_name != sensor.plain_name
+                and not is_stated
+            ):
+                account.guessed.append(f"{sensor.name!r} was {match.old.name!r}")
         elif sensor.seen.kind == "entities" and "encoder.attention.query.bias" in surgery.offer.networks["actor"]:
             account.grown.append(f"the new sensor {sensor.name!r}, whose entities join the others' at once")
         else:
@@ -83,7 +95,7 @@ def _actions(account: Account, match: ActionMatch) -> None:
     for index, source in enumerate(match.continuous.sources.tolist()):
         bounds = match.new.low[index], match.new.high[index]
         if source >= 0 and bounds != (match.old.low[source], match.old.high[source]):
-            account.grown.append(f"the range of continuous action {index}, to which its outputs are stretched")
+            account.dropped.append(f"the range of continuous action {index}, so its outputs are stretched to the new")
 
 
 def _widths(weights: State) -> list[int]:

@@ -28,7 +28,7 @@ class Surgery:
 
     def __init__(self, offer: LoadedWeights, policy: Policy, config: TransferConfig) -> None:
         assert offer.spec
-        self.offer, self.policy = offer, policy
+        self.offer, self.policy, self.renamed = offer, policy, config.sensors
         old_spec, old_config = _as_trained(offer, offer.spec, policy.spec)
         self.old_sensors, self.sensors = sensors_of(old_spec, old_config), sensors_of(policy.spec, policy.config)
         self.matches = match_sensors(self.old_sensors, self.sensors, config)

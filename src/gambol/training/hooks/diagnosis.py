@@ -46,7 +46,7 @@ class DiagnosisHook(Hook):
 
     def between_ticks(self, loop: Loop) -> None:
         step = loop.trainers.steps
-        if step < self._due:
+        if step < self._due or loop.completion:  # The closing summary is about to say it all.
             return
         self._due = step - step % _REVIEW_EVERY + max(_REVIEW_EVERY, int(_REVIEW_SHARE * step))
         cases = self._cases(loop, is_over=False)

@@ -23,6 +23,7 @@ from gambol.training.trainers import Trainers
 log = logging.getLogger(__name__)
 
 _SHORTEST_CUT = 5000
+_FEWEST_SCORES, _SHORTEST_INTERVAL = 10, 2000  # Over a run, and in steps.
 
 
 class EvaluationHook(Hook):
@@ -46,7 +47,9 @@ class EvaluationHook(Hook):
     ) -> None:
         self._config, self._engine, self._curriculum = config, engine, curriculum
         self._write, self._give_up = write, give_up
-        self._every = config.evaluation.every or config.checkpoints.every
+        budget = max(each.steps for each in config.behaviors.values() or [config])
+        interval = min(config.checkpoints.every, max(budget // _FEWEST_SCORES, _SHORTEST_INTERVAL))
+        self._every = config.evaluation.every or interval
         self._evaluates = config.evaluation.every > 0 and engine.can_open_twice
         if config.evaluation.every and not self._evaluates:
             log.warning("There is no second world to evaluate in, so the best checkpoint goes by how training does.")
@@ -102,12 +105,21 @@ class EvaluationHook(Hook):
                 self.close()
                 self._score = None
         else:
-            self._score = _training_return(trainers, settled=False)
+            self._score = _mean_if_known([*self._steady_returns(trainers).values()])
         self._scored_at = step
         self._returns = {name: result[EVALUATION_RETURN] for name, result in results.items()}
         self.best = self._best_with(trainers, self._score)
         for name, result in results.items():
             self._write(loop, Summary(name, trainers[name].steps, result))
+
+    def _steady_returns(self, trainers: Trainers) -> dict[str, float | None]:
+        """Over as many episodes as there are, so that the best is not merely the luckiest."""
+        scores = {}
+        for name, trainer in trainers.items():
+            latest = trainer.recorder.evidence.this_task.latest(self._every / len(trainers))
+            has_more = latest.episodes > 2 * self._config.evaluation.episodes
+            scores[name] = latest.mean_return if has_more else trainer.training_return(settled=False)
+        return scores
 
     def _best_with(self, trainers: Trainers, score: float | None) -> State | None:
         """The best so far, if the policies have this score now."""
@@ -142,23 +154,27 @@ class EvaluationHook(Hook):
         target = self._config.evaluation.target_return
         if target is None or not self._curriculum.finished:
             return None
-        score = self._score if self._evaluates else _training_return(trainers, settled=True)
+        score = self._score
+        if not self._evaluates:
+            score = _mean_if_known([trainer.training_return(settled=True) for trainer in trainers.values()])
         if score is None or score < target:
             return None
         return f"the {self._measure} return of {score:.4g} reached the target of {target:g}"
 
     def facts(self, loop: Loop) -> State:
-        trainers, best = loop.trainers, self.best
+        trainers, best, returns = loop.trainers, self.best, self._steady_returns(loop.trainers)
         if loop.stop_reason or loop.intermission:
             # This may be the best to ship. It is not remembered, so that a resume goes as an unbroken run would.
-            best = best if self._evaluates else self._best_with(trainers, _training_return(trainers, settled=False))
+            best = best if self._evaluates else self._best_with(trainers, _mean_if_known([*returns.values()]))
         evaluated = self._returns if self._scored_at == trainers.steps else {}
         scores = {}
         for name, trainer in trainers.items():
-            if trainer.rating is None and name in evaluated:
+            if trainer.rating is not None:
+                scores[name] = {"score": trainer.rating, "scored_by": "rating"}
+            elif name in evaluated:
                 scores[name] = {"score": evaluated[name], "scored_by": "evaluation"}
-            elif trainer.score is not None:
-                scores[name] = {"score": trainer.score, "scored_by": "training" if trainer.rating is None else "rating"}
+            elif returns[name] is not None:
+                scores[name] = {"score": returns[name], "scored_by": "training"}
         return {"best": best, "scores": scores}
 
     def state(self) -> State:
@@ -182,7 +198,6 @@ class EvaluationHook(Hook):
             world.close()
 
 
-def _training_return(trainers: Trainers, *, settled: bool) -> float | None:
-    scores = [trainer.training_return(settled=settled) for trainer in trainers.values()]
+def _mean_if_known(scores: list[float | None]) -> float | None:
     known = [score for score in scores if score is not None]
     return fmean(known) if known and len(known) == len(scores) else None
