@@ -110,6 +110,16 @@ def test_a_slot_beside_others_that_seldom_change_may_only_be_rarer():
     assert not mistakes(record(see=rare))
 
 
+def test_a_height_on_level_ground_is_excused_in_a_run_that_learns():
+    def level(state):
+        return np.column_stack([state[:, 3], np.full(AGENTS, 0.5), state[::-1, 3], state[:, :3].sum(axis=1)])
+
+    evidence = record(see=level)
+    assert list(mistakes(evidence)) == ["constant-observation"]
+    evidence.history = curve([0, 1]).history
+    assert not mistakes(evidence)
+
+
 def test_a_run_that_goes_on_is_given_time():
     evidence = record(pay=lambda *_: 0)
     assert not mistakes(evidence, is_over=False)

@@ -14,6 +14,7 @@ from gambol.core.types import Array
 from gambol.diagnosis.window import Sample
 
 PROVEN = 5.5  # Standard errors. Thousands of pairs are tried, again and again.
+_BY_CHANCE = 0.6  # Standard errors beyond the usual largest.
 _MOST_OUTCOMES, _MOST_COVARIATES, _MOST_PAIRED, _MOST_CHOICES = 256, 48, 16, 16
 _DELAY = 3  # Steps. A force may show in a position only later.
 _FEWEST_STEPS = 300
@@ -120,6 +121,12 @@ class ActionEffects:
             by_column = (np.abs(self.sums) / np.sqrt(self.squares + 1e-12)).max(axis=1)
             np.maximum.at(largest, column_owners(actions), by_column)
         return largest
+
+    def look_like_chance(self, actions: ActionSpec) -> Array:
+        """[A] bool. The largest of n scores that are only noise is about sqrt(2 ln n)."""
+        tries = np.bincount(column_owners(actions)) * max(self.sums.shape[1], 1)
+        is_low: Array = self.scores(actions) < np.sqrt(2 * np.log(tries)) + _BY_CHANCE
+        return is_low & ~self.proven
 
     def add(self, sample: Sample, actions: ActionSpec) -> None:
         if self.proven.all():

@@ -15,7 +15,8 @@ _COLLAPSED = 0.08  # Of `randomness`.
 def action_has_no_effect(case: Case) -> Iterator[Finding]:
     evidence = case.evidence
     effects, actions, history = evidence.effects, evidence.spec.actions, evidence.this_task
-    is_inert = ~effects.proven & (effects.tested >= (_FEWEST_TRIALS if case.is_over else _ENOUGH_TRIALS))
+    is_tested = effects.tested >= (_FEWEST_TRIALS if case.is_over else _ENOUGH_TRIALS)
+    is_inert = is_tested & effects.look_like_chance(actions)
     if not is_inert.any() or case.setup.lessons_remain:
         return
     opening = history.opening()

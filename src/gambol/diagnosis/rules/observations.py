@@ -9,12 +9,14 @@ from gambol.core.ranges import as_ranges, name_indices
 from gambol.core.spaces import Codec
 from gambol.core.types import Array
 from gambol.diagnosis.finding import Case, Finding
+from gambol.diagnosis.history import has_risen
 
 LARGE = 200.0  # For a value that is not normalised.
 _OFTEN_LARGE = 50.0  # For its root mean square.
 _FEWEST_EPISODES = 5  # A goal changes only between them.
 _RARELY = 0.02  # Of the steps.
 _NEIGHBOURS = 8  # On each side.
+_ALIKE = 0.15  # Of `slot_distances`.
 _RAYS = re.compile(r"(?<![A-Za-z])(ray|RAY)|Ray|(?i:lidar)")
 _CLEARLY_CLOSER = 0.6  # Of the distance, in `shifted_observation`.
 
@@ -34,6 +36,8 @@ def constant_observation(case: Case) -> Iterator[Finding]:
             constant, what = np.arange(len(first)), f"Sensor {name!r}"
         elif sensor.kind == "vector" and not (codec.sensors[index].one_hot or _RAYS.search(name)):
             constant = _unexplained(departures / slots.count, first)
+            if not _has_failed_to_learn(case):
+                constant = constant[~_are_heights(constant, slots.mean[columns], slots.std[columns])]
             what = f"{name_indices('Slot', constant.tolist())} of sensor {name!r}"
             if not len(constant) or case.setup.lessons_remain:
                 continue
@@ -74,6 +78,19 @@ def _unexplained(shares: Array, first: Array) -> Array:
         resting = first[near][is_rare[near]]
         unexplained += block[~np.isin(first[block], resting)].tolist()
     return np.array(unexplained, np.int64)
+
+
+def _are_heights(constant: Array, mean: Array, std: Array) -> Array:
+    """[C] bool: each of these slots lies between two that vary alike, as y does between x and z on level ground."""
+    before, after = np.maximum(constant - 1, 0), np.minimum(constant + 1, len(mean) - 1)
+    distances = slot_distances(mean[before], std[before], mean[after], std[after]).diagonal()
+    flags: Array = (np.minimum(std[before], std[after]) > 0) & (distances < _ALIKE)
+    return flags
+
+
+def _has_failed_to_learn(case: Case) -> bool:
+    history = case.evidence.history
+    return case.has_waited(0.5) and not case.began_trained and not has_risen(history.opening(), history.recent)
 
 
 def unscaled_observation(case: Case) -> Iterator[Finding]:

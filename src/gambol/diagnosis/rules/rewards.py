@@ -66,7 +66,8 @@ def reward_delay(evidence: Evidence) -> float | None:
     if not parts or not rewards.count:
         return None
     kept = [part for part in parts if not has_risen(part, parts[0])]
-    events = max(rewards.unusual / rewards.count * history.totals.mean_length, 1)  # In each episode.
+    whole = history.totals
+    events = max(rewards.unusual / rewards.count * whole.lengths / whole.eventful, 1)  # In each episode that has any.
     return min(part.eventful_lengths / part.eventful for part in kept) / events
 
 
