@@ -183,6 +183,7 @@ CURVES = {
     "gaining a trifle": (curve([100, 101], std=0.01), []),
     "dying": (curve(**FALLING, terminations=1, last_rewards=-1), ["rewarded-for-dying", "plateau"]),
     "racing, which chance seldom wins": (curve(**FALLING, terminations=[0, 1, 1], last_rewards=[0, -1, -1]), ["plateau"]),
+    "racing, to an end that is free and far": (curve([-400, -90, -90, -90], [400, 90, 90, 90], terminations=1), ["plateau"]),
     "racing, with success": (curve(**FALLING, terminations=1, judged=1, successes=[0.5, 1, 1]), ["plateau"]),
     "farming": (curve([0, 5, 5, 5], judged=1, successes=0.1), ["reward-without-success", "plateau"]),
     "farming, unreported": (curve([0, 5, 5, 5], bonus_ends=[0.3, 0, 0]), ["reward-without-success", "plateau"]),

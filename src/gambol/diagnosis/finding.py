@@ -87,6 +87,8 @@ class Setup(NamedTuple):
         rewards, learner = settings["rewards"], settings["learner"]
         extrinsic = rewards["extrinsic"] or {}
         others = [each for name, each in rewards.items() if name != "extrinsic"]
+        env = config["env"]
+        hides_slots = "NoVel-" in str(env["id"]) or any("MaskVelocity" in each["id"] for each in env["wrappers"])
         return Setup(
             budget=settings["steps"],
             gamma=1.0 if settings["algo"] == "ars" else extrinsic.get("gamma", 1.0),
@@ -99,7 +101,7 @@ class Setup(NamedTuple):
             lessons_remain=lessons_remain,
             mlagents_file=settings["network"]["init"] == "normal" and bool(settings.get("count_steps_every")),
             unity=unity,
-            ignored=config.get("diagnosis", {}).get("ignore", []),
+            ignored=config.get("diagnosis", {}).get("ignore", []) + ["constant-observation"] * hides_slots,
         )
 
 

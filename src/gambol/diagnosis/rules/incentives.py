@@ -10,6 +10,7 @@ from gambol.diagnosis.history import History, Totals, has_risen
 _FEWEST_EPISODES = 10
 _SHORTER = 0.75  # Of the first episodes' length.
 _MOSTLY = 0.8
+_QUICK_DEATH = 40  # Steps.
 
 
 def _learned_to_die(history: History) -> bool:
@@ -27,8 +28,11 @@ def _learned_to_die(history: History) -> bool:
     if recent.judged:
         return recent.success_rate <= min(first.success_rate + 0.05, 0.3)
     # An end that pays nothing may be the goal, as in a race. But a goal is neither punished nor met by chance.
-    is_punished = recent.last_rewards / recent.terminations < 1.5 * recent.step_reward
-    return is_punished or whole.paid_ends >= 3 or first.per_episode(first.terminations) >= _MOSTLY
+    last_reward = recent.last_rewards / recent.terminations
+    if last_reward < 1.5 * recent.step_reward or whole.paid_ends >= 3:
+        return True
+    is_earned = last_reward > 0.5 * recent.step_reward and recent.mean_length > _QUICK_DEATH
+    return first.per_episode(first.terminations) >= _MOSTLY and not is_earned
 
 
 def rewarded_for_dying(case: Case) -> Iterator[Finding]:
