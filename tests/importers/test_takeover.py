@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 from torch.nn import functional
 
 import gambol
 from gambol.storage.run_folder import find_checkpoint
 
+from support.homemade import Plain
 from support.players import Player, editor
 from support.runs import metrics
 
@@ -122,6 +124,23 @@ def test_starting_from_it_takes_the_weights_but_not_the_step_or_lesson(saved, cl
     assert (checkpoint.step, checkpoint.read("training")["curriculum"]["lessons"]) == (0, {"gravity": 0})
     assert gambol.load("results/ppo").actor.head.weight.equal(saved["Policy"][f"{MEAN}.weight"])
     assert contents() == before
+
+
+def test_it_is_fitted_to_a_game_with_a_longer_vector_another_action_and_another_name(saved, cli):
+    class Grown(Plain):
+        observation_space, action_space = spaces.Box(-9, 9, (10,)), spaces.Box(-1, 1, (3,))
+
+        def look(self):
+            return np.zeros(10, np.float32)
+
+    config = {
+        "behaviors": {"Juggler": {"trainer_type": "ppo", "network_settings": {"hidden_units": 6, "normalize": True}}}
+    }
+    run = gambol.train(config, env=lambda: Grown(5), initialize_from="old", stop_at=0)
+    observations = torch.randn(200, 10)
+    actions = gambol.load(run).act(observations.numpy())
+    np.testing.assert_allclose(actions[:, :2], reference_actions(saved["Policy"], observations[:, :8]), atol=1e-5)
+    assert not actions[:, 2].any()
 
 
 def test_a_config_that_does_not_fit_is_refused_before_anything_changes(saved, cli):
