@@ -44,13 +44,7 @@ def _sensors(account: Account, surgery: Surgery) -> None:
     for sensor in surgery.sensors:
         if match := surgery.matches.get(sensor.number):
             _sensor(account, match)
-            is_stated = any(map(sensor.is_called, surgery.renamed))
-            if (
-                len(surgery.sensors) > 1
-                and match.old.seen.name
-                and match.old.plain_name != sensor.plain_name
-                and not is_stated
-            ):
+            if _is_guess(match, surgery):
                 account.guessed.append(f"{sensor.name!r} was {match.old.name!r}")
         elif sensor.seen.kind == "entities" and "encoder.attention.query.bias" in surgery.offer.networks["actor"]:
             account.grown.append(f"the new sensor {sensor.name!r}, whose entities join the others' at once")
@@ -59,6 +53,15 @@ def _sensors(account: Account, surgery: Surgery) -> None:
     continued = {match.old.number for match in surgery.matches.values()}
     hint = " (if it was only renamed, say so in transfer.sensors)" * (len(continued) < len(surgery.sensors))
     account.dropped += [f"sensor {each.name!r}{hint}" for each in surgery.old_sensors if each.number not in continued]
+
+
+def _is_guess(match: Match, surgery: Surgery) -> bool:
+    if len(surgery.sensors) == 1 or any(map(match.new.is_called, surgery.renamed)):
+        return False
+    if match.old.seen.name:
+        return match.old.plain_name != match.new.plain_name
+    has_twin = sum(each.seen.shape == match.old.seen.shape for each in surgery.sensors) > 1
+    return has_twin and len(surgery.sensors) != len(surgery.old_sensors)
 
 
 def _sensor(account: Account, match: Match) -> None:

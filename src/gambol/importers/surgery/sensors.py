@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from gambol.config.network import NetworkConfig
@@ -105,7 +106,11 @@ def _pair(old: Sequence[Sensor], new: Sequence[Sensor], renamed: dict[str, str])
     take(lambda one, other: bool(one.seen.name) and one.plain_name == other.plain_name)
     # Without names to go by, or where nothing else has changed, shapes decide.
     are_names_useless = not pairs or not any(each.seen.name for each in old)
-    if are_names_useless or [each.seen.shape for each in old] == [each.seen.shape for each in new]:
+    old_shapes, new_shapes = ([each.seen.shape for each in sensors] for sensors in (old, new))
+    if are_names_useless or old_shapes == new_shapes:
+        runs = SequenceMatcher(None, old_shapes, new_shapes, autojunk=False).get_matching_blocks()
+        in_order = {(run.a + step, run.b + step) for run in runs for step in range(run.size)}
+        take(lambda one, other: (one.number, other.number) in in_order)
         take(lambda one, other: one.seen.shape == other.seen.shape)
     if are_names_useless:
         take(lambda one, other: one.seen.size <= other.seen.size)
