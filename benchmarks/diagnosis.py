@@ -2,7 +2,7 @@
 
 `planted` puts each mistake in an arena, a Gymnasium task and a task over the Unity wire, and trains for at most 50,000
 steps. `healthy` trains presets to their end, and counts what was said at any time. `cost` gives the share of a run's
-time that goes on diagnosis and on the policies kept for tiers. The exit code is 1 on a miss, a false alarm or 3%.
+time that goes on diagnosis. The exit code is 1 on a miss, a false alarm or 3%.
 """
 
 import argparse
@@ -24,7 +24,6 @@ import gambol
 from gambol.config.presets import presets
 from gambol.diagnosis.recorder import Recorder
 from gambol.training.hooks.diagnosis import DiagnosisHook
-from gambol.training.hooks.snapshots import SnapshotsHook
 
 STEPS = 50_000
 PPO = {"learner.buffer_size": 2048, "learner.batch_size": 128, "learner.learning_rate": 1e-3, "learner.epochs": 4}
@@ -132,26 +131,25 @@ def healthy(names: list[str], seed: int) -> int:
 
 
 def share_of_time(env: str, algo: str, copies: int, steps: int, settings: dict[str, Any], seed: int) -> float:
-    """CPU time in those calls, timer included, over that from the first step to the last."""
-    spent, moments = [0.0], []
+    """The time in those calls, timer included, over that from the first step to the last."""
+    spans: list[tuple[float, float]] = []
 
     def timed(function: Callable[..., None]) -> Callable[..., None]:
         def call(*arguments: Any) -> None:
             started = time.perf_counter()
             function(*arguments)
-            moments[1:] = [ended := time.perf_counter()] * (2 - bool(moments))
-            spent[0] += ended - started
+            spans.append((started, time.perf_counter()))
 
         return call
 
-    methods = [(Recorder, "record"), (Recorder, "observe"), (SnapshotsHook, "between_ticks")]
+    methods = [(Recorder, "record"), (Recorder, "observe")]
     methods += [(DiagnosisHook, "between_ticks"), (DiagnosisHook, "after_saving")]
     with contextlib.ExitStack() as stack:
         for owner, name in methods:
             stack.enter_context(mock.patch.object(owner, name, timed(getattr(owner, name))))
-        settings = settings | {"evaluation.every": 0}
+        settings = settings | {"evaluation.every": 0, "evaluation.opponents": []}
         train(env=env, algo=algo, num_envs=copies, steps=steps, seed=seed, settings=settings)
-    return spent[0] / (moments[-1] - moments[0])
+    return sum(end - start for start, end in spans) / (spans[-1][1] - spans[0][0])
 
 
 def cost(names: list[str], seed: int) -> int:

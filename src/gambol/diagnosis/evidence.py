@@ -129,7 +129,7 @@ class Evidence:
     @property
     def this_task(self) -> History:
         """The periods whose scores can be compared."""
-        return self.history[self.task_began :]
+        return self.history[self.task_began :] if self.task_began else self.history
 
     def columns_of(self, sensor: int) -> slice:
         """Where its slots are in `slots`."""
@@ -150,8 +150,12 @@ class Evidence:
 
     @property
     def is_in_doubt(self) -> bool:
-        """A slot, an action or the reward has yet to show any sign of life."""
-        return not (self.slots.departures.all() and self.effects.proven.all() and self.rewards.largest)
+        """A vector's slot, another sensor, an action or the reward has yet to show any sign of life."""
+        for index, sensor in enumerate(self.spec.sensors):
+            departures = self.slots.departures[self.columns_of(index)]
+            if not (departures.all() if sensor.kind == "vector" else departures.any()):
+                return True
+        return not (self.effects.proven.all() and self.rewards.largest)
 
     def state(self) -> State:
         parts = {name: dict(vars(getattr(self, name))) for name in ("slots", "effects", "rewards")}

@@ -107,6 +107,7 @@ class History:
 
     def __init__(self, rows: Array | None = None) -> None:
         self.rows = np.zeros((0, len(Totals._fields))) if rows is None else rows
+        self._spans: dict[tuple[float, float], Totals] = {}  # The rules ask for the same ones again and again.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -115,7 +116,7 @@ class History:
         return History(self.rows[periods])
 
     def add(self, period: Totals) -> None:
-        self.rows = np.concatenate([self.rows, [period]])
+        self.rows, self._spans = np.concatenate([self.rows, [period]]), {}
 
     def column(self, name: str) -> Array:
         return self.rows[:, Totals._fields.index(name)]
@@ -133,8 +134,10 @@ class History:
 
     def between(self, start: float, end: float) -> Totals:
         """Of the periods whose middles lie between these shares of all the steps."""
-        middles = self._middles
-        return History(self.rows[(middles >= start) & (middles < end)]).totals
+        if (start, end) not in self._spans:
+            first, last = self._middles.searchsorted((start, end))
+            self._spans[start, end] = self[first:last].totals
+        return self._spans[start, end]
 
     def slope(self, start: float) -> tuple[float, float]:
         """The score's rise over a whole run at its rate since that share, and the standard error. By least squares."""
@@ -154,7 +157,7 @@ class History:
 
     def parts(self, count: int) -> list[Totals]:
         """Of about equal steps."""
-        return [self.between(start, end) for start, end in pairwise(np.linspace(0, 1, count + 1))]
+        return [self.between(start, end) for start, end in pairwise(index / count for index in range(count + 1))]
 
     def opening(self, episodes: int = 20) -> Totals:
         """The first periods that hold so many episodes, but no more than the first third of them all."""

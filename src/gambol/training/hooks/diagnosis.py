@@ -1,6 +1,7 @@
 """Saying each finding once as training goes on, and keeping the evidence where `gambol diagnose` finds it."""
 
 import logging
+import math
 import time
 
 from gambol.config.schema import Config
@@ -18,7 +19,7 @@ from gambol.training.loop import Loop
 log = logging.getLogger(__name__)
 
 _FIRST_REVIEW, _REVIEW_EVERY = 3000, 10_000  # Steps.
-_REVIEW_SHARE = 0.1  # Of the steps so far, once that is more.
+_REVIEW_SHARE = 0.2  # Of the steps so far, once that is more.
 _WRITE_EVERY = 5.0  # Seconds.
 
 
@@ -28,8 +29,8 @@ class DiagnosisHook(Hook):
     def __init__(self, folder: RunFolder, config: Config, curriculum: Curriculum, *, unity: bool) -> None:
         self._folder, self._settings, self._curriculum, self._unity = folder, config.to_data(), curriculum, unity
         self._said: dict[str, list[str]] = {}  # By behaviour: each finding's code, and its sensor if it has one.
-        self._due = _FIRST_REVIEW
-        self._written_at = time.monotonic()
+        self._due, self._has_failed = _FIRST_REVIEW, False
+        self._written_at = -math.inf
 
     def _cases(self, loop: Loop, *, is_over: bool) -> list[Case]:
         cases = []
@@ -66,7 +67,11 @@ class DiagnosisHook(Hook):
         self._written_at = time.monotonic()
 
     def after_saving(self, loop: Loop) -> None:
-        self._write(self._cases(loop, is_over=True))
+        if loop.reason or loop.intermission or self._has_failed or time.monotonic() - self._written_at > _WRITE_EVERY:
+            self._write(self._cases(loop, is_over=True))
+
+    def on_failure(self, loop: Loop, error: BaseException) -> None:
+        self._has_failed = True
 
     def conclude(self, loop: Loop) -> list[Finding]:
         """Say all that holds now that the run has stopped."""

@@ -31,6 +31,7 @@ arena/Sacrifice:
   rewards: {extrinsic: {gamma: 0.95}}
 
 mpe2.simple_spread_v4:parallel_env:
+  diagnosis: {ignore: [constant-observation]}  # Its agents are silent, so the slots for messages stay at 0.
   env: {num_envs: 16}
   steps: 300_000
   summary_every: 50_000

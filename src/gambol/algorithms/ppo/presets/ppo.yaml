@@ -216,6 +216,7 @@ pettingzoo:classic/tictactoe-v3:
   self_play: {save_steps: 10_000, team_change: 1000, swap_steps: 500, window: 30, play_against_latest_model_ratio: 0.3}
 
 mpe2.simple_spread_v4:parallel_env:
+  diagnosis: {ignore: [constant-observation]}  # Its agents are silent, so the slots for messages stay at 0.
   env: {num_envs: 16}
   steps: 300_000
   summary_every: 50_000
