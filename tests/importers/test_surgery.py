@@ -210,6 +210,15 @@ def test_a_dueling_quantile_network_gets_another_choice():
     np.testing.assert_array_equal(now.argmax(1), was.argmax(1))
 
 
+def test_named_actions_in_another_order_do_not_fit_unless_their_kinds_differ():
+    parts = {"go": spaces.Box(-1, 1, (1,)), "turn": spaces.Box(-1, 1, (1,)), "fire": spaces.Discrete(2)}
+    one, same, other = (
+        Codec(parts["go"], spaces.Dict([(key, parts[key]) for key in order.split()])).spec
+        for order in ("go turn fire", "fire go turn", "turn go fire")
+    )
+    assert (one.fits(same), one.fits(other), other.beside(one)) == (True, False, "its actions in another order")
+
+
 def test_named_actions_are_matched_by_name():
     def policy(make, **actions):
         spec = Codec(spaces.Box(-1, 1, (3,)), spaces.Dict(actions)).spec

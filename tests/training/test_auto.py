@@ -328,6 +328,13 @@ def test_trainer_type_auto_trains_and_resumes_a_unity_build(cli, heading):
     assert stored("ppo")["behaviors"]["3DBall"] == chosen and find_checkpoint(Path("results/ppo")).step >= 300
 
 
+def test_a_build_that_is_tried_for_its_rays_leaves_nothing_in_the_way_of_the_run(cli):
+    cli("serve", "arena/Ball", "--make-build", "Game")
+    cli("train", "--env", "arena/Ball", "--run-id", "old", "--stop-at", 0)
+    cli("train", "--env", "Game", "--base-port", free_port(), "--initialize-from", "old", "--stop-at", 0)
+    assert sorted(each.name for each in Path("results").iterdir() if each.is_dir()) == ["old", "ppo"]
+
+
 @pytest.mark.parametrize("actions", ["discrete", "continuous"])
 def test_it_learns_a_task_in_awkward_units(actions):
     def make():

@@ -95,7 +95,7 @@ class BehaviorSpec:
     def fits(self, other: "BehaviorSpec") -> bool:
         """Whether a policy for one can drive the other."""
         mine, theirs = ([(s.shape, s.kind) for s in spec.sensors] for spec in (self, other))
-        if mine != theirs or self.actions != other.actions or self.order_in(other):
+        if mine != theirs or self.actions != other.actions or self.reordered(other):
             return False
         if self.spaces is None or other.spaces is None:  # A recording does not say how it was scaled.
             return True
@@ -107,6 +107,24 @@ class BehaviorSpec:
         if mine == theirs or sorted(mine) != sorted(theirs) or len(set(mine)) < len(mine):
             return None
         return [theirs.index(name) for name in mine]
+
+    def reordered(self, other: "BehaviorSpec") -> str | None:
+        """Which of its parts have the same names as the other's, in another order."""
+        if self.order_in(other):
+            return "sensors"
+        pairs = zip(self._action_keys(), other._action_keys(), strict=True)
+        return "actions" if any(mine != theirs and sorted(mine) == sorted(theirs) for mine, theirs in pairs) else None
+
+    def _action_keys(self) -> tuple[list[str], list[str]]:
+        """Those of a Dict's continuous actions, and of its others."""
+        space: State = self.spaces["action"] if self.spaces else {"type": None}
+        items = [(str(key), part["type"] == "Box") for key, part in space["items"]] if space["type"] == "Dict" else []
+        return [key for key, is_box in items if is_box], [key for key, is_box in items if not is_box]
+
+    def beside(self, other: "BehaviorSpec") -> str:
+        """For a message that has just described the other."""
+        reordered = self.reordered(other)
+        return f"its {reordered} in another order" if reordered else str(self)
 
     def __str__(self) -> str:
         sensors = ", ".join(map(str, self.sensors))

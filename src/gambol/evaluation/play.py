@@ -49,8 +49,9 @@ def player_for(name: str, world: World, players: Mapping[str, Player]) -> Player
     if isinstance(policy, PolicyPlayer):
         policy.meet(world.specs[name])
     if not policy.spec.fits(world.specs[name]):
+        given = world.specs[name].beside(policy.spec)
         raise InputError(
-            f"Policy {policy.name!r} has {policy.spec}, but the environment has {world.specs[name]}. Use the "
-            "environment, arguments and wrappers that it was trained with."
+            f"Policy {policy.name!r} has {policy.spec}, but the environment has {given}. "
+            "Use the environment, arguments and wrappers that it was trained with, or fit it with --initialize-from."
         )
     return policy

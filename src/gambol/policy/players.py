@@ -45,7 +45,7 @@ class PolicyPlayer:
         self.name = policy.name
         self.spec = policy.spec
         self._convert: Callable[[Sequence[Array]], tuple[Array, ...]] | None = None
-        is_reordered = spec and spec.order_in(policy.spec)
+        is_reordered = spec and spec.reordered(policy.spec)
         if (
             spec
             and spec.spaces

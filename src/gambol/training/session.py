@@ -136,8 +136,6 @@ class Session:
             stack.enter_context(using_threads(1))  # Until a large network asks for more.
             stack.enter_context(seeded_globals(self._seed))
             self._open_world(stack, taking_over=taking_over)
-            if not is_offline(self._config):
-                try_ray_layouts(self._world, self._weights, self._config, self._seed)
             trainers = self._make_trainers()
             stack.callback(lambda: trainers.close())  # Whichever it is by then.
             require_opponents(self._config, self._world)
@@ -173,24 +171,35 @@ class Session:
                 raise InputError("--ray puts the simulators on a cluster, so say how many processes with --workers.")
             stack.enter_context(cluster_for(config.run.ray, [config]))
         self._weights = WeightSource(config, self._folder)
-        # A probe's players must leave nothing in the run's folder, which may yet be refused or moved aside.
-        options = replace(self._open_options, logs=None) if config.has_auto else self._open_options
+        # Games that are only tried must leave nothing in the run's folder, which may yet be refused or moved aside.
+        # The caller's side channels may hold messages that are for the first game alone.
+        tries_rays = config.starts_from_weights and not (config.run.resume or self._options.side_channels)
+        is_tried = config.has_auto or tries_rays
+        options = replace(self._open_options, logs=None) if is_tried else self._open_options
         self._engine = engine_for(config, options)
         world = open_for_training(self._engine, self._curriculum.values())
         self._world = stack.enter_context(contextlib.closing(world))
         if config.has_auto:
-            self._choose(stack)
+            self._choose(stack, options)
+        if not is_offline(self._config):
+            try_ray_layouts(self._world, self._weights, self._config, self._seed)
+        if is_tried and self._engine.external and self._engine.can_open_twice and not is_offline(self._config):
+            self._reopen(stack, self._open_options)
 
-    def _choose(self, stack: contextlib.ExitStack) -> None:
+    def _reopen(self, stack: contextlib.ExitStack, options: OpenOptions) -> None:
+        self._world.close()
+        self._engine = engine_for(self._config, options)
+        self._world = stack.enter_context(contextlib.closing(self._engine.open(self._curriculum.values())))
+
+    def _choose(self, stack: contextlib.ExitStack, options: OpenOptions) -> None:
         asked = replace(self._resolved, config=self._config)
         self._config, self._explanation = resolve_auto(asked, self._engine, self._world, self._seed)
-        self._engine = engine_for(self._config, self._open_options)
+        self._engine = engine_for(self._config, options)
         is_changed = self._config.env != asked.config.env or self._config.has_self_play != asked.config.has_self_play
-        if not (self._engine.can_open_twice and (is_changed or self._engine.external)):
+        if not (is_changed and self._engine.can_be_reopened):
             return
-        self._world.close()
         try:
-            self._world = stack.enter_context(contextlib.closing(self._engine.open(self._curriculum.values())))
+            self._reopen(stack, options)
         except InputError as error:
             if self._config.env.num_envs == asked.config.env.num_envs:
                 raise

@@ -161,9 +161,8 @@ class Trainers(Mapping[str, BehaviorTrainer]):
     def _require_same_spec(self, name: str, spec: BehaviorSpec) -> None:
         saved = self._trainers[name].policy.spec
         if not spec.fits(saved):
-            now = "its sensors in another order" if spec.order_in(saved) else spec
             raise InputError(
-                f"Behavior {name!r} was trained with {saved}, but now has {now}. A resume cannot change "
+                f"Behavior {name!r} was trained with {saved}, but now has {spec.beside(saved)}. A resume cannot change "
                 f'that. Start a new run with --initialize-from "{self._config.run.id}" to keep what fits.'
             )
 
