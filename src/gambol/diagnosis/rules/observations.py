@@ -81,11 +81,22 @@ def _unexplained(shares: Array, first: Array) -> Array:
 
 
 def _are_heights(constant: Array, mean: Array, std: Array) -> Array:
-    """[C] bool: each of these slots lies between two that vary alike, as y does between x and z on level ground."""
-    before, after = np.maximum(constant - 1, 0), np.minimum(constant + 1, len(mean) - 1)
-    distances = slot_distances(mean[before], std[before], mean[after], std[after]).diagonal()
-    flags: Array = (np.minimum(std[before], std[after]) > 0) & (distances < _ALIKE)
-    return flags
+    """[C] bool: each of these slots goes with two that vary alike, as a height does on level ground.
+
+    It lies between them where y is up, and after them where z is. A 0 there is likelier to be a slot left unfilled.
+    """
+
+    def vary_alike(one: Array, other: Array) -> Array:
+        is_inside = (one >= 0) & (other < len(mean))
+        one, other = one * is_inside, other * is_inside
+        distances = slot_distances(mean[one], std[one], mean[other], std[other]).diagonal()
+        flags: Array = is_inside & (np.minimum(std[one], std[other]) > 0) & (distances < _ALIKE)
+        return flags
+
+    heights: Array = vary_alike(constant - 1, constant + 1) | (
+        vary_alike(constant - 2, constant - 1) & (mean[constant] != 0)
+    )
+    return heights
 
 
 def _has_failed_to_learn(case: Case) -> bool:
