@@ -27,7 +27,7 @@ SPEC = BehaviorSpec((SensorSpec("Body", (4,)),), ActionSpec.unit(2, (3,)))
 
 
 def setup(**changes):
-    return Setup.of(Config(steps=10_000).to_data(), "A", unity=False, lessons_remain=False)._replace(**changes)
+    return Setup.of(Config(steps=10_000).to_data(), "A", engine=None, lessons_remain=False)._replace(**changes)
 
 
 def codes(evidence, *, is_over=True, **changes):
@@ -226,7 +226,7 @@ def test_a_stall_needs_enough_steps_and_enough_episodes():
 def test_advice_is_in_the_users_own_words():
     evidence = record(see=lambda state: 1000 * state)
     assert "`network.normalize`" in mistakes(evidence)["unscaled-observation"].advice
-    advice = mistakes(evidence, mlagents_file=True, unity=True)["unscaled-observation"].advice
+    advice = mistakes(evidence, mlagents_file=True, engine="unity")["unscaled-observation"].advice
     assert "`network_settings.normalize`" in advice
     assert "localPosition" in advice
 

@@ -13,21 +13,25 @@ from gambol.core.version import VERSION
 _FOR_RESTARTS = ("--m", "--ma", "--max", "--max-")
 
 
-def _spelled_out(words: Sequence[str]) -> list[str]:
-    spelled = list(words)
+def _split_at_env_args(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Ours, spelled out, and those for the game. argparse would take a `--` among those for its own."""
+    ours = list(words)
     for index, word in enumerate(words):
         given = word.partition("=")[0]
         if given.startswith("--env-") and "--env-args".startswith(given):
-            break
+            return ours[: index + 1], ours[index + 1 :]
         if given in _FOR_RESTARTS:
-            spelled[index] = word.replace(given, "--max-lifetime-restarts", 1)
-    return spelled
+            ours[index] = word.replace(given, "--max-lifetime-restarts", 1)
+    return ours, []
 
 
 class _Parser(argparse.ArgumentParser):
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         flags = [flag for action in self._actions for flag in action.option_strings]
-        parsed, extra = super().parse_known_args(_spelled_out(args) if "--max-time" in flags else args, namespace)
+        ours, for_game = _split_at_env_args(args) if "--env-args" in flags else (args, [])
+        parsed, extra = super().parse_known_args(ours, namespace)
+        if for_game:
+            getattr(parsed, "--env-args").extend(for_game)
         if extra:
             match = nearest(extra[0].partition("=")[0], flags) if extra[0].startswith("-") else None
             self.error(f"unknown argument {extra[0]}." + (f" Did you mean {match}?" if match else ""))
@@ -96,7 +100,7 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     )
     _add_flags(parser, (*SETTING_FLAGS, *TRAIN_FLAGS))
     _add_set(parser, "any setting that `gambol check` shows")
-    group = parser.add_argument_group("Unity, as for mlagents-learn")
+    group = parser.add_argument_group("games, as for mlagents-learn")
     _add_flags(group, MLAGENTS_FLAGS)
     group.add_argument("--curriculum", metavar="FILE", help="a curriculum file of ML-Agents 0.16 or earlier")
     group.add_argument("--sampler", metavar="FILE", help="a sampler file of ML-Agents 0.16 or earlier")
@@ -132,7 +136,7 @@ def _add_trial(parser: argparse.ArgumentParser, episodes: int) -> None:
     parser.add_argument("--seed", type=_natural, default=0, metavar="N", help="default: 0")
     parser.add_argument("--stochastic", action="store_true", help="sample actions, as in training")
     parser.add_argument("--random", action="store_true", help="act at random instead; RUN may be any environment")
-    _add_set(parser, "a key under env, unity or parameters")
+    _add_set(parser, "a key under env, unity, godot or parameters")
 
 
 def _add_experiment(parser: argparse.ArgumentParser, seeds: str) -> None:
@@ -207,8 +211,13 @@ def build_parser() -> argparse.ArgumentParser:
         "--slow", type=_count, default=1, metavar="N", help="give yourself N times as long for each step"
     )
 
-    export = command("export", "write a run's policy as an ONNX file")
+    export = command("export", "write a run's policy as a model for a game")
     _add_run(export)
+    export.add_argument(
+        "--format",
+        choices=["onnx", "gdscript", "godot-onnx"],
+        help="ONNX as Unity takes it (the default), one script for Godot, or ONNX as Godot RL Agents takes it",
+    )
     export.add_argument(
         "--out", metavar="PATH", help="a file or, with --tiers, a folder (default: in the run's folder)"
     )
@@ -227,9 +236,13 @@ def build_parser() -> argparse.ArgumentParser:
     runs.add_argument("folder", nargs="?", metavar="FOLDER", help="default: results")
     runs.add_argument("--results-dir", metavar="DIR", help="the same as FOLDER")
     init = command("init", "write a short config for the behaviors that a game announces")
+    init.add_argument("addon", nargs="?", choices=["godot"], help="instead, install this engine's add-on")
+    init.add_argument("project", nargs="?", metavar="PROJECT", help="in this project (default: the working directory)")
     _add_flags(init, [flag for flag in (*SETTING_FLAGS, *MLAGENTS_FLAGS) if flag.name in INIT_FLAGS])
-    init.add_argument("--out", default="gambol.yaml", metavar="FILE", help="default: gambol.yaml")
-    init.add_argument("--force", action="store_true", help="replace it if it exists, keeping it as a .bak")
+    init.add_argument("--out", metavar="FILE", help="default: gambol.yaml")
+    init.add_argument(
+        "--force", action="store_true", help="replace the config, keeping a .bak; or the add-on, keeping none"
+    )
 
     _add_experiments(
         command("sweep", "train seeds by settings by environments, side by side"),

@@ -123,9 +123,11 @@ def _frames(arguments: argparse.Namespace, setup: EvaluationSetup, seconds: int 
 
 def read_setup(arguments: argparse.Namespace, *, unscripted: bool = False) -> EvaluationSetup:
     """The setup that the arguments name. With `unscripted`, any environment may be given instead of a run."""
-    others = [each for each in arguments.set if each.partition(".")[0] not in ("env", "unity", "parameters")]
+    others = [each for each in arguments.set if each.partition(".")[0] not in ("env", "unity", "godot", "parameters")]
     if others:
-        raise InputError(f"--set {others[0]}: {arguments.command} takes only keys under env, unity and parameters.")
+        raise InputError(
+            f"--set {others[0]}: {arguments.command} takes only keys under env, unity, godot and parameters."
+        )
     overrides = [*map(assignment_layer, arguments.set)]
     setup = EvaluationSetup.of(
         arguments.run,

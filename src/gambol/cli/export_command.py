@@ -6,20 +6,24 @@ from pathlib import Path
 
 from gambol.cli.printing import messages_to_stderr
 from gambol.core.errors import InputError
-from gambol.exporters.model import export_policy
+from gambol.exporters.formats import FORMATS
 from gambol.storage.files import write_for_user
 from gambol.storage.run_folder import RunFolder, find_checkpoint
 from gambol.storage.trust import load_trusted
 
 
 def run(arguments: argparse.Namespace) -> None:
+    is_script = str(arguments.out).lower().endswith(".gd")
+    form = FORMATS[arguments.format or ("gdscript" if is_script else "onnx")]
     if arguments.tiers:
         from gambol.cli.tiers import export_tiers  # It plays, which a plain export does not.
 
-        export_tiers(arguments)
+        export_tiers(arguments, form)
         return
     if arguments.episodes or arguments.env:
         raise InputError("--episodes and --env are for measuring difficulty levels. Add --tiers N, or leave them out.")
+    if arguments.out and is_script != (form.name == "gdscript"):
+        raise InputError(f"--out {arguments.out} does not suit --format {form.name}. Only a script's name ends in .gd.")
     path = Path(arguments.run).expanduser()
     with messages_to_stderr():
         checkpoint = find_checkpoint(path, arguments.checkpoint)
@@ -33,9 +37,9 @@ def run(arguments: argparse.Namespace) -> None:
     # Only the newest model goes by the plain name.
     step = None if arguments.checkpoint == "latest" else checkpoint.step
     for name, policy in policies.items():
-        target = Path(arguments.out).expanduser() if arguments.out else folder.model(name, step)
+        target = Path(arguments.out).expanduser() if arguments.out else form.beside(folder.model(name, step))
         with messages_to_stderr():
-            write_for_user(target, export_policy(policy), partial(_can_export_again, folder, name, target))
+            write_for_user(target, form.export(policy), partial(_can_export_again, folder, name, target))
         print(f"Exported {name} at step {checkpoint.step:,} to {target}")
 
 

@@ -16,13 +16,13 @@ class Flag(NamedTuple):
 
 
 SETTING_FLAGS = (
-    Flag("--env", "env.id", "ENV", "an arena, a Gymnasium id, module:callable or a Unity build (default: the Editor)"),
+    Flag("--env", "env.id", "ENV", "an arena, a Gymnasium id, module:callable, a game, or `godot` (default: Unity)"),
     Flag("--algo", "algo", "ALGO", "the algorithm, or your own as module:Name (default: ppo)"),
     Flag("--engine", "env.engine", "NAME", "your own engine, as module:Name"),
     Flag("--demos", "learner.demo_path", "PATH", "demonstrations: for --algo bc to learn from, or to seed a replay"),
     Flag("--steps", "steps", "N", "length of training and of its schedules, in agent decisions"),
     Flag("--seed", "seed", "N", "makes the run repeatable (default: picked and recorded)", none_at_minus_one=True),
-    Flag("--num-envs", "env.num_envs", "N", "copies of the environment, or Unity players"),
+    Flag("--num-envs", "env.num_envs", "N", "copies of the environment or game"),
     Flag("--workers", "env.workers", "N", "processes to step the copies in (default: 0, the trainer's own)"),
     Flag("--run-id", "run.id", "ID", "the run's name (default: ppo)"),
     Flag("--results-dir", "run.results_dir", "DIR", "where runs are kept (default: results)"),

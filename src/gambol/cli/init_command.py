@@ -15,20 +15,37 @@ from gambol.core.seeds import generator
 from gambol.core.teams import teams_in
 from gambol.core.world import World
 from gambol.envs.choosing import engine_for
+from gambol.envs.godot.install import addon_files
 from gambol.evaluation.play import play
 from gambol.policy.players import RandomPlayer
 from gambol.storage.files import write_for_user
-from gambol.training.configuring import review
+from gambol.training.configuring import review, with_engines_flags
 
 _TICKS = 200  # Some agents appear only after the start.
 
 
 def run(arguments: argparse.Namespace) -> None:
-    out = Path(arguments.out).expanduser()
+    if arguments.addon:
+        _install_addon(arguments)
+    else:
+        _write_config(arguments)
+
+
+def _install_addon(arguments: argparse.Namespace) -> None:
+    if arguments.out or flag_layers(arguments):
+        raise InputError("`init godot` takes only a project. For a config, use `gambol init --env PROJECT`.")
+    project = arguments.project or "."
+    with messages_to_stderr():
+        written = [write_for_user(target, data, lambda _: arguments.force) for target, data in addon_files(project)]
+    print(f"Installed the add-on in {written[0].parent}. Extend GambolAgent, as docs/godot.md shows.")
+
+
+def _write_config(arguments: argparse.Namespace) -> None:
+    out = Path(arguments.out or "gambol.yaml").expanduser()
     if out.exists() and not arguments.force:
         raise InputError(f"{out} exists already. Name another with --out, or replace it with --force.")
     with messages_to_stderr():
-        resolved = Request([], flag_layers(arguments)).resolve([])
+        resolved = with_engines_flags(Request([], flag_layers(arguments))).resolve([])
         review(resolved)
         with contextlib.closing(engine_for(resolved.config).open({})) as world:
             teams = _meet(world)

@@ -9,7 +9,6 @@ from gambol.buffers.demonstrations.reading import encode, require_format
 from gambol.cli.eval_command import read_setup
 from gambol.cli.printing import messages_to_stderr
 from gambol.core.errors import InputError
-from gambol.envs.choosing import named_engine
 from gambol.evaluation.keyboard import KeyboardPlayer
 from gambol.evaluation.player_sources import build_player
 from gambol.evaluation.recording import record
@@ -31,13 +30,13 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--slow is for a person at the keyboard. Add --keyboard.")
     with messages_to_stderr(), using_threads(1), contextlib.ExitStack() as stack:
         setup = read_setup(arguments, unscripted=arguments.keyboard)
-        if arguments.keyboard and not named_engine(setup.config).external:
-            setup = setup.for_pictures()
+        if arguments.keyboard:
+            setup = setup.for_person(arguments.slow)
         episodes = 1 if arguments.keyboard else arguments.episodes
         world, players = stack.enter_context(setup.opened(episodes))
         if arguments.keyboard:
             if not world.specs:
-                world.reset(0)  # Unity names its behaviours only once it has begun.
+                world.reset(0)  # A game names its behaviours only once it has begun.
             names = list(world.specs)
             if arguments.behavior:
                 names = [name for name in names if name == arguments.behavior]
@@ -45,8 +44,8 @@ def run(arguments: argparse.Namespace) -> None:
             for name in names:
                 person = build_player("keyboard", name, world, slowness=slowness)
                 players[name] = person
-                assert isinstance(person, KeyboardPlayer)
-                stack.callback(person.close)
+                if isinstance(person, KeyboardPlayer):
+                    stack.callback(person.close)
         recording = record(world, players, arguments.behavior, arguments.episodes, setup.seed)
     write_for_user(path, encode(recording, path), replaceable=lambda _: arguments.force)
     steps = len(recording.rewards)

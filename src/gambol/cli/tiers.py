@@ -13,7 +13,7 @@ from gambol.envs.choosing import named_engine
 from gambol.evaluation.setup import EvaluationSetup
 from gambol.evaluation.tiers import Tier, measure_tiers, read_candidates
 from gambol.exporters.describe import metadata_of
-from gambol.exporters.model import export_policy
+from gambol.exporters.formats import Format
 from gambol.networks.devices import using_threads
 from gambol.storage.files import write_for_user
 from gambol.storage.run_folder import RunFolder
@@ -24,12 +24,12 @@ _EPISODES, _GAMES = 100, 20
 _MEASURES = {"evaluation": "return", "tournament": "rating", "training": "training return", "rating": "training rating"}
 
 
-def export_tiers(arguments: argparse.Namespace) -> None:
+def export_tiers(arguments: argparse.Namespace, form: Format) -> None:
     if arguments.checkpoint != "latest":
         raise InputError("--tiers chooses among all the checkpoints, so leave --checkpoint out.")
     folder = RunFolder.existing(Path(arguments.run).expanduser())
     out = Path(arguments.out).expanduser() if arguments.out else folder.path / "tiers"
-    if out.is_file() or out.suffix.lower() == ".onnx":
+    if out.is_file() or out.suffix.lower() in (".onnx", ".gd"):
         raise InputError(f"With --tiers, --out names a folder, and {out} is a file.")
     with messages_to_stderr(), using_threads(1):
         setup = EvaluationSetup.of(str(folder.path), "latest", arguments.env, [], 0, random=False)
@@ -38,17 +38,19 @@ def export_tiers(arguments: argparse.Namespace) -> None:
                 f"There is no behavior {arguments.behavior!r}. {suggest(arguments.behavior, setup.policies)}"
             )
         names = [arguments.behavior] if arguments.behavior else list(setup.policies)
+        for name in names:
+            form.export(setup.policies[name])  # Any refusal comes before the long part.
         candidates = read_candidates(folder, setup.policies)
         tiers = measure_tiers(setup, candidates, names, arguments.tiers, _episodes(arguments, setup))
         folder.name_files(setup.policies)
         rows = [
-            _write(out / f"{folder.file_stem(name)}-tier{level}.onnx", level, tier, setup)
+            _write(out / f"{folder.file_stem(name)}-tier{level}{form.suffix}", form, level, tier, setup)
             for name, own in tiers.items()
             for level, tier in enumerate(own, 1)
         ]
         write_for_user(out / "tiers.json", json.dumps({"tiers": rows}, indent=2).encode(), _is_listing)
         for name in names:
-            if (extra := out / f"{folder.file_stem(name)}-tier{arguments.tiers + 1}.onnx").exists():
+            if (extra := out / f"{folder.file_stem(name)}-tier{arguments.tiers + 1}{form.suffix}").exists():
                 log.warning(f"{extra} and any higher tiers are from an earlier export, and are not among these.")
     for row in rows:
         success = "" if row["success_rate"] is None else f", success {row['success_rate']:.0%}"
@@ -67,11 +69,11 @@ def _episodes(arguments: argparse.Namespace, setup: EvaluationSetup) -> int | No
     return None
 
 
-def _write(target: Path, level: int, tier: Tier, setup: EvaluationSetup) -> State:
+def _write(target: Path, form: Format, level: int, tier: Tier, setup: EvaluationSetup) -> State:
     policy, latest = tier.policy, setup.policies[tier.policy.name]
     facts = {"tier": level, "step": tier.step, "score": tier.score, "scored_by": tier.scored_by}
     policy.trained_in, policy.parameters, policy.origin = latest.trained_in, latest.parameters, latest.origin | facts
-    write_for_user(target, export_policy(policy), partial(_is_tier_of, policy.origin))
+    write_for_user(target, form.export(policy), partial(_is_tier_of, policy.origin))
     return {"behavior": policy.name, "file": target.name, **facts, "success_rate": tier.success_rate}
 
 

@@ -21,6 +21,7 @@ ENGINES = Table(
     "engine",
     "gambol.engines",
     {
+        "godot": "gambol.envs.godot.engine:GodotEngine",
         "unity": "gambol.envs.unity.engine:UnityEngine",
         "arena": "gambol.envs.arenas.engine:ArenaEngine",
         "gymnasium": "gambol.envs.gymnasium.engine:GymnasiumEngine",

@@ -1,11 +1,11 @@
 """From a file, flags and a run's saved settings to one checked Config."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gambol.config.layers import Layer, Origin, document_layer, dotted, flatten, origin_of, stack
+from gambol.config.layers import Layer, Origin, document_layer, dotted, flatten, origin_of, setting_layer, stack
 from gambol.config.mlagents.dialect import is_mlagents, translate
 from gambol.config.schema import Config, RunConfig
 from gambol.config.validation import validate
@@ -86,6 +86,15 @@ class Request:
         for key in path:
             value = value.get(key) if isinstance(value, dict) else None
         return value
+
+    def with_flags_as(self, keys: Mapping[str, str]) -> "Request":
+        """Each of these flags sets that key, instead of its usual one."""
+
+        def moved(layer: Layer) -> Layer:
+            flag = next((origin.place for origin in layer.origins.values() if origin.place in keys), None)
+            return setting_layer(keys[flag], next(flatten(layer.data))[1], flag) if flag else layer
+
+        return replace(self, overrides=[*map(moved, self.overrides)])
 
     def run(self) -> RunConfig:
         """Where the run lives and what to do with it. Needed first, since a resumed run supplies the rest."""

@@ -1,6 +1,6 @@
 """The whole config. Behaviour settings at the top level apply to every behaviour."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, JsonValue, ValidationInfo, field_validator, model_validator
 
@@ -19,10 +19,13 @@ from gambol.config.fields import (
     Switch,
     setting,
 )
+from gambol.config.godot import GodotConfig
 from gambol.config.parameters import Lessons
 from gambol.config.transfer import TransferConfig
 from gambol.config.unity import UnityConfig
 from gambol.core.errors import suggest
+
+ModelFormat: TypeAlias = Literal["onnx", "gdscript", "godot-onnx"]
 
 
 class WrapperConfig(Section):
@@ -43,15 +46,15 @@ class RoleConfig(Section):
 
 class EnvConfig(Section):
     id: str | None = setting(
-        None, "An arena, a Gymnasium id, `module:callable` or a Unity build. `null` or `editor` is the Editor."
+        None,
+        "An arena, a Gymnasium id, `module:callable`, a Unity build, or a Godot game or project. `null` or `editor` is "
+        "the Unity Editor, and `godot` is Godot's.",
     )
     engine: str | None = setting(
         None, "What opens it: [your own](extending.md#an-engine) as `module:Name`. `null` goes by `env.id`."
     )
     factory: str | None = setting(None, "Written by Gambol when the environment was a Python object.")
-    num_envs: Copies | None = setting(
-        None, "Copies of the environment, or Unity players. `null` means 1, or an arena's own."
-    )
+    num_envs: Copies | None = setting(None, "Copies of the environment or game. `null` means 1, or an arena's own.")
     workers: Natural = setting(0, "Processes, or Ray actors, that share the copies. 0 steps them in the trainer.")
     kwargs: dict[str, JsonValue] = setting({}, "Keyword arguments for the environment.")
     wrappers: tuple[Annotated[WrapperConfig, BeforeValidator(_named)], ...] = setting(
@@ -188,6 +191,9 @@ class Config(BehaviorConfig):
         (), "Labels for `gambol compare --tag`, and for Weights & Biases."
     )
     export_to: FolderPath | None = setting(None, "A folder in the game's project, which gets each new best model.")
+    export_format: ModelFormat | None = setting(
+        None, "That model's form: `onnx`, `gdscript` or `godot-onnx`. `null` is `gdscript` for Godot, and else `onnx`."
+    )
     tracking: Annotated[TrackingConfig | None, Switch] = None
     run: RunConfig = RunConfig()
     checkpoints: CheckpointConfig = CheckpointConfig()
@@ -196,6 +202,7 @@ class Config(BehaviorConfig):
     diagnosis: DiagnosisConfig = DiagnosisConfig()
     transfer: TransferConfig = TransferConfig()
     unity: UnityConfig = UnityConfig()
+    godot: GodotConfig = GodotConfig()
     parameters: dict[str, Lessons] = setting({}, "Environment parameters, by name.")
     other_behaviors: Literal["refuse", "defaults"] = setting(
         "refuse", "What a behaviour gets if `behaviors` lists some but not it: an error, or the top-level settings."

@@ -66,6 +66,12 @@ class Scripted(Protocol):
         """What a scripted player would do, for these agents."""
 
 
+@runtime_checkable
+class Interactive(Protocol):
+    def reads_keyboard(self) -> bool:
+        """Whether its `expert` is the person at the game's own window."""
+
+
 class Goals(NamedTuple):
     """How a task would have judged a step, had its goal been another.
 
@@ -111,7 +117,18 @@ class Reporting(Protocol):
         """What has happened since the last call that belongs to no agent."""
 
 
-_OPTIONAL = ("state", "restore", "set_parameters", "picture", "has_expert", "keys", "expert", "goals", "news")
+_OPTIONAL: tuple[str, ...] = (
+    "state",
+    "restore",
+    "set_parameters",
+    "picture",
+    "has_expert",
+    "keys",
+    "expert",
+    "goals",
+    "news",
+)
+_OPTIONAL += ("reads_keyboard",)
 
 
 class WorldWrapper:

@@ -64,7 +64,7 @@ class Setup(NamedTuple):
         values_are_raw: a critic learns from the rewards at their own scale.
         has_help: something other than the game's reward leads it, such as curiosity or hindsight.
         began_trained: its weights came from another run.
-        mlagents_file, unity: whose words the advice should use.
+        mlagents_file, engine: whose words the advice should use.
     """
 
     budget: int
@@ -77,11 +77,11 @@ class Setup(NamedTuple):
     began_trained: bool
     lessons_remain: bool
     mlagents_file: bool
-    unity: bool
+    engine: str | None
     ignored: list[str]
 
     @staticmethod
-    def of(config: State, behavior: str, *, unity: bool, lessons_remain: bool) -> "Setup":
+    def of(config: State, behavior: str, *, engine: str | None, lessons_remain: bool) -> "Setup":
         """From a whole config's `to_data`."""
         settings = config["behaviors"].get(behavior, config)
         rewards, learner = settings["rewards"], settings["learner"]
@@ -100,7 +100,7 @@ class Setup(NamedTuple):
             began_trained=bool(config["run"]["initialize_from"] or settings["init_path"]),
             lessons_remain=lessons_remain,
             mlagents_file=settings["network"]["init"] == "normal" and bool(settings.get("count_steps_every")),
-            unity=unity,
+            engine=engine,
             ignored=config.get("diagnosis", {}).get("ignore", []) + ["constant-observation"] * hides_slots,
         )
 
@@ -134,8 +134,9 @@ class Case:
     def key(self, ours: str) -> str:
         return f"`{_MLAGENTS_KEYS[ours] if self.setup.mlagents_file else ours}`"
 
-    def by_engine(self, unity: str, other: str) -> str:
-        return unity if self.setup.unity else other
+    def by_engine(self, usual: str, **own: str) -> str:
+        """The words for this run's engine, if it has its `own`."""
+        return own.get(self.setup.engine or "", usual)
 
     def sensor_name(self, index: int) -> str:
         return self.evidence.spec.sensors[index].name or f"obs_{index}"

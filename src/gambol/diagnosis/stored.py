@@ -64,7 +64,7 @@ def _cases_from_metrics(folder: RunFolder, *, is_over: bool) -> list[Case]:
     for name, policy in checkpoint.read("policies").items():
         evidence = Evidence.blank(BehaviorSpec.from_state(policy["spec"]))
         _fill_from_metrics(evidence, [row for row in rows.get(name, []) if RETURN in row])
-        setup = Setup.of(checkpoint.manifest["config"], name, unity=False, lessons_remain=False)
+        setup = Setup.of(checkpoint.manifest["config"], name, engine=None, lessons_remain=False)
         cases.append(Case(name, setup, evidence, is_over))
     return cases
 

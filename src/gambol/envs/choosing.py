@@ -67,6 +67,11 @@ def engine_for(config: Config, options: OpenOptions = OpenOptions()) -> Engine: 
     return kind(config, options)
 
 
+def names_game(name: str) -> bool:
+    """Whether this is a game, though it may be a folder as a run is."""
+    return bool(ENGINES.find("godot").recognizes(name))
+
+
 def names_environment(name: str) -> bool:
     """Whether this can only be an environment, and not the path of a run."""
     in_known_namespace = "/" in name and package_of(name) is not None and re.search(r"-v\d+$", name) is not None

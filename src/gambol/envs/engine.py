@@ -3,8 +3,11 @@
 Nothing outside `envs` asks which engine it has. `check` uses these classes, so their modules import little.
 """
 
+import contextlib
 import copy
 import logging
+import os
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,8 +18,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 from gambol.config.engines import EngineConfig
 from gambol.config.layers import Layer
 from gambol.config.resolve import Request, Resolved
-from gambol.config.schema import Config, EnvConfig
-from gambol.config.unity import UnityConfig
+from gambol.config.schema import Config, EnvConfig, ModelFormat
 from gambol.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ log = logging.getLogger(__name__)
 TryOut: TypeAlias = Callable[[Callable[[], "World"]], dict[str, Any]]
 
 _FOR_ANY_ENGINE = ("id", "engine", "factory", "kwargs", "num_envs", "action_repeat")
+_SECTIONS = ("unity", "godot")  # Of the config.
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class OpenOptions:
     Attributes:
         source: the factory, environment or world that the caller gave, if any.
         behavior: what to call a behaviour that has no name of its own.
-        logs: where Unity players write theirs. None is a temporary folder.
+        logs: where games write theirs. None is a temporary folder.
         side_channels: the caller's own, for the Unity players that train.
         while_waiting: called while the simulator is silent, and may raise to give up.
         for_matches: PettingZoo's agents are to be opponents, as in self-play.
@@ -62,11 +65,17 @@ class Engine(ABC):
         episodes: how many the world that is being made is to evaluate, or None if it is for training.
         second: that world will be open at the same time as the one that trains.
         external: its simulators are programs of their own, which are slow to start and send no picture.
+        section: the part of the config that is its own, if any.
+        flags: the settings that these command-line flags stand for here, instead of their usual ones.
+        game_format: the form of model that `export_to` gets, unless the config says.
     """
 
     Settings: TypeAlias = EngineConfig
     overridable = ("make_world",)
     external: ClassVar[bool] = False
+    section: ClassVar[str | None] = None
+    flags: ClassVar[Mapping[str, str]] = {}
+    game_format: ClassVar[ModelFormat] = "onnx"
 
     def __init__(self, config: Config, options: OpenOptions) -> None:
         self.config, self.options = config, options
@@ -134,12 +143,15 @@ class Engine(ABC):
             if key not in _FOR_ANY_ENGINE and value != EnvConfig.model_fields[key].default:
                 place = resolved.place_of("env", key)
                 raise InputError(f"{place}env.{key} does not apply to the engine {self.config.env.engine}. Remove it.")
-        self._warn_of_unity_settings()
+        self._warn_of_other_engines_settings()
 
-    def _warn_of_unity_settings(self) -> None:
-        changed = [key for key, value in self.config.unity if value != UnityConfig.model_fields[key].default]
-        if changed:
-            log.warning(f"{self.label} is not Unity, so these settings do not apply: {', '.join(changed)}.")
+    def _warn_of_other_engines_settings(self) -> None:
+        for section in (each for each in _SECTIONS if each != self.section):
+            settings = getattr(self.config, section)
+            changed = [key for key, value in settings if value != type(settings).model_fields[key].default]
+            if changed:
+                title, keys = section.capitalize(), ", ".join(changed)
+                log.warning(f"{self.label} is not {title}, so these settings do not apply: {keys}.")
 
     def open(
         self, parameters: Mapping[str, "Sampler"], episodes: int | None = None, *, second: bool = False
@@ -155,6 +167,10 @@ class Engine(ABC):
         """The config for one copy, which renders."""
         return self._with_env(num_envs=None, workers=0)
 
+    def for_person(self, slowness: float) -> Config:
+        """The config for someone to play, with so many times as long for each step."""
+        return self.for_pictures()
+
     def _with_env(self, **changes: Any) -> Config:
         return self.config.model_copy(update={"env": self.config.env.model_copy(update=changes)})
 
@@ -165,3 +181,67 @@ class Engine(ABC):
     def describe(self, try_out: TryOut) -> dict[str, Any]:
         """For `gambol inspect`."""
         return {"kind": "environment", "env": self.label, **try_out(partial(self.open, {}))}
+
+
+class GameEngine(Engine):
+    """A game engine, whose editor the user starts, and whose builds we do."""
+
+    external = True
+
+    @property
+    @abstractmethod
+    def is_editor(self) -> bool: ...
+
+    @property
+    def can_open_twice(self) -> bool:
+        return not self.is_editor
+
+    @property
+    def runs_users_code(self) -> bool:
+        return not self.is_editor
+
+    @property
+    def processes(self) -> int:
+        return self.copies
+
+    @property
+    def logs(self) -> Path:
+        return self.options.logs or temporary_logs()
+
+    @property
+    def _title(self) -> str:
+        return str(self.section).capitalize()
+
+    def _refuse_python_settings(self, resolved: Resolved, keys: Sequence[str]) -> None:
+        for key in keys:
+            if getattr(self.config.env, key):
+                raise InputError(
+                    f"{resolved.place_of('env', key)}env.{key} is for Python environments, not {self._title}. Remove "
+                    "it, or name an environment with --env."
+                )
+
+    def _require_launchable(self) -> None:
+        if self.is_editor:
+            raise InputError(
+                f"An experiment makes many runs, and there is one {self.label.removeprefix('the ')}. Name a build or a "
+                "task with --env."
+            )
+
+    def for_pictures(self) -> Config:
+        raise InputError(
+            f"{self._title} sends no picture of its scene. To watch it, use `gambol train --resume --inference`."
+        )
+
+    def for_person(self, slowness: float) -> Config:
+        return self.config
+
+    def describe(self, try_out: TryOut) -> dict[str, Any]:
+        """The behaviours that ask for the scene's first decisions."""
+        with contextlib.closing(self.open({})) as world:
+            tick = world.reset(0)
+            behaviors = {key: f"{len(steps.deciding)} agents; {world.specs[key]}" for key, steps in tick.items()}
+        return {"kind": self.section, "env": self.name, "behaviors": behaviors}
+
+
+def temporary_logs() -> Path:
+    return Path(tempfile.gettempdir(), f"gambol-players-{os.getpid()}")

@@ -14,7 +14,7 @@ from gambol.envs.engine import Engine
 from gambol.envs.env_errors import blaming
 from gambol.envs.gymnasium.world import GymWorld
 from gambol.envs.pettingzoo.world import PettingZooWorld
-from gambol.envs.unity.settings import TIMEOUT
+from gambol.envs.programs import TIMEOUT
 from gambol.envs.workers.cluster import Actors
 from gambol.envs.workers.process import Processes
 from gambol.envs.workers.shards import ShardedWorld
@@ -75,7 +75,7 @@ def _users_world(engine: Engine) -> World:
 
 def _review(engine: Engine, world: World) -> None:
     env, label = engine.config.env, engine.label
-    if engine.options.side_channels and not engine.external:
+    if engine.options.side_channels and engine.section != "unity":
         raise InputError(f"Side channels are for Unity, and {label} has none. Leave them out.")
     if env.shared_seeds > 1 and not isinstance(world, GymWorld):
         raise InputError(f"env.shared_seeds is for copies of a Gymnasium Env, and {label} seeds itself. Remove it.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from gambol.core.errors import InputError, nearest
 from gambol.core.seeds import generator
-from gambol.core.world import Scripted, World
+from gambol.core.world import Interactive, Scripted, World
 from gambol.evaluation.keyboard import KeyboardPlayer
 from gambol.policy.onnx_policy import OnnxPolicy
 from gambol.policy.players import FunctionPlayer, Player, PolicyPlayer, RandomPlayer, ScriptedPlayer
@@ -42,7 +42,8 @@ def build_player(
     A run's policy samples its actions if it is given `rng`.
     """
     spec = world.specs[name]
-    if source == "keyboard" and slowness is not None:
+    has_own_window = isinstance(world, Interactive) and world.reads_keyboard()
+    if source == "keyboard" and slowness is not None and not has_own_window:
         keys = world.keys if isinstance(world, Scripted) else {}
         return KeyboardPlayer(name, spec, world, keys, slowness)
     if source in ("scripted", "keyboard") and isinstance(world, Scripted) and world.has_expert:

@@ -13,7 +13,7 @@ from gambol.core.samplers import Sampler
 from gambol.core.seeds import generator
 from gambol.core.types import State
 from gambol.core.world import Scripted, World
-from gambol.envs.choosing import engine_for, names_environment
+from gambol.envs.choosing import engine_for, names_environment, names_game
 from gambol.envs.curriculum import Curriculum
 from gambol.envs.engine import OpenOptions
 from gambol.evaluation.configured import evaluate_as_configured
@@ -24,7 +24,7 @@ from gambol.networks.devices import using_threads
 from gambol.policy.onnx_policy import OnnxPolicy
 from gambol.policy.players import Player, RandomPlayer, ScriptedPlayer
 from gambol.policy.policy import Policy
-from gambol.storage.run_folder import find_checkpoint
+from gambol.storage.run_folder import RunFolder, find_checkpoint
 from gambol.storage.trust import (
     load_trusted,
     require_shown_environment,
@@ -60,7 +60,8 @@ class EvaluationSetup:
             if which != "latest":
                 raise InputError(f"{name} is a single model, so --checkpoint does not apply.")
             return replace(EvaluationSetup._of_model(path, env, overrides, seed), random=random)
-        if not path.exists() and (names_environment(name) or (random and len(path.parts) == 1)):
+        is_environment = not path.exists() and (names_environment(name) or (random and len(path.parts) == 1))
+        if is_environment or (names_game(name) and not RunFolder(path).config_file.exists()):
             if env or which != "latest":
                 raise InputError(f"{name} is an environment and not a run, so --env and --checkpoint do not apply.")
             config = Request([Layer({"env": {"id": name}})], overrides).resolve([]).config
@@ -105,6 +106,9 @@ class EvaluationSetup:
         """With one copy of the environment, which renders."""
         return replace(self, config=engine_for(self.config).for_pictures())
 
+    def for_person(self, slowness: float) -> "EvaluationSetup":
+        return replace(self, config=engine_for(self.config).for_person(slowness))
+
     @contextlib.contextmanager
     def opened(self, episodes: int) -> Iterator[tuple[World, dict[str, Player]]]:
         behavior = next(iter(self.policies)) if len(self.policies) == 1 else None
@@ -117,6 +121,8 @@ class EvaluationSetup:
         return opposition(source, self.config.fixed_players, world, rng)
 
     def _players(self, world: World) -> dict[str, Player]:
+        if not (self.policies or world.specs):
+            world.reset(self.seed)  # A game names its behaviours only once it has begun.
         if self.random:
             specs = {**{name: policy.spec for name, policy in self.policies.items()}, **world.specs}
             return {

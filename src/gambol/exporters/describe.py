@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from pathlib import Path
 
 import onnx
@@ -10,6 +11,7 @@ from google.protobuf.message import DecodeError
 from gambol.core.errors import DamagedError, InputError
 from gambol.core.specs import BehaviorSpec
 from gambol.core.types import State
+from gambol.exporters.gdscript.script import ORIGIN_LINE
 from gambol.exporters.unity_rules import unity_problems
 from gambol.policy.onnx_model import OnnxModel, read_model
 from gambol.storage.checkpoints import Checkpoint
@@ -102,10 +104,11 @@ def _metadata(model: onnx.ModelProto) -> State:
 
 
 def metadata_of(data: bytes) -> State:
-    """What Gambol wrote into an ONNX file. Empty for any other file."""
+    """What Gambol wrote into an ONNX file or a script. Empty for any other file."""
+    line = re.search(f"^{ORIGIN_LINE}({{.*}})$".encode(), data[:4096], re.MULTILINE)
     try:
-        return _metadata(onnx.load_from_string(data))
-    except DecodeError:
+        return dict(json.loads(line[1])) if line else _metadata(onnx.load_from_string(data))
+    except (DecodeError, ValueError):
         return {}
 
 

@@ -9,10 +9,10 @@ import onnx
 from onnx import TensorProto
 
 from gambol.core.types import Array, State
+from gambol.exporters.heads import Heads, Layer, heads_of
 from gambol.exporters.onnx_builder import BATCH, GraphBuilder
 from gambol.exporters.onnx_module import embed_module
 from gambol.exporters.onnx_ops import Node, OnnxOps, gemm
-from gambol.layers.actor_head import GSDE_FLOOR
 from gambol.layers.operations import FORBIDDEN
 from gambol.policy.agent_memory import View
 from gambol.policy.policy import Policy
@@ -28,28 +28,25 @@ def build_model(policy: Policy) -> onnx.ModelProto:
     observations = [graph.input(f"obs_{index}", sensor.shape) for index, sensor in enumerate(policy.spec.sensors)]
     masks = graph.input("action_masks", [actions.choices]) if actions.branches else ""
     if policy.codec.mask_sensors:
-        masks = graph.op("Mul", masks, _observed_mask(graph, policy, observations))
+        masks = graph.op("Mul", masks, observed_mask(graph, policy, observations))
     size = sum(each.size for each in view.carried.values())
     carried = {}
     if size:
         packed = graph.reshape(graph.input("recurrent_in", [1, size]), size)
         carried = _unpack(graph, view, packed)
-    parts = _seen(graph, policy, observations, carried)
+    parts = seen(graph, policy, observations, carried)
     weights = policy.weights()
-    features, memory = _body(graph, policy, weights, parts, carried.get("memory"))
+    features, memory = body(graph, policy, weights, parts, carried.get("memory"))
     graph.constant_output("version_number", [MODEL_VERSION])
     graph.constant_output("memory_size", [size])
     # A layer for each head, since slicing is a risk in Barracuda's rearranged tensors.
-    ends = np.cumsum(policy.head.widths[:-1])
-    mean, spread, logits = zip(
-        np.split(weights["head.weight"], ends), np.split(weights["head.bias"], ends), strict=True
-    )
+    heads = heads_of(policy, weights)
     continuous = None
     if actions.continuous:
-        continuous = _continuous(graph, policy, features, mean, spread, weights["log_std"])
+        continuous = _continuous(graph, policy, features, heads, weights["log_std"])
     chosen = []
     if actions.branches:
-        chosen = _discrete(graph, policy, features, masks, *logits)
+        chosen = _discrete(graph, policy, masked_logits(graph, policy, features, masks, heads.logits))
     if memory:
         carried["memory"] = memory
     if "previous action" in carried:
@@ -59,7 +56,7 @@ def build_model(policy: Policy) -> onnx.ModelProto:
     return graph.model({"gambol": json.dumps(_metadata(policy))})
 
 
-def _body(
+def body(
     graph: GraphBuilder, policy: Policy, weights: State, parts: list[str], memory: str | None
 ) -> tuple[str, str | None]:
     """The features and the LSTM's next state, from one value for each of the view's sensors."""
@@ -89,7 +86,7 @@ def _metadata(policy: Policy) -> dict[str, object]:
     }
 
 
-def _observed_mask(graph: GraphBuilder, policy: Policy, observations: list[str]) -> str:
+def observed_mask(graph: GraphBuilder, policy: Policy, observations: list[str]) -> str:
     parts = []
     for index in policy.codec.mask_sensors:
         values = observations[index]
@@ -111,16 +108,16 @@ def _unpack(graph: GraphBuilder, view: View, packed: str) -> dict[str, str]:
     return parts
 
 
-def _seen(graph: GraphBuilder, policy: Policy, observations: list[str], carried: dict[str, str]) -> list[str]:
+def seen(graph: GraphBuilder, policy: Policy, observations: list[str], carried: dict[str, str]) -> list[str]:
     """The view's sensors, normalised. Advances the frame stacks in `carried` by one frame."""
     parts = []
     sensors = zip(observations, policy.spec.sensors, policy.view.sensors, strict=False)
-    for index, (values, sensor, seen) in enumerate(sensors):
+    for index, (values, sensor, stacked) in enumerate(sensors):
         if earlier := carried.get(str(index)):
             values = graph.concat([earlier, graph.reshape(values, sensor.size)])
-            carried[str(index)] = graph.columns(values, sensor.size, seen.size)
-        if len(seen.shape) > 1 and seen.shape != sensor.shape:
-            values = graph.reshape(values, *seen.shape)
+            carried[str(index)] = graph.columns(values, sensor.size, stacked.size)
+        if len(stacked.shape) > 1 and stacked.shape != sensor.shape:
+            values = graph.reshape(values, *stacked.shape)
         moments = policy.normalizers.get(index)
         if moments and sensor.size:
             centred = graph.op("Sub", values, graph.constant(moments.shift))
@@ -145,19 +142,16 @@ def _as_input(graph: GraphBuilder, view: View, continuous: str | None, chosen: l
     return graph.concat(parts)
 
 
-def _spread(graph: GraphBuilder, policy: Policy, features: str, layer: tuple[Array, Array], log_std: Array) -> str:
+def _spread(graph: GraphBuilder, policy: Policy, features: str, layer: Layer, log_std: Array) -> str:
     if policy.head.sigma == "state":
         low, high = policy.config.log_std_bounds
         return graph.op("Exp", graph.op("Clip", gemm(graph, features, *layer), min=low, max=high))
     if policy.head.sigma == "gsde":  # One step's noise. Unity has nowhere to keep a draw.
-        size = policy.spec.actions.continuous
-        weight = np.broadcast_to(np.square(policy.head.noise_spreads(log_std)).T, (size, len(log_std)))
-        variance = gemm(graph, graph.op("Mul", features, features), weight, np.full(size, GSDE_FLOOR))
-        return graph.op("Sqrt", variance)
+        return graph.op("Sqrt", gemm(graph, graph.op("Mul", features, features), *layer))
     return graph.constant(np.exp(log_std[0]))
 
 
-def _scaled(graph: GraphBuilder, policy: Policy, samples: str) -> str:
+def scaled(graph: GraphBuilder, policy: Policy, samples: str) -> str:
     scale = policy.scale
     if policy.config.squash:
         samples = graph.op("Tanh", samples)
@@ -179,43 +173,44 @@ def _rounded(graph: GraphBuilder, policy: Policy, actions: str) -> str:
     return graph.op("Add", *parts)
 
 
-def _continuous(
-    graph: GraphBuilder,
-    policy: Policy,
-    features: str,
-    mean_layer: tuple[Array, Array],
-    std_layer: tuple[Array, Array],
-    log_std: Array,
-) -> str:
+def deterministic_mean(graph: GraphBuilder, policy: Policy, features: str, layer: Layer) -> str:
+    mean, limit = gemm(graph, features, *layer), policy.config.mean_limit
+    return graph.op("Clip", mean, min=-limit, max=limit) if limit else mean
+
+
+def _continuous(graph: GraphBuilder, policy: Policy, features: str, heads: Heads, log_std: Array) -> str:
     """Returns the deterministic action."""
     size = policy.spec.actions.continuous
-    sample = mean = gemm(graph, features, *mean_layer)
-    if limit := policy.config.mean_limit:
-        sample = mean = graph.op("Clip", mean, min=-limit, max=limit)
+    sample = mean = deterministic_mean(graph, policy, features, heads.mean)
     if policy.head.sigma != "none":
         draws = graph.op("RandomNormalLike", mean)
-        noise = graph.op("Mul", draws, _spread(graph, policy, features, std_layer, log_std))
+        noise = graph.op("Mul", draws, _spread(graph, policy, features, heads.spread, log_std))
         sample = graph.op("Add", mean, noise)
-    graph.output("continuous_actions", _rounded(graph, policy, _scaled(graph, policy, sample)), [BATCH, size])
+    graph.output("continuous_actions", _rounded(graph, policy, scaled(graph, policy, sample)), [BATCH, size])
     graph.constant_output("continuous_action_output_shape", [size])
-    deterministic = _scaled(graph, policy, mean)
+    deterministic = scaled(graph, policy, mean)
     graph.output("deterministic_continuous_actions", _rounded(graph, policy, deterministic), [BATCH, size])
     return deterministic
 
 
-def _discrete(graph: GraphBuilder, policy: Policy, features: str, masks: str, weight: Array, bias: Array) -> list[str]:
+def masked_logits(graph: GraphBuilder, policy: Policy, features: str, masks: str | None, layer: Layer) -> list[str]:
+    """One value for each branch."""
+    (weight, bias), branches = layer, []
+    for choices in policy.spec.actions.branch_slices:
+        logits = gemm(graph, features, weight[choices], bias[choices])
+        if masks:
+            mask = graph.columns(masks, choices.start, choices.stop)
+            penalty = graph.op("Mul", graph.op("Sub", mask, graph.constant([1])), graph.constant([-FORBIDDEN]))
+            logits = graph.op("Add", graph.op("Mul", logits, mask), penalty)
+        branches.append(logits)
+    return branches
+
+
+def _discrete(graph: GraphBuilder, policy: Policy, branches: list[str]) -> list[str]:
     """Returns each branch's likeliest choice."""
     actions = policy.spec.actions
-    fold = policy.head.fold
-    if fold is not None:
-        weight = fold.T @ weight
-        bias = bias @ fold
     sampled, likeliest = [], []
-    for choices in actions.branch_slices:
-        mask = graph.columns(masks, choices.start, choices.stop)
-        kept = graph.op("Mul", gemm(graph, features, weight[choices], bias[choices]), mask)
-        penalty = graph.op("Mul", graph.op("Sub", mask, graph.constant([1])), graph.constant([-FORBIDDEN]))
-        logits = graph.op("Add", kept, penalty)
+    for logits in branches:
         likeliest.append(graph.op("ArgMax", logits, axis=1, keepdims=1))
         if policy.config.sigma != "none":
             log_probs = graph.op("Log", graph.op("Softmax", logits, axis=1))

@@ -4,8 +4,12 @@ import logging
 from collections.abc import Mapping
 from pathlib import Path
 
+from gambol.config.schema import Config
 from gambol.core.errors import GambolError, InputError
 from gambol.core.types import State
+from gambol.envs.choosing import named_engine
+from gambol.exporters.formats import FORMATS, ONNX
+from gambol.exporters.gdscript.ops import Inexpressible
 from gambol.exporters.model import ExportError, export_policy
 from gambol.policy.policy import Policy
 from gambol.storage.files import patiently, replace_file, write_for_user
@@ -16,7 +20,7 @@ from gambol.storage.trust import load_trusted
 log = logging.getLogger(__name__)
 
 
-def write_models(folder: RunFolder, manifest: State, policies: Mapping[str, Policy], export_to: str | None) -> None:
+def write_models(folder: RunFolder, manifest: State, policies: Mapping[str, Policy], config: Config) -> None:
     """Each as that checkpoint's model and as the run's, and then the best. A failure only warns."""
     step = manifest["step"]
     for name, policy in policies.items():
@@ -29,25 +33,38 @@ def write_models(folder: RunFolder, manifest: State, policies: Mapping[str, Poli
             log.warning(f"{error}\nCheckpoint {step} is safe. `gambol export {folder.path}` tries again.")
             continue
         try:
-            _write_best(folder, manifest, name, data, export_to)
+            _write_best(folder, manifest, name, data, config)
+        except Inexpressible:  # It would fail at every checkpoint, so it stops the run at the first.
+            raise
         except (GambolError, OSError) as error:
             log.warning(f"{error}\nThe best model of {name} was not copied. The next checkpoint tries again.")
 
 
-def _write_best(folder: RunFolder, manifest: State, behavior: str, latest: bytes, export_to: str | None) -> None:
+def _write_best(folder: RunFolder, manifest: State, behavior: str, latest: bytes, config: Config) -> None:
     best, step = latest, manifest["best"]["step"] if manifest["best"] else manifest["step"]
     if step != manifest["step"]:
         best = _model_at(folder, behavior, step) or latest
     own = folder.best_model(behavior)
-    previous = patiently(own.read_bytes) if own.is_file() else b""
-    if previous != best:
-        replace_file(own, best)
+    previous = _replace(own, best)
+    form = FORMATS[config.export_format or named_engine(config).game_format]
+    if form is not ONNX and (config.export_to or config.export_format):
+        policy = load_trusted(folder.checkpoints.find(step)).get(behavior)
+        own, best = form.beside(own), form.export(policy or load_trusted(folder.checkpoints.latest())[behavior])
+        previous = _replace(own, best)
     has_trained = manifest["behaviors"][behavior]["updates"] or manifest["best"]
-    if export_to and has_trained:  # An untrained model must not replace the one that the game has.
-        target = Path(export_to).expanduser() / own.name
+    if config.export_to and has_trained:  # An untrained model must not replace the one that the game has.
+        target = Path(config.export_to).expanduser() / own.name
         if not target.is_file() or patiently(target.read_bytes) != best:
             write_for_user(target, best, lambda old: old == previous)
             log.info(f"Copied the best model of {behavior}, from step {step:,}, to {target}")
+
+
+def _replace(file: Path, data: bytes) -> bytes:
+    """Returns what it held."""
+    previous = patiently(file.read_bytes) if file.is_file() else b""
+    if previous != data:
+        replace_file(file, data)
+    return previous
 
 
 def _model_at(folder: RunFolder, behavior: str, step: int) -> bytes | None:
@@ -63,7 +80,7 @@ def require_export_folder(export_to: str | None) -> None:
     """Before training, so that a mistake does not wait for the first best model."""
     if export_to is None:
         return
-    if Path(export_to).suffix.lower() == ".onnx":
+    if Path(export_to).suffix.lower() in (".onnx", ".gd"):
         raise InputError(f"export_to: {export_to} must be a folder. Each model there gets its behavior's name.")
     try:
         Path(export_to).expanduser().mkdir(parents=True, exist_ok=True)

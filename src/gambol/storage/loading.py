@@ -39,6 +39,8 @@ def note_origin(policy: Policy, manifest: State) -> None:
     policy.parameters = samplers_from(manifest.get("parameters", {}))
     policy.origin = {"run": config["run"]["id"], "seed": config["seed"], "step": manifest["step"]}
     policy.origin |= score or {"score": None, "scored_by": None}
+    if period := config.get("godot", {}).get("action_repeat"):
+        policy.origin["decision_period"] = period
 
 
 class LoadedWeights(NamedTuple):

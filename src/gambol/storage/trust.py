@@ -49,6 +49,7 @@ def _environment_code(config: Config) -> _Code:
         return code
     code.add(_entry("env.id", str(env.id)))
     arguments = {"env.kwargs": env.kwargs, "unity.args": config.unity.args}
+    arguments |= {f"godot.{key}": getattr(config.godot, key) for key in ("executable", "scene", "args")}
     for key, value in arguments.items():
         if value:
             code.add(f"{key} {json.dumps(value, sort_keys=True)}")

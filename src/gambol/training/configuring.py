@@ -32,21 +32,26 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
     """The request on top of a run's `saved` config or else, where no config was given, a preset."""
     if saved:
         layers = read_config(saved)
+        request = with_engines_flags(request, layers)
         layers += _engine_type(request, layers).changes_on_resume(request)
         stored = stack(layers).data
         return as_chosen(as_stored(request, stored), stored).resolve(layers)
-    request, has_file = _observing_as_source(request), bool(request.file)
+    request, has_file = _observing_as_source(with_engines_flags(request)), bool(request.file)
     source = request.run().initialize_from
     if source and source.lower().endswith(".zip"):
         return request.resolve(_archived(request, Path(source).expanduser()))
     request = _with_preprocessing(request)
-    if has_file or request.stated("env", "engine"):
+    if has_file or request.stated("env", "engine") not in (None, "godot"):
         return request.resolve([])
     if request.stated("env", "factory"):
         resolved = _fitted(request) if request.stated("algo") in (None, "ppo") else request.resolve([])
     else:
         resolved = _with_preset(request)
     return _with_source_networks(request, resolved)
+
+
+def with_engines_flags(request: Request, base: Sequence[Layer] = ()) -> Request:
+    return request.with_flags_as(_engine_type(request, base).flags)
 
 
 def _with_preprocessing(request: Request) -> Request:

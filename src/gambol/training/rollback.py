@@ -23,7 +23,7 @@ def roll_back(folder: RunFolder, config: Config, step: int, error: DivergedError
     for name in policies:
         for each in later:
             discard(folder.model(name, each))
-    write_models(folder, checkpoint.manifest, policies, config.export_to)
+    write_models(folder, checkpoint.manifest, policies, config)
     if not config.health.rollbacks:
         raise DivergedError(
             f"{error}\nThe run and its model are back at the last good checkpoint, step {checkpoint.step:,}. "

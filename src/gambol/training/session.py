@@ -239,7 +239,7 @@ class Session:
         callbacks, last_good = CallbacksHook(self._callbacks), LastGoodHook()
         metrics = MetricsHook(self._writer, curriculum, callbacks.show_summary)
         evaluation = EvaluationHook(config, self._engine, curriculum, metrics.write, lambda: bool(self._interrupts))
-        diagnosis = DiagnosisHook(self._folder, config, curriculum, unity=self._engine.external)
+        diagnosis = DiagnosisHook(self._folder, config, curriculum, engine=self._engine.section)
         hooks = [
             SelfPlayHook(self_play),
             CurriculumHook(curriculum, evaluation.start_afresh),

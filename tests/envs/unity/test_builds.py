@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from gambol.core.steps import Actions
-from gambol.envs.unity.build import find_executable
+from gambol.envs.programs import find_executable
 from gambol.envs.unity.server import listening_hosts
 from gambol.envs.unity.settings import UnitySettings
 from gambol.envs.unity.world import UnityWorld

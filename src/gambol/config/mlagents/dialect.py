@@ -50,7 +50,13 @@ _SECTION_KINDS: dict[str, type[Section]] = {"self_play": SelfPlayConfig, "clonin
 _SIGNAL_KINDS: dict[str, type[Section]] = {"curiosity": CuriosityConfig, "rnd": RndConfig, "gail": GailConfig}
 _DEPRECATED = ("load_model", "train_model")
 _TOP_KEYS = (*_SECTIONS, "behaviors", "default_settings", "environment_parameters", "debug", "gambol")
-_ALSO_OURS = ("export_to", "transfer", "diagnosis")  # They may stand outside the `gambol` section too.
+_ALSO_OURS = (
+    "export_to",
+    "export_format",
+    "transfer",
+    "diagnosis",
+    "godot",
+)  # They may stand outside the `gambol` section too.
 _SIGNS = {*_TOP_KEYS, "curriculum", "parameter_randomization"} - Config.model_fields.keys()
 _BEHAVIOR_SIGNS = set(BEHAVIOR_KEYS) - Config.model_fields.keys()
 

@@ -27,7 +27,7 @@ def action_has_no_effect(case: Case) -> Iterator[Finding]:
     kinds = (("continuous action", continuous), ("discrete branch", branches))
     what = " and ".join(name_indices(noun, indices) for noun, indices in kinds if indices)
     trials = int(effects.tested[is_inert].min())
-    cure = case.by_engine(f"Check that OnActionReceived uses {what}", f"Check that `step` uses {what}")
+    cure = f"Check that {case.by_engine('`step`', unity='OnActionReceived', godot='set_action()')} uses {what}"
     yield case.finding(
         "action-has-no-effect",
         f"In {trials:,} steps of trying, {what} had no detectable effect on what is seen or earned.",

@@ -21,9 +21,11 @@ def episodes_never_end(case: Case) -> Iterator[Finding]:
         summary = f"No episode has ended, though an agent has played {oldest:,} steps."
     if is_endless and oldest:
         cure = case.by_engine(
-            "Set Max Step on the Agent, and call EndEpisode() when it wins or loses.",
             "Return `terminated` when the agent wins or loses, and give the task a time limit, as with the TimeLimit "
             "wrapper.",
+            unity="Set Max Step on the Agent, and call EndEpisode() when it wins or loses.",
+            godot="Give the agent a time limit, and call end_episode() when it wins or loses (with the plug-in, set "
+            "`done` in both cases).",
         )
         yield case.finding(
             "episodes-never-end",
@@ -39,9 +41,10 @@ def one_step_episodes(case: Case) -> Iterator[Finding]:
     share = totals.per_episode(totals.single_steps)
     if totals.episodes >= 500 and share >= 0.9:
         cure = case.by_engine(
-            "Check the condition for EndEpisode(), that OnEpisodeBegin undoes it, and that Max Step is well above the "
-            "Decision Period.",
             "Check the conditions for `terminated` and `truncated`, and that `reset` undoes them.",
+            unity="Check the condition for EndEpisode(), that OnEpisodeBegin undoes it, and that Max Step is well "
+            "above the Decision Period.",
+            godot="Check the condition for ending an episode, and that starting the next one undoes it.",
         )
         yield case.finding(
             "one-step-episodes",

@@ -45,7 +45,11 @@ def constant_observation(case: Case) -> Iterator[Finding]:
             continue
         values = np.unique(first[constant])
         staying = f", staying at {values[0]:g}" if len(values) == 1 else ""
-        where = case.by_engine(_unity_cure(name, sensor.kind), "Check that `step` and `reset` fill it in afresh.")
+        where = case.by_engine(
+            "Check that `step` and `reset` fill it in afresh.",
+            unity=_unity_cure(name, sensor.kind),
+            godot="Check that get_obs() reads the live value, and a ray sensor's collision mask and length.",
+        )
         yield case.finding(
             "constant-observation",
             f"{what} never changed in {slots.count:,} steps{staying}.",
@@ -117,7 +121,11 @@ def unscaled_observation(case: Case) -> Iterator[Finding]:
         largest = float(slots.largest[columns].max())
         what = f"{name_indices('slot', large)} of sensor {name!r}" if is_vector else f"sensor {name!r}"
         cure = f"Divide {what} by its range in the game"
-        cure += case.by_engine(", and observe localPosition rather than position.", ".")
+        cure += case.by_engine(
+            ".",
+            unity=", and observe localPosition rather than position.",
+            godot=", and observe position rather than global_position.",
+        )
         if is_vector:
             cure += f" Or set {case.key('network.normalize')} to true."
         yield case.finding(

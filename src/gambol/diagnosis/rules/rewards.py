@@ -27,7 +27,9 @@ def no_reward(case: Case) -> Iterator[Finding]:
         summary = f"Every one of {episodes:,.0f} episodes earned {highest:.4g}, so nothing tells good play from bad."
     else:
         return
-    cure = case.by_engine("Check that the call to AddReward or SetReward", "Check that the code that pays the reward")
+    cure = case.by_engine(
+        "Check that the code that pays the reward", unity="Check that the call to AddReward or SetReward"
+    )
     more = "" if setup.has_help else f", or add {case.key('rewards.curiosity')}"
     yield case.finding(
         "no-reward",
@@ -79,7 +81,9 @@ def short_horizon(case: Case) -> Iterator[Finding]:
     weight = gamma ** (delay - 1)
     if weight < _FAINT:
         enough = 1 - float(f"{1 / delay:.1g}")
-        shorter = case.by_engine("raise the Decision Period", "raise `env.action_repeat`")
+        shorter = case.by_engine(
+            "raise `env.action_repeat`", unity="raise the Decision Period", godot="raise `godot.action_repeat`"
+        )
         yield case.finding(
             "short-horizon",
             f"The reward comes after about {delay:,.0f} steps, but a gamma of {gamma:g} looks only "

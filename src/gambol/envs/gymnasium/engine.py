@@ -41,7 +41,7 @@ class GymnasiumEngine(Engine):
             self._require_exists()
         except InputError as error:
             raise InputError(f"{resolved.place_of('env', 'id')}{error}") from None
-        self._warn_of_unity_settings()
+        self._warn_of_other_engines_settings()
 
     def _require_exists(self) -> None:
         if self.name is not None and not self.runs_users_code:

@@ -61,7 +61,7 @@ def locate(name: str) -> EnvSpec | Factory:
     hint = f"Did you mean {match!r}?" if match else "`gambol list` shows the arenas."
     raise InputError(
         f"There is no environment {name!r}. {hint} For one that a package registers write package:Id-v0, "
-        "for your own, module:callable, and for a Unity build, its path."
+        "for your own, module:callable, and for a Unity build or a Godot game or project, its path from here."
     )
 
 

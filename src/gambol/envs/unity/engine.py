@@ -1,18 +1,17 @@
 """Unity as an engine: a build, or the Editor."""
 
-import contextlib
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from gambol.config.layers import Layer
 from gambol.config.mlagents.dialect import translate
 from gambol.config.resolve import Request, Resolved
 from gambol.config.schema import Config
 from gambol.config.unity import UnityConfig
-from gambol.core.errors import InputError
-from gambol.envs.engine import Engine, TryOut
-from gambol.envs.unity.build import find_executable, looks_like_path
+from gambol.envs.engine import GameEngine
+from gambol.envs.programs import find_executable
+from gambol.envs.unity.build import looks_like_path
 
 if TYPE_CHECKING:
     from gambol.core.world import World
@@ -24,12 +23,12 @@ _FOR_PYTHON = ("workers", "kwargs", "wrappers", "info_keys", "agents", "observat
 _PORTS = 4000  # That an experiment's Unity players take in turn.
 
 
-class UnityEngine(Engine):
-    external = True
+class UnityEngine(GameEngine):
+    section = "unity"
 
     @classmethod
     def recognizes(cls, name: str | None) -> bool:
-        """It is asked first, so that `C:\\Games\\Ball` is never read as module:callable."""
+        """It is asked before Python's, so that `C:\\Games\\Ball` is never read as module:callable."""
         if name is None or name == EDITOR or find_executable(name) or looks_like_path(name):
             return True
         # What is left is an id or a build that is not there: a folder of that name tells them apart.
@@ -65,25 +64,9 @@ class UnityEngine(Engine):
     def label(self) -> str:
         return "the Unity Editor" if self.is_editor else super().label
 
-    @property
-    def can_open_twice(self) -> bool:
-        return not self.is_editor
-
-    @property
-    def runs_users_code(self) -> bool:
-        return not self.is_editor
-
-    @property
-    def processes(self) -> int:
-        return self.copies
-
     def review(self, resolved: Resolved) -> None:
-        for key in _FOR_PYTHON:
-            if getattr(self.config.env, key):
-                raise InputError(
-                    f"{resolved.place_of('env', key)}env.{key} is for Python environments, not Unity. Remove it, or "
-                    "name an environment with --env."
-                )
+        self._refuse_python_settings(resolved, _FOR_PYTHON)
+        self._warn_of_other_engines_settings()
         unity = self.config.unity
         if self.is_editor and unity.base_port != UnityConfig().base_port:
             log.warning(f"--base-port is for builds. The Editor uses port {unity.editor_port} (--editor-port).")
@@ -95,22 +78,9 @@ class UnityEngine(Engine):
 
         return open_unity(self)
 
-    def for_pictures(self) -> Config:
-        raise InputError("Unity sends no picture of its scene. To watch it, use `gambol train --resume --inference`.")
-
     def for_experiment(self, number: int) -> Config:
         """On ports of its own."""
-        if self.is_editor:
-            raise InputError(
-                "An experiment makes many runs, and there is one Unity Editor. Name a build or a task with --env."
-            )
+        self._require_launchable()
         needed = self.copies + 1  # One is for evaluation.
         port = self.config.unity.base_port + number % max(_PORTS // needed, 1) * needed
         return self.config.model_copy(update={"unity": self.config.unity.model_copy(update={"base_port": port})})
-
-    def describe(self, try_out: TryOut) -> dict[str, Any]:
-        """The behaviours that ask for the scene's first decisions."""
-        with contextlib.closing(self.open({})) as world:
-            tick = world.reset(0)
-            behaviors = {key: f"{len(steps.deciding)} agents; {world.specs[key]}" for key, steps in tick.items()}
-        return {"kind": "unity", "env": self.name, "behaviors": behaviors}

@@ -9,11 +9,12 @@ from typing import Any
 
 from gambol.core.errors import WorldError
 from gambol.core.steps import Actions
-from gambol.envs.unity.build import Process, build_arguments
+from gambol.envs.programs import TIMEOUT, Process
+from gambol.envs.unity.build import build_arguments, start_build
 from gambol.envs.unity.conversation import Conversation, is_handshake
 from gambol.envs.unity.listeners import Call
 from gambol.envs.unity.server import Server
-from gambol.envs.unity.settings import TIMEOUT, UnitySettings
+from gambol.envs.unity.settings import UnitySettings
 from gambol.protocols.unity.messages import CONTINUE, GOODBYE, Message, parse
 
 log = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ class Link:
             for old in (log_file, console):
                 with contextlib.suppress(OSError):  # It holds the stack trace of the player that failed.
                     old.replace(old.with_name(old.name.replace(label, f"{label}.failed-{self.connections}")))
-        self._process = Process(settings.executable, arguments, console)
+        self._process = start_build(settings.executable, arguments, console)
         self._expect_call()
 
     def _expect_call(self) -> None:

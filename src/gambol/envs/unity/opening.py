@@ -1,7 +1,5 @@
 """Starting the Unity players that a config describes, here or on a Ray cluster."""
 
-import os
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,6 +10,7 @@ from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.core.imports import create
 from gambol.core.world import World
+from gambol.envs.engine import temporary_logs
 from gambol.envs.opening import worker_settings
 from gambol.envs.unity.build import require_executable
 from gambol.envs.unity.engine import EDITOR, UnityEngine
@@ -64,7 +63,7 @@ def _unity_world(
     while_waiting: Callable[[], None] = lambda: None,
 ) -> World:
     """All the players or, on a Ray node, `only` one of them, whose log stays in that node's temporary folder."""
-    logs = logs or Path(tempfile.gettempdir(), f"gambol-players-{os.getpid()}")
+    logs = logs or temporary_logs()
     settings = unity_settings(config, logs, beside_training=second)
     if only is not None:
         settings = replace(settings, players=1, port=settings.port + only, first_worker=settings.first_worker + only)

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-TIMEOUT = 60.0
-
 
 @dataclass(frozen=True)
 class UnitySettings:

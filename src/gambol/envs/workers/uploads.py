@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gambol.config.schema import Config
-from gambol.envs.unity.build import find_executable
+from gambol.envs.programs import find_executable
 from gambol.envs.workers.cluster import joined
 
 

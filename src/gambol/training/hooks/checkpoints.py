@@ -85,7 +85,7 @@ class CheckpointsHook(Hook):
             checkpoints.write(step, facts, parts)
         except OSError as error:
             raise unwritable(checkpoints.path / str(step), error) from error
-        write_models(self._folder, {"step": step, **facts}, policies, self._config.export_to)
+        write_models(self._folder, {"step": step, **facts}, policies, self._config)
         protected = [facts["last_good"], *(best["step"] for best in (facts["best"], self._evaluation.best) if best)]
         for old in checkpoints.prune(self._config.checkpoints.keep, protected):
             for name in policies:
@@ -116,4 +116,4 @@ class CheckpointsHook(Hook):
 
     def restore(self, loop: Loop, state: State, checkpoint: Checkpoint) -> None:
         self._saved_at = checkpoint.step
-        write_models(self._folder, checkpoint.manifest, loop.trainers.policies, self._config.export_to)
+        write_models(self._folder, checkpoint.manifest, loop.trainers.policies, self._config)

@@ -26,8 +26,8 @@ _WRITE_EVERY = 5.0  # Seconds.
 class DiagnosisHook(Hook):
     key = "diagnosis"
 
-    def __init__(self, folder: RunFolder, config: Config, curriculum: Curriculum, *, unity: bool) -> None:
-        self._folder, self._settings, self._curriculum, self._unity = folder, config.to_data(), curriculum, unity
+    def __init__(self, folder: RunFolder, config: Config, curriculum: Curriculum, *, engine: str | None) -> None:
+        self._folder, self._settings, self._curriculum, self._engine = folder, config.to_data(), curriculum, engine
         self._said: dict[str, list[str]] = {}  # By behaviour: each finding's code, and its sensor if it has one.
         self._due, self._has_failed = _FIRST_REVIEW, False
         self._written_at = -math.inf
@@ -35,7 +35,7 @@ class DiagnosisHook(Hook):
     def _cases(self, loop: Loop, *, is_over: bool) -> list[Case]:
         cases = []
         for name, trainer in loop.trainers.items():
-            setup = Setup.of(self._settings, name, unity=self._unity, lessons_remain=not self._curriculum.finished)
+            setup = Setup.of(self._settings, name, engine=self._engine, lessons_remain=not self._curriculum.finished)
             cases.append(
                 Case(name, setup, trainer.evidence_so_far() if is_over else trainer.recorder.evidence, is_over)
             )

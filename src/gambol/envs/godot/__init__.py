@@ -1,0 +1,1 @@
+"""Godot: the editor, a project folder or an exported game."""
