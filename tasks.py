@@ -1,7 +1,11 @@
-"""Set-up and everyday tasks, on any system that has Python: `python tasks.py demo | test | faults | lint | install`."""
+"""Set-up and everyday tasks, on any system that has Python: `python tasks.py TASK`.
+
+The tasks are install, demo, test, faults, lint and godot.
+"""
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -42,8 +46,24 @@ def demo() -> None:
     print(f"The gambol command is in {PROGRAMS}")
 
 
+def godot() -> None:
+    """Ready the Godot example, and find an engine. Where there is none, Debian's goes beside the `gambol` command."""
+    install(dev=False)
+    run(PYTHON, "-m", "gambol", "init", "godot", "examples/godot", "--force")
+    fetched = VENV / "godot" / "godot"
+    engine = os.environ.get("GODOT") or shutil.which("godot") or shutil.which("godot4")
+    if not engine and (
+        fetched.exists() or not subprocess.call([PYTHON, ROOT / "tests/debian_godot.py", fetched.parent])
+    ):
+        engine = os.environ["GODOT"] = shutil.copy(fetched, str(PROGRAMS))
+    print(
+        f"The engine is {engine}" if engine else "There is no Godot engine, so its tests will be skipped.", flush=True
+    )
+
+
 def test(*arguments: str) -> None:
     install()
+    godot()
     # Tests start many processes. Where Python is told to write no bytecode, each would compile the package again.
     run(PYTHON, "-m", "compileall", "-q", "src")
     run(PYTHON, "-m", "pytest", *(arguments or ("--numprocesses=2", "--dist=worksteal", "--quiet")))
@@ -67,8 +87,8 @@ def main() -> None:
         test("tests/faults", "--campaign", "--numprocesses=2", "--quiet", *arguments)
     elif task == "install" and not arguments:
         install()
-    elif task in ("demo", "lint") and not arguments:
-        {"demo": demo, "lint": lint}[task]()
+    elif task in ("demo", "lint", "godot") and not arguments:
+        {"demo": demo, "lint": lint, "godot": godot}[task]()
     else:
         sys.exit(__doc__)
 
