@@ -51,7 +51,13 @@ def _install_rltools(folder: Path) -> None:
     _pip(folder, "rltools[mkl]==2.2.1", "gymnasium==1.4.0", "numpy==2.4.6")  # The task as Gambol has it.
 
 
+def _install_godot_rl(folder: Path) -> None:
+    venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+    _pip(folder, "torch==2.13.0", "godot-rl==0.8.2")
+
+
 INSTALLERS = {
+    "godot-rl": _install_godot_rl,
     "rliable": _install_rliable,
     "rltools": _install_rltools,
     "sb3": _install_sb3,
