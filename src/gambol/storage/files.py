@@ -64,8 +64,8 @@ def replace_quickly(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     aside = path.with_name(f".{path.name}.partial")
     try:
-        aside.write_bytes(data)
-        aside.replace(path)
+        patiently(lambda: aside.write_bytes(data))
+        patiently(lambda: aside.replace(path))
     finally:
         discard(aside)
 
