@@ -13,6 +13,10 @@ func _ready() -> void:
 	_sector.crashed.connect(_on_crash)
 
 
+func _physics_process(delta: float) -> void:
+	add_reward(-0.1 * delta)  # Or waiting beside an asteroid would be as good as passing it.
+
+
 func _on_crash() -> void:
 	add_reward(-2.0)
 	end_episode(Outcome.FAILURE)

@@ -4,4 +4,4 @@ godot: {no_graphics: true}
 export_to: examples/godot/brains
 run: {id: salvage}
 algo: auto
-steps: 500_000
+steps: 1_000_000
