@@ -127,7 +127,7 @@ def with_our_addon(project: Path) -> Path:
     """The same game and controllers, with our add-on in place of its Sync node."""
     gambol_command(["init", "godot", str(project)])
     shutil.copy(HERE / "contenders" / "godot_adapter.gd", project)
-    (project / "override.cfg").write_text('[autoload]\nAdapter="*res://godot_adapter.gd"\n')
+    (project / "override.cfg").write_text('[autoload]\nPort="*res://godot_adapter.gd"\n')
     return project
 
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import Any
 
 AGENTS, ROLLOUT, SPEED_UP, WARM_UP = 16, 32, 8, 5120
@@ -42,7 +43,9 @@ def ours(game: str, steps: int) -> float:
     learner = {"buffer_size": AGENTS * ROLLOUT, "batch_size": 64, "epochs": 10, "entropy_weight": 0.0001}
     config = {"learner": learner, "network": {"hidden": [64, 64]}, "godot": {"no_graphics": True, "speed_up": SPEED_UP}}
     with tempfile.TemporaryDirectory() as folder:
-        gambol.train(config, env=game, steps=WARM_UP + steps, results_dir=folder, callbacks=[Clock()], quiet=True)
+        run = gambol.train(config, env=game, steps=WARM_UP + steps, results_dir=folder, callbacks=[Clock()], quiet=True)
+    # The plug-in has another name for its agents, so this shows which protocol was timed.
+    assert ("Agent" in run.models) == Path(game, "override.cfg").exists()
     return (marks[-1][0] - marks[0][0]) / (marks[-1][1] - marks[0][1])
 
 
