@@ -117,7 +117,7 @@ class Reporting(Protocol):
         """What has happened since the last call that belongs to no agent."""
 
 
-_OPTIONAL: tuple[str, ...] = (
+_OPTIONAL = (
     "state",
     "restore",
     "set_parameters",
@@ -127,8 +127,8 @@ _OPTIONAL: tuple[str, ...] = (
     "expert",
     "goals",
     "news",
+    "reads_keyboard",
 )
-_OPTIONAL += ("reads_keyboard",)
 
 
 class WorldWrapper:

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def write_models(folder: RunFolder, manifest: State, policies: Mapping[str, Policy], config: Config) -> None:
-    """Each as that checkpoint's model and as the run's, and then the best. A failure only warns."""
+    """Each as that checkpoint's model and as the run's, and then the best. A failure that may pass only warns."""
     step = manifest["step"]
     for name, policy in policies.items():
         note_origin(policy, manifest)

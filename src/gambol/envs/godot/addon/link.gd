@@ -7,10 +7,6 @@ const _IDS := 1 << 24  # They travel as 32-bit floats.
 
 static var _shared: GambolLink
 
-## A trainer is deciding, for training or for an evaluation.
-var has_trainer: bool:
-	get:
-		return _trainer != null
 ## A person is playing or watching, so one copy of the level will do.
 var is_watched: bool:
 	get:
