@@ -56,7 +56,15 @@ def _install_godot_rl(folder: Path) -> None:
     _pip(folder, "torch==2.13.0", "godot-rl==0.8.2")
 
 
+def _install_zoo(folder: Path) -> None:
+    """With Gambol itself, for `sb3_agents.py`. The Fetch tasks need an older MuJoCo."""
+    venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+    tasks = ("ale-py", "box2d", "gymnasium-robotics", "mujoco==3.2.7", "panda-gym", "pybullet_envs_gymnasium")
+    _pip(folder, "--editable", str(HERE.parent), "rl_zoo3==2.9.*", "gym==0.26.2", "shimmy", "opencv-python", *tasks)
+
+
 INSTALLERS = {
+    "zoo": _install_zoo,
     "godot-rl": _install_godot_rl,
     "rliable": _install_rliable,
     "rltools": _install_rltools,

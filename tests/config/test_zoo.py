@@ -1,4 +1,4 @@
-"""RL Zoo files, and Stable-Baselines3's own archives."""
+"""RL Zoo files."""
 
 import json
 import pickle
@@ -160,76 +160,6 @@ def test_a_missing_choice_of_task_or_algorithm_is_asked_for(check):
     assert "with --env" in check("tqc.yml", TQC, code=2)
     assert "with --algo" in check("mine.yml", TQC, "--env", "Pendulum-v1", code=2)
     assert "no entry for Acrobot-v1" in check("tqc.yml", TQC, "--env", "Acrobot-v1", code=2)
-
-
-def pendulum():
-    return gymnasium.make("Pendulum-v1")
-
-
-@pytest.mark.parametrize(
-    ("kind", "env", "options"),
-    [
-        (
-            stable_baselines3.PPO,
-            pendulum,
-            {"policy_kwargs": {"activation_fn": torch.nn.ELU, "net_arch": {"pi": [8], "vf": [4, 4]}}},
-        ),
-        (stable_baselines3.PPO, pendulum, {"use_sde": True, "policy_kwargs": {"squash_output": True}}),
-        (stable_baselines3.PPO, lambda: Mimic("multi_binary"), {}),
-        (stable_baselines3.A2C, lambda: gymnasium.make("FrozenLake-v1"), {}),
-        (stable_baselines3.SAC, pendulum, {"gamma": 0.9}),
-        (stable_baselines3.SAC, pendulum, {"use_sde": True, "ent_coef": 0.1, "policy_kwargs": {"clip_mean": 0.5}}),
-        (
-            sb3_contrib.TQC,
-            Reach,
-            {
-                "replay_buffer_class": stable_baselines3.HerReplayBuffer,
-                "policy_kwargs": {"n_critics": 1, "net_arch": [16]},
-            },
-        ),
-        (stable_baselines3.TD3, pendulum, {}),
-        (stable_baselines3.DQN, lambda: gymnasium.make("Acrobot-v1"), {}),
-    ],
-)
-def test_an_sb3_archive_gives_sb3s_actions_without_unpickling(kind, env, options, monkeypatch, caplog):
-    model = kind("MultiInputPolicy" if env is Reach else "MlpPolicy", env(), seed=0, **options)
-    for parameter in model.policy.parameters():
-        parameter.data += torch.randn_like(parameter) / parameter.shape[-1] ** 0.5
-    model.save("model.zip")
-    with monkeypatch.context() as patch:
-        for name in ("load", "loads", "Unpickler"):
-            patch.setattr(pickle, name, None)
-        policy = gambol.load(gambol.train(env=env, initialize_from="model.zip", stop_at=0))
-    assert "WARNING" not in caplog.text
-    learner = find_checkpoint(next(Path("results").glob("[!.]*"))).manifest["config"]["learner"]
-    assert learner.get("epsilon", 0) < 0.1 and learner.get("learn_temperature", True) == ("ent_coef" not in options)
-    policy.observation_space.seed(0)
-    for seen in (policy.observation_space.sample() for _ in range(50)):
-        np.testing.assert_allclose(policy.act(seen), model.predict(seen, deterministic=True)[0], atol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("members", "message"),
-    [
-        (None, "not a whole zip archive"),
-        ({"readme.txt": ""}, "not a Stable-Baselines3 model"),
-        ({"data": '{"policy_class": {"__module__": "mine"}}'}, "a policy from mine"),
-        (
-            {
-                "data": '{"policy_class": {"__module__": "stable_baselines3.sac.policies"}}',
-                "policy.pth": pickle.dumps(Path()),
-            },
-            "not plain weights",
-        ),
-    ],
-)
-def test_other_archives_are_refused(members, message, cli):
-    Path("model.zip").write_bytes(b"PK")
-    if members:
-        with zipfile.ZipFile("model.zip", "w") as archive:
-            for name, data in members.items():
-                archive.writestr(name, data)
-    assert message in cli("train", "--env", "Pendulum-v1", "--initialize-from", "model.zip", code=2).err
 
 
 def play(wrapper, actions, env="Pendulum-v1", **options):

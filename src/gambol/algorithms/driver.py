@@ -11,6 +11,7 @@ from gambol.algorithms import health_signals
 from gambol.algorithms.compiling import Compiler
 from gambol.algorithms.exploration import GsdeNoise
 from gambol.algorithms.learner import Learner, LearnerSetup
+from gambol.algorithms.learning_rate import RateSchedule
 from gambol.buffers.episodes import Turn
 from gambol.config.fields import merged
 from gambol.core.schedules import scheduled
@@ -47,7 +48,7 @@ class Driver(Extensible, Learner):
         policy, behavior, seed = setup.policy, setup.behavior, setup.seed
         super().__init__(f"The algorithm {behavior.algo}", derive_seed(seed, policy.name), threaded=behavior.threaded)
         settings: Any = behavior.learner
-        self.settings = settings
+        self.settings, self.rate_schedule = settings, RateSchedule(settings)
         self.spec, self.actor = policy.spec, policy.actor
         self.rng = generator(seed, policy.name, "updates")
         self.progress = 0.0
@@ -87,8 +88,7 @@ class Driver(Extensible, Learner):
     @property
     def learning_rate(self) -> float:
         """For now."""
-        rate: float = self.settings.rate(self.progress)
-        return rate
+        return self.rate_schedule.at(self.progress)
 
     def log(self, name: str, value: Tensor | float) -> None:
         """Add a metric. Each summary shows the mean of what was logged since the one before."""

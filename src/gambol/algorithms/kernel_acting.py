@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gambol.algorithms.kernel_views import gather_inputs, ops_for
+from gambol.algorithms.kernel_views import for_actor, gather_inputs, ops_for
 from gambol.core.steps import Rows
 from gambol.core.types import Array
 from gambol.kernels import acting
@@ -73,12 +73,16 @@ class _ActingProgram:
         policy, graph, config = self._policy, self._graph, self._policy.config
         agents, ops = np.arange(self.most, dtype=np.int64), ops_for(graph, policy.actor)
         inputs = gather_inputs(graph, policy, self._observations, agents, self._size)
-        features = body_layers(ops, inputs, len(config.hidden), config)
+        features = for_actor(graph, policy, inputs)
+        if not config.remembers_first:
+            features = body_layers(ops, features, len(config.hidden), config)
         if config.memory:
             memory = graph.zeros(config.memory.size, self._size, self.most)
             graph.call(gather, self._observations[-1], agents, memory.data, self._size)
             features, memory = ops.lstm(features, memory, "lstm")
             self._to_rows(memory, self._acted.memory)
+        if config.remembers_first:
+            features = body_layers(ops, features, len(config.hidden), config)
         outputs = heads(ops, features, policy.actor.widths, config)
         fold = policy.actor.fold
         return outputs if fold is None else outputs._replace(logits=mix(graph, outputs.logits, fold.numpy().T))

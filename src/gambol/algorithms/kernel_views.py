@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from torch import nn
 
+from gambol.core.specs import columns_of
 from gambol.core.types import Array
 from gambol.kernels.arguments import Variable
 from gambol.kernels.graph import Graph, Value, Weight
 from gambol.kernels.minibatches import gather, standardize
 from gambol.kernels.operations import KernelOps
 from gambol.kernels.optimizers import OptimizerArrays
+from gambol.kernels.shapes import concat
 from gambol.networks.optimizer import Optimizer
 from gambol.policy.policy import Policy
 
@@ -45,6 +47,14 @@ def gather_inputs(graph: Graph, policy: Policy, tables: Sequence[Array], rows: A
             shift, spread = np.zeros(len(part), np.float32), np.full(len(part), 255, np.float32)
             graph.call(standardize, part, shift, spread, np.float32(1))
     return inputs
+
+
+def for_actor(graph: Graph, policy: Policy, inputs: Value) -> Value:
+    """The share of all the sensors' inputs that the actor sees."""
+    view = policy.view
+    if not view.critic_only:
+        return inputs
+    return concat(graph, [inputs.detached(rows) for rows in columns_of(view.sensors, view.for_actor)])
 
 
 def arrays_of(optimizer: Optimizer) -> OptimizerArrays:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from gambol.algorithms.learning_rate import RateSchedule
 from gambol.buffers.episodes import Tracked, Turn
 from gambol.config.behavior import BehaviorConfig
 from gambol.config.learners import LearnerConfig
@@ -33,6 +34,7 @@ class Learner(ABC):
         defaults: `network` and `learner` settings that differ from those sections' own, as in a config.
         actions: the kinds of action that it takes.
         overridable: the methods that a user's subclass may replace.
+        rate_schedule: where its learning rate comes from.
         midway: an update was cut short and could not be undone, so the state must not be saved.
     """
 
@@ -40,6 +42,7 @@ class Learner(ABC):
     defaults: ClassVar[dict[str, Any]] = {}
     actions: ClassVar[Literal["any", "continuous", "discrete"]] = "any"
     overridable: ClassVar[tuple[str, ...]] = ()
+    rate_schedule: RateSchedule
     midway = False
 
     @classmethod

@@ -10,6 +10,16 @@ def huber(values: Tensor, targets: Tensor) -> Tensor:
     return torch.where(error <= 1, error.square() / 2, error - 0.5)
 
 
+def mean_errors(values: Tensor, targets: Tensor) -> Tensor:
+    """[B] how far each transition's value is from its target, on average over N critics and S signals.
+
+    Args:
+        values: [N, B, S, Q], with Q quantiles.
+        targets: [B, S, M].
+    """
+    return (values.mean(3) - targets.mean(2)).abs().mean((0, 2))
+
+
 def quantile_huber(quantiles: Tensor, targets: Tensor) -> Tensor:
     """The quantile regression loss (Dabney et al. 2018, eq. 10), averaged over the targets.
 

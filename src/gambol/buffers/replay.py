@@ -184,7 +184,7 @@ class Replay:
         oldest = self.oldest
         for tries in (count + count // 4 + 8, 8 * count + 64):
             serials = (rng.random(tries) * (self.total - oldest)).astype(np.int64) + oldest
-            if len(usable := serials[self._ends_transition(serials)]) >= count:
+            if len(usable := serials[self.ends_transition(serials)]) >= count:
                 return usable[:count]
         return self.draw_from_all(rng, count)
 
@@ -196,15 +196,16 @@ class Replay:
     def serials(self) -> Array:
         """All the rows that end a transition, oldest first. Rows are numbered as they come, and never change."""
         serials = np.arange(self.oldest, self.total)
-        usable: Array = serials[self._ends_transition(serials)]
+        usable: Array = serials[self.ends_transition(serials)]
         return usable
 
     def holds(self, serials: Array) -> bool:
         """Whether all of these are among its `serials`."""
         within = serials.dtype.kind in "iu" and bool(((serials >= self.oldest) & (serials < self.total)).all())
-        return within and bool(self._ends_transition(serials).all())
+        return within and bool(self.ends_transition(serials).all())
 
-    def _ends_transition(self, serials: Array) -> Array:
+    def ends_transition(self, serials: Array) -> Array:
+        """[B] bool. An episode's first row does not, nor one whose row before is gone."""
         previous = self.column("previous", serials)
         usable: Array = previous >= self.oldest
         return usable & (self.column("age", previous) >= 0) if self._has_holes else usable
@@ -227,7 +228,7 @@ class Replay:
         """
         for _ in range(length - 1):
             earlier = self.column("previous", serials)
-            inside = ((self.column("age", serials) - 1) % length > 0) & self._ends_transition(earlier)
+            inside = ((self.column("age", serials) - 1) % length > 0) & self.ends_transition(earlier)
             serials = np.where(inside & (earlier >= self.oldest), earlier, serials)
         path = self.follow(serials, length)
         fresh = np.diff(path, axis=1, prepend=NONE) > 0

@@ -69,6 +69,7 @@ ALGORITHMS = Table(
         "auto": "gambol.algorithms.auto:AUTO",
         "ppo": "gambol.algorithms.ppo:PPO",
         "a2c": "gambol.algorithms.ppo:A2C",
+        "trpo": "gambol.algorithms.trpo:TRPO",
         "poca": "gambol.algorithms.poca:POCA",
         "sac": "gambol.algorithms.sac:SAC",
         "tqc": "gambol.algorithms.sac:TQC",

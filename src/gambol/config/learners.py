@@ -119,6 +119,12 @@ class HindsightConfig(Section):
     online: bool = setting(True, "Draw a new goal at each replay. Otherwise each transition keeps its first draws.")
 
 
+class PrioritizedConfig(Section):
+    alpha: Fraction = setting(0.6, "A transition is drawn in proportion to its last error to this power.")
+    beta: Fraction = setting(0.4, "How much of that bias the loss's weights undo, at step 0.")
+    beta_end: Fraction | None = setting(1.0, "At the last step. `null` keeps it constant.")
+
+
 class OffPolicyConfig(LearnerConfig):
     unused: ClassVar[tuple[str, ...]] = (*ENSEMBLE, *Q_VALUES, "network.shared_critic", "network.squash")
     search_space = DISCOUNTS | {"learner.learning_rate": log_range(3e-5, 1e-2), "learner.batch_size": [64, 128, 256]}
@@ -143,6 +149,7 @@ class OffPolicyConfig(LearnerConfig):
     reward_steps_per_update: Positive | None = setting(None, "As `steps_per_update`, for reward signals that learn.")
     gsde_redraw_every: Count | None = setting(None, _GSDE_REDRAW)
     hindsight: Annotated[HindsightConfig | None, Switch] = None
+    prioritized: Annotated[PrioritizedConfig | None, Switch] = None
     optimizer: OptimizerConfig = OptimizerConfig()
 
     @classmethod
@@ -153,7 +160,9 @@ class OffPolicyConfig(LearnerConfig):
         if behavior.rewards.signals.keys() - {"extrinsic"}:
             yield "with a reward signal that learns", ("learner.n_steps",)
         if behavior.network.memory:
-            yield "with network.memory", ("learner.n_steps", "learner.hindsight")
+            yield "with network.memory", ("learner.n_steps", "learner.hindsight", "learner.prioritized")
+        if self.prioritized:
+            yield "with learner.prioritized", ("compile",)
         if not behavior.network.layer_norm and behavior.network.critic_form in ("plain", "residual"):
             yield "without network.layer_norm or a normalised network.critic_form", ("learner.unit_weights",)
         if behavior.network.stack > 1:

@@ -14,6 +14,9 @@ class MemoryConfig(Section):
         128, "Numbers that each agent carries: twice the LSTM's width."
     )
     sequence_length: Annotated[Count, Field(le=16_384)] = setting(32, "Steps that gradients flow back through.")
+    position: Literal["last", "first"] = setting(
+        "last", "The LSTM follows the hidden layers, as in ML-Agents, or comes before them, as in SB3."
+    )
 
 
 class NetworkConfig(Section):
@@ -24,6 +27,7 @@ class NetworkConfig(Section):
     )
     layer_norm: bool = setting(False, "Standardise each hidden layer's units before their activation.")
     normalize: bool = setting(False, "Standardise vector observations by their running mean and spread.")
+    normalize_sensors: tuple[str, ...] | None = setting(None, "Only these observations. `null` is every vector.")
     normalize_limit: Positive = setting(10.0, "With `normalize`, clip observations to this many deviations.")
     normalize_floor: Positive = setting(1e-6, "The smallest spread to divide by, so that jitter is not magnified.")
     normalize_prior: bool = setting(
@@ -45,6 +49,9 @@ class NetworkConfig(Section):
     )
     critic_hidden: Layers | None = setting(None, "The critic's widths, where they differ from `hidden`.")
     shared_critic: bool = setting(False, "Put the value heads on the actor's hidden layers.")
+    critic_only: tuple[str, ...] = setting(
+        (), "Observations that [only the critic sees](robotics.md#a-critic-that-sees-more): `Dict` keys, or sensors."
+    )
     critics: Annotated[Count, Field(le=64)] = setting(1, "How many critics an actor-critic learner trains.")
     critic_form: Literal["plain", "layer_norm", "residual", "batch_renorm", "batch_norm"] = setting(
         "plain",
@@ -60,6 +67,9 @@ class NetworkConfig(Section):
     image_encoder: ImageEncoder = setting("auto", "For images and grids. `auto` goes by their size.")
     image_features: Width | None = setting(
         None, "The width of each image's encoding. `null` is the first hidden layer's."
+    )
+    image_activation: Literal["leaky_relu", "relu"] = setting(
+        "leaky_relu", "Inside an image encoder other than `resnet`. The first is ML-Agents', and the second SB3's."
     )
     entity_encoder: Literal["flatten", "attention"] = setting("attention", "For lists of entities.")
     entity_sensors: tuple[str, ...] = setting(
@@ -80,6 +90,10 @@ class NetworkConfig(Section):
         return self.hidden if self.critic_hidden is None else self.critic_hidden
 
     @property
+    def remembers_first(self) -> bool:
+        return self.memory is not None and self.memory.position == "first"
+
+    @property
     def critic_has_batch_statistics(self) -> bool:
         return self.critic_form in ("batch_renorm", "batch_norm")
 
@@ -87,6 +101,8 @@ class NetworkConfig(Section):
     def _consistent(self) -> Self:
         if self.shared_critic and self.critic_hidden is not None:
             raise ValueError("a shared critic has no layers of its own: remove critic_hidden or shared_critic")
+        if self.shared_critic and self.critic_only:
+            raise ValueError("a shared critic sees only what the actor does: remove critic_only or shared_critic")
         low, high = self.log_std_bounds
         if self.sigma == "state" and not low < self.log_std_init < high:
             raise ValueError("log_std_init must lie strictly between the two log_std_bounds")
@@ -100,6 +116,8 @@ class NetworkConfig(Section):
             raise ValueError("bins and quantiles are two forms of one critic, so remove one of them")
         if self.layer_norm and not self.hidden:
             raise ValueError("layer_norm is for hidden layers, and there are none")
+        if self.goal_conditioning == "hyper" and self.remembers_first:
+            raise ValueError("goal_conditioning needs the hidden layers first, so remove memory.position")
         if self.goal_conditioning == "hyper" and not self.hidden:
             raise ValueError("goal_conditioning makes a hidden layer's weights, so it needs one")
         return self

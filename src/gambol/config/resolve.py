@@ -111,7 +111,7 @@ class Request:
         merged, run = stack([*base, *self.layers]), self.run()
         config = validate(Config, merged)
         # A saved config says where its weights came from, but never what this command should do.
-        run = run.model_copy(update={"initialize_from": config.run.initialize_from})
+        run = run.model_copy(update=config.run.model_dump(include={"initialize_from", "vec_normalize"}))
         return Resolved(config.model_copy(update={"run": run}), merged, tuple(notes))
 
 

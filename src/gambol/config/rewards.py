@@ -31,6 +31,7 @@ class SignalConfig(Section):
 
 class ExtrinsicConfig(SignalConfig):
     normalize: bool = setting(False, "Divide rewards by the running spread of their discounted sum.")
+    normalize_limit: Positive = setting(10.0, "Clip what that gives to plus or minus this.")
     return_limit: Positive | None = setting(None, "Divide them further, so that no such sum yet seen is larger.")
 
 

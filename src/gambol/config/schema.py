@@ -110,6 +110,9 @@ class RunConfig(Section):
     id: RunId = setting("ppo", "The run's folder under `results_dir`.")
     results_dir: str = setting("results", "Where runs are kept.")
     initialize_from: str | None = setting(None, "A run id, path or SB3 `.zip` whose weights to start from, at step 0.")
+    vec_normalize: str | None = setting(
+        None, "For such a `.zip`: the path of its `VecNormalize` statistics, or `none`. `null` looks beside it."
+    )
     # These belong to one command, so they are never saved with the run.
     resume: bool = Field(default=False, exclude=True, description="As `--resume`.")
     force: bool = Field(default=False, exclude=True, description="As `--force`.")

@@ -1,6 +1,7 @@
 """What a behaviour observes and how it acts."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import accumulate
@@ -41,6 +42,12 @@ class SensorSpec:
     @cached_property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(np.uint8 if self.kind == "image" else np.float32)
+
+
+def columns_of(sensors: Sequence[SensorSpec], chosen: Iterable[int]) -> list[slice]:
+    """Where the chosen sensors lie when all are flattened side by side."""
+    starts = [0, *accumulate(sensor.size for sensor in sensors)]
+    return [slice(starts[index], starts[index + 1]) for index in chosen]
 
 
 @dataclass(frozen=True)

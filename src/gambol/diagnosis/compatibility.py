@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 
 _MOST_COLOURS = 4
+_PRIVILEGED = frozenset({"critic", "privileged"})  # What robot simulators call the groups that a real robot lacks.
 
 
 def _action_problem(actions: ActionSpec, settings: BehaviorConfig) -> str | None:
@@ -62,6 +63,8 @@ def report_observations(policy: Policy, chosen: Collection[str]) -> None:
             text += ", flattened" if design == "flatten" else f", through {design}"
         elif sensor.spec.kind == "vector" and len(sensor.shape) > 1 and seen.kind == "vector":
             text += f", flattened from {list(sensor.shape)}"
+        if index in policy.view.critic_only:
+            text += ", for the critic alone"
         lines.append(f"{sensor.spec.name or index} as {text}")
     log.info(f"{policy.name} takes {'; '.join(lines)}.")
     for name in (policy.spec.spaces or {}).get("left_out", ()):
@@ -69,11 +72,20 @@ def report_observations(policy: Policy, chosen: Collection[str]) -> None:
             f"Observation {name!r} is text, so it is left out. If it matters, turn it into numbers in a wrapper."
         )
     _warn_of_guesses(policy, chosen)
+    _warn_of_privileged(policy)
     unused = [codec.sensors[index] for index in codec.mask_candidates() if index not in codec.mask_sensors]
     if policy.spec.actions.choices and unused and unused[0].spec.name not in chosen:
         log.warning(
             f"Observation {unused[0].spec.name!r} is not used as a mask: it needs a 0 or 1 for each of the "
             f"{policy.spec.actions.choices} choices of {codec.action_space}."
+        )
+
+
+def _warn_of_privileged(policy: Policy) -> None:
+    groups = (sensor.name.partition(".")[0] for sensor in policy.view.actor_sensors)
+    for name in sorted(_PRIVILEGED.intersection(groups)):
+        log.warning(
+            f"The actor sees {name!r} too. If that is for the critic alone, set network.critic_only to [{name}]."
         )
 
 

@@ -63,6 +63,8 @@ def attention(policy: Policy, observations: Sequence[Array]) -> list[Attention]:
 
     results = []
     for index, sensor in enumerate(policy.view.spec.sensors):
+        if index in policy.view.critic_only:
+            continue
         slots = {}
         if sensor.kind == "vector" and index < len(policy.spec.sensors) and sensor.size:
             frames = np.arange(sensor.size).reshape(policy.view.frames[index], -1)

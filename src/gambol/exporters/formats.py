@@ -19,7 +19,7 @@ class Format(NamedTuple):
 
     def export(self, policy: Policy) -> bytes:
         try:
-            return self.write(policy)
+            return self.write(policy.without_critic_only())
         except Inexpressible as error:
             raise Inexpressible(
                 f"{policy.name!r} cannot be exported as {self.name}, which cannot hold {error}. Train it without that, "

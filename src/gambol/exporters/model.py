@@ -28,6 +28,7 @@ def export_policy(policy: Policy) -> bytes:
     """The checked contents of an ONNX file."""
     if isinstance(policy, OnnxPolicy):
         return policy.data
+    policy = policy.without_critic_only()
     try:
         model = build_model(policy)
         onnx.checker.check_model(model)

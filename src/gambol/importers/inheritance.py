@@ -56,12 +56,13 @@ def operate(recipient: Recipient, offer: LoadedWeights, config: TransferConfig) 
 
 
 def _is_reordered(surgery: Surgery) -> bool:
-    return any(match.old.number != index for index, match in surgery.matches.items())
+    has_moved = any(match.old.number != index for index, match in surgery.matches.items())
+    return has_moved or surgery.old_view.critic_only != surgery.policy.view.critic_only
 
 
 def _fits_exactly(policy: State, learner: State, offer: LoadedWeights) -> bool:
     networks = {"actor": policy["actor"], **learner["networks"]}
-    return all(_shapes(mine) == _shapes(offer.networks.get(name, {})) for name, mine in networks.items())
+    return all(shapes_of(mine) == shapes_of(offer.networks.get(name, {})) for name, mine in networks.items())
 
 
 def copy_matching(recipient: Recipient, offer: LoadedWeights) -> None:
@@ -91,7 +92,7 @@ def take_over(recipient: Recipient, offer: LoadedWeights, run_id: str) -> None:
     log.info(f"{recipient.name} goes on from step {offer.steps:,} of {offer.label}, {optimizer}.")
 
 
-def _shapes(weights: State) -> State:
+def shapes_of(weights: State) -> State:
     return {key: each.shape for key, each in weights.items()}
 
 
@@ -117,7 +118,7 @@ def _copy(recipient: Recipient, offer: LoadedWeights) -> tuple[int, list[str]]:
     policy, learner = recipient.policy.state(), recipient.learner.state()
     loaded, skipped = 0, []
     for network, mine in {"actor": policy["actor"], **learner["networks"]}.items():
-        fits = _shapes(mine) == _shapes(offer.networks.get(network, {}))
+        fits = shapes_of(mine) == shapes_of(offer.networks.get(network, {}))
         if network == "critic" and not fits and ("targets" in learner or recipient.config.algo == "poca"):
             skipped.append("critic.* (its form differs)")  # Part of such a critic is worse than none.
             continue
@@ -147,6 +148,14 @@ def _install(recipient: Recipient, offer: LoadedWeights, policy: State, learner:
             f"Those weights had {old}, so they act differently here. Give this run that one's env.pictures and "
             "env.observations."
         )
-    for key in ("activation", "action_range", "squash", "mean_limit", "normalize_limit", "layer_norm"):
+    for key in (
+        "activation",
+        "action_range",
+        "squash",
+        "mean_limit",
+        "normalize_limit",
+        "layer_norm",
+        "image_activation",
+    ):
         if offer.settings.get(key, policy["network"][key]) != policy["network"][key]:
             log.warning(f"Those weights had network.{key} {offer.settings[key]}, so they act differently here.")

@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from gambol.config.behavior import BehaviorConfig
 from gambol.config.schema import Config
@@ -13,7 +14,8 @@ from gambol.core.specs import BehaviorSpec
 from gambol.core.types import Array, State
 from gambol.importers.inheritance import Recipient, copy_matching, operate, take_over
 from gambol.importers.mlagents_run import read_status, read_torch_file, torch_files
-from gambol.importers.sb3_archive import read_archive
+from gambol.importers.sb3.model import Sb3Model
+from gambol.importers.sb3.takeover import take_over_model
 from gambol.importers.surgery.sensors import sensors_of
 from gambol.storage.loading import LoadedWeights, read_weights
 from gambol.storage.run_folder import RunFolder, find_checkpoint, initial_weights_path
@@ -36,10 +38,13 @@ class Start(NamedTuple):
     statistics: Mapping[str, State] = {}
 
 
-def _read(path: Path) -> dict[str, LoadedWeights]:
+Offer: TypeAlias = LoadedWeights | Sb3Model
+
+
+def _read(path: Path, vec_normalize: str | None) -> Mapping[str, Offer]:
     """By behaviour, from a run, a checkpoint, a `.pt` file or an SB3 archive."""
     if path.suffix.lower() == ".zip":
-        return {path.stem: read_archive(path)}
+        return {path.stem: Sb3Model(path, vec_normalize)}
     if path.suffix == ".pt":
         return {path.parent.name: read_torch_file(path)}
     if not RunFolder(path).checkpoints.steps():
@@ -61,12 +66,13 @@ class WeightSource:
         self._folder = folder
         self._takeovers = torch_files(folder.path) if config.run.resume else {}
         self._source: Path | None = None
-        self._offers: dict[str, LoadedWeights] = {}
+        self._offers: Mapping[str, Offer] = {}
+        self._read = partial(_read, vec_normalize=config.run.vec_normalize)
         self.transfers: dict[str, TransferConfig] = {}
         if config.run.initialize_from is not None:
             self._source = initial_weights_path(config.run)
             if not config.run.resume:  # At once, since `--force` may be about to move it.
-                self._offers = _read(self._source)
+                self._offers = self._read(self._source)
         for old_name in config.transfer.behaviors.values():
             if self._offers and old_name not in self._offers:
                 hint = suggest(old_name, self._offers)
@@ -94,33 +100,36 @@ class WeightSource:
         transfer = self.transfers.get(name, self._config.transfer)
         if offer.spec is None:
             if transfer != TransferConfig():
-                raise InputError(f"{offer.label} does not record its sensors, so `transfer` cannot apply. Remove it.")
-            copy_matching(recipient, offer)
+                cure = "Remove it, or import the model as it is with --stop-at 0, and start from that run"
+                raise InputError(f"`transfer` cannot apply to {offer.label}. {cure}.")
+            if isinstance(offer, Sb3Model):
+                take_over_model(recipient, offer)
+            else:
+                copy_matching(recipient, offer)
             return Start()
+        assert isinstance(offer, LoadedWeights)
         self._require_known_names(present)
         surgery = operate(recipient, offer, transfer)
         return Start(new_slots=surgery.unmeasured_slots(), statistics=surgery.statistics())
 
-    def offer_for(
-        self, name: str, settings: BehaviorConfig, present: Mapping[str, BehaviorSpec]
-    ) -> LoadedWeights | None:
+    def offer_for(self, name: str, settings: BehaviorConfig, present: Mapping[str, BehaviorSpec]) -> Offer | None:
         old_name = self._config.transfer.behaviors.get(name, name)
         if settings.init_path:
             path = Path(settings.init_path).expanduser()
             if self._source and len(path.parts) == 1:
                 path = self._source / old_name / path
-            offers = _read(path)
+            offers = self._read(path)
             if len(offers) > 1 and old_name not in offers:
                 raise InputError(f"{path} has {list(offers)} but no {old_name!r}. Name one in transfer.behaviors.")
             return offers.get(old_name) or next(iter(offers.values()))
         if not self._source:
             return None
-        self._offers = self._offers or _read(self._source)
+        self._offers = self._offers or self._read(self._source)
         if old_name in self._offers:
             return self._offers[old_name]
         return self._renamed(name, present)
 
-    def _renamed(self, name: str, present: Mapping[str, BehaviorSpec]) -> LoadedWeights | None:
+    def _renamed(self, name: str, present: Mapping[str, BehaviorSpec]) -> Offer | None:
         """The old behaviour that has no successor, if there is no doubt which that is."""
         renamed = self._config.transfer.behaviors
         trained = [each for each in present if not self._config.behavior(each).player]

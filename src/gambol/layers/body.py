@@ -37,24 +37,42 @@ class Body:
         self, ops: BodyOps[Value], x: Value, goal: Value | None, memory: Value | None
     ) -> tuple[Value, Value | None]:
         """The same from the encoder's outputs. Without `memory`, it stops before any LSTM."""
+        if not self._config.remembers_first:
+            x = self._hidden_layers(ops, x, goal)
+        if memory is None:
+            return x, None
+        x, memory = ops.lstm(x, memory, "lstm")
+        return self.after_memory(ops, x), memory
+
+    def after_memory(self, ops: BodyOps[Value], x: Value) -> Value:
+        """The features, from the LSTM's output."""
+        return self._hidden_layers(ops, x, None) if self._config.remembers_first else x
+
+    def _hidden_layers(self, ops: BodyOps[Value], x: Value, goal: Value | None) -> Value:
         x = body_layers(ops, x, self._depth, self._config)
         if self._conditioned and goal is not None:
             x = hyper_layer(ops, x, goal, "hyper", self._activation)
-        if memory is None:
-            return x, None
-        return ops.lstm(x, memory, "lstm")
+        return x
 
     def init(self, init: Initializer) -> int:
         """Returns the width of its features."""
-        config = self._config
-        sizes = [self.encoder.init(init), *self._hidden]
-        init_body_layers(init, sizes[: self._depth + 1], config)
+        width = self.encoder.init(init)
+        if self._config.remembers_first:
+            return self._init_hidden_layers(init, self._init_memory(init, width))
+        return self._init_memory(init, self._init_hidden_layers(init, width))
+
+    def _init_hidden_layers(self, init: Initializer, inputs: int) -> int:
+        sizes = [inputs, *self._hidden]
+        init_body_layers(init, sizes[: self._depth + 1], self._config)
         if self._conditioned:
             init_hyper_layer(init, "hyper", sizes[-2], sizes[-1], self.encoder.goal_width)
-        if not config.memory:
-            return sizes[-1]
-        width = config.memory.size // 2
-        _init_lstm(init, "lstm", sizes[-1], width)
+        return sizes[-1]
+
+    def _init_memory(self, init: Initializer, inputs: int) -> int:
+        if not self._config.memory:
+            return inputs
+        width = self._config.memory.size // 2
+        _init_lstm(init, "lstm", inputs, width)
         return width
 
 

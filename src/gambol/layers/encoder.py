@@ -54,7 +54,8 @@ class Encoder:
         encodings = {}
         for index in self._widths:
             if index in self._designs:
-                encodings[index] = image_encoder(ops, parts[index], f"encoder.image.{index}", self._designs[index])
+                design, activation = self._designs[index], self._config.image_activation
+                encodings[index] = image_encoder(ops, parts[index], f"encoder.image.{index}", design, activation)
             else:
                 encodings[index] = ops.flatten(parts[index])
         own = ops.concat([*encodings.values()]) if encodings else None

@@ -16,11 +16,11 @@ class Step(NamedTuple):
     kernel: int = 3
     stride: int = 1
     padding: int = 0
-    activation: str = "none"
+    is_activated: bool = False
 
 
 def _plain(*layers: tuple[int, int, int]) -> list[Step]:
-    return [Step("conv", *layer, activation="leaky_relu") for layer in layers]
+    return [Step("conv", *layer, is_activated=True) for layer in layers]
 
 
 def _stage(filters: int) -> list[Step]:
@@ -53,14 +53,15 @@ def design_for(sensor: SensorSpec, asked: str) -> str:
     return asked
 
 
-def image_encoder(ops: BodyOps[Value], x: Value, name: str, design: str) -> Value:
+def image_encoder(ops: BodyOps[Value], x: Value, name: str, design: str, activation: str) -> Value:
     """[B, width], from [B, channels, height, width]."""
     kept = x
     count = 0
     for step in DESIGNS[design][1]:
         match step.kind:
             case "conv":
-                x = ops.conv(x, f"{name}.conv.{count}", step.stride, step.padding, step.activation)
+                own = activation if step.is_activated else "none"
+                x = ops.conv(x, f"{name}.conv.{count}", step.stride, step.padding, own)
                 count += 1
             case "pool":
                 x = ops.max_pool(x, step.kernel, step.stride)
@@ -70,7 +71,7 @@ def image_encoder(ops: BodyOps[Value], x: Value, name: str, design: str) -> Valu
                 kept = x
             case "add":
                 x = ops.add(x, kept)
-    return ops.linear(ops.flatten(x), f"{name}.dense", "relu" if design == "resnet" else "leaky_relu")
+    return ops.linear(ops.flatten(x), f"{name}.dense", "relu" if design == "resnet" else activation)
 
 
 def init_image_encoder(init: Initializer, name: str, design: str, shape: tuple[int, ...], width: int) -> None:

@@ -3,8 +3,9 @@
 B counts states, n continuous actions, and D the distribution's factors: n, and one for each discrete branch.
 """
 
+import copy
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -78,6 +79,21 @@ class ActionDistribution:
     def entropy(self) -> Tensor:
         """[B], of the Gaussians and the branches together."""
         return self.gaussian_entropies().sum(1) + self.branch_entropies().sum(1)
+
+    def kl_to(self, other: "ActionDistribution") -> Tensor:
+        """[B] KL(self, other), exactly."""
+        variance_ratio = (2 * (self.log_std - other.log_std)).exp()
+        distance = ((self.mean - other.mean) / other.log_std.exp()).square()
+        gaussians = other.log_std - self.log_std + (variance_ratio + distance - 1) / 2
+        branches = self.probabilities * (self.log_probabilities - other.log_probabilities)
+        return gaussians.sum(1) + branches.sum(1)
+
+    def detached(self) -> Self:
+        """A copy that stays as it is when the weights move."""
+        other = copy.copy(self)
+        other.mean, other.log_std = self.mean.detach(), self.log_std.detach().clone()
+        other.logits, other._branches = self.logits.detach(), [each.detach() for each in self._branches]
+        return other
 
 
 def _log_tanh_slope(x: Tensor) -> Tensor:

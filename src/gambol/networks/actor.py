@@ -1,6 +1,6 @@
 """The network that maps encoded observations to the parameters of the action distribution."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from gambol.config.network import NetworkConfig
-from gambol.core.specs import ActionSpec, SensorSpec
+from gambol.core.specs import ActionSpec, SensorSpec, columns_of
 from gambol.layers.actor_head import GSDE_FLOOR, ActorHead, Outputs
 from gambol.networks.body import BodyNetwork
-from gambol.networks.inputs import Inputs
+from gambol.networks.inputs import Inputs, SensorInputs
 from gambol.networks.network import TorchInitializer
 
 
@@ -36,14 +36,25 @@ class Actor(BodyNetwork):
         config: NetworkConfig,
         rng: np.random.Generator,
         signals: int = 1,
+        unseen: Collection[int] = (),
     ) -> None:
-        super().__init__(sensors, config.hidden, config, rng)
+        """It is fed all `sensors`, and has no weights for those whose indexes are `unseen`."""
+        self._seen = [index for index in range(len(sensors)) if index not in unseen]
+        super().__init__([sensors[index] for index in self._seen], config.hidden, config, rng)
+        self._columns = columns_of(sensors, self._seen) if unseen else None
         self.actions, self.config, self.signals = actions, config, signals
         self._head = head = ActorHead(actions, config, signals)
         head.init(TorchInitializer(self, rng), self.features)
         self.sigma, self.widths = head.sigma, head.widths
         self._only_slices = head.sigma != "gsde" and head.fold is None
         self.register_buffer("fold", None if head.fold is None else torch.tensor(head.fold), persistent=False)
+
+    def _own(self, inputs: Inputs) -> Inputs:
+        if self._columns is None:
+            return inputs
+        if isinstance(inputs, SensorInputs):
+            return inputs._replace(parts=tuple(inputs.parts[index] for index in self._seen))
+        return torch.cat([inputs[:, columns] for columns in self._columns], 1)
 
     def forward(self, inputs: Inputs, *, through_noise: bool = True) -> Heads:
         """With `through_noise`, the features get a gradient from the gSDE noise that they make, too."""

@@ -32,7 +32,12 @@ class BodyNetwork(Network):
         self.has_memory = config.memory is not None
         self.features = self._body.init(TorchInitializer(self, rng))
 
+    def _own(self, inputs: Inputs) -> Inputs:
+        """Those that it sees."""
+        return inputs
+
     def features_and_memory(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
+        inputs = self._own(inputs)
         if isinstance(inputs, SensorInputs):
             return self._body.apply(self.ops(sequences=inputs), inputs.parts, inputs.memory)
         return self._body.after_encoder(self.ops(), inputs, None, None)
@@ -43,12 +48,14 @@ class BodyNetwork(Network):
 
     def before_memory(self, inputs: SensorInputs) -> Tensor:
         """What its LSTM is fed."""
-        return self._body.apply(self.ops(), inputs.parts, None)[0]
+        own = self._own(inputs)
+        assert isinstance(own, SensorInputs)
+        return self._body.apply(self.ops(), own.parts, None)[0]
 
     def scan(self, x: Tensor, starts: Array, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """The LSTM's state before each of [R, inputs] rows, and each one's output, for runs that begin at `starts`."""
+        """The LSTM's state before each of [R, inputs] rows, and their features, for runs that begin at `starts`."""
         ops = self.ops()
-        before, outputs = x.new_empty(len(x), 2 * self.features), x.new_empty(len(x), self.features)
+        before, outputs = x.new_empty(len(x), memory.shape[1]), x.new_empty(len(x), memory.shape[1] // 2)
         lengths = np.diff(starts, append=len(x))
         order = np.argsort(-lengths, kind="stable")  # So that the runs still going are always the first ones.
         rows, memory = torch.from_numpy(starts[order]).to(x.device), memory[torch.from_numpy(order)]
@@ -57,7 +64,7 @@ class BodyNetwork(Network):
             before[rows] = memory
             outputs[rows], memory = ops.lstm(x[rows], memory, "lstm")
             rows = rows + 1
-        return before, outputs
+        return before, self._body.after_memory(ops, outputs)
 
 
 class FeatureNetwork(BodyNetwork):

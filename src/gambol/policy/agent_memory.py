@@ -25,6 +25,8 @@ class View:
     Attributes:
         sensors: what its encoders get: the world's sensors, stacked along their first axis, then the previous action.
         spec: those and then the LSTM's state, which is what a learner observes.
+        critic_only: the indexes of those that the actor does not see.
+        for_actor: the indexes of the others.
         frames: for each of the world's sensors, how many are stacked. Goals and entity lists never are.
         carried: the shapes and types of what an agent carries, in the order in which ONNX's `recurrent_in` has it.
     """
@@ -46,10 +48,25 @@ class View:
             action = SensorSpec("previous action", (spec.actions.continuous + spec.actions.choices,))
             self.carried[action.name] = action
             self.sensors.append(action)
+        self.critic_only = sensors_named(config.critic_only, spec.sensors, "network.critic_only")
+        self.for_actor = [index for index in range(len(self.sensors)) if index not in self.critic_only]
+        self.actor_sensors = [self.sensors[index] for index in self.for_actor]
         memory = [self.carried["memory"]] if config.memory else []
         self.spec = BehaviorSpec((*self.sensors, *memory), spec.actions)
         self.unit_scale = ActionScale.of(spec.actions, 1.0)
         self.changes = self.spec.sensors != spec.sensors
+
+
+def sensors_named(names: Sequence[str], sensors: Sequence[SensorSpec], key: str) -> list[int]:
+    """Their indexes. The key of a nested `Dict` stands for all that is inside it."""
+    found: set[int] = set()
+    for name in names:
+        matches = [index for index, sensor in enumerate(sensors) if f"{sensor.name}.".startswith(f"{name}.")]
+        if not matches:
+            hint = suggest(name, [sensor.name for sensor in sensors])
+            raise InputError(f"{key} names an observation {name!r}, and there is none. {hint}")
+        found.update(matches)
+    return sorted(found)
 
 
 def _stacked(sensor: SensorSpec, frames: int) -> SensorSpec:

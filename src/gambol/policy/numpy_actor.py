@@ -14,7 +14,11 @@ from gambol.policy.preprocessing import Preprocessor
 class NumpyActor:
     """It acts on the arrays that it is given, without copying them."""
 
-    def __init__(self, body: Body, head: ActorHead, preprocessor: Preprocessor, weights: Mapping[str, Array]) -> None:
+    def __init__(
+        self, body: Body, head: ActorHead, preprocessor: Preprocessor, weights: Mapping[str, Array], seen: Sequence[int]
+    ) -> None:
+        """`seen` holds the indexes of the sensors that the body takes."""
+        self._seen = seen
         self._body = body
         self._head = head
         self._preprocessor = preprocessor
@@ -25,9 +29,10 @@ class NumpyActor:
         ops, body, preprocessor = self._ops, self._body, self._preprocessor
         memory = observations[-1] if preprocessor.has_memory else None
         if body.encoder.trivial:
-            features, memory = body.after_encoder(ops, preprocessor.flat(observations), None, memory)
+            features, memory = body.after_encoder(ops, preprocessor.flat(observations, self._seen), None, memory)
         else:
-            parts = [_as_floats(values) for values in preprocessor.normalized(observations)]
+            normalized = preprocessor.normalized(observations)
+            parts = [_as_floats(normalized[index]) for index in self._seen]
             features, memory = body.apply(ops, parts, memory)
         return self._head.split(features, ops.linear(features, "head"), self._log_std, memory)
 

@@ -20,6 +20,8 @@ from gambol.policy.policy import Decision, Policy
 
 log = logging.getLogger(__name__)
 
+_OF_ITS_ORIGIN = ("run", "step", "score", "scored_by", "critic_only")
+
 
 class OnnxPolicy(Policy):
     """It acts as the game would. Its weights and probabilities are inside the graph, and cannot be had.
@@ -43,7 +45,7 @@ class OnnxPolicy(Policy):
         if self.spec.spaces:
             self.trained_in.setdefault("pictures", "auto" if "kinds" in self.spec.spaces else "uint8")
         self.parameters = samplers_from(metadata.get("parameters", {}))
-        self.origin = {key: metadata[key] for key in ("run", "step", "score", "scored_by") if key in metadata}
+        self.origin = {key: metadata[key] for key in _OF_ITS_ORIGIN if key in metadata}
 
     @staticmethod
     def read(path: Path, seed: int = 0) -> "OnnxPolicy":

@@ -43,33 +43,38 @@ class PolicyPlayer:
         self, policy: Policy, rng: np.random.Generator | None = None, spec: BehaviorSpec | None = None
     ) -> None:
         self.name = policy.name
-        self.spec = policy.spec
+        self._rng = rng
+        self._play(policy)
+        if spec:
+            self._reinterpret(spec)
+            self.meet(spec)
+
+    def _play(self, policy: Policy) -> None:
+        self._policy, self.spec = policy, policy.spec
         self._convert: Callable[[Sequence[Array]], tuple[Array, ...]] | None = None
-        is_reordered = spec and spec.reordered(policy.spec)
-        if (
-            spec
-            and spec.spaces
-            and spec.actions == policy.spec.actions
-            and not (spec.fits(policy.spec) or is_reordered)
-        ):
-            self._convert = reinterpret(spec, policy.spec)
+        self.agent_memory = AgentMemory(policy.view)
+
+    def _reinterpret(self, spec: BehaviorSpec) -> None:
+        own = self.spec
+        if spec.spaces and spec.actions == own.actions and not (spec.fits(own) or spec.reordered(own)):
+            self._convert = reinterpret(spec, own)
             if self._convert:
                 self.spec = spec
-        self._policy = policy
-        self._rng = rng
-        self.agent_memory = AgentMemory(policy.view)
-        if spec:
-            self.meet(spec)
 
     def meet(self, spec: BehaviorSpec) -> None:
         """Sensors go by name. A bare model says less of them than the world, whose word stands if they agree."""
+        given = [sensor.name for sensor in spec.sensors]
+        if len(given) < len(self.spec.sensors) and self._policy.critic_only:
+            self._play(self._policy.without_critic_only())
         order = self.spec.order_in(spec)
+        if unneeded := set(given) & set(self._policy.origin.get("critic_only", ())):
+            order = [index for index, name in enumerate(given) if name not in unneeded]
         if order and self._policy.takes(replace(spec, sensors=tuple(spec.sensors[index] for index in order))):
             self._convert, self.spec = lambda seen: tuple(seen[index] for index in order), spec
         elif not self.spec.fits(spec) and self._policy.takes(spec):
             self.spec = spec
         elif self.spec.fits(spec) and self.spec.spaces and spec.spaces and len(spec.sensors) > 1:
-            known, given = ([sensor.name for sensor in each.sensors] for each in (self.spec, spec))
+            known = [sensor.name for sensor in self.spec.sensors]
             if known != given:
                 log.warning(
                     f"Policy {self.name!r} was trained with the sensors {known}, and is given {given} for them."

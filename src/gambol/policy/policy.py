@@ -22,6 +22,7 @@ from gambol.layers.body import Body
 from gambol.layers.operations import FORBIDDEN, HALF_LOG_TAU
 from gambol.networks.distributions import ActionScale, choose, log_softmax, squashed_moments
 from gambol.policy.agent_memory import AgentMemory, View
+from gambol.policy.critic_only import actors_state, require_enough_for_actor
 from gambol.policy.numpy_actor import NumpyActor
 from gambol.policy.preprocessing import Preprocessor
 
@@ -94,9 +95,11 @@ class Policy:
                 "space finite bounds, or use ppo."
             )
         self.view = View(spec, config)
-        self.body = Body(self.view.sensors, config.hidden, config)
+        if config.critic_only:
+            require_enough_for_actor(name, spec, self.view.critic_only)
+        self.body = Body(self.view.actor_sensors, config.hidden, config)
         self.head = ActorHead(spec.actions, config, signals)
-        self.plain = self.body.plain
+        self.plain = Body(self.view.sensors, config.hidden, config).plain
         self.scale = ActionScale.of(spec.actions, config.action_range)
         preprocessor = Preprocessor(self.view.sensors, len(spec.sensors), config)
         self._preprocessor = preprocessor
@@ -107,7 +110,7 @@ class Policy:
         if weights is None or config.encoder:
             self._acting = self._new_torch_actor(seed, device, weights)
         else:
-            self._acting = NumpyActor(self.body, self.head, preprocessor, weights)
+            self._acting = NumpyActor(self.body, self.head, preprocessor, weights, self.view.for_actor)
         self._begin(seed)
 
     def _begin(self, seed: int) -> None:
@@ -236,23 +239,43 @@ class Policy:
     def _decide_as_loaded(self, seen: Sequence[Array], mask: Array | None, rng: np.random.Generator | None) -> Decision:
         return self._decide(self._as_loaded().outputs(seen), mask, rng)
 
-    def _encode(self, observation: Any, mask: Any) -> tuple[list[Array], Array | None, bool]:
+    @property
+    def critic_only(self) -> list[str]:
+        """The names of the sensors that it was trained beside, and does not need."""
+        return [self.spec.sensors[index].name for index in self.view.critic_only]
+
+    def without_critic_only(self) -> "Policy":
+        """Itself or, if its critic saw more, a copy that has only the actor's sensors. That is what is shipped."""
+        if not self.view.critic_only:
+            return self
+        policy = Policy.from_state(self.name, actors_state(self.state(), self.view.critic_only), trust=True)
+        policy.origin = self.origin | {"critic_only": self.critic_only}
+        policy.trained_in, policy.parameters = self.trained_in, self.parameters
+        return policy
+
+    def _encode(
+        self, observation: Any, mask: Any, *, for_critic: bool = False
+    ) -> tuple[list[Array], Array | None, bool]:
+        """What only the critic sees is not read, and is zero, unless it is `for_critic`."""
+        unread = () if for_critic else self.view.critic_only
         if mask is None and isinstance(observation, Mapping) and self.spec.actions.choices:
             is_sensor = any(sensor.path[:1] == (MASK_KEY,) for sensor in self.codec.sensors)
             if not is_sensor:
                 mask = observation.get(MASK_KEY)
         try:
-            first = self.codec.sensors[0]
+            first = self.codec.sensors[self.view.for_actor[0]]
             shape = first.pick(observation, None).shape
             batch = shape[:1] if len(shape) == len(first.shape) + 1 else ()
             count = batch[0] if batch else 1
-            observations = [
-                sensor.encode(sensor.pick(observation, batch).reshape(count, *sensor.shape))
-                for sensor in self.codec.sensors
-            ]
-            for sensor, values in zip(self.spec.sensors, observations, strict=True):
+            observations: list[Array] = []
+            for index, sensor in enumerate(self.codec.sensors):
+                if index in unread:
+                    observations.append(np.zeros((count, *sensor.spec.shape), sensor.spec.dtype))
+                else:
+                    observations.append(sensor.encode(sensor.pick(observation, batch).reshape(count, *sensor.shape)))
+            for each, values in zip(self.spec.sensors, observations, strict=True):
                 if not np.isfinite(values).all():
-                    raise SpaceError(f"observation {sensor.name!r} holds NaN or infinity")
+                    raise SpaceError(f"observation {each.name!r} holds NaN or infinity")
             given = None if mask is None else self.codec.encode_mask(mask, batch).reshape(count, -1)
             allowed = self.codec.observed_mask(observations, given)
             if allowed is not None:

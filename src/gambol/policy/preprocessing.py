@@ -7,6 +7,7 @@ import numpy as np
 from gambol.config.network import NetworkConfig
 from gambol.core.specs import SensorSpec
 from gambol.core.types import Array, State
+from gambol.policy.agent_memory import sensors_named
 from gambol.policy.normalizer import Moments, standardize
 
 
@@ -18,20 +19,24 @@ class Preprocessor:
         self._sensors = sensors
         self._config = config
         self.has_memory = config.memory is not None
+        chosen: Sequence[int] = range(own)
+        if config.normalize_sensors is not None:
+            chosen = sensors_named(config.normalize_sensors, sensors[:own], "network.normalize_sensors")
         self.normalizers = {
-            index: Moments(sensor.size, config.normalize_floor, prior=config.normalize_prior)
-            for index, sensor in enumerate(sensors[:own])
-            if config.normalize and sensor.kind == "vector"
+            index: Moments(sensors[index].size, config.normalize_floor, prior=config.normalize_prior)
+            for index in chosen
+            if config.normalize and sensors[index].kind == "vector"
         }
 
     def update(self, observations: Sequence[Array]) -> None:
         for index, moments in self.normalizers.items():
             moments.update(observations[index])
 
-    def flat(self, observations: Sequence[Array]) -> Array:
-        """The sensors side by side, normalised: [B, their total size]."""
+    def flat(self, observations: Sequence[Array], only: Sequence[int] | None = None) -> Array:
+        """The sensors, or `only` some, side by side and normalised: [B, their total size]."""
         parts = []
-        for index, values in enumerate(observations[: len(self._sensors)]):
+        for index in only or range(len(self._sensors)):
+            values = observations[index]
             if values.ndim > 2:
                 values = values.reshape(len(values), self._sensors[index].size)
             if index in self.normalizers:

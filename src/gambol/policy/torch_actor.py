@@ -37,9 +37,11 @@ class TorchActor:
     ) -> None:
         actions = view.spec.actions
         self.device = torch.device(device)
-        self.module = Actor(view.sensors, actions, config, generator(seed, name, "actor"), signals).to(device)
+        rng = generator(seed, name, "actor")
+        self.module = Actor(view.sensors, actions, config, rng, signals, view.critic_only).to(device)
         self._preprocessor = preprocessor
-        self._body = Body(view.sensors, config.hidden, config)
+        self._body, self._seen = Body(view.actor_sensors, config.hidden, config), view.for_actor
+        self._plain = Body(view.sensors, config.hidden, config).plain  # The critic is fed the same.
         self._head = ActorHead(actions, config, signals)
         self._parameters = list(self.module.named_weights.values())
         self._has_views = self.device.type == "cpu" and not config.encoder
@@ -63,7 +65,7 @@ class TorchActor:
         addresses = [*map(Tensor.data_ptr, self._parameters)]
         if addresses != self._addresses:  # An optimiser moves them once, into its own buffer.
             views = {name: each.data.numpy() for name, each in self.module.named_weights.items()}
-            self._on_views = NumpyActor(self._body, self._head, self._preprocessor, views)
+            self._on_views = NumpyActor(self._body, self._head, self._preprocessor, views, self._seen)
             self._addresses = addresses
         return self._on_views
 
@@ -72,7 +74,7 @@ class TorchActor:
         return self.module.noise_spreads().numpy(force=True)
 
     def inputs(self, observations: Sequence[Array], first: Array | None = None) -> Inputs:
-        return tensor_inputs(self._preprocessor, observations, self.device, first, plain=self._body.plain)
+        return tensor_inputs(self._preprocessor, observations, self.device, first, plain=self._plain)
 
     def tensor(self, values: Array) -> Tensor:
         return to_tensor(values, self.device)

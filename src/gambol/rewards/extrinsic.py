@@ -13,8 +13,6 @@ from gambol.core.types import Array, State
 from gambol.policy.normalizer import Moments
 from gambol.rewards.signal import RewardSignal, SignalSetup, Transitions
 
-_REWARD_LIMIT = 10.0
-
 
 class Extrinsic(RewardSignal):
     """The agent's reward plus its group's."""
@@ -62,7 +60,8 @@ class Extrinsic(RewardSignal):
     def scaled(self, rewards: Array) -> Array:
         """What the agents earn from the world's rewards, in an array of any shape."""
         if self.settings.normalize:
-            rewards = np.clip(rewards / self._divisor, -_REWARD_LIMIT, _REWARD_LIMIT)
+            limit = self.settings.normalize_limit
+            rewards = np.clip(rewards / self._divisor, -limit, limit)
         return rewards if self.settings.strength == 1 else rewards * self.settings.strength
 
     _scaled = scaled

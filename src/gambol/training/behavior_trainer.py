@@ -236,6 +236,7 @@ class BehaviorTrainer:
             "retired": self.retired,
             "rating": self.rating,
             "learner": self.learner.state(),
+            "learning_rate": self.learner.rate_schedule.state(),
             "background": self.background and self.background.state(),
             "metrics": self.metrics.state(),
             "episodes": self._episodes.state(),
@@ -256,6 +257,8 @@ class BehaviorTrainer:
         self.counted = state["counted"]
         self._take_rating(state["rating"])
         self._learner.restore(state["learner"])
+        if "learning_rate" in state:
+            self._learner.rate_schedule.restore(state["learning_rate"])
         self.metrics.restore(state["metrics"])
         self._episodes.restore(state["episodes"])
         self.waiting = self._episodes.turn_of(Rows.from_state(state["waiting"]))

@@ -18,7 +18,6 @@ from gambol.config.schema import Config
 from gambol.config.stored import as_chosen, as_stored
 from gambol.config.transfer import TransferConfig
 from gambol.config.validation import validate
-from gambol.config.zoo.archive import archive_layer
 from gambol.core.errors import InputError
 from gambol.envs.choosing import engine_type, named_engine
 from gambol.envs.engine import Engine
@@ -39,7 +38,7 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
     request, has_file = _observing_as_source(with_engines_flags(request)), bool(request.file)
     source = request.run().initialize_from
     if source and source.lower().endswith(".zip"):
-        return request.resolve(_archived(request, Path(source).expanduser()))
+        return _with_model(request, Path(source).expanduser())
     request = _with_preprocessing(request)
     if has_file or request.stated("env", "engine") not in (None, "godot"):
         return request.resolve([])
@@ -54,11 +53,18 @@ def with_engines_flags(request: Request, base: Sequence[Layer] = ()) -> Request:
     return request.with_flags_as(_engine_type(request, base).flags)
 
 
+def _states_preprocessing(request: Request) -> bool:
+    paths = ("wrappers",), ("kwargs", "obs_type"), ("kwargs", "frameskip")
+    return any(request.stated("env", *path) is not None for path in paths)
+
+
 def _with_preprocessing(request: Request) -> Request:
     """An Atari game gets the standard, unless its wrappers, its frames or their skipping are stated."""
-    paths = ("wrappers",), ("kwargs", "obs_type"), ("kwargs", "frameskip")
-    is_stated = any(request.stated("env", *path) is not None for path in paths)
-    if is_stated or request.is_older_than_fitting or not is_atari(str(request.stated("env", "id"))):
+    if (
+        _states_preprocessing(request)
+        or request.is_older_than_fitting
+        or not is_atari(str(request.stated("env", "id")))
+    ):
         return request
     return replace(request, file=[Layer(copy.deepcopy(PREPROCESSING)), *request.file])
 
@@ -151,13 +157,14 @@ def _observing_as_source(request: Request) -> Request:
     return replace(request, overrides=[*layers, *request.overrides])
 
 
-def _archived(request: Request, path: Path) -> list[Layer]:
-    """An SB3 model's own settings, or only its layers if another algorithm is to train them."""
-    layer = archive_layer(path)
-    if request.stated("algo") not in (None, layer.data["algo"]):
-        network = validate(Config, layer).network
-        layer.data = {"network": {"hidden": network.hidden, "activation": network.activation}}
-    return [Layer({"env": {"pictures": "uint8"}}), layer]  # SB3's own rule, which the weights were trained under.
+def _with_model(request: Request, path: Path) -> Resolved:
+    from gambol.importers.sb3.settings import base_layers  # It needs NumPy, which `check` otherwise does not.
+
+    model, surroundings = base_layers(request, path)
+    is_raw_game = is_atari(str(request.stated("env", "id"))) and not _states_preprocessing(request)
+    if is_raw_game and not surroundings.data and model.data["network"].get("image_encoder") == "nature_cnn":
+        surroundings = Layer(copy.deepcopy(PREPROCESSING))
+    return request.resolve([model, surroundings])
 
 
 def review(resolved: Resolved) -> None:
@@ -169,4 +176,7 @@ def review(resolved: Resolved) -> None:
     config = resolved.config
     if config.transfer != TransferConfig() and not config.starts_from_weights:
         log.warning("`transfer` says how the game has changed since another run, so it needs --initialize-from.")
+    sources = [config.run.initialize_from, *(each.init_path for each in (config, *config.behaviors.values()))]
+    if config.run.vec_normalize and not any(str(each).lower().endswith(".zip") for each in sources):
+        log.warning("run.vec_normalize is for an SB3 model, so it needs --initialize-from MODEL.zip.")
     named_engine(config).review(resolved)

@@ -15,6 +15,7 @@ from gambol.algorithms import health_signals
 from gambol.algorithms.ars.objective import search_step
 from gambol.algorithms.ars.settings import ArsConfig
 from gambol.algorithms.learner import Learned, Learner, LearnerSetup
+from gambol.algorithms.learning_rate import RateSchedule
 from gambol.buffers.episodes import Tracked, Turn
 from gambol.core.per_agent import PerAgent
 from gambol.core.schedules import scheduled
@@ -51,7 +52,7 @@ class Ars(Learner):
 
     def __init__(self, policy: Policy, config: ArsConfig, strength: float, seed: int) -> None:
         self._policy = policy
-        self._config = config
+        self._config, self.rate_schedule = config, RateSchedule(config)
         self._strength = strength
         self._seed = seed
         assert policy.plain, "its settings allow nothing else"
@@ -141,7 +142,7 @@ class Ars(Learner):
         updates = 0
         metrics = {}
         while len(self._scores) >= len(tickets) and all(ticket in self._scores for ticket in tickets):
-            metrics = self._update(tickets, config.rate(progress))
+            metrics = self._update(tickets, self.rate_schedule.at(progress))
             updates += 1
             tickets = range(tickets.stop, tickets.stop + len(tickets))
         return updates, metrics

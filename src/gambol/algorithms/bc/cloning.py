@@ -83,7 +83,8 @@ def _memories(policy: Policy, data: Demonstrations) -> Array:
             parts.append(actor.before_memory(inputs))
     features = torch.cat(parts)
     starts = np.cumsum(data.lengths + 1) - data.lengths - 1
-    return actor.scan(features, starts, features.new_zeros(len(data), 2 * actor.features))[0].numpy(force=True)
+    initial = features.new_zeros(len(data), policy.view.carried["memory"].size)
+    return actor.scan(features, starts, initial)[0].numpy(force=True)
 
 
 class Cloner:

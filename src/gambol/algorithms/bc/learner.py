@@ -10,6 +10,7 @@ import torch
 from gambol.algorithms.bc.cloning import Examples, imitation_loss, one_pass
 from gambol.algorithms.bc.settings import BcConfig
 from gambol.algorithms.learner import Learned, Learner, LearnerSetup
+from gambol.algorithms.learning_rate import RateSchedule
 from gambol.algorithms.off_policy.replay_setup import make_replay
 from gambol.buffers.demonstrations.data import Demonstrations
 from gambol.buffers.episodes import Tracked, Turn
@@ -46,7 +47,7 @@ class Imitator(Learner):
 
     def __init__(self, policy: Policy, config: BcConfig, seed: int) -> None:
         self._policy = policy
-        self._config = config
+        self._config, self.rate_schedule = config, RateSchedule(config)
         self._rng = generator(seed, policy.name, "minibatches")
         self.optimizer = Optimizer(dict(policy.actor.named_parameters()), config.optimizer, policy.name)
 
@@ -59,7 +60,7 @@ class Imitator(Learner):
     @with_autograd()
     def _step(self, examples: Examples, progress: float) -> float:
         loss, _ = imitation_loss(self._policy, examples, self._rng)
-        self.optimizer.descend(loss, self._config.rate(progress))
+        self.optimizer.descend(loss, self.rate_schedule.at(progress))
         return float(loss.detach())
 
     def state(self) -> State:
@@ -110,7 +111,10 @@ class Offline(Imitator):
             for examples in one_pass(self._policy, data, size, self._rng):
                 losses.append(self._step(examples, progress))
         self.steps += passes * len(data.rewards)
-        metrics = {"Losses/Cloning Loss": float(np.mean(losses)), "Policy/Learning Rate": self._config.rate(progress)}
+        metrics = {
+            "Losses/Cloning Loss": float(np.mean(losses)),
+            "Policy/Learning Rate": self.rate_schedule.at(progress),
+        }
         if len(self._held):
             metrics |= self._measure()
             self._stale += 1

@@ -40,6 +40,7 @@ class KernelDqn(KernelOffPolicy, Dqn):
         self._shape = (self.signal_count, self._policy.config.quantiles)
         errors = fit(graph, values, targets, self._shape, huber, 1 / (settings.batch_size * self.signal_count))
         self._measured = kept(graph, values), errors
+        self._record_priorities(values, self._measured[0], targets)
         self._record_step(self.optimizer, self._rate)
         self._record_following([self.target], settings.target_every, settings.tau)
 

@@ -13,6 +13,7 @@ from gambol.algorithms.dqn import DQN
 from gambol.algorithms.dqn.objective import best_values, td_errors
 from gambol.algorithms.dqn.settings import DqnConfig
 from gambol.algorithms.learner import LearnerSetup
+from gambol.algorithms.losses import mean_errors
 from gambol.algorithms.off_policy.batch import Columns, ReplayBatch
 from gambol.algorithms.off_policy.driver import OffPolicy
 from gambol.buffers.episodes import Turn
@@ -58,6 +59,9 @@ class Dqn(OffPolicy):
         errors = td_errors(values, targets)
         if self._measuring:
             self._measure(*self._as_arrays(values, errors))
+        if batch.weights is not None:
+            self.report_errors(mean_errors(values[None], targets))
+            errors = errors * batch.weights[:, None, None]
         return errors.sum(2).mean()
 
     def q_values(self, actor: Actor, inputs: Inputs) -> Tensor:

@@ -39,10 +39,12 @@ class ReplayBatch:
         inputs, next_inputs: the observations before and after, in the form that the networks take.
         mask, next_mask: [B, choices] bool, the choices that they allowed.
         serials: [B] each transition's number in the replay.
+        weights: [B] what to multiply each one's loss by under `learner.prioritized`, and otherwise None.
     """
 
     def __init__(self, columns: Columns, serials: Array, spec: ActionSpec) -> None:
         self.columns, self.serials, self._spec = columns, serials, spec
+        self.weights: Tensor | None = None
         self.inputs, self.next_inputs = columns.inputs, columns.next_inputs
         self.mask, self.next_mask = columns.mask, columns.next_mask
 

@@ -17,8 +17,10 @@ from gambol.algorithms.off_policy.batch import ReplayBatch
 from gambol.algorithms.off_policy.minibatches import Minibatches, as_transitions
 from gambol.algorithms.off_policy.replay_setup import replay_for
 from gambol.buffers.episodes import Tracked, Turn
+from gambol.buffers.priorities import Priorities
 from gambol.config.learners import OffPolicyConfig
 from gambol.core.checks import find_forbidden
+from gambol.core.errors import InputError
 from gambol.core.imports import blaming_users_code
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
@@ -59,7 +61,12 @@ class OffPolicy(Driver):
             policy, self.settings, self._signals, self.replay, self._hindsight, self._minibatch_rng
         )
         self._draws_its_own = type(self).draw is not OffPolicy.draw
-        if self._draws_its_own:  # Each update may change what the next should draw.
+        prioritized = self.settings.prioritized
+        if prioritized and self._draws_its_own:
+            raise InputError(f"{self._label} has a `draw` of its own, so remove learner.prioritized.")
+        self._priorities = Priorities(self.replay, prioritized.alpha) if prioritized else None
+        self._errors: Tensor | None = None
+        if self._draws_its_own or prioritized:  # Each update may change what the next should draw.
             self._minibatches.together = 1
         works_in_numpy = policy.config.memory or policy.config.stack > 1 or self._hindsight or self._signals.intrinsic
         if not works_in_numpy:
@@ -108,8 +115,18 @@ class OffPolicy(Driver):
         return actions
 
     def draw(self, count: int) -> Array:
-        """[count] of `replay.serials()`, for a minibatch. Here they are uniform."""
-        return self.replay.draw(self._minibatch_rng, count)
+        """[count] of `replay.serials()`, for a minibatch. Here they are uniform, or by priority."""
+        source = self.replay if self._priorities is None else self._priorities
+        return source.draw(self._minibatch_rng, count)
+
+    def report_errors(self, errors: Tensor) -> None:
+        """For `learner.prioritized`: the [B] TD errors of the minibatch in hand, which become its priorities."""
+        self._errors = errors.detach()
+
+    def _importance(self, serials: Array) -> Array:
+        assert self._priorities
+        prioritized = self.settings.prioritized
+        return self._priorities.weights(serials, self.scheduled(prioritized.beta, prioritized.beta_end))
 
     def minimize(self, loss: Tensor, *weights: Any, learning_rate: float | None = None) -> None:
         """One gradient step on these weights alone: modules, parameters, or lists of them."""
@@ -142,10 +159,6 @@ class OffPolicy(Driver):
             self._signals.extrinsic.watch(tick)
         self._signals.observe(tick)
         self._episode_ended |= tick.ended is not None
-        if self._hindsight:
-            goals = self._hindsight.goals
-            if moments := self._policy.normalizers.get(goals.desired):
-                moments.update(tick.deciding.observations[goals.achieved])  # They will be goals too.
 
     @property
     def _warming(self) -> bool:
@@ -190,6 +203,10 @@ class OffPolicy(Driver):
 
     def record(self, turn: Turn, decision: Decision) -> None:
         self.replay.record(turn.slots, Actions(decision.record["unit"], decision.actions.discrete))
+        if self._hindsight:
+            goals = self._hindsight.goals
+            if moments := self._policy.normalizers.get(goals.desired):
+                moments.update(turn.rows.observations[goals.achieved])  # They will be goals too.
         if not self._warming:
             self._unlearned += len(turn.rows)
         self._steps += len(turn.rows)
@@ -240,9 +257,15 @@ class OffPolicy(Driver):
         return self._take_logged()
 
     def _apply(self, batch: ReplayBatch) -> None:
+        if self._priorities:
+            batch.weights, self._errors = self._policy.tensor(self._importance(batch.serials)), None
         with torch.enable_grad():
             if self.update(batch) is not None:
                 raise ValueError("update must take its own steps, by calling self.minimize, and return nothing")
+        if self._priorities:
+            if self._errors is None or self._errors.shape != (len(batch),):
+                raise ValueError("under learner.prioritized, update must give self.report_errors one for each row")
+            self._priorities.update(batch.serials, self._errors.numpy(force=True))
         if self._measuring and self._is_plug_in:
             self.log("Policy/Learning Rate", self.learning_rate)
 
@@ -282,6 +305,7 @@ class OffPolicy(Driver):
             "own_optimizers": {name: optimizer.state() for name, optimizer in self._own_optimizers.items()},
             "replay": self.replay.state() if self.settings.save_replay_buffer else None,
             "hindsight": self._hindsight.state() if self._hindsight else None,
+            "priorities": self._priorities.state() if self._priorities and self.settings.save_replay_buffer else None,
             "counts": [self._steps, self.updates, self._unlearned, self._refill],
             "credits": [self._credit, self._signal_credit],
             "flags": [self._trained, self._episode_ended],
@@ -300,6 +324,8 @@ class OffPolicy(Driver):
             self.replay.restore(state["replay"])
         elif self._steps:
             self._start_refilling()
+        if self._priorities:
+            self._priorities.restore(state.get("priorities"))
         if self._hindsight:
             self._hindsight.restore(state["hindsight"] or self._hindsight.state())
 

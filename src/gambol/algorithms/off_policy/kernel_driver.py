@@ -4,20 +4,24 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
+import torch
 
 from gambol.algorithms.kernel_acting import KernelActing, update_normalizers_with_kernels
 from gambol.algorithms.kernel_views import arrays_of
 from gambol.algorithms.learner import LearnerSetup
+from gambol.algorithms.losses import mean_errors
 from gambol.algorithms.off_policy.driver import MEASURE_EVERY, OffPolicy
 from gambol.algorithms.off_policy.kernel_minibatches import DirectSource, KernelBatch, PreparedSource
 from gambol.buffers.episodes import Turn
+from gambol.buffers.priorities import Priorities
 from gambol.core.steps import Actions
-from gambol.core.types import State
+from gambol.core.types import Array, State
 from gambol.kernels import optimizers
 from gambol.kernels.arguments import Variable
-from gambol.kernels.graph import Graph
+from gambol.kernels.graph import Graph, Value
+from gambol.kernels.losses.regression import weigh_columns
 from gambol.kernels.minibatches import count_update, every
-from gambol.kernels.shapes import copy
+from gambol.kernels.shapes import copy, kept
 from gambol.networks.optimizer import Optimizer, not_finite
 from gambol.networks.target import Target
 from gambol.policy.policy import Decision, Policy
@@ -49,12 +53,34 @@ class KernelOffPolicy(OffPolicy):
     def _record_program(self) -> None:
         self._graph = graph = Graph(self._threads)
         policy, size = self._policy, self.settings.batch_size
-        source = DirectSource if DirectSource.serves(policy, self._signals, self.settings) else PreparedSource
-        self._source: DirectSource | PreparedSource = source(graph, size, policy, self._signals, self._minibatches)
+        self._source: DirectSource | PreparedSource
+        if DirectSource.serves(policy, self._signals, self.settings):
+            self._source = DirectSource(graph, size, policy, self._signals, self._minibatches)
+        else:
+            self._source = PreparedSource(graph, size, policy, self._signals, self._minibatches, self._draw)
+        self._importance_weights = np.ones(size, np.float32)
         graph.call(count_update, self._update_count.cell)
         self._record_update(graph, self._source.batch)
         graph.finish()
         self._is_recorded = True
+
+    def _draw(self, count: int) -> Array:
+        self._serials = self.draw(count)
+        if self._priorities and len(self._serials):
+            self._importance_weights[:] = self._importance(self._serials)
+        return self._serials
+
+    def _record_priorities(self, fitted: Value, values: Value, targets: Value) -> None:
+        """Weigh the gradient that a loss has just given `fitted`, and keep what the errors are worked out from."""
+        if self._priorities:
+            self._graph.call(weigh_columns, fitted.gradients[-1], self._importance_weights)
+            self._compared = values, kept(self._graph, targets)
+
+    def _update_priorities(self, priorities: Priorities) -> None:
+        size, signals = len(self._serials), self.signal_count
+        values, targets = (torch.from_numpy(each.numpy()) for each in self._compared)
+        by_critic = values.reshape(size, -1, signals, self._policy.config.quantiles).transpose(0, 1)
+        priorities.update(self._serials, mean_errors(by_critic, targets.reshape(size, signals, -1)).numpy())
 
     def _record_step(self, optimizer: Optimizer, learning_rate: Variable) -> None:
         """As `minimize`, from the gradients that a loss has filled."""
@@ -90,6 +116,8 @@ class KernelOffPolicy(OffPolicy):
             if self._graph.run(drawn):
                 raise not_finite(self._policy.name)
             self._source.finish()
+            if self._priorities:
+                self._update_priorities(self._priorities)
             self.updates += drawn
             self._gsde.updated()
             self._measuring = -before % MEASURE_EVERY < drawn

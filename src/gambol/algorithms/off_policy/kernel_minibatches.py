@@ -1,5 +1,6 @@
 """Getting minibatches from a replay into a program of kernels. S counts the reward signals."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -38,15 +39,23 @@ def _widths(policy: Policy, signals: int) -> list[int]:
 class PreparedSource:
     """NumPy puts the transitions together first. That serves any replay: with hindsight, stacks or several steps."""
 
-    def __init__(self, graph: Graph, size: int, policy: Policy, signals: SignalSet, minibatches: Minibatches) -> None:
-        self._size, self._minibatches = size, minibatches
+    def __init__(
+        self,
+        graph: Graph,
+        size: int,
+        policy: Policy,
+        signals: SignalSet,
+        minibatches: Minibatches,
+        draw: Callable[[int], Array],
+    ) -> None:
+        self._size, self._minibatches, self._draw = size, minibatches, draw
         self._dealer = Dealer(graph, size)
         named = zip(KernelBatch._fields, _widths(policy, len(signals)), strict=True)
         self.batch = KernelBatch(*(self._dealer.column(name, width, size) for name, width in named))
 
     def load(self, count: int) -> int:
         """Draw this many minibatches for the next run, and say how many there are. An empty replay has none."""
-        serials = self._minibatches.replay.draw(self._minibatches.rng, count * self._size)
+        serials = self._draw(count * self._size)
         if len(serials):
             tables = {name: column.numpy() for name, column in self._minibatches.columns_at(serials)._asdict().items()}
             order = np.arange(len(serials), dtype=np.int64)
@@ -89,7 +98,8 @@ class DirectSource:
     @staticmethod
     def serves(policy: Policy, signals: SignalSet, settings: OffPolicyConfig) -> bool:
         plain_reward = signals.extrinsic and not signals.intrinsic and not signals.extrinsic.settings.normalize
-        return bool(plain_reward) and settings.n_steps == policy.config.stack == 1 and not settings.hindsight
+        is_uniform = not (settings.hindsight or settings.prioritized)
+        return bool(plain_reward) and settings.n_steps == policy.config.stack == 1 and is_uniform
 
     def _zeros(self, features: int) -> Value:
         return self._graph.zeros(features, self._size, self._size)

@@ -101,12 +101,13 @@ class OnPolicy(Driver):
         if not self.due:
             return 0, {}
         self.progress = progress
-        before = self._small_state()
+        before, rate = self._small_state(), self.rate_schedule.state()
         try:
             with self._rollout.taking() as rollout, torch.no_grad(), self.optimizer.all_or_nothing():
                 metrics = self._update(self._estimator.rewarded(rollout)) if len(rollout.source) else {}
         except BaseException:
             self._restore_small_state(before)
+            self.rate_schedule.restore(rate)
             raise
         self._gsde.updated()
         return int(bool(metrics)), metrics

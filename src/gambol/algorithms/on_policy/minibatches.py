@@ -65,9 +65,16 @@ class Minibatches:
         return dealt
 
     def of(self, samples: Samples, rollout: RolloutData) -> Iterator[Batch]:
+        return self._batches(samples, rollout, self.dealt(rollout))
+
+    def whole(self, samples: Samples, rollout: RolloutData, every: int = 1) -> Batch:
+        """One batch, of one transition in `every`."""
+        return next(self._batches(samples, rollout, [np.arange(0, len(rollout.source), every)]))
+
+    def _batches(self, samples: Samples, rollout: RolloutData, dealt: list[Array]) -> Iterator[Batch]:
         policy, first = self._policy, self.sequence_starts(rollout)
         seen = rollout.observations if self.plain else resident(rollout.observations, policy.device)
-        for chosen in self.dealt(rollout):
+        for chosen in dealt:
             index, starts = policy.tensor(chosen), first[chosen]
             part = Samples(*(column[index] for column in samples))
             if self._settings.normalize_advantages == "batch":

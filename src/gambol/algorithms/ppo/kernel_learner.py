@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from gambol.algorithms.kernel_acting import KernelActing, update_normalizers_with_kernels
-from gambol.algorithms.kernel_views import arrays_of, ops_for
+from gambol.algorithms.kernel_views import arrays_of, for_actor, ops_for
 from gambol.algorithms.learner import LearnerSetup
 from gambol.algorithms.on_policy.batch import Samples
 from gambol.algorithms.on_policy.values import StateValues
 from gambol.algorithms.ppo.learner import KL_MARGIN, Ppo
-from gambol.algorithms.ppo.objective import LARGEST_LOG_RATIO
+from gambol.algorithms.ppo.objective import LARGEST_LOG_RATIO, RateRule
 from gambol.buffers.episodes import Turn
 from gambol.buffers.rollout import RolloutData
 from gambol.core.steps import Actions
@@ -57,20 +57,23 @@ class KernelPpo(Ppo):
         inputs = dealer.column("inputs", sum(sensor.size for sensor in self._policy.view.sensors))
         first = dealer.column("first", 1 if config.memory else 0)
 
-        def features_of(ops: KernelOps, depth: int, memory: str) -> Value:
-            features = body_layers(ops, inputs, depth, config)
+        def features_of(ops: KernelOps, x: Value, depth: int, memory: str) -> Value:
+            if not config.remembers_first:
+                x = body_layers(ops, x, depth, config)
             if config.memory:
-                features = ops.lstm_over_sequences(features, dealer.column(memory, config.memory.size), first, "lstm")
-            return features
+                x = ops.lstm_over_sequences(x, dealer.column(memory, config.memory.size), first, "lstm")
+            return body_layers(ops, x, depth, config) if config.remembers_first else x
 
         actor, critic = (ops_for(graph, each, trained=True) for each in (self.actor, self.critic))
         terms = np.zeros(losses.TERMS)
-        features = features_of(actor, len(config.hidden), "memory")
+        features = features_of(actor, for_actor(graph, self._policy, inputs), len(config.hidden), "memory")
         self._record_policy_loss(actor, features, terms)
         if not config.shared_critic:
             graph.backward()  # While the actor's values are still in the cache.
-            features = features_of(critic, len(config.critic_widths), "critic_memory")
+            features = features_of(critic, inputs, len(config.critic_widths), "critic_memory")
         self._record_value_loss(critic.linear(features, "head"), terms)
+        if settings.adaptive_kl:
+            graph.call(losses.adapt_rate, terms, float(settings.adaptive_kl), *RateRule(), self._rate.cell)
         kl_limit = KL_MARGIN * (settings.target_kl or math.inf)
         graph.call(losses.keep_terms, terms, self._history, dealer.dealt, kl_limit)
         graph.backward()
@@ -133,6 +136,8 @@ class KernelPpo(Ppo):
             history.append(terms[: self._dealer.dealt.cell[0]])
             if stopped:
                 break
+        if self.settings.adaptive_kl:
+            self.rate_schedule.chosen = float(self._rate.cell[0])
         return self._metrics_of(np.concatenate(history), sizes)
 
     def _minibatches_in_a_run(self) -> int:

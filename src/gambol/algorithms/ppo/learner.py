@@ -8,7 +8,7 @@ from torch import Tensor
 from gambol.algorithms.learner import LearnerSetup
 from gambol.algorithms.on_policy.batch import Batch, Samples
 from gambol.algorithms.on_policy.driver import OnPolicy
-from gambol.algorithms.ppo.objective import approximate_kl, clipped_surrogate, value_error
+from gambol.algorithms.ppo.objective import adapted_rate, approximate_kl, clipped_surrogate, value_error
 from gambol.algorithms.ppo.settings import PpoConfig
 from gambol.buffers.rollout import RolloutData
 
@@ -63,6 +63,15 @@ class Ppo(OnPolicy):
         if not target or "log_ratio" not in self._terms:
             return False
         return bool(approximate_kl(self._terms["log_ratio"][-1]) > KL_MARGIN * target)
+
+    def _differentiate(self, batch: Batch) -> None:
+        super()._differentiate(batch)
+        if not (target := self.settings.adaptive_kl):
+            return
+        if "log_ratio" not in self._terms:
+            raise ValueError("learner.adaptive_kl needs PPO's own `loss`, so call super().loss(batch) in yours")
+        kl = float(approximate_kl(self._terms["log_ratio"][-1]))
+        self.rate_schedule.chosen = adapted_rate(self.learning_rate, kl, target)
 
     def _keep(self, **terms: Tensor) -> None:
         for name, each in terms.items():

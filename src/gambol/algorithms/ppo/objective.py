@@ -1,5 +1,7 @@
 """PPO's objective (Schulman et al. 2017). B counts transitions, and S reward signals."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -26,6 +28,25 @@ def value_error(values: Tensor, returns: Tensor, old_values: Tensor, clip_range:
         return error
     held = old_values + (values - old_values).clamp(-clip_range, clip_range)
     return torch.maximum(error, (held - returns).square())
+
+
+class RateRule(NamedTuple):
+    """How `adapted_rate` moves (Rudin et al. 2021). A KL below `rounding` says that the policy has yet to move."""
+
+    factor: float = 1.5
+    lowest: float = 1e-5
+    highest: float = 1e-2
+    rounding: float = 1e-9
+
+
+def adapted_rate(rate: float, kl: float, target: float) -> float:
+    """The rate for the next step: lower if the KL is over twice its target, and higher if it is under half of it."""
+    factor, lowest, highest, rounding = RateRule()
+    if kl > 2 * target:
+        return max(rate / factor, min(lowest, rate))
+    if rounding < kl < target / 2:
+        return min(rate * factor, max(highest, rate))
+    return rate
 
 
 def approximate_kl(log_ratio: Tensor) -> Tensor:

@@ -27,6 +27,9 @@ class PpoConfig(OnPolicyConfig):
     value_weight: NonNegative = setting(0.5, "Weight of the value loss.")
     value_clip_range: Positive | None = setting(None, "How far a value estimate may move in one update.")
     target_kl: Positive | None = setting(None, "End an update once the KL estimate passes 1.5 times this.")
+    adaptive_kl: Positive | None = setting(
+        None, "[Raise and lower the learning rate](robotics.md#a-rate-that-follows-the-kl), to hold the KL near this."
+    )
     ratio: Literal["joint", "separate"] = setting(
         "joint", "Clip one ratio for the whole action, or one for each dimension and branch."
     )
@@ -35,3 +38,5 @@ class PpoConfig(OnPolicyConfig):
     def idle_settings(self, behavior: BehaviorConfig) -> Iterator[tuple[str, tuple[str, ...]]]:
         if self.target_kl:
             yield "with learner.target_kl", ("compile",)
+        if self.adaptive_kl:
+            yield "with learner.adaptive_kl", ("compile", "learner.learning_rate_end")

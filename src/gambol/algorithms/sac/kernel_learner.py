@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gambol.algorithms.kernel_views import arrays_of, ops_for
+from gambol.algorithms.kernel_views import arrays_of, for_actor, ops_for
 from gambol.algorithms.learner import LearnerSetup
 from gambol.algorithms.off_policy.kernel_driver import KernelOffPolicy
 from gambol.algorithms.off_policy.kernel_minibatches import KernelBatch
@@ -91,6 +91,7 @@ class KernelActorCritic(KernelOffPolicy, ActorCritic):
         else:
             errors = fit_bins(graph, values, targets, self._centres.numpy(), self._target_spread, share)
         self._critic_measures = kept(graph, self._record_values(values.detached())), errors, kept(graph, action.bonus)
+        self._record_priorities(values, self._critic_measures[0], targets)
 
     def _record_now_and_next(self, graph: Graph, now: Value, later: Value) -> tuple[Value, Value]:
         """As `_values_now_and_next`."""
@@ -134,7 +135,7 @@ class KernelActorCritic(KernelOffPolicy, ActorCritic):
     def _record_action(self, actor: Actor, inputs: Value, mask: Value, *, trained: bool = False) -> SoftAction:
         graph, config = self._graph, self._policy.config
         ops = ops_for(graph, actor, trained=trained)
-        features = body_layers(ops, inputs, len(config.hidden), config)
+        features = body_layers(ops, for_actor(graph, self._policy, inputs), len(config.hidden), config)
         mean, log_std, logits = heads(ops, features, actor.widths, config)
         if not self._soft:
             nothing = graph.zeros(1, inputs.size, self.settings.batch_size)

@@ -13,6 +13,7 @@ from torch import Tensor
 from gambol.algorithms import health_signals
 from gambol.algorithms.exploration import ActionNoise, PinkNoise
 from gambol.algorithms.learner import LearnerSetup
+from gambol.algorithms.losses import mean_errors
 from gambol.algorithms.off_policy.batch import ReplayBatch
 from gambol.algorithms.off_policy.driver import OffPolicy
 from gambol.algorithms.sac import SAC, objective
@@ -128,6 +129,9 @@ class ActorCritic(OffPolicy):
             errors = objective.bin_errors(values, targets, self._centres, self._target_spread)
         if self._measuring:
             self._measure_critic(*self._as_arrays(self._as_values(values), errors, bonus, self.temperature.values()))
+        if batch.weights is not None:
+            self.report_errors(mean_errors(self._as_values(values), targets))
+            errors = errors * batch.weights[:, None, None]
         return errors.sum(0).mean()
 
     def _as_values(self, outputs: Tensor) -> Tensor:

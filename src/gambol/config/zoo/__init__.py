@@ -1,1 +1,1 @@
-"""RL Zoo hyperparameter files and Stable-Baselines3 archives, translated into our settings."""
+"""RL Zoo hyperparameter files, translated into our settings."""

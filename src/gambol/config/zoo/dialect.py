@@ -80,10 +80,8 @@ def _pick(root: Node, name: str, env: str | None, out: Writer) -> str:
 def translate_entry(algo: str, entry: Entry, envs: int | None) -> None:
     """`envs` is the number of environments, where a flag overrides the entry's."""
     entry.copy(n_timesteps="steps", n_envs="env.num_envs")
-    if "env_kwargs" in entry:
-        entry.out.put("env.kwargs", parse_section(entry.take("env_kwargs")))
     _normalize(algo, entry)
-    _wrappers(entry)
+    translate_surroundings(entry)
     translate_learner(algo, entry, envs or entry.take("n_envs", 1).whole(1))
     translate_policy(algo, entry)
 
@@ -99,9 +97,13 @@ def _normalize(algo: str, entry: Entry) -> None:
     rewards = options.take("norm_reward", default)
     if algo != "ars":  # Its update divides by the spread of the returns anyway.
         entry.out.put("rewards.extrinsic.normalize", rewards)
+        options.copy(clip_reward="rewards.extrinsic.normalize_limit")
 
 
-def _wrappers(entry: Entry) -> None:
+def translate_surroundings(entry: Entry) -> None:
+    """The task's arguments, its wrappers and its stack of frames."""
+    if "env_kwargs" in entry:
+        entry.out.put("env.kwargs", parse_section(entry.take("env_kwargs")))
     given = entry.take("env_wrapper", [])
     wrappers: list[dict[str, Any]] = []
     for item in given.items if isinstance(given.value, list) else [given]:

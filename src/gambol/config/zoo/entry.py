@@ -49,7 +49,7 @@ class Entry:
 
 # SB3's algorithms, by the arguments that they take.
 FAMILIES = {
-    **dict.fromkeys(["ppo", "a2c"], "on_policy"),
+    **dict.fromkeys(["ppo", "a2c", "trpo"], "on_policy"),
     **dict.fromkeys(["sac", "tqc", "td3", "ddpg", "crossq", "droq"], "actor_critic"),
     **dict.fromkeys(["dqn", "qrdqn"], "dqn"),
     "ars": "ars",

@@ -14,6 +14,9 @@ def translate_learner(algo: str, entry: Entry, envs: int) -> None:
         entry.schedule("delta_std", "learner.noise_std", end=1e-8)
         return
     entry.copy(gamma="rewards.extrinsic.gamma")
+    if algo == "trpo":
+        _trpo(entry, envs)
+        return
     if family == "on_policy":
         _on_policy(algo, entry, envs)
         return
@@ -42,6 +45,19 @@ def _on_policy(algo: str, entry: Entry, envs: int) -> None:
     entry.out.put("learner.batch_size", size.like(min(size.whole(1), buffer)))
     entry.copy(n_epochs="learner.epochs", target_kl="learner.target_kl", clip_range_vf="learner.value_clip_range")
     entry.schedule("clip_range", "learner.clip_range")
+
+
+def _trpo(entry: Entry, envs: int) -> None:
+    steps, size = entry.take("n_steps", 2048), entry.take("batch_size", 128)
+    buffer = steps.whole(1) * envs
+    entry.out.put("learner.buffer_size", steps.like(buffer))
+    entry.out.put("learner.batch_size", size.like(min(size.whole(1), buffer)))
+    entry.copy(gae_lambda="learner.gae_lambda", n_critic_updates="learner.epochs", target_kl="learner.max_kl")
+    entry.copy(cg_max_steps="learner.conjugate_steps", cg_damping="learner.damping")
+    entry.copy(line_search_max_iter="learner.backtracks", line_search_shrinking_factor="learner.backtrack_factor")
+    entry.copy(sub_sampling_factor="learner.subsample")
+    if not entry.take("normalize_advantage", True).flag():
+        entry.set("learner.normalize_advantages", "none")
 
 
 def _replay(entry: Entry, envs: int, default_freq: int) -> tuple[float, int]:

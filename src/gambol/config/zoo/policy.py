@@ -4,8 +4,8 @@ from gambol.config.nodes import Node
 from gambol.config.zoo.entry import FAMILIES, Entry
 from gambol.config.zoo.literals import parse_section
 
-_ACTIVATIONS = {"Tanh": "tanh", "ReLU": "relu", "SiLU": "swish", "ELU": "elu", "GELU": "gelu"}
-_OPTIMIZERS = {"Adam": "adam", "AdamW": "adamw", "RMSprop": "rmsprop", "RMSpropTFLike": "rmsprop"}
+ACTIVATIONS = {"Tanh": "tanh", "ReLU": "relu", "SiLU": "swish", "ELU": "elu", "GELU": "gelu"}
+OPTIMIZERS = {"Adam": "adam", "AdamW": "adamw", "RMSprop": "rmsprop", "RMSpropTFLike": "rmsprop"}
 
 
 def translate_policy(algo: str, entry: Entry) -> None:
@@ -31,7 +31,7 @@ def translate_policy(algo: str, entry: Entry) -> None:
     _widths(options.take("net_arch"), entry)
     if "activation_fn" in options:
         node = options.take("activation_fn")
-        entry.out.put("network.activation", node.like(_ACTIVATIONS[node.choice(*_ACTIVATIONS)]))
+        entry.out.put("network.activation", node.like(ACTIVATIONS[node.choice(*ACTIVATIONS)]))
 
 
 def _extractor(algo: str, kind: str, entry: Entry, options: Entry) -> None:
@@ -114,7 +114,7 @@ def _as_tensorflow_has_it(options: Entry, arguments: Entry) -> None:
 def _optimizer(options: Entry) -> None:
     if "optimizer_class" in options:
         node = options.take("optimizer_class")
-        name = _OPTIMIZERS[node.choice(*_OPTIMIZERS)]
+        name = OPTIMIZERS[node.choice(*OPTIMIZERS)]
         options.out.put("learner.optimizer.name", node.like(name))
         options.set("learner.optimizer.betas", [0.9, 0.99 if name == "rmsprop" else 0.999])
     arguments = options.part(options.take("optimizer_kwargs"))

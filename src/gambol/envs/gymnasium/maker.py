@@ -1,5 +1,6 @@
 """Building a user's environment from an id or a callable, with its arguments and wrappers."""
 
+import inspect
 import logging
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -107,7 +108,7 @@ class EnvMaker:
             for name, kwargs in self.wrappers:
                 stage = f"Wrapping {self.name} in {name}"
                 wrapper = _find_wrapper(name, env)
-                env = wrapper(env, **kwargs)
+                env = wrapper(env, **_with_tuples(wrapper, kwargs))
         except GambolError:
             raise
         except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
@@ -131,6 +132,15 @@ def _find_wrapper(name: str, env: Any) -> Any:
     if isinstance(env, VectorEnv):
         return import_object(f"gymnasium.wrappers.vector:{name}")
     return import_object(f"gymnasium.wrappers:{name}")
+
+
+def _with_tuples(wrapper: Any, kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """YAML has only lists, and wrappers such as `ResizeObservation` insist on the tuples that they declare."""
+    if not any(isinstance(value, list) for value in kwargs.values()):
+        return dict(kwargs)
+    declared = {name: str(each.annotation).lower() for name, each in inspect.signature(wrapper).parameters.items()}
+    wanted = {name for name, kind in declared.items() if "tuple" in kind}
+    return {name: tuple(each) if name in wanted and isinstance(each, list) else each for name, each in kwargs.items()}
 
 
 def wrapper_names(env: Any) -> list[str]:

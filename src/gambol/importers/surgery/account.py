@@ -44,6 +44,11 @@ def _sensors(account: Account, surgery: Surgery) -> None:
     for sensor in surgery.sensors:
         if match := surgery.matches.get(sensor.number):
             _sensor(account, match)
+            was_unseen = match.old.number in surgery.old_view.critic_only
+            if sensor.number in surgery.policy.view.critic_only and not was_unseen:
+                account.dropped.append(f"the actor's weights for {sensor.name!r}, which only the critic sees now")
+            elif was_unseen and sensor.number in surgery.policy.view.for_actor:
+                account.grown.append(f"the actor, which now sees {sensor.name!r} at zero weight")
             if _is_guess(match, surgery):
                 account.guessed.append(f"{sensor.name!r} was {match.old.name!r}")
         elif sensor.seen.kind == "entities" and "encoder.attention.query.bias" in surgery.offer.networks["actor"]:

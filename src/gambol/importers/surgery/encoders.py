@@ -33,6 +33,15 @@ class Inputs(NamedTuple):
     new: Sequence[SensorSpec]
     matches: Mapping[int, Match]
 
+    def within(self, old: Sequence[int], new: Sequence[int]) -> "Inputs":
+        """For a network that saw only the sensors with those indexes, and now sees these."""
+        matches = {}
+        for place, index in enumerate(new):
+            match = self.matches.get(index)
+            if match and match.old.number in old:
+                matches[place] = match._replace(old=match.old._replace(number=old.index(match.old.number)))
+        return Inputs([self.old[index] for index in old], [self.new[index] for index in new], matches)
+
 
 def grown_like(old: State, new: State, name: str, blocks: int = 1) -> Axis:
     """The first axis of the arrays of this name, or of one of its equal `blocks`. An absent array has none."""

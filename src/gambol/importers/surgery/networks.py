@@ -62,10 +62,13 @@ def _tile_normalized_layers(sources: dict[str, Source], old: State, new: State) 
                 _with_rows(sources, f"{each}.{layer[1]}", Axis.tiled(len(old[name]), len(new[name])))
 
 
-def _body_sources(old: State, new: State, inputs: Inputs) -> tuple[dict[str, Source], Axis | None]:
+def _body_sources(old: State, new: State, change: Change) -> tuple[dict[str, Source], Axis | None]:
     """With the axis of the body's features, or None if they grew at their end."""
-    encoder = EncoderChange(inputs, old, new)
+    encoder = EncoderChange(change.inputs, old, new)
     sources, axis = encoder.sources(), encoder.output
+    remembers_first = change.new_config.remembers_first and "lstm.bias_hh" in new
+    if remembers_first:
+        axis = _add_lstm_sources(sources, old, new, axis)
     depth = sum(bool(re.fullmatch(r"hidden\.\d+\.bias", name)) for name in new)
     for index in range(depth):
         sources[f"hidden.{index}.weight"] = Source(f"hidden.{index}.weight", columns=axis)
@@ -79,24 +82,29 @@ def _body_sources(old: State, new: State, inputs: Inputs) -> tuple[dict[str, Sou
         for name in ("hyper.generator.weight", "hyper.generator.bias"):  # These rows make the weights of new inputs.
             new[name].reshape(len(axis.sources), -1)[axis.added] = 0
         axis = units
-    if "lstm.bias_hh" in new:
-        units = grown_like(old, new, "lstm.bias_hh", blocks=4)
-        for part in ("weight_hh", "bias_ih", "bias_hh", "weight_ih"):
-            columns = axis if part == "weight_ih" else None
-            sources[f"lstm.{part}"] = Source(f"lstm.{part}", _GATES.of_blocks(units), columns)
-        state = _HALVES.of_blocks(units)
-        sources["translator.weight"] = Source("translator.weight", state, state)
-        sources["translator.bias"] = Source("translator.bias", state)
-        axis = units
+    if "lstm.bias_hh" in new and not remembers_first:
+        axis = _add_lstm_sources(sources, old, new, axis)
     return sources, axis
 
 
-def carry_body(old: State, new: State, inputs: Inputs, head_rows: Axis | None = None) -> Carried:
+def _add_lstm_sources(sources: dict[str, Source], old: State, new: State, inputs: Axis | None) -> Axis:
+    """Returns the axis of its output."""
+    units = grown_like(old, new, "lstm.bias_hh", blocks=4)
+    for part in ("weight_hh", "bias_ih", "bias_hh", "weight_ih"):
+        columns = inputs if part == "weight_ih" else None
+        sources[f"lstm.{part}"] = Source(f"lstm.{part}", _GATES.of_blocks(units), columns)
+    state = _HALVES.of_blocks(units)
+    sources["translator.weight"] = Source("translator.weight", state, state)
+    sources["translator.bias"] = Source("translator.bias", state)
+    return units
+
+
+def carry_body(old: State, new: State, change: Change, head_rows: Axis | None = None) -> Carried:
     """A body with a head, such as a state-value critic."""
     if "lstm.bias_hh" in new and "lstm.bias_hh" not in old:
-        return _switch_memory_on(old, new, inputs, head_rows)
+        return _switch_memory_on(old, new, change, head_rows)
     new = {name: values.copy() for name, values in new.items()}
-    sources, features = _body_sources(old, new, inputs)
+    sources, features = _body_sources(old, new, change)
     for name in _HEADS:
         has_lost_memory = "lstm.bias_hh" in old and "lstm.bias_hh" not in new
         sources[name] = Source(None if has_lost_memory else name, columns=features)
@@ -105,12 +113,12 @@ def carry_body(old: State, new: State, inputs: Inputs, head_rows: Axis | None = 
     return _carry(old, new, sources)
 
 
-def _switch_memory_on(old: State, new: State, inputs: Inputs, head_rows: Axis | None) -> Carried:
+def _switch_memory_on(old: State, new: State, change: Change, head_rows: Axis | None) -> Carried:
     lstm = {name: values for name, values in new.items() if name.startswith("lstm.")}
     heads = [name for name in _HEADS if name in new]
     plain = {name: values for name, values in new.items() if name not in lstm}
     plain |= {name: np.zeros((len(new[name]), lstm["lstm.weight_ih"].shape[1]), np.float32) for name in heads}
-    weights, fresh = carry_body(old, plain, inputs, head_rows)
+    weights, fresh = carry_body(old, plain, change, head_rows)
     if "head.weight" in fresh:
         return Carried(weights | lstm | {name: new[name] for name in heads}, fresh)
     lstm, joined = pass_through(lstm, np.concatenate([weights[name] for name in heads]))
@@ -138,7 +146,7 @@ def _actor_rows(old: State, new: State, change: Change) -> tuple[Axis, int]:
 def carry_actor(old: State, new: State, change: Change) -> Carried:
     """A shared critic's head comes along as `value`."""
     actions, (rows, values) = change.actions, _actor_rows(old, new, change)
-    weights, fresh = carry_body(old, new, change.inputs, rows)
+    weights, fresh = carry_body(old, new, change, rows)
     fresh = [name for name in fresh if name != "log_std"]
     weights["log_std"] = _carry_spreads(old, new, change)
     if "head.weight" in fresh or len(rows.added) == len(rows.sources):
@@ -184,7 +192,7 @@ def carry_group_critic(old: State, new: State, change: Change) -> Carried:
 
 def carry_ensemble(old: State, new: State, change: Change) -> Carried:
     old_front, new_front = within(old, "front."), {name: each.copy() for name, each in within(new, "front.").items()}
-    sources, features = _body_sources(old_front, new_front, change.inputs)
+    sources, features = _body_sources(old_front, new_front, change)
     parts = {"front": _carry(old_front, new_front, sources)}
     inputs = features and features.then(change.actions.continuous)
     for member in sorted({name.partition(".")[0] for name in new} - {"front"}):
@@ -223,7 +231,7 @@ def carry_critic(old: State, new: State, change: Change) -> Carried | None:
     elif "observed.bias" in new:
         result = carry_group_critic(old, new, change)
     else:
-        result = carry_body(old, new, change.inputs)
+        result = carry_body(old, new, change)
     return None if any("encoder." not in name for name in result.fresh) else result
 
 

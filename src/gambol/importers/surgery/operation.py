@@ -6,6 +6,7 @@ import numpy as np
 
 from gambol.config.network import NetworkConfig
 from gambol.config.transfer import TransferConfig
+from gambol.core.errors import InputError
 from gambol.core.specs import BehaviorSpec
 from gambol.core.types import Array, State
 from gambol.importers.surgery.actions import match_actions
@@ -32,8 +33,14 @@ class Surgery:
         old_spec, old_config = _as_trained(offer, offer.spec, policy.spec)
         self.old_sensors, self.sensors = sensors_of(old_spec, old_config), sensors_of(policy.spec, policy.config)
         self.matches = match_sensors(self.old_sensors, self.sensors, config)
+        if old_config.remembers_first != policy.config.remembers_first:
+            raise InputError(
+                f"{offer.label} and this run differ in whether an LSTM comes first, so its weights cannot carry over. "
+                "Give this run that one's network.memory."
+            )
         actions = match_actions(old_spec, policy.spec, config)
-        old_seen, seen = View(old_spec, old_config).sensors, policy.view.sensors
+        self.old_view = View(old_spec, old_config)
+        old_seen, seen = self.old_view.sensors, policy.view.sensors
         matches = dict(self.matches)
         for match in matches.values():
             if not match.old.seen.name:
@@ -41,7 +48,9 @@ class Surgery:
         if old_config.previous_action and policy.config.previous_action:
             was, now = (Sensor(len(each) - 1, each[-1], 1) for each in (old_seen, seen))
             matches[now.number] = Match(was, now, actions.continuous.then(actions.choices))
-        self.change = Change(Inputs(old_seen, seen, matches), actions, old_config, policy.config)
+        inputs = Inputs(old_seen, seen, matches)
+        self.change = Change(inputs, actions, old_config, policy.config)
+        self._of_actor = self.change._replace(inputs=inputs.within(self.old_view.for_actor, policy.view.for_actor))
 
     def networks(self, actor: State, critic: State) -> tuple[Carried, Carried | None]:
         """From their fresh weights. The critic is None if it cannot be carried."""
@@ -50,8 +59,8 @@ class Surgery:
         if not (has_only_heads and self.policy.config.shared_critic):
             can_be_carried = critic and old_critic and not self.policy.config.shared_critic
             carried_critic = carry_critic(old_critic, critic, self.change) if can_be_carried else None
-            return carry_actor(old_actor, actor, self.change), carried_critic
-        weights, fresh = carry_actor(old_actor | _as_value(old_critic), actor | _as_value(critic), self.change)
+            return carry_actor(old_actor, actor, self._of_actor), carried_critic
+        weights, fresh = carry_actor(old_actor | _as_value(old_critic), actor | _as_value(critic), self._of_actor)
         head = {f"head.{part}": values for part, values in within(weights, "value.").items()}
         own = Carried({name: weights[name] for name in actor}, [name for name in fresh if name in actor])
         return own, None if "value.weight" in fresh else Carried(head, [])

@@ -91,6 +91,17 @@ def entropy_bonus(entropies: Array, shares: Array, weight: float, gradient: Arra
 
 
 @kernel
+def adapt_rate(
+    terms: Array, target: float, factor: float, lowest: float, highest: float, rounding: float, rate: Array
+) -> None:
+    """As `adapted_rate`, in place."""
+    if terms[KL] > 2 * target:
+        rate[0] = max(rate[0] / factor, min(lowest, rate[0]))
+    elif rounding < terms[KL] < target / 2:
+        rate[0] = min(rate[0] * factor, max(highest, rate[0]))
+
+
+@kernel
 def keep_terms(terms: Array, history: Array, dealt: int, kl_limit: float) -> bool:
     """As the row of the latest minibatch. True ends the update, because the policy has moved too far."""
     for index in range(TERMS):

@@ -72,6 +72,13 @@ def _quantile_huber(
                 slopes[column] += weight * scale * slope
 
 
+@kernel
+def weigh_columns(gradient: Array, weights: Array) -> None:
+    for row in range(len(gradient)):
+        for column in range(len(weights)):
+            gradient[row, column] *= weights[column]
+
+
 def fit(graph: Graph, values: Value, targets: Value, shape: tuple[int, int], loss: Kernel, scale: float) -> Value:
     """Give the errors, and start the way back from `scale` times their sum.
 

@@ -1,0 +1,77 @@
+"""Whether a model was trained behind `VecNormalize`. SB3 does not record it, but leaves traces."""
+
+import enum
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from gambol.core.types import Array
+from gambol.importers.sb3.archive import LONE_KEY, Archive
+from gambol.importers.sb3.pickles import Inert, PickleError, array_of, fields_of
+
+# The sizes that standardised inputs seem to have, by `_input_sizes`. Raw ones usually differ far more.
+_SURELY_ONE, _PERHAPS_ONE, _LARGEST_ONE, _MOST_UNEQUAL = 0.7, 0.35, 2.8, 3.2
+_CONSTANT = 1e-3
+
+
+class Sign(enum.Enum):
+    UNTRAINED = enum.auto()
+    ABSENT = enum.auto()
+    UNSEEN = enum.auto()  # There is no trace, but there need not be one.
+    FAINT = enum.auto()
+    PRESENT = enum.auto()
+
+
+def by_key(value: Any) -> dict[str, Any]:
+    """The parts of an observation, or of its statistics."""
+    is_mapping = isinstance(value, dict) or (isinstance(value, Inert) and value.short_name == "OrderedDict")
+    return {str(key): each for key, each in fields_of(value).items()} if is_mapping else {LONE_KEY: value}
+
+
+def observations_in(value: Any) -> dict[str, Array]:
+    """Empty if there is none."""
+    try:
+        return {key: array_of(each) for key, each in by_key(value).items()}
+    except PickleError:
+        return {}
+
+
+def sign_of_normalizing(archive: Archive) -> Sign:
+    seen, raw = (observations_in(archive.value(key)) for key in ("_last_obs", "_last_original_obs"))
+    if not (seen or raw):
+        return Sign.UNTRAINED
+    if not raw:
+        return Sign.ABSENT
+    if not archive.has_replay:  # Only those with a replay keep a raw observation without VecNormalize too.
+        return Sign.PRESENT
+    for key in seen.keys() & raw.keys() & archive.observations.keys():
+        space = archive.observations[key]
+        if seen[key].dtype != raw[key].dtype or (_is_within(raw[key], space) and not _is_within(seen[key], space)):
+            return Sign.PRESENT
+    sizes = _input_sizes(archive)
+    sizes = sizes[sizes > _CONSTANT]
+    if not len(sizes) or sizes.min() < _PERHAPS_ONE or sizes.max() > min(_LARGEST_ONE, _MOST_UNEQUAL * sizes.min()):
+        return Sign.UNSEEN
+    return Sign.PRESENT if sizes.min() > _SURELY_ONE else Sign.FAINT
+
+
+def _is_within(values: Array, space: spaces.Space[Any]) -> bool:
+    if not isinstance(space, spaces.Box) or values.shape[1:] != space.shape:
+        return True
+    return bool(((values >= space.low) & (values <= space.high)).all())
+
+
+def _input_sizes(archive: Archive) -> Array:
+    """The root mean square of each input in training, roughly. Empty if it cannot be told.
+
+    A first weight's gradient is its input times its bias's gradient, and Adam keeps the mean square of both.
+    """
+    vectors = [each for each in archive.observations.values() if isinstance(each, spaces.Box) and len(each.shape) == 1]
+    match archive.load("critic.optimizer.pth") or archive.load("policy.optimizer.pth"):
+        case {"state": dict() as state} if len(vectors) == len(archive.observations):
+            squares = [np.asarray(each.get("exp_avg_sq", ())) for each in state.values() if isinstance(each, dict)]
+            if len(squares) > 1 and squares[0].ndim == 2 and squares[1].sum() > 0:
+                sizes: Array = np.sqrt(squares[0].sum(0) / squares[1].sum())
+                return sizes[: sum(each.shape[0] for each in vectors)]
+    return np.zeros(0)
