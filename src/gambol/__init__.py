@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from gambol.api import evaluate, export, read_demonstrations, train, write_demonstrations
     from gambol.buffers.demonstrations.data import Demonstrations
     from gambol.evaluation.scores import Evaluation
+    from gambol.experiments.comparison import Comparison
+    from gambol.experiments_api import Study, compare, sweep, tune
     from gambol.loading import load
     from gambol.policy.policy import Distribution, Policy
     from gambol.training.conclusion import Run
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Callback",
+    "Comparison",
     "Demonstrations",
     "Distribution",
     "Episode",
@@ -29,18 +32,24 @@ __all__ = [
     "Policy",
     "Progress",
     "Run",
+    "Study",
     "__version__",
+    "compare",
     "evaluate",
     "export",
     "load",
     "read_demonstrations",
+    "sweep",
     "train",
+    "tune",
     "write_demonstrations",
 ]
 
 # Imported on first use, so that environment workers and `gambol --help` never load torch.
 _HOMES = {
     **dict.fromkeys(["evaluate", "export", "read_demonstrations", "train", "write_demonstrations"], "gambol.api"),
+    **dict.fromkeys(["Study", "compare", "sweep", "tune"], "gambol.experiments_api"),
+    "Comparison": "gambol.experiments.comparison",
     "load": "gambol.loading",
     "Demonstrations": "gambol.buffers.demonstrations.data",
     **dict.fromkeys(["Distribution", "Policy"], "gambol.policy.policy"),

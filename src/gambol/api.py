@@ -2,21 +2,19 @@
 
 import contextlib
 import copy
+import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from gambol.buffers.demonstrations import reading
 from gambol.buffers.demonstrations.data import Demonstrations
-from gambol.config.fields import file_name
-from gambol.config.layers import Layer, setting_layer
-from gambol.config.resolve import Request, read_config
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.core.global_random import seeded_globals
-from gambol.envs.choosing import engine_for, name_of
+from gambol.envs.choosing import engine_for
 from gambol.envs.engine import OpenOptions
 from gambol.envs.gymnasium.wrappers import WRAPPERS
 from gambol.envs.unity.channels import SideChannel
@@ -25,15 +23,17 @@ from gambol.evaluation.scores import Evaluation, evaluate_players, players_of
 from gambol.exporters.describe import is_model_of
 from gambol.exporters.model import export_policy
 from gambol.loading import load as load
-from gambol.metrics.console import plain_output
+from gambol.metrics.console import console_output, plain_output
+from gambol.metrics.live_view import LiveView
+from gambol.metrics.notebook_view import NotebookView, in_notebook
+from gambol.metrics.status import Status
 from gambol.networks.devices import using_threads
 from gambol.policy.policy import Policy
-from gambol.storage.files import unused_path, write_for_user
+from gambol.storage.files import write_for_user
+from gambol.training.arguments import PathLike, env_layer, request_of, with_run_id
 from gambol.training.conclusion import Run
 from gambol.training.hooks.callbacks import Callback
 from gambol.training.session import Options, run_training
-
-PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def train(
@@ -50,7 +50,7 @@ def train(
     results_dir: PathLike | None = None,
     resume: bool = False,
     force: bool = False,
-    initialize_from: PathLike | None = None,
+    initialize_from: PathLike | Run | None = None,
     stop_at: int | None = None,
     max_time: str | None = None,
     until_plateau: int | None = None,
@@ -60,30 +60,33 @@ def train(
     callbacks: Sequence[Callback] = (),
     side_channels: Sequence[SideChannel] = (),
     quiet: bool = False,
+    progress_bar: bool | None = None,
 ) -> Run:
     """Train, as `gambol train` does. Arguments that match its flags mean the same.
 
     Args:
         config: a YAML file, or its contents as a dict.
-        env: an id, a Unity build, a function that makes an environment, or a Gymnasium `Env` or `VectorEnv`.
+        env: an id, a Unity build, a function that makes an environment, or an environment: Gymnasium's `Env` or
+            `VectorEnv`, SB3's `VecEnv`, or a tensor simulator.
         algo: a name, or your own algorithm's class.
         run_id: without one, a new run gets a fresh name such as `CartPole-v1-ppo-2`.
         settings: dotted keys and their values, as for `--set`.
         callbacks: your own metrics and stop rules.
         side_channels: for Unity players.
         quiet: print only warnings.
+        progress_bar: show one in place of the summaries. By default, only a notebook that is not `quiet` does.
     """
     leave_if_worker()
     arguments = {
-        "algo": f"{algo.__module__}:{algo.__qualname__}" if isinstance(algo, type) else algo,
-        "learner.demo_path": demos and os.fspath(demos),
+        "algo": algo,
+        "learner.demo_path": demos,
         "steps": steps,
         "seed": seed,
         "env.num_envs": num_envs,
         "env.workers": workers,
         "run.id": run_id,
-        "run.results_dir": results_dir and os.fspath(results_dir),
-        "run.initialize_from": initialize_from and os.fspath(initialize_from),
+        "run.results_dir": results_dir,
+        "run.initialize_from": initialize_from.path.resolve() if isinstance(initialize_from, Run) else initialize_from,
         "run.resume": resume or None,
         "run.force": force or None,
         "run.max_time": max_time,
@@ -92,28 +95,26 @@ def train(
         "device": device,
     }
     source = None if env is None or isinstance(env, str | os.PathLike) else env
-    layers = [setting_layer(key, value, "gambol.train") for key, value in arguments.items() if value is not None]
-    if env is not None:
-        layers.append(_env_layer(env))
-    layers += [setting_layer(key, value, "settings") for key, value in (settings or {}).items()]
-    request = Request(
-        [] if config is None else read_config(config if isinstance(config, Mapping) else Path(config), layers), layers
-    )
-    if request.stated("run", "id") is None:
-        if resume:
-            raise InputError("To resume, say which run: give run_id, such as run_id=run.path.name.")
-        label = request.stated("env", "id") or request.stated("env", "factory") or "run"
-        algo_name = str(request.stated("algo") or "ppo").rpartition(":")[2]
-        name = file_name(f"{str(label).rpartition(':')[2].rpartition('/')[2]}-{algo_name}")
-        path = Path(request.run().results_dir).expanduser() / name
-        layers.append(setting_layer("run.id", name if force else unused_path(path).name, "gambol.train"))
-    with plain_output(quiet=quiet):
-        return run_training(Request(request.file, layers), Options(stop_at, source, callbacks, side_channels))
+    request = request_of("gambol.train", config, env, arguments, settings)
+    if resume and request.stated("run", "id") is None:
+        raise InputError("To resume, say which run: give run_id, such as run_id=run.path.name.")
+    request = with_run_id(request, str(request.stated("algo") or "ppo").rpartition(":")[2], reused=force)
+    with _showing(quiet=quiet, progress_bar=progress_bar) as on_status:
+        return run_training(request, Options(stop_at, source, callbacks, side_channels, on_status))
 
 
-def _env_layer(env: Any) -> Layer:
-    name, label = (os.fspath(env), None) if isinstance(env, str | os.PathLike) else name_of(env)
-    return setting_layer("env", {"id": name, "factory": None if name else label}, "gambol.train")
+@contextlib.contextmanager
+def _showing(*, quiet: bool, progress_bar: bool | None) -> Iterator[Callable[[Status], None] | None]:
+    """Around training. It gives what draws the progress bar, if there is one."""
+    if progress_bar is None:
+        progress_bar = in_notebook() and not quiet
+    if progress_bar and not in_notebook():
+        view = LiveView()
+        with console_output(view, logging.WARNING if quiet else logging.INFO):
+            yield view.show
+    else:
+        with plain_output(quiet=quiet, summaries=not progress_bar):
+            yield NotebookView().show if progress_bar else None
 
 
 def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, deterministic: bool = True) -> Evaluation:
@@ -132,7 +133,7 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
     if env is None and policy.trained_in.get("engine"):
         named = same = True
     else:
-        settings = _env_layer(env).data["env"] | seeing
+        settings = env_layer(env, "gambol.evaluate").data["env"] | seeing
         named = isinstance(env, str | os.PathLike)
         same = settings["id"] is not None and settings["id"] == policy.trained_in.get("id")
     if same:

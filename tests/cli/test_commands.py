@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from rich.console import Console
 
-from gambol.cli.live_view import LiveView, sparkline
+from gambol.metrics.live_view import LiveView, sparkline
 from gambol.metrics.status import BehaviorStatus, Status
 
 from support.runs import QUICK, finish, flags, start

@@ -1,23 +1,16 @@
 """RL Zoo files."""
 
 import json
-import pickle
-import zipfile
 from pathlib import Path
 
-import gymnasium
 import numpy as np
 import pytest
-import sb3_contrib
-import stable_baselines3
-import torch
 
 import gambol
 from gambol.config.layers import flatten
 from gambol.envs.gymnasium.maker import EnvMaker, locate
-from gambol.storage.run_folder import find_checkpoint
 
-from support.envs import Mimic, Reach
+from support.envs import Reach
 
 
 @pytest.fixture

@@ -155,7 +155,14 @@ def test_an_imported_model_trains_on(name):
     made(kind, policy_name, env(), **options).save("model.zip")
     settings = {"learner.buffer_size": 64, "learner.batch_size": 16}
     before = gambol.load(imported(env)).weights()
-    after = gambol.load(gambol.train(env=env, initialize_from="model.zip", steps=2300 if name == "crossq" else 140, settings=settings | ({"learner.policy_delay": 1} if name == "crossq" else {}))).weights()
+    after = gambol.load(
+        gambol.train(
+            env=env,
+            initialize_from="model.zip",
+            steps=2300 if name == "crossq" else 140,
+            settings=settings | ({"learner.policy_delay": 1} if name == "crossq" else {}),
+        )
+    ).weights()
     assert 0 < np.abs(after["head.weight"] - before["head.weight"]).max() < 3
 
 
@@ -195,7 +202,11 @@ def test_statistics_and_their_limits_are_carried_and_their_absence_is_refused(ki
     with pytest.raises(gambol.InputError, match=r"signs of VecNormalize.*run\.vec_normalize=PATH"):
         imported(Noise)
     env.save("statistics.bin")
-    run = imported(Noise, **{"run.vec_normalize": "statistics.bin"}) if kind is PPO else env.save("vec_normalize.pkl") or imported(Noise)
+    run = (
+        imported(Noise, **{"run.vec_normalize": "statistics.bin"})
+        if kind is PPO
+        else env.save("vec_normalize.pkl") or imported(Noise)
+    )
     policy = gambol.load(run)
     assert_same_actions(policy, model, env.normalize_obs)
     assert run.config["rewards"]["extrinsic"]["normalize_limit"] == 2
@@ -220,7 +231,9 @@ def test_only_some_keys_may_be_normalised_and_hindsight_leaves_their_statistics_
     policy = gambol.load(imported(Reach))
     env.reset = None
     seen = Reach().reset(seed=1)[0]
-    np.testing.assert_allclose(policy.act(seen), model.predict(env.normalize_obs(seen), deterministic=True)[0], atol=1e-5)
+    np.testing.assert_allclose(
+        policy.act(seen), model.predict(env.normalize_obs(seen), deterministic=True)[0], atol=1e-5
+    )
 
 
 def test_each_checkpoint_gets_its_own_statistics_and_a_strangers_are_not_taken():
@@ -337,7 +350,11 @@ def test_an_extractor_of_ones_own_needs_its_twin():
 def test_layers_that_sb3_1_shared_go_to_both_sides():
     model = made(PPO, "MlpPolicy", Noise(UNIT))
     model.save("new.zip")
-    weights = {key.replace("policy_net.0", "shared_net.0").replace("_net.2", "_net.0"): each for key, each in model.policy.state_dict().items() if "value_net.0" not in key}
+    weights = {
+        key.replace("policy_net.0", "shared_net.0").replace("_net.2", "_net.0"): each
+        for key, each in model.policy.state_dict().items()
+        if "value_net.0" not in key
+    }
     with zipfile.ZipFile("new.zip") as new, zipfile.ZipFile("model.zip", "w") as old:
         old.writestr("data", new.read("data"))
         with old.open("policy.pth", "w") as file:

@@ -35,6 +35,7 @@ class Learner(ABC):
         actions: the kinds of action that it takes.
         overridable: the methods that a user's subclass may replace.
         rate_schedule: where its learning rate comes from.
+        takes_tensors: its world is `Batched`, and is to leave the observations on its device.
         midway: an update was cut short and could not be undone, so the state must not be saved.
     """
 
@@ -43,6 +44,7 @@ class Learner(ABC):
     actions: ClassVar[Literal["any", "continuous", "discrete"]] = "any"
     overridable: ClassVar[tuple[str, ...]] = ()
     rate_schedule: RateSchedule
+    takes_tensors = False
     midway = False
 
     @classmethod

@@ -6,7 +6,7 @@ observation is stored once, and agents may decide on any ticks.
 """
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -87,8 +87,12 @@ class Rollout:
         *,
         grouped: bool = False,
         size: int = 0,
+        make_table: Callable[[Mapping[str, Array], int, list[str]], Table] | None = None,
     ) -> None:
-        """`size` is the number of transitions that an update will take."""
+        """`size` is the number of transitions that an update will take.
+
+        `make_table` makes another kind of `Table`, and is also told which columns hold observations and decisions.
+        """
         self.ready = self._tick = 0
         self._grouped = grouped
         self._horizon = horizon
@@ -96,20 +100,19 @@ class Rollout:
         self._sensors = [f"observation{index}" for index in range(len(spec.sensors))]
         self._decisions = list(blank_decision)
         blanks = (np.zeros(sensor.shape, sensor.dtype) for sensor in spec.sensors)
-        self._table = Table(
-            {
-                "id": np.zeros((), np.int64),
-                "age": np.zeros((), np.int64),
-                "kind": np.full((), _DECIDED, np.int8),
-                "reward": np.zeros((), np.float32),
-                "group_reward": np.zeros((), np.float32),
-                "mask": np.ones(spec.actions.choices, bool),
-                **dict(zip(self._sensors, blanks, strict=True)),
-                **blank_decision,
-                **(_FOR_GROUPS if grouped else {}),
-            },
-            expected=2 * size,
-        )
+        blank_row: dict[str, Array] = {
+            "id": np.zeros((), np.int64),
+            "age": np.zeros((), np.int64),
+            "kind": np.full((), _DECIDED, np.int8),
+            "reward": np.zeros((), np.float32),
+            "group_reward": np.zeros((), np.float32),
+            "mask": np.ones(spec.actions.choices, bool),
+            **dict(zip(self._sensors, blanks, strict=True)),
+            **blank_decision,
+            **(_FOR_GROUPS if grouped else {}),
+        }
+        large = self._sensors + self._decisions
+        self._table = make_table(blank_row, 2 * size, large) if make_table else Table(blank_row, 2 * size)
 
     def observe(self, tick: Tracked) -> None:
         if len(tick.lost):

@@ -1,10 +1,11 @@
 """Named columns that grow together."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from gambol.core.types import Array, State
+from gambol.core.types import Array, State, on_host
 
 
 class Selection:
@@ -20,7 +21,9 @@ class Selection:
         return len(self._rows)
 
     def __getitem__(self, index: Array | slice) -> Array:
-        return self._column.take(self._rows[index], 0)
+        rows = self._rows[index]
+        selected: Array = self._column.take(rows, 0) if isinstance(self._column, np.ndarray) else self._column[rows]
+        return selected
 
 
 class Table:
@@ -60,26 +63,36 @@ class Table:
         rows = slice(self._size - count, self._size)
         for name, value in values.items():
             if value.size:
-                self._columns[name][rows] = value
+                self._columns[name][rows] = self._fitted(name, value)
 
     def keep(self, index: Array) -> None:
         """Keep only these rows, in this order."""
         for name, column in self._columns.items():
             column[: len(index)] = column[index]
-            column[len(index) : self._size] = self._blank[name]
+            column[len(index) : self._size] = self._fitted(name, self._blank[name])
         self._size = len(index)
 
     def _grow(self, capacity: int) -> None:
-        for name, blank in self._blank.items():
-            larger = np.zeros((capacity, *blank.shape), blank.dtype)  # Which takes no memory until it is written.
-            if blank.any():
-                larger[:] = blank
-            larger[: self._size] = self[name]
+        for name in self._blank:
+            larger = self._zeros(name, capacity)
+            larger[: self._size] = self._fitted(name, self[name])
             self._columns[name] = larger
         self._capacity = capacity
 
+    def _zeros(self, name: str, rows: int) -> Any:
+        """A column of blank rows."""
+        blank = self._blank[name]
+        column = np.zeros((rows, *blank.shape), blank.dtype)  # Which takes no memory until it is written.
+        if blank.any():
+            column[:] = blank
+        return column
+
+    def _fitted(self, name: str, values: Any) -> Any:
+        """In the form that this column can be given."""
+        return values
+
     def state(self) -> State:
-        return {name: self[name] for name in self._columns}
+        return {name: on_host(self[name]) for name in self._columns}
 
     def restore(self, state: State) -> None:
         self.keep(np.zeros(0, np.int64))

@@ -4,9 +4,9 @@ import argparse
 
 from gambol.cli.compare_command import print_comparison
 from gambol.cli.request import read_request
-from gambol.cli.sweep_view import watching
 from gambol.experiments.comparison import compare
 from gambol.experiments.sweep import sweep
+from gambol.experiments.sweep_view import watching
 from gambol.storage.record import FINISHED
 
 

@@ -4,9 +4,9 @@ import argparse
 import logging
 import sys
 
-from gambol.cli.live_view import LiveView
 from gambol.cli.request import read_request
 from gambol.metrics.console import console_output
+from gambol.metrics.live_view import LiveView
 from gambol.training.configuring import configure
 
 

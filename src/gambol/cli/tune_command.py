@@ -5,8 +5,8 @@ from pathlib import Path
 
 from gambol.cli.compare_command import print_comparison
 from gambol.cli.request import read_request
-from gambol.cli.sweep_view import watching
 from gambol.experiments.comparison import compare
+from gambol.experiments.sweep_view import watching
 from gambol.experiments.tune import AS_GIVEN, tune
 
 

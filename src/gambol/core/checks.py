@@ -54,7 +54,8 @@ def _check_rows(behavior: str, spec: BehaviorSpec, rows: Rows) -> None:
                 f"Behavior {behavior!r}: observation {sensor.name!r} has shape {values.shape} for "
                 f"{len(rows)} agents, but each was declared as {sensor.shape}. Make the two agree."
             )
-        if sensor.kind != "image" and not all_finite(values):
+        # A world that hands over tensors has checked them.
+        if sensor.kind != "image" and isinstance(values, np.ndarray) and not all_finite(values):
             raise _not_finite(behavior, f"observation {sensor.name!r}", rows.ids, values)
     if not all_finite(rows.reward):
         raise _not_finite(behavior, "the reward", rows.ids, rows.reward)

@@ -7,10 +7,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gambol.core.specs import ActionSpec, BehaviorSpec
-from gambol.core.types import Array, State
+from gambol.core.types import Array, State, on_host
 
 NO_IDS = np.zeros(0, np.int64)
 SUCCESS = "is_success"
+REWARD_TERM = "Reward/"  # An extra whose name starts with this is one part of an episode's return.
 # Agent 7 of worker 2 is 20000000007: unique, and still readable in a message.
 IDS_PER_WORKER = 10**10
 
@@ -61,6 +62,10 @@ class Rows:
         optional = self.truncated, self.mask, self.team, self.group, self.group_reward, self.extras, self.goal_info
         return Rows(self.ids, observations, self.reward, *optional)
 
+    def on_host(self) -> "Rows":
+        """With NumPy arrays, where a `Batched` world has handed over tensors."""
+        return self.with_observations(tuple(map(on_host, self.observations)))
+
     def select(self, index: Array | slice) -> "Rows":
         optional = {name: column[index] for name, column in self._optional().items()}
         return Rows(
@@ -86,7 +91,7 @@ class Rows:
         )
 
     def to_state(self) -> State:
-        required = {"ids": self.ids, "observations": list(self.observations), "reward": self.reward}
+        required = {"ids": self.ids, "observations": [*map(on_host, self.observations)], "reward": self.reward}
         return {**required, **self._optional(), "extras": self.extras}
 
     @staticmethod

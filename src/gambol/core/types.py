@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -23,3 +24,9 @@ class Chunk:
 
     read: Callable[[], State] = field(compare=False)
     digest: str | None = None
+
+
+def on_host(values: Any) -> Array:
+    """A NumPy array as it is, or the values of a torch tensor on any device."""
+    array: Array = values if isinstance(values, np.ndarray) else values.numpy(force=True)
+    return array

@@ -96,6 +96,18 @@ class GoalDirected(Protocol):
         """Raises `InputError` if this task has none."""
 
 
+@runtime_checkable
+class Batched(Protocol):
+    """A simulator whose `num_envs` agents all decide on every tick, and whose state is on a torch `device`.
+
+    While `hands_over_tensors` is set, the observations in its rows are tensors there. It takes either for actions.
+    """
+
+    device: str
+    num_envs: int
+    hands_over_tensors: bool
+
+
 class Statistic(NamedTuple):
     """A number that a world reports about itself, and how a summary should combine those of its period."""
 

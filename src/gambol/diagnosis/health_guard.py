@@ -42,7 +42,8 @@ def is_sound(policy: Policy) -> bool:
 
 
 def require_finite(behavior: str, actions: Actions) -> None:
-    if actions.continuous.size and not all_finite(actions.continuous):
+    """Tensors are not read, since that would stall their device. Each update checks the weights."""
+    if isinstance(actions.continuous, np.ndarray) and actions.continuous.size and not all_finite(actions.continuous):
         raise DivergedError(f"Behavior {behavior!r} diverged: its actions are NaN. Lower learner.learning_rate.")
 
 

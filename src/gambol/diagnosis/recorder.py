@@ -6,7 +6,8 @@ import re
 import numpy as np
 
 from gambol.buffers.episodes import Episodes, Turn
-from gambol.core.types import Array, State
+from gambol.core.steps import Actions
+from gambol.core.types import Array, State, on_host
 from gambol.core.world import Statistic
 from gambol.diagnosis.episode_log import EpisodeLog
 from gambol.diagnosis.evidence import Evidence
@@ -18,6 +19,7 @@ _SHORTEST_PERIOD, _LONGEST_PERIOD = 1000, 25_000  # Steps. Between those, a peri
 _PERIOD_SHARE = 1 / 40
 _FEWEST_TICKS = 8  # In a period or a window, so that a crowd's steps can be followed too.
 _WINDOW = 2000  # Rows.
+_MOST_AGENTS = 256  # In a window. Of a larger crowd, it follows those in the first slots.
 _WATCHFUL_STEPS = 50_000  # Until then every step is sampled, while anything is in doubt.
 _PERIODS_A_WINDOW = 24  # Otherwise.
 _GLIMPSE = 8  # Rows of each period.
@@ -35,14 +37,28 @@ class Recorder:
         row_bytes = sum(sensor.size * sensor.dtype.itemsize for sensor in policy.view.spec.sensors)
         self._most_examples = min(max(_EXAMPLE_BYTES // row_bytes, _GLIMPSE), _MOST_EXAMPLES)
         self._steps, self._period = 0, _SHORTEST_PERIOD
-        self._is_sampling = True
+        self._is_sampling, self._is_crowd = True, False
         self._glimpsed: list[list[Array]] = []  # The columns of `Evidence.examples`, then any of the policy's outputs.
         self._glimpse_left = _GLIMPSE
 
     def observe(self, ended: Episodes) -> None:
         self._episodes.add(ended)
         if self._is_sampling:
-            self._window.add(ended.rows, ended.lengths, ended.slots, None)
+            turn = Turn(ended.rows, ended.lengths, ended.slots)
+            self._add_to_window(turn, None)
+
+    def _add_to_window(self, turn: Turn, actions: Actions | None) -> None:
+        rows, ages, slots = turn
+        if len(slots) > _MOST_AGENTS:
+            self._is_crowd = True
+        if self._is_crowd:
+            watched = np.flatnonzero(slots < _MOST_AGENTS)
+            rows, ages, slots = rows.select(watched), ages[watched], slots[watched]
+            actions = actions and Actions(*(each[watched] for each in actions))
+        if not isinstance(rows.observations[0], np.ndarray):
+            rows, actions = rows.on_host(), actions and Actions(*map(on_host, actions))
+        if len(slots):
+            self._window.add(rows, ages, slots, actions)
 
     def add_statistic(self, statistic: Statistic) -> None:
         name, value, aggregation = statistic
@@ -53,7 +69,7 @@ class Recorder:
         agents = len(turn.slots)
         self._steps += agents
         if self._is_sampling:
-            self._window.add(turn.rows, turn.ages, turn.slots, decision.actions)
+            self._add_to_window(turn, decision.actions)
             self._is_sampling = self._window.size < _WINDOW or self._steps < max(self._dense, _FEWEST_TICKS * agents)
         if self._glimpse_left > 0:
             self._glimpse(turn, decision)
@@ -71,8 +87,10 @@ class Recorder:
         if "logits" in record:
             mask = np.ones(record["logits"].shape, bool) if turn.rows.mask is None else turn.rows.mask
             log_std = record["log_std"]
-            columns += [log_std.repeat(len(mask), 0) if len(log_std) < len(mask) else log_std, record["logits"], mask]
-        self._glimpsed.append([column[:count].copy() for column in columns])
+            if len(log_std) < len(mask):
+                log_std = on_host(log_std).repeat(min(len(mask), count), 0)
+            columns += [log_std, record["logits"], mask]
+        self._glimpsed.append([on_host(column[:count]).copy() for column in columns])
         self._glimpse_left -= len(turn.slots)
 
     def _close_period(self, turn: Turn, rating: float | None) -> None:
@@ -133,6 +151,7 @@ class Recorder:
             "glimpsed": self._glimpsed,
             "counts": [self._steps, self._period, self._glimpse_left],
             "is_sampling": self._is_sampling,
+            "is_crowd": self._is_crowd,
         }
 
     def restore(self, state: State) -> None:
@@ -141,4 +160,4 @@ class Recorder:
         self._window.restore(state["window"])
         self._glimpsed = state["glimpsed"]
         self._steps, self._period, self._glimpse_left = state["counts"]
-        self._is_sampling = state["is_sampling"]
+        self._is_sampling, self._is_crowd = state["is_sampling"], state.get("is_crowd", False)

@@ -84,12 +84,15 @@ def name_of(source: Any) -> tuple[str | None, str]:
     from gymnasium.vector import VectorEnv
 
     from gambol.core.world import World
+    from gambol.envs.gymnasium.foreign import is_foreign
     from gambol.envs.pettingzoo.games import is_pettingzoo
 
     if isinstance(source, World) and not isinstance(source, type):
         return None, type(source).__name__
     if isinstance(source, gymnasium.Env | VectorEnv):
         return None, source.spec.id if source.spec else type(source.unwrapped).__name__
+    if is_foreign(source):
+        return None, type(getattr(source, "unwrapped", source)).__name__
     if is_pettingzoo(source):
         raise InputError("Give a function that makes the PettingZoo environment, such as env=tictactoe_v3.env.")
     if not callable(source):

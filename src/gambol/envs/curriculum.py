@@ -11,7 +11,7 @@ import numpy as np
 
 from gambol.buffers.episodes import Episodes
 from gambol.config.parameters import CriterionConfig, LessonConfig
-from gambol.core.samplers import Sampler
+from gambol.core.samplers import Sampler, samplers_from
 from gambol.core.steps import SUCCESS
 from gambol.core.types import Array, State
 from gambol.core.world import Statistic
@@ -50,11 +50,15 @@ def _measured(measure: str, ended: Episodes, rating: float | None) -> Array | No
 
 
 class Curriculum:
-    """`lessons` holds each parameter's current lesson, from 0. Parameters advance independently."""
+    """`lessons` holds each parameter's current lesson, from 0. Parameters advance independently.
+
+    `chosen` holds the values that callbacks have set, which take the place of any lesson's.
+    """
 
     def __init__(self, parameters: Mapping[str, tuple[LessonConfig, ...]], seed: int) -> None:
         self._parameters = parameters
         self.lessons = dict.fromkeys(parameters, 0)
+        self.chosen: dict[str, Sampler] = {}
         seeds = count(seed)  # As in ML-Agents: one for each lesson that has none, in order.
         self._samplers: dict[str, list[Sampler]] = {name: [] for name in parameters}
         for name, lessons in parameters.items():
@@ -75,7 +79,7 @@ class Curriculum:
         return all(lesson == len(self._parameters[name]) - 1 for name, lesson in self.lessons.items())
 
     def values(self) -> dict[str, Sampler]:
-        return {name: self._samplers[name][lesson] for name, lesson in self.lessons.items()}
+        return {name: self._samplers[name][lesson] for name, lesson in self.lessons.items()} | self.chosen
 
     def episodes_ended(self, behavior: str, ended: Episodes, rating: float | None = None) -> None:
         for (whose, measure), window in self._windows.items():
@@ -144,6 +148,7 @@ class Curriculum:
         windows = [[*source, list(values)] for source, values in self._windows.items()]
         return {
             "lessons": self.lessons,
+            "chosen": dict(self.chosen),
             "smoothed": self._smoothed,
             "windows": windows,
             "reported": sorted(self._reported),
@@ -151,6 +156,7 @@ class Curriculum:
 
     def restore(self, state: State) -> None:
         self.go_to(state["lessons"])
+        self.chosen = samplers_from(state.get("chosen", {}))
         self._smoothed |= state["smoothed"]
         self._reported = set(state.get("reported", ()))
         saved = {(behavior, measure): values for behavior, measure, values in state.get("windows", ())}

@@ -1,7 +1,7 @@
 """What `tune` searches: dotted keys, each with a range of numbers or a list of choices."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from gambol.config.behavior import AUTO
 from gambol.config.layers import Layer, dotted, setting_layer
 from gambol.config.resolve import Request
 from gambol.config.schema import Config
-from gambol.config.yaml_reader import Document, KeyPath, read_yaml
+from gambol.config.yaml_reader import KeyPath, read_yaml
 from gambol.core.errors import InputError
 from gambol.core.types import State
 
@@ -73,15 +73,21 @@ def _problem(key: str, span: Any) -> str | None:
     return "needs `low` to be above 0, with `log`" if span.get("log") and span["low"] <= 0 else None
 
 
-def read_space(path: Path, base: State) -> State:
-    document: Document = read_yaml(path)
-    if not isinstance(document.data, dict) or not document.data:
+def read_space(source: Path | Mapping[str, Any], base: State) -> State:
+    """From a file, or from its contents."""
+    path, lines = "space", None
+    if isinstance(source, Mapping):
+        data = json.loads(json.dumps(source, default=lambda values: values.tolist()))
+    else:
+        document = read_yaml(source)
+        path, data, lines = str(source), document.data, document.lines
+    if not isinstance(data, dict) or not data:
         raise InputError(
             f"{path} must hold lines such as `learner.learning_rate: {{low: 1e-5, high: 1e-2, log: true}}`."
         )
     space = {}
-    for keys, span in _entries(document.data):
-        key, place = dotted(keys), f"{path}, line {document.lines.get(keys, 1)}"
+    for keys, span in _entries(data):
+        key, place = dotted(keys), path if lines is None else f"{path}, line {lines.get(keys, 1)}"
         if problem := _problem(key, span):
             raise InputError(f"{place}: {key} {problem}.")
         if refusal := _refusal(base, key, span, place):

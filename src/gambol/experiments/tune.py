@@ -2,9 +2,10 @@
 
 import contextlib
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gambol.config.resolve import Request
 from gambol.config.schema import Config
@@ -40,7 +41,7 @@ def _changed(experiment: ExperimentFolder, what: str) -> InputError:
     )
 
 
-def _plan(experiment: ExperimentFolder, space: Path | None, counts: State) -> State:
+def _plan(experiment: ExperimentFolder, space: Path | Mapping[str, Any] | None, counts: State) -> State:
     plan: State = _DEFAULTS | experiment.saved | {key: count for key, count in counts.items() if count}
     if not experiment.saved or experiment.restated:
         resolved = configure(experiment.request)
@@ -61,7 +62,9 @@ def _plan(experiment: ExperimentFolder, space: Path | None, counts: State) -> St
     return plan
 
 
-def tune(request: Request, space: Path | None, counts: State, jobs: int | None, watch: Watcher) -> Tuned:
+def tune(
+    request: Request, space: Path | Mapping[str, Any] | None, counts: State, jobs: int | None, watch: Watcher
+) -> Tuned:
     """The config as it was given is a finalist too, so the winner is never worse than it on the fresh seeds."""
     import_optuna()
     experiment = ExperimentFolder(request, "tune")

@@ -63,9 +63,11 @@ class _ProgramOrConsole(logging.StreamHandler):  # type: ignore[type-arg]
             super().emit(record)
 
 
-def plain_output(*, quiet: bool) -> contextlib.AbstractContextManager[None]:
+def plain_output(*, quiet: bool, summaries: bool = True) -> contextlib.AbstractContextManager[None]:
     """For a call from Python. Does nothing if the program has configured Gambol's logger itself."""
     if _ROOT.handlers or not _ROOT.propagate:
         return contextlib.nullcontext()
     level = logging.WARNING if quiet else min(logging.INFO, _ROOT.getEffectiveLevel())
-    return console_output(_ProgramOrConsole(sys.stderr), level)
+    handler = _ProgramOrConsole(sys.stderr)
+    handler.addFilter(lambda record: summaries or record.name != SUMMARY_LOGGER)
+    return console_output(handler, level)

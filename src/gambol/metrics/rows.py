@@ -5,7 +5,9 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
-from gambol.core.types import State
+import numpy as np
+
+from gambol.core.types import Array, State
 
 
 def read_rows(file: Path) -> dict[str, list[State]]:
@@ -18,3 +20,13 @@ def read_rows(file: Path) -> dict[str, list[State]]:
             row = json.loads(line)
             rows[row["behavior"]].append(row | {"step": int(row["step"]), "seconds": float(row["seconds"])})
     return rows
+
+
+def as_columns(rows: list[State]) -> dict[str, Array]:
+    """A behaviour's rows of one step, such as a summary and an evaluation, become one."""
+    joined: dict[tuple[str, int], State] = {}
+    for row in rows:
+        joined.setdefault((row["behavior"], row["step"]), {}).update(row)
+    ordered = [joined[key] for key in sorted(joined)]
+    names = dict.fromkeys(["behavior", "step", "seconds", *(name for row in ordered for name in row)])
+    return {name: np.array([row.get(name, np.nan) for row in ordered]) for name in names}

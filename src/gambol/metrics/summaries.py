@@ -10,7 +10,7 @@ import numpy as np
 
 from gambol.buffers.episodes import Episodes, Tracked
 from gambol.core.checks import all_finite
-from gambol.core.steps import SUCCESS
+from gambol.core.steps import REWARD_TERM, SUCCESS
 from gambol.core.types import Array, State
 from gambol.core.world import Statistic
 from gambol.metrics.recent_returns import RecentReturns
@@ -103,12 +103,15 @@ class MetricAccumulator:
         self._add_sum("Environment/Episode Length", float(sum(lengths)), len(lengths))
         self._add_extras(ended.rows.extras)
         for name, values in ended.rows.extras.items():
-            self.add("Environment/Success Rate" if name == SUCCESS else f"Info/{name}/final", values)
+            if name.startswith(REWARD_TERM):
+                self.add(name, values)
+            else:
+                self.add("Environment/Success Rate" if name == SUCCESS else f"Info/{name}/final", values)
 
     def _add_extras(self, extras: Mapping[str, Array]) -> None:
         for name, values in extras.items():
             self.seen.add(name)
-            if name != SUCCESS:
+            if name != SUCCESS and not name.startswith(REWARD_TERM):
                 self.add(f"Info/{name}", values)
 
     def take(self, behavior: str, step: int) -> Summary:

@@ -7,9 +7,9 @@ from gambol.core.errors import InputError
 from gambol.core.types import Array, State
 
 
-def to_tensor(values: Array, device: torch.device) -> torch.Tensor:
+def to_tensor(values: Array | torch.Tensor, device: torch.device) -> torch.Tensor:
     """Always a copy: torch's matrix products can round differently with the alignment of NumPy's memory."""
-    return torch.from_numpy(values).to(device, copy=True)
+    return torch.as_tensor(values).to(device, copy=True)
 
 
 def weights_of(module: nn.Module) -> State:

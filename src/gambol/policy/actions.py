@@ -22,15 +22,10 @@ def random_actions(spec: ActionSpec, count: int, mask: Array | None, rng: np.ran
     return Actions(rng.uniform(-1, 1, (count, spec.continuous)).astype(np.float32), chosen)
 
 
-def in_unit_range(actions: Actions, policy: Policy) -> Actions:
-    scale = policy.view.unit_scale
-    return Actions((actions.continuous.clip(scale.low, scale.high) - scale.offset) / scale.divisor, actions.discrete)
-
-
 def unit_actions(decisions: Mapping[str, Array], policy: Policy) -> Actions:
     """What the world received for these recorded decisions, with continuous values between -1 and 1."""
     received = Actions(policy.scale.apply(policy.squashed(decisions["samples"])), decisions["chosen"])
-    return in_unit_range(received, policy)
+    return policy.in_unit_range(received)
 
 
 def flat_actions(actions: Actions, spec: ActionSpec) -> Array:

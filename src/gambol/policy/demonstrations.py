@@ -6,7 +6,6 @@ import numpy as np
 
 from gambol.buffers.demonstrations import reading
 from gambol.buffers.demonstrations.data import Demonstrations
-from gambol.policy.actions import in_unit_range
 from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.policy import Policy
 
@@ -26,7 +25,7 @@ def in_view(demonstrations: Demonstrations, policy: Policy) -> Demonstrations:
                 for whole, part in zip(observations, seen, strict=True):
                     whole[starts[rows.ids] + age] = part
             agent_memory.remember(steps.deciding.ids, seen, actions, seen[-1])
-    return replace(data, spec=view.spec, observations=observations, actions=in_unit_range(data.actions, policy))
+    return replace(data, spec=view.spec, observations=observations, actions=policy.in_unit_range(data.actions))
 
 
 def demonstrations_for(policy: Policy, path: str) -> Demonstrations:

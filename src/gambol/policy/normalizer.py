@@ -1,8 +1,10 @@
 """Running statistics for observations and rewards."""
 
+from typing import Any
+
 import numpy as np
 
-from gambol.core.types import Array, State
+from gambol.core.types import Array, State, on_host
 
 
 class Moments:
@@ -33,6 +35,9 @@ class Moments:
         """Add a [B, F] batch."""
         if not len(values):
             return
+        if not isinstance(values, np.ndarray):
+            self._merge_tensor(values)
+            return
         # Deviations from the old mean, times those from the new, sum to the added squares.
         origin = self.mean if self.count else values[0].astype(np.float64)
         before = values.astype(np.float64) - origin
@@ -40,6 +45,18 @@ class Moments:
         move = np.add.reduce(before) / self.count
         self.mean[:] = origin + move
         self.squares += np.add.reduce(before * (before - move))
+        self._refresh()
+
+    def _merge_tensor(self, values: Any) -> None:
+        """Only the batch's own moments leave its device."""
+        mean = values.mean(0)
+        both = values.new_empty(2, len(mean))
+        both[0], both[1] = mean, (values - mean).square_().sum(0)
+        mean, squares = on_host(both).astype(np.float64)
+        earlier, gap = self.count, mean - self.mean
+        self.count += len(values)
+        self.mean += gap * (len(values) / self.count)
+        self.squares += squares + np.square(gap) * (earlier * len(values) / self.count)
         self._refresh()
 
     def _refresh(self) -> None:

@@ -1,6 +1,5 @@
 """A policy that is only an ONNX file."""
 
-import copy
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -86,10 +85,9 @@ class OnnxPolicy(Policy):
         raise InputError(f"{self._path} gives only actions. For more, load the run that it came from.")
 
     def __getstate__(self) -> State:
-        changing = {"memory": self._agent_memory.state(), "slots": self._slots, "trusted": self.trusted}
-        return {"file": (self.data, self._path, self._seed), **copy.deepcopy(changing)}
+        return {"file": (self.data, self._path, self._seed), "agents": self._agents.state(), "trusted": self.trusted}
 
     def __setstate__(self, state: State) -> None:
         vars(self).update(vars(OnnxPolicy(*state["file"])))
-        self._agent_memory.restore(state["memory"])
-        self._slots, self.trusted = state["slots"], state["trusted"]
+        self._agents.restore(state["agents"])
+        self.trusted = state["trusted"]

@@ -1,28 +1,31 @@
 """The policy, which maps observations to actions, in training and after it."""
 
 import copy
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gambol.config.network import NetworkConfig
-from gambol.core.checks import find_stuck
 from gambol.core.errors import InputError
 from gambol.core.samplers import Sampler
 from gambol.core.seeds import generator
-from gambol.core.spaces import MASK_KEY, Codec, Space, SpaceError, row_of
+from gambol.core.spaces import Codec, Space, SpaceError, row_of
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.layers.actor_head import ActorHead, Outputs
 from gambol.layers.body import Body
-from gambol.layers.operations import FORBIDDEN, HALF_LOG_TAU
-from gambol.networks.distributions import ActionScale, choose, log_softmax, squashed_moments
-from gambol.policy.agent_memory import AgentMemory, View
+from gambol.layers.operations import FORBIDDEN
+from gambol.networks.distributions import ActionScale, choose
+from gambol.policy.agent_memory import View
 from gambol.policy.critic_only import actors_state, require_enough_for_actor
+from gambol.policy.distribution import Distribution as Distribution
+from gambol.policy.distribution import distribution_of
+from gambol.policy.encoding import encode
+from gambol.policy.named_agents import NamedAgents, names_of
 from gambol.policy.numpy_actor import NumpyActor
 from gambol.policy.preprocessing import Preprocessor
 
@@ -31,7 +34,9 @@ if TYPE_CHECKING:
 
     from gambol.networks.actor import Actor
     from gambol.networks.inputs import Inputs
+    from gambol.policy.saved_critic import SavedCritic
     from gambol.policy.torch_actor import TorchActor
+    from gambol.policy.values import Values
 
 
 class Decision(NamedTuple):
@@ -46,23 +51,6 @@ class Decision(NamedTuple):
     actions: Actions
     record: Mapping[str, Array] = {}
     memory: Array | None = None
-
-
-@dataclass(frozen=True)
-class Distribution:
-    """What a policy would do. Arrays have a leading batch axis if the observation had one.
-
-    Attributes:
-        mean: [n] centre of each continuous action, in the task's units, before any clipping to its bounds.
-        std: [n] its standard deviation, likewise.
-        probabilities: one [choices] array for each discrete branch.
-        entropy: of the whole distribution, in nats.
-    """
-
-    mean: Array
-    std: Array
-    probabilities: tuple[Array, ...]
-    entropy: Array
 
 
 class Policy:
@@ -115,8 +103,9 @@ class Policy:
 
     def _begin(self, seed: int) -> None:
         self._rng = generator(seed, self.name, "act")
-        self._agent_memory = AgentMemory(self.view)
-        self._slots: dict[Hashable, int] = {}
+        self._agents = NamedAgents(self.view)
+        self.find_critic: Callable[[], SavedCritic] | None = None  # Set by `load`, and in training.
+        self._values: Values | None = None
         self.origin: State = {}  # The run, seed, step and score of its checkpoint.
         # Set by `load`: the environment's settings and parameters in training, and whether the caller trusts them.
         self.trained_in: State = {}
@@ -142,64 +131,58 @@ class Policy:
             deterministic: False samples as in training.
             agent: whose memory to use: any hashable name, or a list of them for a batch. By default, the row's number.
         """
-        observations, allowed, batched = self._encode(observation, mask)
-        names = self._names(agent, len(observations[0]), batched=batched)
-        seen = self._see(observations, names)
+        seen, allowed, names, batched = self._see(observation, mask, agent)
         decision = self._decide_as_loaded(seen, allowed, None if deterministic else self._rng)
         if self.view.carried:
-            self._agent_memory.remember(self._admit(names), seen, decision.actions, decision.memory)
+            self._agents.remember(names, seen, decision.actions, decision.memory)
         actions = self.codec.decode(decision.actions)
         return actions if batched else row_of(actions, 0)
 
     def reset(self, agent: Any = None) -> None:
         """Forget an episode: every agent's, one's, a list's, or those of the rows where an array of bools is True."""
-        several = isinstance(agent, list | tuple) or np.ndim(agent) > 0
-        names = list(agent) if several else [agent]
-        flags = [isinstance(each, bool | np.bool_) for each in names]
-        if agent is None:
-            names = list(self._slots)
-        elif not several and flags == [True]:  # `reset(done)` for a single environment.
-            names = list(self._slots) if agent else []
-        elif names and all(flags):
-            if not all(isinstance(name, int | np.integer) for name in self._slots):
-                raise InputError("These agents have names, so `reset` needs those, and not an array of bools.")
-            names = np.flatnonzero(names).tolist()
-        for name in names:
-            self._slots.pop(name, None)
+        names = self._agents.forget(agent)
+        if self._values:
+            self._values.forget(names)
+
+    def value(self, observation: Any, *, mask: Any = None, agent: Any = None) -> Any:
+        """The discounted return that the critic expects from here, in the task's reward: a float, or [B] for a batch.
+
+        It needs torch, and the run's checkpoint. It leaves the memory as it is.
+        """
+        values = self._critic()
+        seen, allowed, names, batched = self._see(observation, mask, agent, for_critic=True)
+        if values.has_q_values:
+            actions = self._decide_as_loaded(seen, allowed, None).actions
+            found = values.of_actions(seen, self.in_unit_range(actions))
+            taken = actions.discrete + [choices.start for choices in self.spec.actions.branch_slices]
+            found = (np.take_along_axis(found, taken.astype(np.int64), 1) if taken.size else found).mean(1)
+        else:
+            found = values.of_states(seen, {name: self._agents.ages.get(name, 0) for name in names})
+        return found if batched else float(found[0])
+
+    def q_values(self, observation: Any, action: Any = None, *, agent: Any = None) -> Any:
+        """As `value`, for each discrete choice, or else for one continuous `action`: by default, the policy's own."""
+        values, spec = self._critic(), self.spec.actions
+        if not values.has_q_values:
+            raise InputError(f"The critic of {self.name!r} values states, and not actions. Use `value`.")
+        if action is not None and not spec.continuous:
+            raise InputError("q_values gives a value for every discrete choice, so leave out the action.")
+        seen, allowed, _, batched = self._see(observation, None, agent, for_critic=True)
+        if action is None:
+            actions = self._decide_as_loaded(seen, allowed, None).actions
+        else:
+            actions = self.codec.encode_actions(action, len(seen[0]))
+        found = values.of_actions(seen, self.in_unit_range(actions))
+        if spec.choices:
+            return found if batched else found[0]
+        return found[:, 0] if batched else float(found[0, 0])
 
     def distribution(self, observation: Any, *, mask: Any = None, agent: Any = None) -> Distribution:
         """The probabilities, or mean and spread, behind the next `act`. It leaves the memory as it is."""
-        observations, allowed, batched = self._encode(observation, mask)
-        seen = self._see(observations, self._names(agent, len(observations[0]), batched=batched))
+        seen, allowed, _, batched = self._see(observation, mask, agent)
         decision = self._decide(self._as_loaded().outputs(seen), allowed, None)
-        actions = self.spec.actions
-        mean = decision.record["mean"]
-        scale = self.scale.scale
-        logits = decision.record["logits"]
-        if allowed is not None:
-            logits = np.where(allowed, logits, FORBIDDEN)
-        if self.config.sigma == "none":
-            std = np.zeros_like(mean)
-            entropy = np.zeros(len(mean))
-            probabilities = [
-                np.eye(size)[each] for size, each in zip(actions.branches, decision.actions.discrete.T, strict=True)
-            ]
-        else:
-            log_std = np.broadcast_to(decision.record["log_std"], mean.shape)
-            std = np.exp(log_std)
-            entropy = (log_std + HALF_LOG_TAU + 0.5).sum(1) + np.log(scale[scale > 0]).sum()
-            probabilities = []
-            for choices in actions.branch_slices:
-                log_probabilities = log_softmax(logits[:, choices])
-                probabilities.append(np.exp(log_probabilities))
-                entropy = entropy - (probabilities[-1] * log_probabilities).sum(1)
-            if self.config.squash:
-                std, added = squashed_moments(mean, std)
-                entropy = entropy + added.sum(1)
-        parts = (self.squashed(mean) * scale + self.scale.offset, std * scale, tuple(probabilities), entropy)
-        if not batched:
-            parts = row_of(parts, 0)
-        return Distribution(*parts)
+        found = distribution_of(self.spec.actions, self.config, self.scale, decision.record, allowed)
+        return found if batched else Distribution(*row_of(tuple(vars(found).values()), 0))
 
     def __repr__(self) -> str:
         return f"<Policy {self.name!r}: {self.spec}>"
@@ -208,18 +191,20 @@ class Policy:
         """It shares nothing that changes with this policy, so that a shallow copy is as separate as a deep one."""
         changing = {
             "policy": self.state(),
-            "memory": self._agent_memory.state(),
             "rng": self._rng,
             "trained_in": self.trained_in,
             "parameters": self.parameters,
             "origin": self.origin,
         }
-        return {"name": self.name, "trusted": self.trusted, "slots": dict(self._slots), **copy.deepcopy(changing)}
+        # In training it is a trainer's method, which must not be copied with it.
+        find_critic = None if inspect.ismethod(self.find_critic) else self.find_critic
+        fixed = {"name": self.name, "trusted": self.trusted, "find_critic": find_critic}
+        return {**fixed, "agents": self._agents.state(), **copy.deepcopy(changing)}
 
     def __setstate__(self, state: State) -> None:
         vars(self).update(vars(Policy.from_state(state["name"], state["policy"], trust=True)))
-        self._agent_memory.restore(state["memory"])
-        self._slots = state["slots"]
+        self._agents.restore(state["agents"])
+        self.find_critic = state["find_critic"]
         self._rng = state["rng"]
         self.trained_in = state["trained_in"]
         self.parameters = state["parameters"]
@@ -253,63 +238,34 @@ class Policy:
         policy.trained_in, policy.parameters = self.trained_in, self.parameters
         return policy
 
-    def _encode(
-        self, observation: Any, mask: Any, *, for_critic: bool = False
-    ) -> tuple[list[Array], Array | None, bool]:
-        """What only the critic sees is not read, and is zero, unless it is `for_critic`."""
-        unread = () if for_critic else self.view.critic_only
-        if mask is None and isinstance(observation, Mapping) and self.spec.actions.choices:
-            is_sensor = any(sensor.path[:1] == (MASK_KEY,) for sensor in self.codec.sensors)
-            if not is_sensor:
-                mask = observation.get(MASK_KEY)
+    def _see(
+        self, observation: Any, mask: Any, agent: Any, *, for_critic: bool = False
+    ) -> tuple[tuple[Array, ...], Array | None, list[Hashable], bool]:
+        """The view's observations, the mask, each row's agent, and whether the caller gave a batch."""
         try:
-            first = self.codec.sensors[self.view.for_actor[0]]
-            shape = first.pick(observation, None).shape
-            batch = shape[:1] if len(shape) == len(first.shape) + 1 else ()
-            count = batch[0] if batch else 1
-            observations: list[Array] = []
-            for index, sensor in enumerate(self.codec.sensors):
-                if index in unread:
-                    observations.append(np.zeros((count, *sensor.spec.shape), sensor.spec.dtype))
-                else:
-                    observations.append(sensor.encode(sensor.pick(observation, batch).reshape(count, *sensor.shape)))
-            for each, values in zip(self.spec.sensors, observations, strict=True):
-                if not np.isfinite(values).all():
-                    raise SpaceError(f"observation {each.name!r} holds NaN or infinity")
-            given = None if mask is None else self.codec.encode_mask(mask, batch).reshape(count, -1)
-            allowed = self.codec.observed_mask(observations, given)
-            if allowed is not None:
-                stuck = find_stuck(self.spec.actions, allowed)
-                if stuck:
-                    raise SpaceError(f"the mask allows nothing in branch {stuck[1]}; True means allowed")
+            observations, allowed, batched = encode(
+                self.codec, observation, mask, () if for_critic else self.view.critic_only
+            )
         except SpaceError as error:
             raise InputError(f"Policy {self.name!r} cannot act: {error}.") from None
-        return observations, allowed, bool(batch)
+        names = names_of(agent, len(observations[0]), batched=batched)
+        return self._agents.see(observations, names), allowed, names, batched
 
-    def _names(self, agent: Any, count: int, *, batched: bool) -> list[Hashable]:
-        names: list[Hashable]
-        if agent is None:
-            names = list(range(count))
-        elif batched and np.iterable(agent):
-            names = list(agent)
-        else:
-            names = [agent]
-        if len(names) != count or not all(isinstance(name, Hashable) for name in names) or len(set(names)) != count:
-            raise InputError(
-                f"Policy {self.name!r} got {count} observations, so `agent` must be {count} different names."
-            )
-        return names
+    def _critic(self) -> "Values":
+        if self.find_critic is None:
+            raise InputError(f"Policy {self.name!r} has only its actor. For values, load the run that it came from.")
+        saved = self.find_critic()
+        if self._values is None or self._values.saved is not saved:
+            from gambol.policy.values import Values
 
-    def _see(self, observations: Sequence[Array], names: list[Hashable]) -> tuple[Array, ...]:
-        slots = np.array([self._slots.get(name, -1) for name in names], np.int64)
-        return self._agent_memory.see(observations, np.maximum(slots, 0), slots >= 0)
+            self._values = Values(self, saved)
+        return self._values
 
-    def _admit(self, names: list[Hashable]) -> Array:
-        """These agents' memory slots. New agents get the lowest free ones."""
-        if new := [name for name in names if name not in self._slots]:
-            free = sorted(set(range(len(self._slots) + len(new))) - set(self._slots.values()))
-            self._slots.update(zip(new, free, strict=False))
-        return np.array([self._slots[name] for name in names], np.int64)
+    def in_unit_range(self, actions: Actions) -> Actions:
+        scale = self.view.unit_scale
+        return Actions(
+            (actions.continuous.clip(scale.low, scale.high) - scale.offset) / scale.divisor, actions.discrete
+        )
 
     def _new_torch_actor(self, seed: int, device: str, weights: State | None) -> "TorchActor":
         from gambol.policy.torch_actor import TorchActor
@@ -368,6 +324,8 @@ class Policy:
 
         `noise` holds each agent's [features, n] standard normal draws for gSDE. Without it each step's are new.
         """
+        if not isinstance(observations[0], np.ndarray):  # Then the decision is in tensors too.
+            return Decision(*self._torch_actor().on_device.decide(self.inputs(observations), rng))
         return self._decide(self._acting.outputs(observations), mask, rng, noise)
 
     def _decide(

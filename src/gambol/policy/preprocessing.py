@@ -17,7 +17,7 @@ class Preprocessor:
     def __init__(self, sensors: Sequence[SensorSpec], own: int, config: NetworkConfig) -> None:
         """Only the first `own` sensors are the world's, and may be normalised."""
         self._sensors = sensors
-        self._config = config
+        self.limit = config.normalize_limit
         self.has_memory = config.memory is not None
         chosen: Sequence[int] = range(own)
         if config.normalize_sensors is not None:
@@ -40,7 +40,7 @@ class Preprocessor:
             if values.ndim > 2:
                 values = values.reshape(len(values), self._sensors[index].size)
             if index in self.normalizers:
-                values = standardize(values, self.normalizers[index], self._config.normalize_limit)
+                values = standardize(values, self.normalizers[index], self.limit)
             elif values.dtype == np.uint8:
                 values = values / np.float32(255)
             parts.append(values)
@@ -50,7 +50,7 @@ class Preprocessor:
         """Each sensor's values, in its own shape. Pixels stay as bytes."""
         parts = list(observations[: len(self._sensors)])
         for index, moments in self.normalizers.items():
-            parts[index] = standardize(parts[index], moments, self._config.normalize_limit)
+            parts[index] = standardize(parts[index], moments, self.limit)
         return parts
 
     def state(self) -> State:

@@ -1,14 +1,26 @@
 """From stored observations to what a torch network is fed."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from gambol.core.types import Array
 from gambol.networks.inputs import Inputs, SensorInputs, lay_out
 from gambol.networks.weights import to_tensor
 from gambol.policy.preprocessing import Preprocessor
+
+
+def _as_floats(preprocessor: Preprocessor, index: int, values: Any) -> Tensor:
+    """One sensor's tensor, as `Preprocessor.normalized` and the scaling of pixels would leave it."""
+    floats: Tensor = values.float().div_(255) if values.dtype == torch.uint8 else values
+    if index not in preprocessor.normalizers:
+        return floats
+    moments = preprocessor.normalizers[index]
+    shift, spread = torch.from_numpy(np.stack([moments.shift, moments.spread])).to(floats.device, non_blocking=True)
+    return floats.sub(shift).div_(spread).clamp_(-preprocessor.limit, preprocessor.limit)
 
 
 def tensor_inputs(
@@ -20,6 +32,9 @@ def tensor_inputs(
     plain: bool,
 ) -> Inputs:
     """`first` is [R] bool: the rows that start a sequence. A `plain` network takes all sensors side by side."""
+    if all(map(torch.is_tensor, observations)):
+        seen = [_as_floats(preprocessor, index, values) for index, values in enumerate(observations)]
+        return torch.cat([each.flatten(1) for each in seen], 1) if plain else SensorInputs(tuple(seen))
     if plain:
         return to_tensor(preprocessor.flat(observations), device)
     parts = []

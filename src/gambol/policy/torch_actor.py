@@ -1,6 +1,7 @@
 """An actor whose weights belong to a torch module, as they do in training."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -11,11 +12,13 @@ from gambol.core.types import Array, State
 from gambol.layers.actor_head import ActorHead, Outputs
 from gambol.layers.body import Body
 from gambol.networks.actor import Actor
+from gambol.networks.distributions import ActionScale
 from gambol.networks.inputs import Inputs
 from gambol.networks.weights import load_weights, to_tensor, weights_of
 from gambol.policy.agent_memory import View
 from gambol.policy.numpy_actor import NumpyActor
 from gambol.policy.preprocessing import Preprocessor
+from gambol.policy.tensor_acting import TensorActing
 from gambol.policy.tensor_inputs import tensor_inputs
 
 # Multiplications in one layer. Above this, NumPy's BLAS starts threads of its own, which fight the simulator's.
@@ -56,6 +59,11 @@ class TorchActor:
         if len(observations[0]) > self._few_rows:
             return self.module.on_tensors(self.inputs(observations))
         return self._in_numpy().outputs(observations)
+
+    @cached_property
+    def on_device(self) -> TensorActing:
+        scale = ActionScale.of(self.module.actions, self.module.config.action_range)
+        return TensorActing(self.module, scale, self.device)
 
     def as_loaded(self) -> "NumpyActor | TorchActor":
         """What computes, to the bit, what a policy loaded with these weights would."""

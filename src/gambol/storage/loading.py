@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gambol.config.plug_ins import plug_ins_in
+from gambol.config.schema import Config
 from gambol.core.errors import InputError, suggest
 from gambol.core.samplers import samplers_from
 from gambol.core.specs import BehaviorSpec
 from gambol.core.types import Array, State
 from gambol.policy.policy import Policy
+from gambol.policy.saved_critic import SavedCritic, saved_critic
 from gambol.storage.checkpoints import Checkpoint
 
 
@@ -29,7 +31,25 @@ def load_policies(
     }
     for policy in policies.values():
         note_origin(policy, checkpoint.manifest)
+        policy.find_critic = _StoredCritic(checkpoint, policy.name)
     return policies
+
+
+class _StoredCritic:
+    """It reads the checkpoint when it is first called, since most policies are never asked for a value."""
+
+    def __init__(self, checkpoint: Checkpoint, name: str) -> None:
+        self._checkpoint, self._name = checkpoint, name
+        self._found: SavedCritic | None = None
+
+    def __call__(self) -> SavedCritic:
+        if self._found is None:
+            checkpoint = self._checkpoint
+            if not checkpoint.path.is_dir():
+                raise InputError(f"The critic was in {checkpoint.path}, which is gone. Load the run again.")
+            config = Config.model_validate(checkpoint.manifest["config"]).behavior(self._name)
+            self._found = saved_critic(checkpoint.read("training")["behaviors"][self._name]["learner"], config)
+        return self._found
 
 
 def note_origin(policy: Policy, manifest: State) -> None:

@@ -24,6 +24,7 @@ from gambol.metrics.summaries import MetricAccumulator
 from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.new_slots import NewSlots
 from gambol.policy.policy import Decision, Policy
+from gambol.policy.saved_critic import SavedCritic, saved_critic
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ class BehaviorTrainer:
         steps: the decisions that its agents have made.
         counted: those that count towards its limit and schedules, which `count_steps_every` holds back.
         waiting: the agents that the world needs actions for.
+        just_measured: the metrics of this tick's updates, or None if it had none.
         rating: its Elo, in self-play.
         backend: a line that says what makes its updates, and why.
         background: its learning thread, if threaded. Reading `policy` or `learner` waits for a running update.
@@ -65,6 +67,13 @@ class BehaviorTrainer:
         self._rng = generator(setup.seed, self.name, "exploration")
         self.recorder = Recorder(policy)
         self._new_slots: NewSlots | None = None
+        self.just_measured: dict[str, float] | None = None
+        self._critic: SavedCritic | None = None
+        policy.find_critic = self._find_critic
+
+    def _find_critic(self) -> SavedCritic:
+        self._critic = self._critic or saved_critic(self.learner.state(), self.config)
+        return self._critic
 
     def start_at(self, start: Start) -> None:
         self.steps = self.counted = self.recorder.evidence.first_step = start.steps
@@ -169,6 +178,9 @@ class BehaviorTrainer:
             self._cloning = True
             measured |= self.cloner.learn(self.counted)
             self._cloning = False
+        self.just_measured = measured if updates else None
+        if updates:
+            self._critic = None
         if measured:
             self._report(measured)
 
@@ -179,7 +191,7 @@ class BehaviorTrainer:
             self.guard.read(measured, self.steps, self._unscaled_observation)
 
     def _unscaled_observation(self) -> str | None:
-        return unscaled_observation(self._policy, self.waiting.rows.observations)
+        return unscaled_observation(self._policy, self.waiting.rows.on_host().observations)
 
     def act(self) -> Actions:
         turn = self.waiting
@@ -193,7 +205,7 @@ class BehaviorTrainer:
         if self._policy.normalizers:
             self._tell(self._policy.update_normalizers, turn.rows.observations)
             if self._new_slots:
-                self._tell(self._new_slots.update, turn.rows.observations)
+                self._tell(self._new_slots.update, turn.rows.on_host().observations)
         decision = (self.background or self._learner).act(turn, self.progress, self.sampler)
         self.steps += len(turn.slots)
         if not self.config.count_steps_every:

@@ -4,10 +4,15 @@ import filecmp
 import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from gambol.config.schema import Config
+from gambol.config.yaml_reader import read_yaml
+from gambol.core.errors import InputError, suggest
+from gambol.core.types import Array
 from gambol.diagnosis.finding import Finding
 from gambol.envs.curriculum import Curriculum
+from gambol.metrics.rows import as_columns, read_rows
 from gambol.storage.run_folder import RunFolder
 from gambol.training.hooks.diagnosis import DiagnosisHook
 from gambol.training.loop import Loop
@@ -34,6 +39,19 @@ class Run:
     models: dict[str, Path]
     finished: bool = False
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """Every setting, as its `configuration.yaml` has them. `gambol.train` takes it as a config."""
+        settings: dict[str, Any] = read_yaml(RunFolder(self.path).config_file).data
+        return settings
+
+    def metrics(self, behavior: str | None = None) -> dict[str, Array]:
+        """Columns for `pandas.DataFrame`: `behavior`, `step`, `seconds`, and each metric, NaN where a row lacks it."""
+        by_behavior = read_rows(RunFolder(self.path).metrics_file)
+        if behavior is not None and by_behavior and behavior not in by_behavior:
+            raise InputError(f"{self.path} has no behavior {behavior!r}. {suggest(behavior, by_behavior)}")
+        return as_columns([row for name, rows in by_behavior.items() if behavior in (None, name) for row in rows])
 
 
 def conclude(folder: RunFolder, config: Config, loop: Loop, curriculum: Curriculum, diagnosis: DiagnosisHook) -> Run:

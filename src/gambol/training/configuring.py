@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gambol.algorithms.ppo.fitting import COPIES, fitted_settings
+from gambol.algorithms.ppo.fitting import COPIES, MANY_COPIES, batch_settings, fitted_settings
 from gambol.config.atari import PREPROCESSING, is_atari
 from gambol.config.behavior import AUTO, BehaviorConfig
 from gambol.config.layers import Layer, setting_layer, stack
@@ -47,6 +47,19 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
     else:
         resolved = _with_preset(request)
     return _with_source_networks(request, resolved)
+
+
+def configure_for_batch(request: Request, resolved: Resolved, copies: int) -> Resolved | None:
+    """PPO for a simulator with very many copies, unless the user has sized its buffer or brought a model's."""
+    config = resolved.config
+    is_sized = request.stated("learner", "buffer_size") or str(config.run.initialize_from).lower().endswith(".zip")
+    if copies < MANY_COPIES or config.algo != "ppo" or config.behaviors or is_sized:
+        return None
+    settings = batch_settings(copies)
+    size = settings["learner"]["buffer_size"]
+    note = f"It turns out to have {copies:,} copies, so PPO gets settings for robots: an update every {size:,} steps."
+    request = _observing_as_source(request)
+    return _with_source_networks(request, _resolve_over(request, settings, note))
 
 
 def with_engines_flags(request: Request, base: Sequence[Layer] = ()) -> Request:

@@ -14,6 +14,7 @@ from gambol.config.schema import Config
 from gambol.core.errors import DivergedError, InputError
 from gambol.core.global_random import seeded_globals
 from gambol.core.types import State
+from gambol.core.world import Batched
 from gambol.envs.choosing import engine_for, named_engine
 from gambol.envs.curriculum import Curriculum
 from gambol.envs.engine import OpenOptions
@@ -24,6 +25,7 @@ from gambol.importers.mlagents_run import back_up, read_status, require_no_fork,
 from gambol.importers.transfer import WeightSource
 from gambol.metrics.console import LogFile, logging_to
 from gambol.metrics.status import Status
+from gambol.metrics.summaries import Summary
 from gambol.metrics.writer import MetricWriter
 from gambol.networks.devices import choose_threads, require_device, using_threads
 from gambol.self_play.world import SelfPlayWorld
@@ -34,7 +36,7 @@ from gambol.storage.run_folder import RunFolder
 from gambol.storage.snapshots import Snapshots
 from gambol.training.auto import resolve_auto
 from gambol.training.conclusion import Run, conclude
-from gambol.training.configuring import configure, review
+from gambol.training.configuring import configure, configure_for_batch, review
 from gambol.training.hooks.callbacks import Callback, CallbacksHook, build_callbacks
 from gambol.training.hooks.checkpoints import CheckpointsHook, write_config
 from gambol.training.hooks.curriculum import CurriculumHook
@@ -102,14 +104,16 @@ def run_training(request: Request, options: Options) -> Run:
         if checkpoint:
             folder.name_files(checkpoint.manifest["behaviors"])
             require_no_fork(path)
-        return Session(folder, resolved, options, checkpoint).run(taking_over=taking_over)
+        return Session(folder, request, resolved, options, checkpoint).run(taking_over=taking_over)
 
 
 class Session:
     """The world stays open from the first attempt to the last, since the Unity Editor could not be opened again."""
 
-    def __init__(self, folder: RunFolder, resolved: Resolved, options: Options, checkpoint: Checkpoint | None) -> None:
-        config, self._resolved = resolved.config, resolved
+    def __init__(
+        self, folder: RunFolder, request: Request, resolved: Resolved, options: Options, checkpoint: Checkpoint | None
+    ) -> None:
+        config, self._request, self._resolved = resolved.config, request, resolved
         self._seed = secrets.randbelow(10_000) if config.seed is None else config.seed
         self._folder, self._options = folder, options
         # A rollback changes these.
@@ -181,10 +185,18 @@ class Session:
         self._world = stack.enter_context(contextlib.closing(world))
         if config.has_auto:
             self._choose(stack, options)
+        elif isinstance(world, Batched) and not config.run.resume:
+            self._fit_to_batch(world.num_envs)
         if not is_offline(self._config):
             try_ray_layouts(self._world, self._weights, self._config, self._seed)
         if is_tried and self._engine.external and self._engine.can_open_twice and not is_offline(self._config):
             self._reopen(stack, self._open_options)
+
+    def _fit_to_batch(self, copies: int) -> None:
+        """How many copies a batched simulator has is known only once it is open."""
+        if resolved := configure_for_batch(self._request, self._resolved, copies):
+            self._explanation = " ".join(resolved.notes)
+            self._config = resolved.config.model_copy(update={"seed": self._seed})
 
     def _reopen(self, stack: contextlib.ExitStack, options: OpenOptions) -> None:
         self._world.close()
@@ -236,13 +248,22 @@ class Session:
         """Start or resume the loop. None says that it diverged, and is to be resumed from an earlier checkpoint."""
         config, curriculum, options = self._config, self._curriculum, self._options
         self_play = SelfPlayWorld(self._world, self._seed, trainers.meet)
-        callbacks, last_good = CallbacksHook(self._callbacks), LastGoodHook()
+        last_good = LastGoodHook()
+        lessons = CurriculumHook(curriculum, lambda loop: evaluation.start_afresh(loop))
+        callbacks = CallbacksHook(self._callbacks, self._folder.checkpoints.path, lessons.choose)
         metrics = MetricsHook(self._writer, curriculum, callbacks.show_summary)
-        evaluation = EvaluationHook(config, self._engine, curriculum, metrics.write, lambda: bool(self._interrupts))
+
+        def write_evaluation(loop: Loop, summary: Summary) -> None:
+            callbacks.show_evaluation(loop, summary)
+            metrics.write(loop, summary)
+
+        evaluation = EvaluationHook(config, self._engine, curriculum, write_evaluation, lambda: bool(self._interrupts))
+        if callbacks.using("on_evaluation") and not (config.evaluation.every and self._engine.can_open_twice):
+            log.warning("on_evaluation is called only with evaluation.every, and an env that can be made again.")
         diagnosis = DiagnosisHook(self._folder, config, curriculum, engine=self._engine.section)
         hooks = [
             SelfPlayHook(self_play),
-            CurriculumHook(curriculum, evaluation.start_afresh),
+            lessons,
             last_good,
             CompletionHook(),
             evaluation,
@@ -258,7 +279,7 @@ class Session:
         if options.on_status:
             hooks.append(StatusHook(options.on_status, options.stop_at))
         loop = Loop(self_play if config.has_self_play else self._world, trainers, hooks, self._seed)
-        with contextlib.closing(evaluation):
+        with contextlib.closing(evaluation), trainers.with_tensors():
             try:
                 if self._checkpoint:
                     loop.restore(self._training, self._checkpoint)
@@ -266,6 +287,7 @@ class Session:
             except DivergedError as error:
                 self._checkpoint, self._config = roll_back(self._folder, config, last_good.step, error)
                 return None
+        callbacks.end(loop)
         run = conclude(self._folder, config, loop, curriculum, diagnosis)
         if run.finished and config.evaluation.check_sampling and not (self._engine.external or is_offline(config)):
             check_sampling(self._world, trainers, config, lambda: bool(self._interrupts))

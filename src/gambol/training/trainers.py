@@ -1,11 +1,13 @@
 """All of a run's behaviours: a trainer for each that learns, and a player for each that does not."""
 
+import contextlib
 import logging
 from collections.abc import Iterator, Mapping, ValuesView
 from typing import Self
 
 from gambol.algorithms.bc.learner import Student
 from gambol.algorithms.learner import LearnerSetup
+from gambol.algorithms.on_policy.device_table import against_tensors
 from gambol.buffers.episodes import Episodes, Tracked
 from gambol.config.behavior import BehaviorConfig
 from gambol.config.schema import Config
@@ -13,7 +15,7 @@ from gambol.core.errors import InputError
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, Tick
 from gambol.core.types import State
-from gambol.core.world import World
+from gambol.core.world import Batched, World
 from gambol.diagnosis.compatibility import report_observations, require_supported
 from gambol.diagnosis.health_guard import Guard
 from gambol.evaluation.fixed_behavior import FixedBehavior, actions_of
@@ -27,6 +29,17 @@ from gambol.policy.policy import Policy
 from gambol.training.behavior_trainer import BehaviorTrainer
 
 log = logging.getLogger(__name__)
+
+
+def _say_where_observations_are(setup: LearnerSetup, trainer: BehaviorTrainer) -> None:
+    world = setup.world
+    if not isinstance(world, Batched) or world.device == "cpu":
+        return
+    if trainer.learner.takes_tensors:
+        log.info(f"The observations, actions and rollout of {trainer.name} stay on {world.device}.")
+    else:
+        reason = against_tensors(setup) or f"{setup.behavior.algo} keeps its experience there"
+        log.warning(f"Each observation of {trainer.name} is copied from {world.device} to the CPU, because {reason}.")
 
 
 class Trainers(Mapping[str, BehaviorTrainer]):
@@ -191,14 +204,30 @@ class Trainers(Mapping[str, BehaviorTrainer]):
         config = self._config
         require_supported(name, spec, settings)
         value_sets = len(settings.rewards.signals) if settings.learner.policy_holds_values else 1
-        device = choose_device(config.device, name, spec, settings)
+        if config.device == "auto" and isinstance(self._world, Batched) and self._world.device != "cpu":
+            device = self._world.device
+        else:
+            device = choose_device(config.device, name, spec, settings)
         policy = Policy(name, spec, settings.network, self._seed, device, value_sets)
         policy.trained_in = config.env.model_dump(mode="json")
         setup = LearnerSetup(policy, settings, self._world, self._seed, self._threads)
         trainer = BehaviorTrainer(setup, Guard(name, config.health.limit), window=config.evaluation.episodes)
         if not config.run.inference:
             log.info(trainer.backend)
+            _say_where_observations_are(setup, trainer)
         return trainer
+
+    @contextlib.contextmanager
+    def with_tensors(self) -> Iterator[None]:
+        """While it lasts, a batched world leaves its observations on its device, if the learner can take them there."""
+        if not isinstance(self._world, Batched):
+            yield
+            return
+        self._world.hands_over_tensors = any(trainer.learner.takes_tensors for trainer in self._trainers.values())
+        try:
+            yield
+        finally:
+            self._world.hands_over_tensors = False
 
     def close(self) -> None:
         for trainer in self._trainers.values():

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from gambol.algorithms.auto import recipes
 from gambol.algorithms.auto.facts import Facts
 from gambol.algorithms.auto.settings import CANDIDATES
-from gambol.algorithms.ppo.fitting import fitted_settings
+from gambol.algorithms.ppo.fitting import MANY_COPIES, fitted_settings
 from gambol.config.algorithms import family_of
 from gambol.config.behavior import CHOSEN_BY_AUTO, BehaviorConfig
 from gambol.config.fields import merged
@@ -112,7 +112,7 @@ def _best_algorithm(facts: Facts, stated: State) -> tuple[str, str]:
     if facts.has_groups:
         return "poca", "agents share their group's reward"
     actions = facts.spec.actions
-    with_replay = "sac" if actions.continuous else "dqn"
+    with_replay = "sac" if actions.continuous or stated["network"].get("critic_only") else "dqn"
     if why := _against_replay(facts, stated):
         return "ppo", why
     kind = "continuous" if actions.continuous else "discrete"
@@ -132,6 +132,8 @@ def _against_replay(facts: Facts, stated: State) -> str | None:
         return "it learns from demonstrations or from a signal of its own"
     if facts.has_goals:
         return None
+    if facts.agents >= MANY_COPIES:
+        return f"{facts.agents:,} agents gather steps faster than a replay can use them"
     if any(map(_needs_encoder, facts.spec.sensors)):
         return "images and entities are costly to go over many times"
     if len(facts.spec.actions.branches) > 1:
@@ -185,7 +187,8 @@ def _with_inputs(choice: Choice, facts: Facts, stated: State) -> Choice:
 
 def _with_pictures(choice: Choice, stated: State) -> Choice:
     choice = _with(choice, "relu, which learns from pictures sooner than tanh", network={"activation": "relu"})
-    has_own_critic = stated["network"].get("shared_critic") is False or stated["network"].get("critic_hidden")
+    network = stated["network"]
+    has_own_critic = network.get("shared_critic") is False or network.get("critic_hidden") or network.get("critic_only")
     if choice.settings["algo"] == "poca" or has_own_critic:
         return choice
     return _with(choice, "one encoder for the actor and the critic, since it is costly", **recipes.SHARED_ENCODER)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gambol.algorithms.auto.facts import Facts
-from gambol.algorithms.ppo.fitting import fitted_settings
+from gambol.algorithms.ppo.fitting import MANY_COPIES, batch_settings, fitted_settings
 from gambol.core.types import State
 
 NOVELTY = {
@@ -131,6 +131,12 @@ def q_learning(facts: Facts, steps: int) -> Recipe:
 
 def policy_gradient(facts: Facts, steps: int) -> Recipe:
     """For PPO and POCA."""
+    if facts.agents >= MANY_COPIES and not facts.has_groups:
+        settings = batch_settings(facts.agents)
+        pace = f"an update every {settings['learner']['buffer_size']:,} steps"
+        return Recipe(
+            settings, 1, {pace: ("learner.buffer_size",), "a rate that follows the KL": ("learner.adaptive_kl",)}
+        )
     settings = fitted_settings(steps)
     learner = settings["learner"]
     learner |= {"epochs": 6, "learning_rate": 1.5e-3}

@@ -20,7 +20,6 @@ from gambol.core.steps import Actions
 from gambol.core.types import State
 from gambol.networks.optimizer import Optimizer, with_autograd
 from gambol.networks.weights import load_weights, weights_of
-from gambol.policy.actions import in_unit_range
 from gambol.policy.agent_memory import AgentMemory
 from gambol.policy.demonstrations import demonstrations_for
 from gambol.policy.policy import Decision, Policy
@@ -177,7 +176,7 @@ class Student(Imitator):
         policy.update_normalizers(seen)
         memory = policy.outputs(seen).memory if policy.config.memory else None
         self._agent_memory.remember(tick.slots, seen, actions, memory)
-        self._replay.record(tick.slots, in_unit_range(actions, policy))
+        self._replay.record(tick.slots, policy.in_unit_range(actions))
         self._credit += len(tick.slots) / self._config.steps_per_update
 
     def learn(self, progress: float) -> Learned:

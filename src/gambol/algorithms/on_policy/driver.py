@@ -1,6 +1,7 @@
 """The on-policy driver: gather a rollout, estimate advantages, and descend a subclass's loss on its minibatches."""
 
 from abc import abstractmethod
+from functools import partial
 from typing import ClassVar, TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ from gambol.algorithms import health_signals
 from gambol.algorithms.driver import Driver, parameters_of, without_repeats
 from gambol.algorithms.learner import Learned, LearnerSetup
 from gambol.algorithms.on_policy.batch import Batch, Samples, standardized
+from gambol.algorithms.on_policy.device_table import DeviceTable, against_tensors
 from gambol.algorithms.on_policy.minibatches import Minibatches
 from gambol.algorithms.on_policy.values import StateValues, ValueEstimator
 from gambol.buffers.episodes import Tracked, Turn
@@ -19,7 +21,8 @@ from gambol.buffers.rollout import Rollout, RolloutData
 from gambol.buffers.sequences import deal
 from gambol.config.learners import OnPolicyConfig
 from gambol.core.seeds import generator
-from gambol.core.types import Array, State
+from gambol.core.steps import Actions
+from gambol.core.types import Array, State, on_host
 from gambol.networks.action_distribution import ActionDistribution, TensorActions
 from gambol.networks.actor import Heads
 from gambol.networks.inputs import Inputs
@@ -30,24 +33,29 @@ from gambol.policy.policy import Decision, Policy
 from gambol.rewards.signal import Transitions
 from gambol.rewards.signal_set import title_of
 
+_MEASURED_ROWS = 4096
+
 
 class OnPolicy(Driver):
     """Subclass it, and write `loss`. One optimiser trains the actor, the critic and any networks from `build`."""
 
     Settings: TypeAlias = OnPolicyConfig
     overridable: ClassVar[tuple[str, ...]] = ("build", "loss", "should_stop")
+    _needs_arrays: ClassVar[bool] = False
 
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
         policy, settings = self._policy, self.settings
         self._estimator = self._make_estimator(generator(setup.seed, policy.name, "critic"))
         self.critic = self._estimator.critic.to(policy.device)
+        self.takes_tensors = not (self._needs_arrays or self._estimator.grouped or against_tensors(setup))
         self._rollout = Rollout(
             policy.view.spec,
             policy.blank_record(),
             settings.time_horizon,
             grouped=self._estimator.grouped,
             size=settings.buffer_size,
+            make_table=partial(DeviceTable, device=policy.device) if self.takes_tensors else None,
         )
         self._minibatches = Minibatches(policy, settings, self._estimator, self._minibatch_rng)
 
@@ -139,7 +147,10 @@ class OnPolicy(Driver):
 
     def _as_transitions(self, rollout: RolloutData) -> Transitions:
         seen, rows = rollout.observations, rollout.source
-        actions = unit_actions(rollout.decisions, self._policy)
+        if self.takes_tensors:  # Its only signal is the extrinsic one, which reads no actions.
+            actions = Actions(rollout.decisions["samples"], rollout.decisions["chosen"])
+        else:
+            actions = unit_actions(rollout.decisions, self._policy)
         return Transitions(
             seen, seen, rows, rows + 1, actions, rollout.terminated, rollout.reward + rollout.group_reward
         )
@@ -175,7 +186,7 @@ class OnPolicy(Driver):
         heads, mask = Heads(decided["mean"], decided["log_std"], decided["logits"]), tensor(rollout.mask)
         taken = TensorActions(decided["samples"], decided["chosen"])
         log_prob = ActionDistribution(self.spec.actions, heads, mask).log_probs(taken)
-        inputs = tensor(self._minibatches.inputs_column(rollout))
+        inputs = self._minibatches.inputs_column(rollout)
         return Samples(
             inputs, decided["samples"], decided["chosen"], mask, log_prob, combined, tensor(returns), tensor(values)
         )
@@ -207,7 +218,9 @@ class OnPolicy(Driver):
         for title, estimate in zip(self._signals.titles, samples.values.mean(0), strict=True):
             metrics[f"Policy/{title} Value Estimate"] = float(estimate)
         means, action_range = rollout.decisions["mean"], self._policy.config.action_range
-        if means.size and action_range:
+        if means.shape[1] and action_range:
+            if self.takes_tensors:
+                means = on_host(means[:: max(len(means) // _MEASURED_ROWS, 1)])
             metrics[health_signals.SATURATION] = health_signals.saturation(means, action_range)
         return metrics
 

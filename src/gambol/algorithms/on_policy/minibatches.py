@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from torch import Tensor
 
 from gambol.algorithms.device_cache import resident
 from gambol.algorithms.on_policy.batch import Batch, Samples, standardized
@@ -37,9 +38,13 @@ class Minibatches:
         self.fits_at_once = settings.buffer_size <= self.rows_at_once
         self._converts_once = self.plain and self.fits_at_once
 
-    def inputs_column(self, rollout: RolloutData) -> Array:
+    def inputs_column(self, rollout: RolloutData) -> Tensor:
         """For `Samples.inputs`."""
-        return self.flat(rollout, rollout.source) if self._converts_once else rollout.source
+        if not self._converts_once:
+            return self._policy.tensor(rollout.source)
+        inputs = self._policy.inputs([each[rollout.source] for each in rollout.observations])
+        assert isinstance(inputs, Tensor)
+        return inputs
 
     def flat(self, rollout: RolloutData, rows: Array) -> Array:
         """[rows, the sensors' total size]."""

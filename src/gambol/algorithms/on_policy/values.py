@@ -14,6 +14,7 @@ from gambol.networks.critic import Critic
 from gambol.networks.inputs import Inputs, SensorInputs
 from gambol.policy.policy import Policy
 
+_ROWS_IN_CACHE = 2048
 _VALUES_AT_ONCE = 1 << 21  # Observation values in one pass, which bounds the memory that images take as floats.
 
 
@@ -60,7 +61,8 @@ class ValueEstimator(Protocol):
 
 
 def rows_at_once(policy: Policy) -> int:
-    return min(max(_VALUES_AT_ONCE // sum(sensor.size for sensor in policy.view.sensors), 1), 2048)
+    rows = max(_VALUES_AT_ONCE // sum(sensor.size for sensor in policy.view.sensors), 1)
+    return min(rows, _ROWS_IN_CACHE) if policy.device.type == "cpu" else rows
 
 
 class StateValues:

@@ -7,6 +7,19 @@ _UPDATES = 150  # Roughly, in a whole run.
 _SMALLEST_BUFFER, _LARGEST_BUFFER = 256, 16_384
 _SMALLEST_BATCH, _BATCHES = 64, 8
 COPIES = 8
+MANY_COPIES = 256
+_HORIZON, _BATCHES_OF_MANY = 24, 4
+
+
+def batch_settings(copies: int) -> dict[str, Any]:
+    """For at least `MANY_COPIES`, as for legged robots (Rudin et al. 2021): short stretches of every copy."""
+    sizes = {"buffer_size": _HORIZON * copies, "batch_size": _HORIZON * copies // _BATCHES_OF_MANY}
+    steps = {"epochs": 5, "learning_rate": 1e-3, "adaptive_kl": 0.01, "max_gradient_norm": 1.0}
+    return {
+        "network": {"hidden": [128, 128], "activation": "elu", "normalize": True},
+        "learner": {**sizes, **steps, "entropy_weight": 0.005},
+        "rewards": {"extrinsic": {"normalize": True}},
+    }
 
 
 def fitted_settings(steps: int) -> dict[str, Any]:

@@ -32,6 +32,8 @@ _COPIES = 4  # Of a run's observations, while they are gathered and converted.
 
 
 class KernelPpo(Ppo):
+    _needs_arrays = True
+
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
         self._threads = setup.threads

@@ -12,6 +12,7 @@ from gambol.core.sensors import Interpretation
 from gambol.core.world import World
 from gambol.envs.engine import Engine
 from gambol.envs.gymnasium import atari
+from gambol.envs.gymnasium.foreign import adapted
 from gambol.envs.gymnasium.maker import EnvMaker, locate
 from gambol.envs.gymnasium.opening import open_gym_world
 from gambol.envs.gymnasium.settings import GymSettings
@@ -65,6 +66,7 @@ def _settings(config: Config, *, evaluating: bool) -> GymSettings:
         seed_every_episode=env.seeding == "every_episode",
         shared_seeds=1 if evaluating else env.shared_seeds,
         info_keys=[*env.info_keys, *awaited],
+        is_unnormalized=not (evaluating or any(each.network.normalize for each in behaviors)),
         hindsight=not evaluating and any(getattr(each.learner, "hindsight", None) for each in behaviors),
     )
 
@@ -76,7 +78,9 @@ class _Borrowed:
     env: Any
 
     def __call__(self) -> Any:
-        wrapper: Any = gymnasium.vector.VectorWrapper if isinstance(self.env, VectorEnv) else gymnasium.Wrapper
-        borrowed = wrapper(self.env)
+        borrowed = adapted(self.env)
+        if borrowed is self.env:
+            wrapper: Any = gymnasium.vector.VectorWrapper if isinstance(self.env, VectorEnv) else gymnasium.Wrapper
+            borrowed = wrapper(self.env)
         borrowed.close = lambda **_: None
         return borrowed

@@ -19,6 +19,7 @@ from gambol.envs.gymnasium.buffers import RUNNING, TERMINATED, TRUNCATED, Buffer
 from gambol.envs.gymnasium.goals import GoalInfo, GoalJudge
 from gambol.envs.gymnasium.infos import InfoReader, as_number
 from gambol.envs.gymnasium.parameters import apply_parameters, check_parameters
+from gambol.envs.gymnasium.reward_terms import add_terms
 from gambol.envs.gymnasium.settings import GymSettings
 from gambol.envs.seeding import Seeder
 
@@ -93,6 +94,7 @@ class EnvGroup:
 
     Attributes:
         origins: by row, the `Seeder.origin` of each episode that has begun since the caller last cleared this.
+        reward_terms: likewise, the sums of each episode that has ended.
     """
 
     def __init__(
@@ -125,6 +127,8 @@ class EnvGroup:
         self._current = first
         self._samplers: Mapping[str, Sampler] = {}
         self.origins: dict[int, State | None] = {}
+        self.reward_terms: dict[int, dict[str, float]] = {}
+        self._term_sums: list[dict[str, float]] = [{} for _ in envs]
         for env in envs:
             if not Codec(env.observation_space, env.action_space, settings.interpretation).spec.fits(codec.spec):
                 raise InputError("The copies of the environment have different spaces. Make them all alike.")
@@ -183,6 +187,7 @@ class EnvGroup:
         prepare = partial(apply_parameters, self._envs[index], samplers, seed)
         observation, info = unpack_reset(reset(seed, prepare=prepare))
         self._write_observation(index, observation)
+        self._term_sums[index] = {}
         self._allowed[index] = True
         self._read_mask(index, info)
         self.origins[row] = self._seeders[index].origin
@@ -201,11 +206,13 @@ class EnvGroup:
         if has_info:
             for column, key in enumerate(self._keys):
                 buffers.extras[row, column] = self._infos.number(info, key)
+            add_terms(self._term_sums[index], info)
         if self._goal_info.shapes:
             buffers.goal_info[row] = self._goal_info.pack(info)
         if terminated or truncated:
             buffers.ending[row] = TERMINATED if terminated else TRUNCATED
             self._write(buffers.final, observation)
+            self.reward_terms[row] = self._term_sums[index]
             self._reset(row, self._samplers, seeder.next_reset)
             return
         self._write_observation(index, observation)

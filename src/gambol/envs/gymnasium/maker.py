@@ -16,8 +16,10 @@ from gambol.core.errors import GambolError, InputError, nearest
 from gambol.core.global_random import GlobalRandom
 from gambol.core.imports import import_module, import_object
 from gambol.core.seeds import derive_seed
+from gambol.envs.gymnasium.foreign import adapted, is_simulator
 from gambol.envs.gymnasium.group import PORTING
 from gambol.envs.gymnasium.packages import register_package_of
+from gambol.envs.gymnasium.sb3_vec_env import Sb3VectorEnv
 from gambol.envs.gymnasium.wrappers import WRAPPERS, MaskVelocity
 from gambol.envs.pettingzoo.games import is_pettingzoo, registered
 
@@ -98,12 +100,17 @@ class EnvMaker:
                 env: Any = gymnasium.make(spec, **{"disable_env_checker": True, **self.kwargs})
             else:
                 env = self.source(**self.kwargs)
+            env = adapted(env)
+            if is_simulator(env):
+                if self.wrappers:
+                    raise InputError(f"env.wrappers cannot wrap {self.name}, a tensor simulator. Wrap it yourself.")
+                return env  # type: ignore[no-any-return]
             if any(kind.__module__.partition(".")[0] == "gym" for kind in type(env).__mro__):
                 raise InputError(f"{self.name} is written for gym, which Gymnasium has replaced. {PORTING}")
             if not (isinstance(env, gymnasium.Env | VectorEnv) or is_pettingzoo(env)):
                 raise InputError(
-                    f"{self.name} gave a {type(env).__name__}. It must return a gymnasium.Env or a VectorEnv, or "
-                    "PettingZoo's AECEnv or ParallelEnv."
+                    f"{self.name} gave a {type(env).__name__}. It must return a gymnasium.Env or a VectorEnv, "
+                    "an SB3 VecEnv, PettingZoo's AECEnv or ParallelEnv, or a tensor simulator with num_envs and device."
                 )
             for name, kwargs in self.wrappers:
                 stage = f"Wrapping {self.name} in {name}"
@@ -149,11 +156,12 @@ def wrapper_names(env: Any) -> list[str]:
     while isinstance(env, gymnasium.Wrapper | gymnasium.vector.VectorWrapper):
         names.append(type(env).__name__)
         env = env.env
-    return names
+    return names + env.wrappers if isinstance(env, Sb3VectorEnv) else names
 
 
 def warn_of_hidden_state(wrappers: Sequence[str]) -> None:
     advice = {"NormalizeObservation": "network.normalize", "NormalizeReward": "rewards.extrinsic.normalize"}
+    advice["VecNormalize"] = "network.normalize"
     for name in advice.keys() & set(wrappers):
         log.warning(
             f"The {name} wrapper keeps statistics that are neither saved nor exported, so the model will act "

@@ -1,6 +1,7 @@
 """Choosing how to run a Gymnasium or PettingZoo environment."""
 
 import contextlib
+import logging
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from gambol.core.spaces import Codec
 from gambol.core.world import World
 from gambol.envs.env_errors import blaming
 from gambol.envs.gymnasium.buffers import Buffers
+from gambol.envs.gymnasium.foreign import is_simulator
 from gambol.envs.gymnasium.group import EnvGroup
 from gambol.envs.gymnasium.maker import EnvMaker, warn_of_hidden_state, wrapper_names
 from gambol.envs.gymnasium.pool import Pool, describe, probe
@@ -24,6 +26,8 @@ from gambol.envs.pettingzoo.games import is_pettingzoo
 from gambol.envs.pettingzoo.world import PettingZooWorld
 from gambol.envs.workers.shards import ShardedWorld
 from gambol.envs.workers.worker_pool import WorkerSettings, shares
+
+log = logging.getLogger(__name__)
 
 
 def open_gym_world(
@@ -59,13 +63,13 @@ def open_gym_world(
         first = make(0)
         warn_of_hidden_state(wrapper_names(first))
         world: World
-        if isinstance(first, VectorEnv):
+        if isinstance(first, VectorEnv) or is_simulator(first):
             if copies not in (None, first.num_envs):
                 raise InputError(
                     f"{maker.name} is a VectorEnv with {first.num_envs} copies of its own, but env.num_envs is "
                     f"{copies}. Leave num_envs out, and size the VectorEnv where it is made."
                 )
-            world = VectorWorld(behavior, first, settings)
+            world = _batched(behavior, first, settings)
         else:
             envs = [first, *map(make, range(1, copies or 1))]
             if len({id(env.unwrapped) for env in envs}) < len(envs):
@@ -81,6 +85,16 @@ def open_gym_world(
                 world = _in_process(behavior, envs, settings)
         on_failure.pop_all()
     return world
+
+
+def _batched(behavior: str, env: Any, settings: GymSettings) -> World:
+    if is_simulator(env):
+        from gambol.envs.tensors.world import TensorWorld
+
+        return TensorWorld(behavior, env, settings)
+    if settings.is_unnormalized and getattr(env.unwrapped, "left_out", {}).get("network.normalize"):
+        log.warning("VecNormalize is left out, since a model must keep its own statistics. Set network.normalize.")
+    return VectorWorld(behavior, env, settings)
 
 
 def _in_process(behavior: str, envs: Sequence[Any], settings: GymSettings) -> GymWorld:

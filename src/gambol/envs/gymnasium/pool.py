@@ -87,7 +87,9 @@ class _Share:
     def greeting(self) -> None:
         """The trainer knows the spaces already."""
 
-    def run(self, orders: bytes | None, method: str, *arguments: Any) -> tuple[Any, bytes | None, dict[int, Any]]:
+    def run(
+        self, orders: bytes | None, method: str, *arguments: Any
+    ) -> tuple[Any, bytes | None, dict[int, Any], dict[int, Any]]:
         """Without shared memory, its rows of the buffers travel with each command and answer."""
         group = self._group
         buffers = group.buffers
@@ -95,8 +97,9 @@ class _Share:
             buffers.unpack(buffers.orders, self._share, orders)
         result = getattr(group, method)(*arguments)
         origins, group.origins = group.origins, {}
+        terms, group.reward_terms = group.reward_terms, {}
         reports = None if orders is None else buffers.pack(buffers.reports, self._share)
-        return result, reports, origins
+        return result, reports, origins, terms
 
 
 class Pool:
@@ -112,6 +115,7 @@ class Pool:
         worker_settings: WorkerSettings,
     ) -> None:
         self.origins: dict[int, State | None] = {}
+        self.reward_terms: dict[int, dict[str, float]] = {}
         self._worker_pool = WorkerPool(worker_settings, self._restart_commands)
         self._shares = shares(count, worker_settings.workers)
         self._samplers: Mapping[str, Sampler] = {}
@@ -142,7 +146,8 @@ class Pool:
 
     def _ask(self, *call: Any, more_time: float = 0.0) -> list[Any]:
         answers = self._worker_pool.ask([self._command(index, *call) for index in range(len(self._shares))], more_time)
-        for share, (_, reports, origins) in zip(self._shares, answers, strict=True):
+        for share, (_, reports, origins, terms) in zip(self._shares, answers, strict=True):
+            self.reward_terms |= terms
             self.origins |= origins
             if reports is not None:
                 self.buffers.unpack(self.buffers.reports, share, reports)

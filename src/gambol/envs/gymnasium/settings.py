@@ -16,6 +16,7 @@ class GymSettings(NamedTuple):
         shared_seeds: copies in groups of this many get the same seeds.
         info_keys: the `info` entries that the user asked for.
         hindsight: `compute_reward` will be asked about past steps, so what it reads of `info` must be kept.
+        is_unnormalized: it is to train a policy that does not normalise its observations.
     """
 
     interpretation: Interpretation = Interpretation()
@@ -24,6 +25,7 @@ class GymSettings(NamedTuple):
     shared_seeds: int = 1
     info_keys: Sequence[str] = ()
     hindsight: bool = False
+    is_unnormalized: bool = False
 
     @property
     def keys(self) -> list[str]:

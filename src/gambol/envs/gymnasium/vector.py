@@ -17,6 +17,7 @@ from gambol.envs.gymnasium.goals import GoalInfo, GoalJudge, find_goal_info, goa
 from gambol.envs.gymnasium.group import unpack_reset, unpack_step
 from gambol.envs.gymnasium.infos import InfoReader, as_numbers, mask_key, spelling
 from gambol.envs.gymnasium.maker import wrapper_names
+from gambol.envs.gymnasium.reward_terms import TermSums, reward_terms
 from gambol.envs.gymnasium.settings import GymSettings
 from gambol.envs.gymnasium.world import named_extras
 
@@ -43,6 +44,7 @@ class VectorWorld:
         self._mode = AutoresetMode(mode or AutoresetMode.NEXT_STEP)
         self._ids = np.arange(env.num_envs, dtype=np.int64)
         self._waiting = self._ids
+        self._terms = TermSums(env.num_envs)
         actions = self._codec.spec.actions
         # Copies that are about to reset ignore their action, so they keep their last one.
         self._actions = Actions.zeros(actions, env.num_envs)
@@ -62,7 +64,7 @@ class VectorWorld:
     def reset(self, seed: int) -> Tick:
         with blaming(lambda: "The VectorEnv"):
             observation, info = unpack_reset(self._globals.start(seed, lambda: self._env.reset(seed=seed)))
-            self._waiting = self._ids
+            self._waiting, self._terms = self._ids, TermSums(len(self._ids))
             deciding = Rows(self._ids, self._encode(observation), np.zeros(len(self._ids), np.float32))
             deciding.mask = self._codec.observed_mask(deciding.observations, self._mask(info))
         return {self._behavior: Steps(Rows.empty(self._codec.spec), deciding)}
@@ -93,6 +95,7 @@ class VectorWorld:
             goal_rows = self._goal_rows(final_info)
             if goal_rows is not None:
                 ended.goal_info = goal_rows[done]
+        ended.extras |= self._sum_terms(info, done)
         ended.mask = self._codec.final_mask(ended.observations)
         mask = self._mask(info)
         if len(ended) and self._mode is AutoresetMode.DISABLED:
@@ -111,6 +114,24 @@ class VectorWorld:
         self._waiting = deciding.ids
         self._infos.has_stepped = True
         return Steps(ended, deciding)
+
+    def _sum_terms(self, info: dict[str, Any], done: Array) -> dict[str, Array]:
+        """Returns those of the episodes that ended. A copy's entry is 0 on a step where it gives none."""
+        has_acted = np.zeros(len(done), bool)
+        has_acted[self._waiting] = True
+        sources = [(info, has_acted)]
+        if self._mode is AutoresetMode.SAME_STEP and "final_info" in info:
+            sources = [(info, ~done), (info["final_info"], done)]
+        for source, counts in sources:
+            terms = {name: as_numbers(values) for name, values in reward_terms(source)}
+            self._terms.add(
+                {
+                    name: np.where(counts, each, 0)
+                    for name, each in terms.items()
+                    if each is not None and each.shape == done.shape
+                }
+            )
+        return self._terms.take(done.nonzero()[0])
 
     def _reset_some(self, done: Array) -> Any:
         return self._env.reset(options={"reset_mask": done})

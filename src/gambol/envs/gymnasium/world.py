@@ -17,6 +17,7 @@ from gambol.envs.env_errors import misfit
 from gambol.envs.gymnasium.buffers import TRUNCATED, Buffers
 from gambol.envs.gymnasium.goals import goals_of
 from gambol.envs.gymnasium.group import Replay
+from gambol.envs.gymnasium.reward_terms import as_extras
 from gambol.envs.gymnasium.settings import GymSettings
 from gambol.envs.seeding import replay_attempts
 
@@ -28,6 +29,7 @@ class Runner(Protocol):
 
     buffers: Buffers
     origins: dict[int, State | None]
+    reward_terms: dict[int, dict[str, float]]
 
     def reset(self) -> None: ...
 
@@ -133,6 +135,9 @@ class GymWorld:
         rows.mask = self._codec.final_mask(observations)
         for key, values in extras.items():
             rows.extras[key] = values[over]
+        terms = [self._runner.reward_terms.pop(env) for env in over.tolist()]
+        if any(terms):
+            rows.extras |= as_extras(terms)
         if buffers.goal_info.size:
             rows.goal_info = buffers.goal_info[over]
         return rows

@@ -1,8 +1,11 @@
-"""Users' own metrics and stop rules."""
+"""Users' own metrics, stop rules and changes of course."""
 
 import logging
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
@@ -40,14 +43,32 @@ class Progress:
 
     behavior: str
     step: int
-    _policy: Callable[[], Policy] = field(repr=False)
+    _trainer: BehaviorTrainer = field(repr=False)
     _log: Callable[[str, float], None] = field(repr=False)
     _stop: Callable[[str], None] = field(repr=False)
+    _set_parameter: Callable[[str, float], None] = field(repr=False)
 
     @property
     def policy(self) -> Policy:
         """As it stands. If training is threaded, this waits for the update in hand."""
-        return self._policy()
+        return self._trainer.policy
+
+    @property
+    def learning_rate(self) -> float:
+        """For the next update."""
+        return self._trainer.learner.rate_schedule.at(self._trainer.progress)
+
+    def set_learning_rate(self, rate: float) -> None:
+        """Use this in place of the schedule, from the next update on. A resume keeps it."""
+        if not 0 <= rate < math.inf:
+            raise InputError(f"A learning rate must be 0 or more, but a callback set {rate}.")
+        self._trainer.learner.rate_schedule.chosen = float(rate)
+
+    def set_parameter(self, name: str, value: float) -> None:
+        """Give the environment this parameter, from each agent's next episode on. A resume keeps it."""
+        if not math.isfinite(value):
+            raise InputError(f"A parameter must be a finite number, but a callback set {name!r} to {value}.")
+        self._set_parameter(str(name), float(value))
 
     def log(self, name: str, value: float) -> None:
         """Add a metric. Each summary shows the mean of the values logged since the one before."""
@@ -67,6 +88,18 @@ class Callback:
     def on_summary(self, progress: Progress, metrics: Mapping[str, float]) -> None:
         """Called with each row of training metrics, before it is written."""
 
+    def on_update(self, progress: Progress, metrics: Mapping[str, float]) -> None:
+        """Called after each update, or burst of them. A learner with a replay has metrics only for some."""
+
+    def on_evaluation(self, progress: Progress, metrics: Mapping[str, float]) -> None:
+        """Called with the results of each evaluation that `evaluation.every` asks for, before they are written."""
+
+    def on_checkpoint(self, progress: Progress, path: Path) -> None:
+        """Called once a checkpoint and its models are written."""
+
+    def on_end(self, progress: Progress, reason: str) -> None:
+        """Called once training has finished or been stopped, and is saved. It is not called after an error."""
+
     def state(self) -> dict[str, Any]:
         """What to keep in checkpoints: JSON values and NumPy arrays."""
         return {}
@@ -83,7 +116,8 @@ def build_callbacks(names: Sequence[str], given: Sequence[Callback]) -> dict[str
             raise InputError(f"{callback!r} is not a callback. Give an instance of a subclass of gambol.Callback.")
         name = type(callback).__name__
         if unknown := [each for each in dir(type(callback)) if each.startswith("on_") and not hasattr(Callback, each)]:
-            raise InputError(f"{name}.{unknown[0]} would never be called. The hooks are on_episode and on_summary.")
+            hooks = ", ".join(each for each in vars(Callback) if each.startswith("on_"))
+            raise InputError(f"{name}.{unknown[0]} would never be called. The hooks are {hooks}.")
         while name in callbacks:
             name += "+"
         callbacks[name] = callback
@@ -107,9 +141,18 @@ def _each_episode(ended: Episodes) -> list[Episode]:
 class CallbacksHook(Hook):
     key = "callbacks"
 
-    def __init__(self, callbacks: Mapping[str, Callback]) -> None:
-        self._callbacks = callbacks
+    def __init__(
+        self, callbacks: Mapping[str, Callback], checkpoints: Path, set_parameter: Callable[[Loop, str, float], None]
+    ) -> None:
+        self._callbacks, self._checkpoints, self._set_parameter = callbacks, checkpoints, set_parameter
+        self._of_updates = self.using("on_update")
         self._ended: list[tuple[BehaviorTrainer, Episodes]] = []
+
+    def using(self, method: str) -> list[Callback]:
+        """Those that override it."""
+        return [
+            each for each in self._callbacks.values() if getattr(type(each), method) is not getattr(Callback, method)
+        ]
 
     def on_episodes(self, loop: Loop, trainer: BehaviorTrainer, ended: Episodes) -> None:
         if self._callbacks:
@@ -120,15 +163,36 @@ class CallbacksHook(Hook):
             self._report(loop, *self._ended.pop(0))
 
     def _report(self, loop: Loop, trainer: BehaviorTrainer, ended: Episodes) -> None:
-        progress = _progress(loop, trainer, trainer.metrics.add_one)
+        progress = self._progress(loop, trainer)
         for episode in _each_episode(ended):
             for callback in self._callbacks.values():
                 callback.on_episode(progress, episode)
 
+    def after_learning(self, loop: Loop) -> None:
+        for callback in self._of_updates:
+            for trainer in loop.trainers.values():
+                if trainer.just_measured is not None:
+                    callback.on_update(self._progress(loop, trainer), MappingProxyType(trainer.just_measured))
+
+    def show_evaluation(self, loop: Loop, summary: Summary) -> None:
+        for callback in self._callbacks.values():
+            progress = self._progress(loop, loop.trainers[summary.behavior], summary.scalars.__setitem__)
+            callback.on_evaluation(progress, MappingProxyType(dict(summary.scalars)))
+
+    def after_saving(self, loop: Loop) -> None:
+        for callback in self._callbacks.values():
+            for trainer in loop.trainers.values():
+                callback.on_checkpoint(self._progress(loop, trainer), self._checkpoints / str(loop.trainers.steps))
+
+    def end(self, loop: Loop) -> None:
+        for callback in self._callbacks.values():
+            for trainer in loop.trainers.values():
+                callback.on_end(self._progress(loop, trainer), str(loop.reason))
+
     def show_summary(self, loop: Loop, trainer: BehaviorTrainer, summary: Summary) -> None:
         """Before it is written, so that they can add to it."""
         for callback in self._callbacks.values():
-            progress = _progress(loop, trainer, summary.scalars.__setitem__)
+            progress = self._progress(loop, trainer, summary.scalars.__setitem__)
             callback.on_summary(progress, MappingProxyType(dict(summary.scalars)))
 
     def state(self) -> State:
@@ -147,9 +211,11 @@ class CallbacksHook(Hook):
         for name in self._callbacks.keys() & state.keys():
             self._callbacks[name].restore(state[name])
 
+    def _progress(
+        self, loop: Loop, trainer: BehaviorTrainer, record: Callable[[str, float], None] | None = None
+    ) -> Progress:
+        def stop(reason: str) -> None:
+            loop.stop_reason = reason or "a callback asked to stop"
 
-def _progress(loop: Loop, trainer: BehaviorTrainer, record: Callable[[str, float], None]) -> Progress:
-    def stop(reason: str) -> None:
-        loop.stop_reason = reason or "a callback asked to stop"
-
-    return Progress(trainer.name, trainer.steps, lambda: trainer.policy, record, stop)
+        set_parameter = partial(self._set_parameter, loop)
+        return Progress(trainer.name, trainer.steps, trainer, record or trainer.metrics.add_one, stop, set_parameter)

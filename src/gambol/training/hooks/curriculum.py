@@ -3,6 +3,8 @@
 from collections.abc import Callable
 
 from gambol.buffers.episodes import Episodes
+from gambol.core.errors import InputError
+from gambol.core.samplers import Sampler
 from gambol.core.types import State
 from gambol.core.world import Parameterized, Statistic
 from gambol.envs.curriculum import Curriculum
@@ -34,6 +36,16 @@ class CurriculumHook(Hook):
         if any(criterion.reset for criterion in met):
             loop.request_reset()
 
+    def choose(self, loop: Loop, name: str, value: float) -> None:
+        """For a callback: hold a parameter at this value from now on."""
+        if not isinstance(loop.world, Parameterized):
+            raise InputError(f"A callback sets the parameter {name!r}, and this environment takes no parameters.")
+        sampler = Sampler("constant", (value,))
+        if self._curriculum.chosen.get(name) != sampler:
+            loop.world.set_parameters(self._curriculum.values() | {name: sampler})
+            self._curriculum.chosen[name] = sampler
+            self._on_new_lesson(loop)
+
     def _set_parameters(self, loop: Loop) -> None:
         if isinstance(loop.world, Parameterized):
             loop.world.set_parameters(self._curriculum.values())
@@ -45,7 +57,7 @@ class CurriculumHook(Hook):
         return self._curriculum.state()
 
     def restore(self, loop: Loop, state: State, checkpoint: Checkpoint) -> None:
-        opened_with = dict(self._curriculum.lessons)
+        opened_with = self._curriculum.values()
         self._curriculum.restore(state)
-        if self._curriculum.lessons != opened_with:  # A rollback has gone back past a lesson.
+        if self._curriculum.values() != opened_with:  # A rollback has gone back past a lesson.
             self._set_parameters(loop)

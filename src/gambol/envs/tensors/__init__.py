@@ -1,0 +1,1 @@
+"""Batched simulators that take and return torch tensors, and reset themselves."""
