@@ -21,9 +21,9 @@ from gambol.kernels.program import Program
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from examples.drones import Drones
 
-COPIES, UPDATES = 4096, 8
-NETWORKS = {"the default": {}, "a legged robot's": {"network.hidden": [512, 256, 128]}}
-CRITIC_COPIES, CRITIC_STEPS, MARK = 256, 600_000, 80.0
+COPIES = 4096
+NETWORKS = {"the default": ({}, 60), "a legged robot's": ({"network.hidden": [512, 256, 128]}, 10)}  # And updates.
+CRITIC_COPIES, CRITIC_STEPS, MARK = 16, 120_000, 66.0
 SECONDS: Counter[str] = Counter()
 
 
@@ -54,10 +54,10 @@ def overhead(device: str, results: str) -> None:
     charge(Drones, "step", "simulator")
     charge(Program, "run", "networks")  # Acting and the updates.
     charge(StateValues, "values", "networks")
-    for name, settings in NETWORKS.items():
+    for name, (settings, updates) in NETWORKS.items():
         clock = Clock()
         settings = settings | {"network.critic_only": ["critic"], "evaluation.check_sampling": False}
-        options = {"steps": 24 * COPIES * (UPDATES + 1), "results_dir": results, "quiet": True, "seed": 1}
+        options = {"steps": 24 * COPIES * (updates + 1), "results_dir": results, "quiet": True, "seed": 1}
         gambol.train(env=Drones(COPIES, device), settings=settings, callbacks=[clock], **options)
         (began, first_step, before), (ended, last_step, after) = clock.marks[0], clock.marks[-1]
         shares = {part: (after[part] - before[part]) / (ended - began) for part in ("simulator", "networks")}
@@ -75,7 +75,7 @@ class Blind(Drones):
 
 def steps_to_mark(seed: int, results: str, *, privileged: bool) -> tuple[float, float]:
     """The first evaluation that reaches the mark, and the shipped model's score."""
-    settings = {"env.kwargs.num_envs": CRITIC_COPIES, "evaluation": {"every": 24 * CRITIC_COPIES, "episodes": 256}}
+    settings = {"env.kwargs.num_envs": CRITIC_COPIES, "evaluation": {"every": 4096, "episodes": 256}}
     settings |= {"network.critic_only": ["critic"] * privileged, "threads": 1, "evaluation.check_sampling": False}
     kind = Drones if privileged else Blind
     run = gambol.train(env=kind, steps=CRITIC_STEPS, seed=seed, settings=settings, results_dir=results, quiet=True)

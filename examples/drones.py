@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 SECONDS, STEPS = 0.05, 100  # Of a step, and in an episode.
-THRUST, DRAG, NOISE, GUSTS = 6.0, 0.5, 0.5, 3.0
+THRUST, DRAG, NOISE, GUSTS = 6.0, 0.5, 1.5, 3.0
 LOST = 8.0  # Metres from the target.
 
 

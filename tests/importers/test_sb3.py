@@ -1,6 +1,7 @@
 """Stable-Baselines3's models act here as they do there, or are refused. SB3 itself makes each one."""
 
 import collections
+import copy
 import json
 import os
 import pickle
@@ -63,7 +64,7 @@ def pendulum():
 def made(kind, policy, env, **options):
     """With weights far from their first ones."""
     small = {} if kind in (PPO, A2C, TRPO, RecurrentPPO, ARS) else {"buffer_size": 100}
-    model = kind(policy, env, seed=0, **small | options)
+    model = kind(policy, env, seed=0, **small | copy.deepcopy(options))  # SB3 writes into policy_kwargs.
     for name, values in model.policy.state_dict().items():
         if name.endswith("ra_var"):
             values *= torch.rand_like(values) + 0.5

@@ -21,7 +21,7 @@ from gambol.policy.normalizer import Moments
 from gambol.policy.policy import Policy
 
 _FEWEST_ROWS = 8
-_MOMENTS_ROWS = 1024  # For more, NumPy's cost per call no longer matters.
+_MOMENTS_ROWS, _MOMENTS_VALUES = 1024, 2**20  # Past both, NumPy's cost for each call and each row no longer matters.
 
 
 class Acted(NamedTuple):
@@ -159,9 +159,9 @@ def update_normalizers_with_kernels(policy: Policy) -> None:
 class _KernelMoments:
     def __init__(self, normalizers: dict[int, Moments]) -> None:
         self._normalizers = normalizers
-        self._rows = {
-            index: np.zeros((_MOMENTS_ROWS, len(each.mean)), np.float32) for index, each in normalizers.items()
-        }
+        widest = max(len(each.mean) for each in normalizers.values())
+        self._most = max(_MOMENTS_ROWS, _MOMENTS_VALUES // max(widest, 1))
+        self._rows = {index: np.zeros((self._most, len(each.mean)), np.float32) for index, each in normalizers.items()}
         self._counts = {index: Variable(0) for index in normalizers}
         self._size = Variable(0)
 
@@ -177,7 +177,7 @@ class _KernelMoments:
 
     def update(self, observations: Sequence[Array]) -> None:
         size = len(observations[0])
-        if not 0 < size <= _MOMENTS_ROWS:
+        if not 0 < size <= self._most:
             for index, moments in self._normalizers.items():
                 moments.update(observations[index])
             return

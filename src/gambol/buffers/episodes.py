@@ -98,7 +98,8 @@ def closed_steps(tick: Tracked, horizon: int) -> int:
     full = tick.ages if horizon == 1 else tick.ages[tick.ages % horizon == 0]
     count = horizon * int(np.count_nonzero(full))
     if tick.ended:
-        count += sum((length - 1) % horizon + 1 for length in tick.ended.lengths.tolist())
+        lengths = tick.ended.lengths
+        count += len(lengths) if horizon == 1 else int(((lengths - 1) % horizon + 1).sum())
     return count
 
 

@@ -7,7 +7,7 @@ observation is stored once, and agents may decide on any ticks.
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,6 +55,7 @@ class RolloutData(NamedTuple):
         last: [T] bool, the next transition does not continue this one.
         open_ids: the agents whose episodes go on, whether or not they have transitions here.
         groups: set if the rollout is `grouped`. Some rows are then included only as members of a group.
+        inputs: [R, size] a tensor of the rows as the networks take them, if the learner has converted them all.
     """
 
     observations: tuple[Selection, ...]
@@ -70,6 +71,7 @@ class RolloutData(NamedTuple):
     last: Array
     open_ids: Array
     groups: Groups | None = None
+    inputs: Any = None
 
 
 class Rollout:
@@ -163,30 +165,31 @@ class Rollout:
             needed[:] = True
 
         taken = order[needed]
-        rows = {name: self._table[name][taken] for name in self._table.names if name not in self._sensors}
         source = np.flatnonzero(leads[needed])
         outcome = source + 1
+        before, after, table = taken[source], taken[outcome], self._table
+        endings = table["kind"][after]
         last = ~leads[needed][outcome]
         if self._horizon:
             last |= closes[needed][outcome]
         groups = None
         kept = stays
         if self._grouped:
-            timeline = Timeline(ids, rows["group"], rows["tick"], ages, kinds == _DECIDED)
-            decisions = {name: rows[name] for name in self._decisions}
-            groups = Groups(timeline.company(), decisions, timeline.pooled(rows["reward"], source))
+            timeline = Timeline(ids, table["group"][taken], table["tick"][taken], ages, kinds == _DECIDED)
+            decisions = {name: table[name][taken] for name in self._decisions}
+            groups = Groups(timeline.company(), decisions, timeline.pooled(table["reward"][taken], source))
             kept = stays | timeline.needed_for(stays)
         yield RolloutData(
             observations=tuple(Selection(self._table[name], taken) for name in self._sensors),
             source=source,
-            ids=rows["id"][source],
-            ages=rows["age"][source],
-            mask=rows["mask"][source],
-            decisions={name: rows[name][source] for name in self._decisions},
-            reward=rows["reward"][outcome],
-            group_reward=rows["group_reward"][outcome],
-            terminated=rows["kind"][outcome] == _TERMINATED,
-            ended=rows["kind"][outcome] != _DECIDED,
+            ids=table["id"][before],
+            ages=table["age"][before],
+            mask=table["mask"].take(before, 0),
+            decisions={name: Selection(table[name], before)[:] for name in self._decisions},
+            reward=table["reward"][after],
+            group_reward=table["group_reward"][after],
+            terminated=endings == _TERMINATED,
+            ended=endings != _DECIDED,
             last=last,
             open_ids=ids[stays & newest],
             groups=groups,

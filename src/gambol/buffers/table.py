@@ -68,7 +68,7 @@ class Table:
     def keep(self, index: Array) -> None:
         """Keep only these rows, in this order."""
         for name, column in self._columns.items():
-            column[: len(index)] = column[index]
+            column[: len(index)] = Selection(column, index)[:]
             column[len(index) : self._size] = self._fitted(name, self._blank[name])
         self._size = len(index)
 

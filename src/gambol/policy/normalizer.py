@@ -6,6 +6,8 @@ import numpy as np
 
 from gambol.core.types import Array, State, on_host
 
+_TALL, _FOLD = 1024, 64  # Rows.
+
 
 class Moments:
     """The exact mean and standard deviation of all values so far, merged batch by batch (Chan et al. 1979).
@@ -74,8 +76,22 @@ class Moments:
         self._refresh()
 
 
+def _standardize_many(values: Array, moments: Moments, limit: float) -> Array:
+    """NumPy pays for each row that it broadcasts over, so many short rows are taken as a few long ones."""
+    folded = len(values) - len(values) % _FOLD
+    scaled = np.empty(values.shape, np.result_type(values, np.float32))
+    for rows, fold in ((slice(folded), _FOLD), (slice(folded, None), 1)):
+        shape = (len(values[rows]) // fold, fold * values.shape[1])
+        part = np.subtract(values[rows].reshape(shape), np.tile(moments.shift, fold), out=scaled[rows].reshape(shape))
+        part /= np.tile(moments.spread, fold)
+    np.clip(scaled, -limit, limit, out=scaled)
+    return scaled
+
+
 def standardize(values: Array, moments: Moments, limit: float) -> Array:
     """[B, F] float32 values as standard deviations from the mean, at most `limit` of them."""
+    if len(values) >= _TALL:
+        return _standardize_many(values, moments, limit)
     scaled: Array = (values - moments.shift) / moments.spread
     np.minimum(scaled, limit, out=scaled)
     np.maximum(scaled, -limit, out=scaled)

@@ -25,6 +25,7 @@ from gambol.envs.engine import Engine
 log = logging.getLogger(__name__)
 
 _OF_THE_WEIGHTS = ("algo", "network", "learner", "rewards")
+_UPDATES_A_CHECKPOINT = 50  # With very many copies.
 
 
 def configure(request: Request, saved: Path | None = None) -> Resolved:
@@ -57,6 +58,7 @@ def configure_for_batch(request: Request, resolved: Resolved, copies: int) -> Re
         return None
     settings = batch_settings(copies)
     size = settings["learner"]["buffer_size"]
+    settings |= {"summary_every": size, "checkpoints": {"every": _UPDATES_A_CHECKPOINT * size}}
     note = f"It turns out to have {copies:,} copies, so PPO gets settings for robots: an update every {size:,} steps."
     request = _observing_as_source(request)
     return _with_source_networks(request, _resolve_over(request, settings, note))

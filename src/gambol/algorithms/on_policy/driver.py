@@ -121,6 +121,7 @@ class OnPolicy(Driver):
         return int(bool(metrics)), metrics
 
     def _update(self, rollout: RolloutData) -> dict[str, float]:
+        rollout = self._minibatches.converted(rollout)
         transitions = self._as_transitions(rollout)
         rewards = self._rewards(rollout, transitions)
         samples = self._samples(rollout, rewards)
@@ -147,7 +148,7 @@ class OnPolicy(Driver):
 
     def _as_transitions(self, rollout: RolloutData) -> Transitions:
         seen, rows = rollout.observations, rollout.source
-        if self.takes_tensors:  # Its only signal is the extrinsic one, which reads no actions.
+        if not self._signals.intrinsic:  # The extrinsic signal reads no actions.
             actions = Actions(rollout.decisions["samples"], rollout.decisions["chosen"])
         else:
             actions = unit_actions(rollout.decisions, self._policy)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from gambol.algorithms.device_cache import resident
@@ -26,6 +27,7 @@ class Minibatches:
         plain: the networks are only hidden layers, so every input fits in one tensor.
         rows_at_once: how many observations may be held as floats.
         fits_at_once: that is enough for the whole buffer.
+        converts_once: both hold, so `Samples.inputs` are the inputs themselves.
     """
 
     def __init__(
@@ -36,15 +38,18 @@ class Minibatches:
         # Small observations become floats once for all epochs. Others would take many times the buffer's memory.
         self.rows_at_once = _FLOATS_AT_ONCE // sum(sensor.size for sensor in policy.view.sensors)
         self.fits_at_once = settings.buffer_size <= self.rows_at_once
-        self._converts_once = self.plain and self.fits_at_once
+        self.converts_once = self.plain and self.fits_at_once
+
+    def converted(self, rollout: RolloutData) -> RolloutData:
+        """With its `inputs`, if it `converts_once`."""
+        if not self.converts_once:
+            return rollout
+        return rollout._replace(inputs=self._policy.inputs([each[:] for each in rollout.observations]))
 
     def inputs_column(self, rollout: RolloutData) -> Tensor:
         """For `Samples.inputs`."""
-        if not self._converts_once:
-            return self._policy.tensor(rollout.source)
-        inputs = self._policy.inputs([each[rollout.source] for each in rollout.observations])
-        assert isinstance(inputs, Tensor)
-        return inputs
+        source = self._policy.tensor(rollout.source)
+        return source if rollout.inputs is None else torch.index_select(rollout.inputs, 0, source)
 
     def flat(self, rollout: RolloutData, rows: Array) -> Array:
         """[rows, the sensors' total size]."""
@@ -85,7 +90,7 @@ class Minibatches:
             if self._settings.normalize_advantages == "batch":
                 part = part._replace(advantages=standardized(part.advantages, 0))
             inputs: Inputs = part.inputs
-            if not self._converts_once:
+            if not self.converts_once:
                 inputs = policy.inputs([each[rollout.source[chosen]] for each in seen], starts)
             critic_inputs = self._estimator.inputs(rollout, chosen, starts, inputs)
             yield Batch(part, inputs, critic_inputs, partial(self._next_inputs, rollout, chosen, starts))

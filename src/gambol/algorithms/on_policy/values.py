@@ -105,6 +105,8 @@ class StateValues:
     def _over(self, rollout: RolloutData) -> tuple[Array, Tensor | None]:
         """[R, signals] for the rollout's rows, and the [R, size] state of the critic's own LSTM before each."""
         count, critic = len(rollout.observations[0]), self.critic
+        if rollout.inputs is not None:
+            return torch.cat([self.values(chunk) for chunk in rollout.inputs.split(self._rows)]).cpu().numpy(), None
         chunks = (
             self._policy.inputs([each[start : start + self._rows] for each in rollout.observations])
             for start in range(0, count, self._rows)

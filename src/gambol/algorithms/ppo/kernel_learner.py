@@ -155,7 +155,9 @@ class KernelPpo(Ppo):
             tables = {name: table[order] for name, table in tables.items()}
             order, rows = np.arange(len(order), dtype=np.int64), rows[order]
         ends = np.cumsum([len(each) for each in dealt], dtype=np.int64)
-        self._dealer.load(order, ends, tables | {"inputs": self._minibatches.flat(rollout, rows)})
+        if not self._minibatches.converts_once:
+            tables = tables | {"inputs": self._minibatches.flat(rollout, rows)}
+        self._dealer.load(order, ends, tables)
 
     def _tables(self, samples: Samples, rollout: RolloutData) -> dict[str, Array]:
         tables = {name: column.numpy() for name, column in samples._asdict().items()}

@@ -1,5 +1,6 @@
 """A batched simulator as a world with one behaviour. N counts its environments, and no loop runs over them."""
 
+import math
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -106,8 +107,7 @@ class TensorWorld:
         return torch.as_tensor(values, device=self.device)
 
     def _steps_of(self, outcome: Outcome, before: list[Tensor]) -> Steps:
-        # A sum is finite only if all its terms are.
-        checksum = sum((part.sum() for part in self._seen if part.is_floating_point()), outcome.reward.new_zeros(()))
+        checksum = self._checksum(self._seen, outcome.reward)
         basics = [outcome.reward, outcome.terminated, outcome.truncated, checksum.expand(self.num_envs)]
         (reward, terminated, truncated, checksums), reported, terms = self._read(basics, outcome.info)
         done = (terminated + truncated) > 0
@@ -127,10 +127,17 @@ class TensorWorld:
             self._read_log(outcome.info.get("log", outcome.info.get("episode")))
         going = {key: np.where(done, np.nan, values) for key, values in reported.items()}
         steps = Steps(ended, self._deciding(np.where(done, np.float32(0), reward), going))
-        is_last_suspect = len(over) and outcome.final is not None and not all(each.isfinite().all() for each in last)
-        if not np.isfinite(checksums[0]) or is_last_suspect:
+        is_sound = bool(np.isfinite(checksums[0]))
+        if len(over) and outcome.final is not None:
+            is_sound &= math.isfinite(self._checksum(last, outcome.reward))
+        if not is_sound:
             self._require_finite(steps)
         return steps
+
+    def _checksum(self, parts: list[Tensor], like: Tensor) -> Tensor:
+        """It is finite only if all their values are. On the host, the usual check sees to that."""
+        checked = [part for part in parts if self.hands_over_tensors and part.is_floating_point()]
+        return sum((part.sum() for part in checked), like.new_zeros(()))
 
     def _read(self, basics: list[Tensor], info: Mapping[str, Any]) -> tuple[Array, dict[str, Array], dict[str, Array]]:
         """Those, the `info` entries that are asked for, and its reward terms, all [N], in one copy to the host."""

@@ -19,7 +19,7 @@ from gambol.core.errors import InputError
 from gambol.core.pictures import uint8_layout
 from gambol.importers.sb3.archive import Archive
 from gambol.importers.sb3.hyperparameters import read_hyperparameters
-from gambol.importers.sb3.networks import cnn_of, read_networks
+from gambol.importers.sb3.networks import cnn_of, has_own_extractor, read_networks
 from gambol.importers.sb3.pickles import PickleError
 from gambol.importers.sb3.statistics import statistics_for
 from gambol.importers.sb3.zoo_folder import find_zoo_folder
@@ -67,6 +67,8 @@ class Sb3Model:
         if hyperparameters.unread:
             layer.warnings.append(f"Not carried from {self.label}: {'; '.join(hyperparameters.unread)}.")
         network = self.networks.settings | self._activation()
+        if has_own_extractor(self.archive):
+            del layer.data["network"]["image_encoder"]
         if algo == "ars" and not isinstance(self.actions, spaces.Box):
             network["squash"] = False
         own = {"network": network, "learner": hyperparameters.learner, "env": self._seeing()}

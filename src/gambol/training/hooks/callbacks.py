@@ -145,17 +145,16 @@ class CallbacksHook(Hook):
         self, callbacks: Mapping[str, Callback], checkpoints: Path, set_parameter: Callable[[Loop, str, float], None]
     ) -> None:
         self._callbacks, self._checkpoints, self._set_parameter = callbacks, checkpoints, set_parameter
-        self._of_updates = self.using("on_update")
+        self._of_episodes, self._of_updates = self.using("on_episode"), self.using("on_update")
         self._ended: list[tuple[BehaviorTrainer, Episodes]] = []
 
     def using(self, method: str) -> list[Callback]:
         """Those that override it."""
-        return [
-            each for each in self._callbacks.values() if getattr(type(each), method) is not getattr(Callback, method)
-        ]
+        callbacks, unused = self._callbacks.values(), getattr(Callback, method)
+        return [each for each in callbacks if getattr(getattr(each, method), "__func__", None) is not unused]
 
     def on_episodes(self, loop: Loop, trainer: BehaviorTrainer, ended: Episodes) -> None:
-        if self._callbacks:
+        if self._of_episodes:
             self._ended.append((trainer, ended))
 
     def after_observing(self, loop: Loop) -> None:
@@ -165,7 +164,7 @@ class CallbacksHook(Hook):
     def _report(self, loop: Loop, trainer: BehaviorTrainer, ended: Episodes) -> None:
         progress = self._progress(loop, trainer)
         for episode in _each_episode(ended):
-            for callback in self._callbacks.values():
+            for callback in self._of_episodes:
                 callback.on_episode(progress, episode)
 
     def after_learning(self, loop: Loop) -> None:
