@@ -35,6 +35,8 @@ class Task(NamedTuple):
 ROWS = {
     "cartpole-ppo": Task("CartPole-v1", "ppo", 475, 5),
     "pendulum-ppo": Task("Pendulum-v1", "ppo", -220, 5),
+    "cartpole-trpo": Task("CartPole-v1", "trpo", 450, 3),
+    "pendulum-trpo": Task("Pendulum-v1", "trpo", -220, 3),
     "ball-ppo": Task("arena/Ball", "ppo", 95, 5),
     "lunarlander-ppo": Task("LunarLander-v3", "ppo", 200, 3),
     "cartpole-lstm": Task("CartPoleNoVel-v1", "ppo", 475, 3),

@@ -2,7 +2,7 @@
 
 A drone knows its position and speed only through noise, and cannot feel the wind. The `critic` group has the truth.
 
-    gambol train --env examples.drones:Drones --steps 3000000 --set "network.critic_only=[critic]"
+    gambol train --env drones:Drones --steps 3000000 --set "network.critic_only=[critic]"
 """
 
 from typing import Any

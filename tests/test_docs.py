@@ -70,6 +70,12 @@ def test_links_lead_somewhere(page):
         assert anchor in ["", *(re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)]
 
 
+def test_no_sb3_script_grows_in_moving_over():
+    page = (ROOT / "docs" / "coming-from-sb3.md").read_text("utf-8").partition("## Trained models")[0]
+    lengths = [len(code.splitlines()) for marker, _, _, code in BLOCK.findall(page) if not marker]
+    assert len(lengths) == 10 and all(ours <= theirs for theirs, ours in zip(lengths[::2], lengths[1::2], strict=True))
+
+
 def test_the_settings_reference_is_up_to_date():
     reference = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))
     assert reference["PAGE"].read_text("utf-8") == reference["updated_page"](), "run docs/make_reference.py"

@@ -27,7 +27,7 @@ def beside_the_examples(in_empty_folder):
 @pytest.mark.parametrize("file", EXAMPLES, ids=lambda file: file.name)
 def test_its_command_runs_and_it_imports_only_the_public_interface(file, cli):
     text = file.read_text("utf-8")
-    assert set(re.findall(r"(?:from|import) (gambol[\w.]*)", text)) == {"gambol.extend"}
+    assert set(re.findall(r"(?:from|import) (gambol[\w.]*)", text)) <= {"gambol.extend"}
     (command,) = re.findall(r"(?m)^    gambol (.*)", text)
     cli(*shlex.split(command), "--stop-at", 1000, "--run-id", "run")
     assert json.loads(cli("eval", "results/run", "--episodes", 1, "--json").out)

@@ -57,6 +57,8 @@ def test_each_kind_of_action_is_learned(actions):
         {"network.sigma": "state"},
         {"network.sigma": "gsde", "network.log_std_init": -1, "learner.gsde_redraw_every": 2},
         {"algo": "a2c", "learner.buffer_size": 16, "learner.epochs": 1, "learner.learning_rate": 0.004},
+        {"algo": "trpo", "learner.max_kl": 0.05},
+        {"learner.adaptive_kl": 0.02},
         {"network.shared_critic": True, "learner.optimizer.name": "adamw"},
         {"learner.ratio": "separate", "learner.normalize_advantages": "buffer", "learner.time_horizon": 4},
         {"rewards.extrinsic.normalize": True, "learner.target_kl": 0.05},

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from gambol.core.errors import DivergedError, GambolError
+from gambol.core.specs import BehaviorSpec, SensorSpec
 from gambol.core.types import Chunk
 from gambol.diagnosis.compatibility import require_supported
 from gambol.kernels import program
@@ -183,6 +184,31 @@ def test_a_kl_limit_ends_the_update_at_the_same_step():
     state, metrics = trained("ppo", spec_of(2), settings, "kernels")
     assert len(metrics) == 2 and 2 < state["/learner/optimizer/steps"] < 27
     assert_same_updates("ppo", spec_of(2), settings)
+
+
+@pytest.mark.parametrize(("target", "moves"), [(1e-8, np.less), (10.0, np.greater)])
+def test_the_rate_follows_the_kl_alike(target, moves):
+    settings = base_settings("ppo") | {"learner.adaptive_kl": target, "learner.learning_rate": 1e-3}
+    settings |= {"learner.learning_rate_end": None}
+    assert moves(trained("ppo", spec_of(2), settings, "kernels")[1][-1]["Policy/Learning Rate"], 1e-3)
+    assert_same_updates("ppo", spec_of(2), settings)
+
+
+@pytest.mark.parametrize("algo", ["sac", "tqc", "dqn", "qrdqn"])
+def test_priorities_and_their_weights(algo):
+    assert_same_updates(algo, spec_for(algo), base_settings(algo) | {"learner.prioritized": {"alpha": 0.9}})
+
+
+@pytest.mark.parametrize("algo", ["ppo", "sac", "td3"])
+def test_a_critic_that_sees_more(algo):
+    sensors = (SensorSpec("a", (1,)), SensorSpec("hidden", (2,)), SensorSpec("b", (1,)))
+    spec = BehaviorSpec(sensors, spec_for(algo).actions)
+    assert_same_updates(algo, spec, base_settings(algo) | {"network.critic_only": ["hidden"]})
+
+
+def test_an_lstm_before_the_hidden_layers():
+    memory = {"size": 6, "sequence_length": 3, "position": "first"}
+    assert_same_updates("ppo", spec_of(2, (3,)), base_settings("ppo") | {"network.memory": memory})
 
 
 def test_a_long_update_returns_to_python_between_minibatches(monkeypatch):

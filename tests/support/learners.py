@@ -49,7 +49,8 @@ def train_on_noise(policy, learner, ticks, *, spread=1, reward_scale=1):
             mask[ids, rng.integers(choices.start, choices.stop, 6)] = True
         seen, (own, shared) = rng.standard_normal((6, 4), np.float32), rng.standard_normal((2, 6), np.float32)
         seen, own, shared = seen * spread, own * reward_scale, shared * reward_scale
-        return Rows(ids, (seen,), own, rng.random(6) < 0.3, mask, group=ids // 3 + 1, group_reward=shared)
+        parts = np.split(seen, np.cumsum([sensor.size for sensor in policy.spec.sensors])[:-1], axis=1)
+        return Rows(ids, tuple(parts), own, rng.random(6) < 0.3, mask, group=ids // 3 + 1, group_reward=shared)
 
     for number in range(ticks):
         tick = memory.see_tick(tracker.observe(Steps(rows().select(rng.random(6) < 0.2), rows())))

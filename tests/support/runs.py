@@ -72,6 +72,7 @@ _REPLAYING |= {"learner.steps_per_update": 5, "network.hidden": [16]}
 LEARNERS = {
     "ppo": QUICK | {"env.id": "support.envs:Everything"},
     "a2c": {"env.id": "support.envs:Everything", "network.hidden": [16]},
+    "trpo": QUICK | {"env.id": "support.envs:Everything", "learner.conjugate_steps": 3},
     "sac": _REPLAYING | {"env.id": "support.envs:Bounded", "learner.n_steps": 3},
     "tqc": _REPLAYING | {"env.id": "Pendulum-v1", "network.sigma": "gsde", "learner.gsde_redraw_every": 7},
     "td3": _REPLAYING | {"env.id": "Pendulum-v1", "learner.action_noise": "ou", "learner.train_every": "episode"},

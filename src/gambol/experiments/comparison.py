@@ -105,6 +105,15 @@ class Comparison:
                 lines.append(f"{MEASURES[measure]}: {group.label} {_WORDS[verdict].format(first)}. {figures}.")
         return lines
 
+    def __repr__(self) -> str:
+        lines = []
+        for group in self.groups:
+            statuses = ", ".join(f"{count} {status}" for status, count in group.statuses.items())
+            final = group.iqm.get(FINAL)
+            score = f"{final.value:.4g} [{final.low:.4g}, {final.high:.4g}]" if final else "none"
+            lines.append(f"{group.label} ({statuses}): final score {score}")
+        return "\n".join([*lines, *self.findings(), *self.notes])
+
     def to_data(self) -> State:
         groups = [group.to_data() for group in self.groups]
         return {

@@ -27,6 +27,8 @@ def episodes_never_end(case: Case) -> Iterator[Finding]:
             godot="Give the agent a time limit, and call end_episode() when it wins or loses (with the plug-in, set "
             "`done` in both cases).",
         )
+        if oldest < _LONG_IF_STOPPED:  # A crowd shares the budget.
+            cure = f"If episodes are only longer than that, raise `steps`. If not: {cure}"
         yield case.finding(
             "episodes-never-end",
             summary,

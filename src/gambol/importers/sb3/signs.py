@@ -12,7 +12,7 @@ from gambol.importers.sb3.pickles import Inert, PickleError, array_of, fields_of
 
 # The sizes that standardised inputs seem to have, by `_input_sizes`. Raw ones usually differ far more.
 _SURELY_ONE, _PERHAPS_ONE, _LARGEST_ONE, _MOST_UNEQUAL = 0.7, 0.35, 2.8, 3.2
-_CONSTANT = 1e-3
+_CONSTANT, _USUAL = 1e-3, 4.0
 
 
 class Sign(enum.Enum):
@@ -50,10 +50,24 @@ def sign_of_normalizing(archive: Archive) -> Sign:
         if seen[key].dtype != raw[key].dtype or (_is_within(raw[key], space) and not _is_within(seen[key], space)):
             return Sign.PRESENT
     sizes = _input_sizes(archive)
-    sizes = sizes[sizes > _CONSTANT]
+    varying = sizes > _CONSTANT
+    if varying.any() and seen.keys() == raw.keys() == archive.observations.keys():
+        of_seen, of_raw = (_side_by_side(archive, each) for each in (seen, raw))
+        if of_seen.shape[1:] == of_raw.shape[1:] == sizes.shape:
+            usual, unusual = (np.median(np.abs(each[:, varying]) / sizes[varying]) for each in (of_seen, of_raw))
+            if usual < _USUAL and unusual > 2 * _USUAL:  # The network never saw the like of the raw observation.
+                return Sign.PRESENT
+    sizes = sizes[varying]
     if not len(sizes) or sizes.min() < _PERHAPS_ONE or sizes.max() > min(_LARGEST_ONE, _MOST_UNEQUAL * sizes.min()):
         return Sign.UNSEEN
     return Sign.PRESENT if sizes.min() > _SURELY_ONE else Sign.FAINT
+
+
+def _side_by_side(archive: Archive, observations: dict[str, Array]) -> Array:
+    """[environments, inputs], or nothing if they are not a batch of vectors."""
+    parts = [observations[key] for key in archive.observations]
+    is_batch = all(each.ndim == 2 and len(each) == len(parts[0]) for each in parts)
+    return np.concatenate(parts, axis=1) if is_batch else np.zeros(0)
 
 
 def _is_within(values: Array, space: spaces.Space[Any]) -> bool:
