@@ -8,6 +8,7 @@ skips it.
 import re
 import runpy
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -44,13 +45,14 @@ def small_budget(monkeypatch):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```" in page.read_text("utf-8")], ids=lambda page: page.name
 )
-def test_the_examples_run(page, cli, small_budget):
+def test_the_examples_run(page, cli, small_budget, monkeypatch):
     namespace = {}
     for marker, name, language, code in BLOCK.findall(page.read_text("utf-8")):
         if marker == "manual" or language == "text":
             continue
         path = Path(name if marker else f"example.{language}")
         path.write_text(re.sub(r"total_timesteps=[\d_]+", "total_timesteps=500", code), "utf-8")
+        monkeypatch.delitem(sys.modules, path.stem, raising=False)  # Another page may have a file of this name.
         if language == "yaml":
             cli("check", path)
         elif language == "sh":

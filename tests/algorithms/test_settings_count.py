@@ -16,6 +16,7 @@ COMMON = {"network.hidden": [8], "learner.learning_rate": 0.02, "learner.learnin
 BASES = {
     "ppo": (spec_of(2, (3,)), ON_POLICY | {"learner.entropy_weight": 0.1, "network.sigma": "gsde"}),
     "poca": (spec_of(2), ON_POLICY),
+    "trpo": (spec_of(2), {"learner.buffer_size": 24, "learner.batch_size": 12, "learner.epochs": 2}),
     "sac": (
         spec_of(2, (3,)),
         OFF_POLICY | {"network.sigma": "gsde", "learner.action_noise": "gaussian", "learner.target_noise": 0.3},
@@ -32,6 +33,7 @@ CHANGES = {
         "entropy_weight": 0, "entropy_weight_end": 0, "value_weight": 2, "value_clip_range": 0.01, "target_kl": 1e-6,
         "ratio": "separate", "entropy": "mean",
     },
+    "trpo": {"max_kl": 0.1, "conjugate_steps": 1, "damping": 5, "subsample": 2},
     "poca": {"baseline_weight": 2, "clip_baseline": True, "share_rewards": False},
     "sac": {
         "learning_rate_end": 0, "buffer_size": 40, "batch_size": 6, "warmup_steps": 30, "warmup_actions": "policy",
@@ -44,7 +46,7 @@ CHANGES = {
     "tqc": {"dropped_quantiles": 1, "sample_noise": "pink", "longest_repeat": 5, "unit_weights": True},
     "dqn": {
         "learning_rate_end": 0, "max_gradient_norm": 0.01, "tau": 0.1, "target_every": 1, "double": False,
-        "epsilon": 0.1, "epsilon_end": 1, "epsilon_share": 0.1, "longest_repeat": 5,
+        "epsilon": 0.1, "epsilon_end": 1, "epsilon_share": 0.1, "longest_repeat": 5, "prioritized": True,
     },
     "ars": {
         "learning_rate_end": 0, "directions": 3, "top_directions": 1, "episodes": 2, "alive_bonus_offset": -1,
@@ -52,6 +54,8 @@ CHANGES = {
 }  # fmt: skip
 # They need a recording, goals, a reward signal, a checkpoint, or rewards that depend on the actions.
 ELSEWHERE = {"demo_path", "hindsight", "reward_steps_per_update", "save_replay_buffer", "noise_std", "noise_std_end"}
+# One takes the place of the schedule that all of these have, and the others need a step that overshoots.
+ELSEWHERE |= {"adaptive_kl", "backtracks", "backtrack_factor"}
 
 
 def trained(algo, ticks=30, **changes):

@@ -110,6 +110,11 @@ def test_an_entry_is_picked_translated_and_trains(check, cli):
             "train_freq: [1, episode], gradient_steps: -1, noise_type: ornstein-uhlenbeck, noise_std: 0.5",
             {"learner.train_every": "episode", "learner.action_noise": "ou"},
         ),
+        (
+            "trpo",
+            "target_kl: 0.02, cg_damping: 0.3, n_critic_updates: 4, sub_sampling_factor: 2",
+            {"learner.max_kl": 0.02, "learner.damping": 0.3, "learner.epochs": 4, "learner.subsample": 2},
+        ),
         ("sac", "ent_coef: 0.2", {"learner.initial_temperature": 0.2, "learner.learn_temperature": False}),
         (
             "ars",
@@ -175,6 +180,10 @@ def test_the_built_in_wrappers():
     assert (play("ActionNoise", pushes)[0] == play("ActionNoise", pushes)[0]).all() and (
         play("ActionNoise", pushes)[0] != seen
     ).all()
+
+
+def test_a_wrapper_that_insists_on_a_tuple_gets_one_for_a_list():
+    assert play("ReshapeObservation", [[0]], shape=[3, 1])[0].shape == (1, 3, 1)
 
 
 def test_truncating_on_success_waits_for_a_streak():

@@ -111,6 +111,16 @@ def test_very_many_copies_size_the_buffer_unless_that_is_stated(caplog):
     assert "set network.critic_only to [critic]" in caplog.text
     run = gambol.train(env=Clock(300), stop_at=0, settings={"learner.buffer_size": 900})
     assert [run.config["learner"][key] for key in ("buffer_size", "adaptive_kl")] == [900, None]
+    run = gambol.train(env=Clock(300), stop_at=0, settings={"learner.learning_rate": 1e-5})
+    assert [run.config["learner"][key] for key in ("buffer_size", "adaptive_kl")] == [24 * 300, None]
+
+
+def test_the_configured_rate_returns_when_a_resume_stops_adapting_it():
+    settings = QUICK | {"learner.learning_rate": 3e-4, "learner.adaptive_kl": 1.0}
+    run = gambol.train(env=Steady, steps=300, settings=settings, run_id="run")
+    assert run.metrics()["Policy/Learning Rate"][-1] > 1e-3
+    run = gambol.train(run_id="run", resume=True, steps=600, settings={"learner.adaptive_kl": None})
+    assert run.metrics()["Policy/Learning Rate"][-1] == pytest.approx(3e-4)
 
 
 def test_a_replay_learns_from_a_simulator_too():
@@ -158,6 +168,7 @@ class Itemised(Steady):
     def step(self, action):
         *results, _ = super().step(action)
         info = {"reward_run": 1.5, "ctrl_reward": np.float32(-0.5), "episode_reward": 9, "reward_name": "text"}
+        info["run_reward"] = np.array(1.0)
         return *results, info | ({"rewards": {"bonus": 4}} if self.time == 2 else {})
 
 
@@ -174,4 +185,4 @@ class Itemised(Steady):
 def test_each_reward_term_is_summed_over_its_episodes(options):
     columns = gambol.train(**options, steps=100, settings=QUICK).metrics()
     terms = {name: values.item() for name, values in columns.items() if name.startswith("Reward/")}
-    assert terms == {"Reward/run": 7.5, "Reward/ctrl": -2.5, "Reward/bonus": 4}
+    assert terms == {"Reward/run": 7.5, "Reward/ctrl": -2.5, "Reward/run_reward": 5, "Reward/bonus": 4}

@@ -247,6 +247,17 @@ def test_each_checkpoint_gets_its_own_statistics_and_a_strangers_are_not_taken()
         imported(Noise)
 
 
+def test_statistics_are_found_by_any_name_and_doubted_if_they_are_from_another_step(caplog):
+    model, env = normalized()
+    env.save("stats.pkl")
+    assert_same_actions(gambol.load(imported(Noise)), model, env.normalize_obs)
+    assert "same step" not in caplog.text
+    env.reset()
+    env.save("stats.pkl")
+    imported(Noise)
+    assert "stats.pkl was not saved at the same step as model.zip" in caplog.text
+
+
 def save_as_the_zoo_does(model, env, **hyperparameters):
     folder = Path("logs/ppo/Pendulum-v1_1/Pendulum-v1")
     folder.mkdir(parents=True, exist_ok=True)

@@ -66,7 +66,7 @@ def test_without_a_saved_replay_a_resume_refills_it_before_learning(caplog):
         ({"env.id": "CartPole-v1", "network.sigma": "gsde"}, "is for continuous ones"),
         ({"learner.hindsight": True}, "achieved_goal and desired_goal"),
         ({"learner.hindsight": True, "env.id": "arena/Ball"}, "cannot judge other goals"),
-        ({"learner.epochs": 3}, "a setting of ppo, a2c, poca, and the algorithm here is sac"),
+        ({"learner.epochs": 3}, "a setting of ppo, a2c, trpo, poca, and the algorithm here is sac"),
         ({"learner.tua": 3}, "Did you mean 'tau'?"),
         ({"network.dueling": True}, "network.dueling does not apply with sac"),
         ({"learner.action_noise_std": 0.3}, "does not apply without learner.action_noise"),

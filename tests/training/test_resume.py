@@ -74,6 +74,7 @@ CASES["poca"] = BASE | {"algo": "poca", "env.id": "support.games:Relay", "learne
 CASES["hindsight"] = CASES["tqc"] | {"env.id": "support.envs:Reach", "env.workers": 1, "evaluation.every": 0}
 CASES["hindsight"] |= {"learner.hindsight": {"online": False, "strategy": "episode"}, "learner.n_steps": 2}
 CASES["adaptive"] = CASES["everything"] | {"learner.adaptive_kl": 0.002, "network.critic_only": ["camera"]}
+del CASES["adaptive"]["learner.learning_rate_end"]
 CASES["prioritized"] = CASES["sac"] | {"learner.prioritized": True, "network.critic_only": ["place"]}
 CASES["prioritized-her"] = CASES["dqn"] | {"learner.prioritized": {"alpha": 1.0}, "backend": "torch"}
 CASES["reward-terms"] = CASES["continuous"] | {"env.id": "Reacher-v5"}

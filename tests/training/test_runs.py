@@ -163,9 +163,10 @@ def test_training_goes_on_through_a_worker_restart(tmp_path, caplog):
     assert metrics(run.path)[0]["Environment/Cumulative Reward"] == 7  # The lost episode does not count.
 
 
-def test_a_script_without_a_main_guard_gets_one_message_and_keeps_its_old_run():
+@pytest.mark.parametrize("call", ["train(workers=2, run_id='old', force=True", "sweep(seeds=1, quiet=True"])
+def test_a_script_without_a_main_guard_gets_one_message_and_keeps_its_old_run(call):
     train(run_id="old")
-    Path("script.py").write_text("import gambol\ngambol.train(env='CartPole-v1', workers=2, run_id='old', force=True)")
+    Path("script.py").write_text(f"import gambol\ngambol.{call}, env='CartPole-v1')")
     output = finish(start(program=["script.py"]), code=1)
     assert output.count("if __name__ == '__main__'") == 1 and output.count("Traceback") == 1
     assert find_checkpoint(Path("results/old")).step == 300

@@ -18,8 +18,10 @@ def by_key(settings: dict[str, Any]) -> dict[str, Any]:
 def giving_way(settings: dict[str, Any], stated: dict[str, Any]) -> dict[str, Any]:
     """The `settings`, less those that would conflict with the `stated` ones or have no effect beside them.
 
-    A stated learning rate falls by the same factor as the one that it replaces.
+    A stated learning rate falls by the same factor as the one that it replaces, and does not adapt to the KL.
     """
+    if "learner.learning_rate" in by_key(stated):
+        settings = _without(settings, "learner.adaptive_kl")
     kept = _without_conflicts(settings, stated)
     if kept is None:  # The fault is in the stated ones. It is reported later, with its file and line.
         return settings

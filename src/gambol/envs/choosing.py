@@ -96,7 +96,10 @@ def name_of(source: Any) -> tuple[str | None, str]:
     if is_pettingzoo(source):
         raise InputError("Give a function that makes the PettingZoo environment, such as env=tictactoe_v3.env.")
     if not callable(source):
-        raise InputError(f"env must be an id, a function or a Gymnasium environment, but is {source!r:.60}.")
+        raise InputError(
+            f"env must be an id, a function or a Gymnasium environment, but is {source!r:.60}. A tensor simulator "
+            "needs `step`, `num_envs` and `device`."
+        )
     module, name = getattr(source, "__module__", ""), getattr(source, "__qualname__", "<")
     if module == "__main__" or "<" in name or hasattr(source, "__self__"):
         return None, "Agent" if "<" in name else name

@@ -6,7 +6,7 @@ import os
 import queue
 import sys
 import threading
-from multiprocessing import connection
+from multiprocessing import connection, current_process
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import psutil
 
 from gambol.config.schema import Config
 from gambol.envs.choosing import named_engine
-from gambol.envs.workers.process import SPAWN, ignore_signals
+from gambol.envs.workers.process import SPAWN, WORKER_NAME, ignore_signals, require_guard
 from gambol.experiments.jobs import Job, Outcome, carry_out, failed
 
 _SLOWEST_SAVE = 60.0  # Seconds.
@@ -33,6 +33,7 @@ def usable_cores() -> int:
 def _serve(pipe: Any) -> None:
     """Once the parent has closed the pipe, or died, save and leave."""
     ignore_signals()
+    current_process().name = "gambol-job"  # The user's script has been imported, so Gambol may now be called.
     logging.getLogger("gambol").addHandler(logging.NullHandler())  # Each run has its own log.
     sys.stdout = Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115 (simulators print, which tears the table)
     os.dup2(sys.stdout.fileno(), 1)
@@ -61,8 +62,9 @@ class LocalRunner:
         pipe = next((each for each in self._processes if each not in self._busy), None)
         if pipe is None:
             pipe, theirs = SPAWN.Pipe()
-            self._processes[pipe] = SPAWN.Process(target=_serve, args=(theirs,))
-            self._processes[pipe].start()
+            process = SPAWN.Process(target=_serve, args=(theirs,), name=WORKER_NAME)
+            process.start()
+            self._processes[pipe] = process
             theirs.close()
         self._busy[pipe] = job
         with contextlib.suppress(OSError):  # If it has died, `wait` finds out.
@@ -78,6 +80,7 @@ class LocalRunner:
             except (EOFError, OSError):
                 (process := self._processes.pop(pipe)).join()
                 pipe.close()
+                require_guard(process.exitcode)
                 cause = "A simulator that crashes does that, and so does running out of memory."
                 ended.append((job, failed(job, f"Its process died with exit code {process.exitcode}. {cause}")))
         return ended

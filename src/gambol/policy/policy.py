@@ -247,7 +247,7 @@ class Policy:
                 self.codec, observation, mask, () if for_critic else self.view.critic_only
             )
         except SpaceError as error:
-            raise InputError(f"Policy {self.name!r} cannot act: {error}.") from None
+            raise InputError(f"Policy {self.name!r} cannot {'value it' if for_critic else 'act'}: {error}.") from None
         names = names_of(agent, len(observations[0]), batched=batched)
         return self._agents.see(observations, names), allowed, names, batched
 

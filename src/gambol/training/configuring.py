@@ -38,7 +38,7 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
         return as_chosen(as_stored(request, stored), stored).resolve(layers)
     request, has_file = _observing_as_source(with_engines_flags(request)), bool(request.file)
     source = request.run().initialize_from
-    if source and source.lower().endswith(".zip"):
+    if source and _is_sb3_model(source):
         return _with_model(request, Path(source).expanduser())
     request = _with_preprocessing(request)
     if has_file or request.stated("env", "engine") not in (None, "godot"):
@@ -53,7 +53,7 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
 def configure_for_batch(request: Request, resolved: Resolved, copies: int) -> Resolved | None:
     """PPO for a simulator with very many copies, unless the user has sized its buffer or brought a model's."""
     config = resolved.config
-    is_sized = request.stated("learner", "buffer_size") or str(config.run.initialize_from).lower().endswith(".zip")
+    is_sized = request.stated("learner", "buffer_size") or _is_sb3_model(config.run.initialize_from)
     if copies < MANY_COPIES or config.algo != "ppo" or config.behaviors or is_sized:
         return None
     settings = batch_settings(copies)
@@ -66,6 +66,10 @@ def configure_for_batch(request: Request, resolved: Resolved, copies: int) -> Re
 
 def with_engines_flags(request: Request, base: Sequence[Layer] = ()) -> Request:
     return request.with_flags_as(_engine_type(request, base).flags)
+
+
+def _is_sb3_model(source: str | None) -> bool:
+    return str(source).lower().endswith(".zip")
 
 
 def _states_preprocessing(request: Request) -> bool:
@@ -192,6 +196,6 @@ def review(resolved: Resolved) -> None:
     if config.transfer != TransferConfig() and not config.starts_from_weights:
         log.warning("`transfer` says how the game has changed since another run, so it needs --initialize-from.")
     sources = [config.run.initialize_from, *(each.init_path for each in (config, *config.behaviors.values()))]
-    if config.run.vec_normalize and not any(str(each).lower().endswith(".zip") for each in sources):
+    if config.run.vec_normalize and not any(map(_is_sb3_model, sources)):
         log.warning("run.vec_normalize is for an SB3 model, so it needs --initialize-from MODEL.zip.")
     named_engine(config).review(resolved)

@@ -66,8 +66,8 @@ def open_gym_world(
         if isinstance(first, VectorEnv) or is_simulator(first):
             if copies not in (None, first.num_envs):
                 raise InputError(
-                    f"{maker.name} is a VectorEnv with {first.num_envs} copies of its own, but env.num_envs is "
-                    f"{copies}. Leave num_envs out, and size the VectorEnv where it is made."
+                    f"{maker.name} has {first.num_envs} copies of its own, but env.num_envs is {copies}. Leave "
+                    "num_envs out, and size it where it is made, or through env.kwargs."
                 )
             world = _batched(behavior, first, settings)
         else:
@@ -93,7 +93,10 @@ def _batched(behavior: str, env: Any, settings: GymSettings) -> World:
 
         return TensorWorld(behavior, env, settings)
     if settings.is_unnormalized and getattr(env.unwrapped, "left_out", {}).get("network.normalize"):
-        log.warning("VecNormalize is left out, since a model must keep its own statistics. Set network.normalize.")
+        log.warning(
+            "VecNormalize is left out, since a model must keep its own statistics. Set network.normalize, unless the "
+            "run starts from weights that had none."
+        )
     return VectorWorld(behavior, env, settings)
 
 

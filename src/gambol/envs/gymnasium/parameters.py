@@ -15,7 +15,7 @@ def check_parameters(env: Any, names: list[str]) -> None:
             if not (env.has_wrapper_attr(name) and _is_number(env.get_wrapper_attr(name))):
                 known = [key for key, value in vars(env.unwrapped).items() if _is_number(value) and key[0] != "_"]
                 raise InputError(
-                    f"The config has the parameter {name!r}, but the environment has no number of that name, and no "
+                    f"The run sets the parameter {name!r}, but the environment has no number of that name, and no "
                     f"set_parameters method. {suggest(name, known)}"
                 )
 

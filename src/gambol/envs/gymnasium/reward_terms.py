@@ -1,7 +1,7 @@
 """The parts of a reward that an environment reports in `info`, summed over each episode."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +14,6 @@ MOST_TERMS = 64
 _GROUPS = frozenset({"rewards", "reward_terms", "reward_components", "reward_info"})
 _TERM = re.compile(r"reward[_/](?P<after>.+)|(?P<before>[^_].*)_reward")
 _NOT_TERMS = frozenset({"episode", "episodic", "total", "cumulative", "sum", "mean", "average", "max", "threshold"})
-_NUMBERS = (float, int, np.floating, np.integer)
 
 
 @lru_cache(1024)
@@ -24,21 +23,25 @@ def _term_name(key: Any) -> str | None:
     return REWARD_TERM + name if name and name not in _NOT_TERMS else None
 
 
-def reward_terms(info: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def reward_terms(info: Mapping[str, Any]) -> dict[str, Any]:
     """Each entry called `reward_NAME` or `NAME_reward`, and each within one such as `rewards`, by its metric's name."""
+    terms: dict[str, Any] = {}
     for key, value in info.items():
         if key in _GROUPS and isinstance(value, Mapping):
-            yield from ((f"{REWARD_TERM}{name}", each) for name, each in value.items() if str(name)[:1] != "_")
+            terms |= {f"{REWARD_TERM}{name}": each for name, each in value.items() if str(name)[:1] != "_"}
         elif name := _term_name(key):
-            yield name, value
+            terms[REWARD_TERM + key if name in terms else name] = value
+    return terms
 
 
 def add_terms(sums: dict[str, float], info: Any) -> None:
     """For one environment's episode."""
     if not isinstance(info, Mapping):
         return
-    for name, value in reward_terms(info):
-        if isinstance(value, _NUMBERS) and (name in sums or len(sums) < MOST_TERMS):
+    for name, value in reward_terms(info).items():
+        if getattr(value, "shape", None) in ((), (1,)):
+            value = value.item()
+        if isinstance(value, float | int) and (name in sums or len(sums) < MOST_TERMS):
             sums[name] = sums.get(name, 0.0) + float(value)
 
 

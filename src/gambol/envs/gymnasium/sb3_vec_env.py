@@ -9,6 +9,7 @@ from gymnasium.vector.utils import batch_space
 from gambol.core.types import Array
 
 _SEEDS = 2**31
+_LARGEST = float(np.finfo(np.float32).max)
 _ITS_OWN = ("terminal_observation", "TimeLimit.truncated")
 
 
@@ -26,9 +27,11 @@ def normalizing_of(env: Any) -> dict[str, Any]:
         return {}
     settings: dict[str, Any] = {"network.normalize": bool(env.norm_obs)}
     if env.norm_obs:
-        settings["network.normalize_limit"] = min(float(env.clip_obs), float(np.finfo(np.float32).max))
+        settings["network.normalize_limit"] = min(float(env.clip_obs), _LARGEST)
     if env.norm_obs and env.norm_obs_keys:
         settings["network.normalize_sensors"] = list(env.norm_obs_keys)
+    if env.norm_reward:
+        settings["rewards.extrinsic.normalize_limit"] = min(float(env.clip_reward), _LARGEST)
     return settings | {"rewards.extrinsic.normalize": bool(env.norm_reward)}
 
 

@@ -123,7 +123,7 @@ class VectorWorld:
         if self._mode is AutoresetMode.SAME_STEP and "final_info" in info:
             sources = [(info, ~done), (info["final_info"], done)]
         for source, counts in sources:
-            terms = {name: as_numbers(values) for name, values in reward_terms(source)}
+            terms = {name: as_numbers(values) for name, values in reward_terms(source).items()}
             self._terms.add(
                 {
                     name: np.where(counts, each, 0)

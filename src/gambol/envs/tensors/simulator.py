@@ -138,7 +138,12 @@ class Simulator:
         return self._reset_the_ended(outcome) if self._is_reset_by_us else outcome
 
     def _flags(self, flags: Any) -> Tensor:
-        return torch.as_tensor(flags, device=self.device).bool().flatten().expand(self.num_envs)
+        if isinstance(flags, bool):
+            return torch.full((self.num_envs,), flags, device=self.device)
+        values = torch.as_tensor(flags, device=self.device)
+        if values.numel() != self.num_envs:
+            raise SpaceError(f"the ends have shape {list(values.shape)}, but there are {self.num_envs} environments")
+        return values.bool().flatten()
 
     def _reset_the_ended(self, outcome: Outcome) -> Outcome:
         ended = (outcome.terminated | outcome.truncated).nonzero().flatten()

@@ -142,7 +142,7 @@ class TensorWorld:
     def _read(self, basics: list[Tensor], info: Mapping[str, Any]) -> tuple[Array, dict[str, Array], dict[str, Array]]:
         """Those, the `info` entries that are asked for, and its reward terms, all [N], in one copy to the host."""
         asked = self._columns({key: info.get(spelling(info, key)) for key in self._keys})
-        terms = self._columns(dict(reward_terms(info)))
+        terms = self._columns(reward_terms(info))
         columns = [*basics, *asked.values(), *terms.values()]
         table = on_host(torch.stack([each.float() for each in columns])) if columns else np.zeros((0, self.num_envs))
         own, of_asked, of_terms = np.split(table, [len(basics), len(basics) + len(asked)])

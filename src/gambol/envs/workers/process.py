@@ -14,14 +14,23 @@ from gambol.envs.workers.packing import unpacked
 from gambol.envs.workers.worker_pool import SLOWEST_CLOSE, hung
 
 SPAWN = multiprocessing.get_context("spawn")
-_NAME = "gambol-worker"
+WORKER_NAME = "gambol-worker"
 _UNGUARDED_EXIT = 78
 
 
 def leave_if_worker() -> None:
     """A worker imports the user's script. If that reaches Gambol again, the script has no `__main__` guard."""
-    if multiprocessing.current_process().name == _NAME:
+    if multiprocessing.current_process().name == WORKER_NAME:
         os._exit(_UNGUARDED_EXIT)
+
+
+def require_guard(exit_code: int | None, alternative: str = "") -> None:
+    """For a worker that has died."""
+    if exit_code == _UNGUARDED_EXIT:
+        raise InputError(
+            "Worker processes import your script, and it started Gambol again in each of them. Put the call under "
+            f"`if __name__ == '__main__':`{alternative}."
+        ) from None
 
 
 def ignore_signals() -> None:
@@ -59,7 +68,7 @@ class ProcessWorker:
     def _launch(self) -> None:
         self._pipe, theirs = SPAWN.Pipe()
         # Not a daemon, so that an environment may start processes of its own.
-        self._process = SPAWN.Process(target=_work, args=(theirs, *self._arguments), name=_NAME)
+        self._process = SPAWN.Process(target=_work, args=(theirs, *self._arguments), name=WORKER_NAME)
         self._process.start()
         theirs.close()
 
@@ -78,11 +87,7 @@ class ProcessWorker:
             answer = self._pipe.recv()
         except (EOFError, OSError):
             self._process.join(SLOWEST_CLOSE)
-            if self._process.exitcode == _UNGUARDED_EXIT:
-                raise InputError(
-                    "Worker processes import your script, and it started Gambol again in each of them. Put the "
-                    "call under `if __name__ == '__main__':`, or set env.workers to 0."
-                ) from None
+            require_guard(self._process.exitcode, ", or set env.workers to 0")
             raise EnvCrashed(f"{self._who} died with exit code {self._process.exitcode}.") from None
         if isinstance(answer, GambolError):
             raise answer

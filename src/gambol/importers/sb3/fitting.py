@@ -1,5 +1,6 @@
 """Checking that a task is the one that a model was trained on, and laying its weights out for our sensors."""
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from gambol.importers.sb3.archive import LONE_KEY
 from gambol.importers.sb3.model import Sb3Model
 from gambol.importers.sb3.networks import Part, cnn_of, has_own_extractor
 from gambol.policy.policy import Policy
+
+log = logging.getLogger(__name__)
 
 _TO_CHANGE_IT = "To change the task, import the model on its own task with --stop-at 0, and start from that run."
 
@@ -86,6 +89,8 @@ def _brief(space: Space) -> str:
 def _cure(theirs: Space, sensor: Sensor) -> str:
     times, rest = divmod(int(np.prod(theirs.shape or ())), max(sensor.spec.size, 1))
     if isinstance(theirs, spaces.Box) and times > 1 and not rest:
+        if sensor.spec.kind == "vector" and len(sensor.shape) > 1:
+            return "VecFrameStack interleaves the frames of such an observation, which Gambol cannot reproduce."
         return f"If it had VecFrameStack, add --set network.stack={times}."
     if isinstance(theirs, spaces.Box) and (times, rest) == (1, 1):
         return 'If it had TimeFeatureWrapper, add --set "env.wrappers=[TimeFeature]".'
@@ -100,6 +105,8 @@ def require_same_actions(model: Sb3Model, policy: Policy) -> None:
             f"{model.label} acts in {model.actions}, and this task takes {policy.action_space}. Give the task the "
             f"env.wrappers and env.kwargs that it had. {_TO_CHANGE_IT}"
         )
+    if isinstance(model.actions, spaces.Box) and model.actions.low.dtype.kind != "f":
+        log.warning(f"{model.label} gives fractions for whole-number actions in SB3. Here they are rounded.")
     if policy.codec.starts.any():
         raise InputError(f"SB3 counts choices from 0, and this task takes {policy.action_space}. Make it start at 0.")
 

@@ -11,6 +11,7 @@ from gambol.importers.sb3.archive import LONE_KEY, Archive
 from gambol.importers.sb3.pickles import Inert, PickleError, array_of, fields_of
 
 # The sizes that standardised inputs seem to have, by `_input_sizes`. Raw ones usually differ far more.
+# They are rules of thumb: a standardised input has size 1, which Adam's averages give only roughly.
 _SURELY_ONE, _PERHAPS_ONE, _LARGEST_ONE, _MOST_UNEQUAL = 0.7, 0.35, 2.8, 3.2
 _CONSTANT, _USUAL = 1e-3, 4.0
 

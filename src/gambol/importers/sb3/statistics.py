@@ -1,5 +1,6 @@
 """`VecNormalize`'s running statistics, which SB3 keeps outside the archive: finding them, and reading them."""
 
+import contextlib
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +17,8 @@ from gambol.importers.sb3.zoo_folder import ZooFolder
 _LARGEST = 256 << 20
 _MOST_COUNT = 2**53
 _MARK = re.compile(r"(?i)[-_ .]*vec[-_ ]?norm(ali[sz](e|ation))?")
-_CURE = "Give the file with --set run.vec_normalize=PATH"
+_CLASS_WITHIN = 200  # Bytes. A pickle starts with the name of its class.
+_CURE = "Give the file that VecNormalize.save writes with --set run.vec_normalize=PATH"
 
 
 class Running(NamedTuple):
@@ -55,7 +57,7 @@ def statistics_for(archive: Archive, zoo: ZooFolder | None, stated: str | None) 
         sign = Sign.PRESENT if zoo.hyperparameters.get("normalize") else Sign.ABSENT
     else:
         sign = sign_of_normalizing(archive)
-    found = None if sign is Sign.ABSENT else _find(archive, zoo, sign)
+    found, doubt = (None, None) if sign is Sign.ABSENT else _find(archive, zoo, sign)
     if found is None and sign is Sign.PRESENT:
         raise InputError(
             f"{archive.path} shows signs of VecNormalize, and would act wrongly without its statistics, which are not "
@@ -63,31 +65,41 @@ def statistics_for(archive: Archive, zoo: ZooFolder | None, stated: str | None) 
         )
     if found is None and sign is Sign.FAINT:
         return None, f"If {archive.path} was trained with VecNormalize, it acts wrongly here. {_CURE}, or else none."
-    return found, None
+    return found, doubt
 
 
-def _find(archive: Archive, zoo: ZooFolder | None, sign: Sign) -> Statistics | None:
+def _may_hold_statistics(file: Path) -> bool:
+    with contextlib.suppress(OSError), file.open("rb") as stream:
+        if b"VecNormalize" in stream.read(_CLASS_WITHIN):
+            return True
+    return bool(_MARK.search(file.stem))
+
+
+def _find(archive: Archive, zoo: ZooFolder | None, sign: Sign) -> tuple[Statistics | None, str | None]:
     path = archive.path
-    files = sorted(each for each in path.parent.glob("*.pkl") if _MARK.search(each.stem))
+    files = sorted(filter(_may_hold_statistics, path.parent.glob("*.pkl")))
     own = [each for each in files if _model_of(each) == path.stem]
     if zoo and not own:
         own = [each for each in zoo.path.glob("*.pkl") if _MARK.fullmatch(each.stem)]
     if own:
-        return read_statistics(own[0])
+        return read_statistics(own[0]), None
     models = {each.stem for each in path.parent.glob("*.zip")}
     candidates = [read_statistics(each) for each in files if _model_of(each) not in models]
     for each in candidates:
         if _were_saved_together(archive, each):
-            return each
+            return each, None
     if len(candidates) == len(models) == 1 and sign is not Sign.UNSEEN:
-        return candidates[0]
+        return candidates[0], (
+            f"{candidates[0].path.name} was not saved at the same step as {path.name}. If it is from another "
+            f"training, the model acts wrongly with it. {_CURE}."
+        )
     if candidates:
         names = ", ".join(each.path.name for each in candidates)
         raise InputError(
             f"Nothing shows that {path.name} belongs with {names}, beside it. {_CURE}, or set that to none if the "
             "model had no VecNormalize."
         )
-    return None
+    return None, None
 
 
 def _model_of(file: Path) -> str:

@@ -59,7 +59,7 @@ class Progress:
         return self._trainer.learner.rate_schedule.at(self._trainer.progress)
 
     def set_learning_rate(self, rate: float) -> None:
-        """Use this in place of the schedule, from the next update on. A resume keeps it."""
+        """Use this in place of the schedule, from the next update on, or as `adaptive_kl`'s start. It is saved."""
         if not 0 <= rate < math.inf:
             raise InputError(f"A learning rate must be 0 or more, but a callback set {rate}.")
         self._trainer.learner.rate_schedule.chosen = float(rate)
@@ -138,6 +138,10 @@ def _each_episode(ended: Episodes) -> list[Episode]:
     ]
 
 
+def _too_late(name: str, value: float) -> None:
+    log.warning(f"{name} = {value:g} is not among the metrics, which are all written before on_end. Use on_summary.")
+
+
 class CallbacksHook(Hook):
     key = "callbacks"
 
@@ -186,7 +190,7 @@ class CallbacksHook(Hook):
     def end(self, loop: Loop) -> None:
         for callback in self._callbacks.values():
             for trainer in loop.trainers.values():
-                callback.on_end(self._progress(loop, trainer), str(loop.reason))
+                callback.on_end(self._progress(loop, trainer, _too_late), str(loop.reason))
 
     def show_summary(self, loop: Loop, trainer: BehaviorTrainer, summary: Summary) -> None:
         """Before it is written, so that they can add to it."""
