@@ -125,6 +125,7 @@ def test_images_kept_on_the_device_give_the_same_bits(algo, monkeypatch, caplog)
 )
 def test_auto_goes_by_the_work_and_says_why(shape, gpu, device, reason, monkeypatch, caplog):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
+    monkeypatch.setattr("gambol.networks.devices.cuda_problem", lambda: None)
     caplog.set_level("INFO")
     spec = BehaviorSpec((SensorSpec("x", shape, "image" if shape[1:] else "vector"),), ActionSpec.unit(2, ()))
     settings = BehaviorConfig.model_validate({"learner": {"batch_size": 256}})

@@ -14,6 +14,7 @@ from torch import Tensor
 from gambol.buffers.replay import Replay
 from gambol.buffers.table import Selection
 from gambol.core.types import Array
+from gambol.networks.weights import to_tensor
 from gambol.policy.policy import Policy
 
 log = logging.getLogger(__name__)
@@ -55,12 +56,12 @@ class _Mirror:
             self._allocate()
         for start in range(max(self._copied, replay.total - replay.capacity), replay.total, _ROWS_AT_ONCE):
             new = np.arange(start, min(start + _ROWS_AT_ONCE, replay.total))
-            self._rows[self._places(new)] = torch.from_numpy(replay.column(self._column, new)).to(self._device)
+            self._rows[self._places(new)] = to_tensor(replay.column(self._column, new), self._device)
         self._copied = replay.total
         return self._rows[self._places(serials)]
 
     def _places(self, serials: Array) -> Tensor:
-        return torch.from_numpy(serials % len(self._rows)).to(self._device)
+        return to_tensor(serials % len(self._rows), self._device)
 
 
 def mirror_images(replay: Replay, policy: Policy) -> None:

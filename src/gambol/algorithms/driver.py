@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from gambol.algorithms import health_signals
@@ -97,7 +98,7 @@ class Driver(Extensible, Learner):
     def _take_logged(self) -> dict[str, float]:
         """Tensors are read only now, so that a device does not stall."""
         logged, self._logged = self._logged, {}
-        return {name: float(np.mean([float(each) for each in values])) for name, values in logged.items()}
+        return {name: float(np.mean(_as_floats(values))) for name, values in logged.items()}
 
     def _own_parameters(self) -> dict[str, Tensor]:
         """Those of the subclass's own attributes, by dotted name."""
@@ -178,6 +179,13 @@ class Driver(Extensible, Learner):
         if state["gsde"]:
             self._gsde.restore(state["gsde"])
         self._restore_small_state(state)
+
+
+def _as_floats(values: list[Tensor | float]) -> list[float]:
+    on_device = [each for each in values if isinstance(each, Tensor) and not each.is_cpu]
+    if len(on_device) == len(values):
+        return torch.stack(on_device).tolist()
+    return [float(each) for each in values]
 
 
 def parameters_of(weights: Weights, prefix: str = "") -> dict[str, Tensor]:

@@ -5,8 +5,6 @@ import importlib
 import importlib.metadata
 import json
 import platform
-import shutil
-import subprocess
 import sys
 
 from gambol.core.errors import GambolError
@@ -68,31 +66,13 @@ def _ports(ports: list[int], problems: list[str]) -> dict[int, str]:
 def _gpu(problems: list[str]) -> str:
     import torch
 
+    from gambol.networks.gpu_problems import cuda_problem, nvidia_card
+
+    if problem := cuda_problem():
+        problems.append(f"{problem} Small networks are fastest on the CPU anyway.")
+        return f"{nvidia_card() or 'present'}, unused"
     if torch.cuda.is_available():
         return f"{torch.cuda.get_device_name()}; --device auto uses it for large updates, and --device cuda always"
     if torch.backends.mps.is_available():
         return "Apple GPU; used only with --device mps"
-    if not (card := _nvidia_card()):
-        return "none found; training uses the CPU"
-    cure = (
-        f"torch needs a driver for CUDA {torch.version.cuda}. Update the NVIDIA driver, and check CUDA_VISIBLE_DEVICES."
-        if torch.version.cuda
-        else "this build of torch has no CUDA. Reinstall it as https://pytorch.org/get-started says."
-    )
-    problems.append(f"The GPU ({card}) is present but unused: {cure} Small networks are fastest on the CPU anyway.")
-    return f"{card}, unused"
-
-
-def _nvidia_card() -> str:
-    if (program := shutil.which("nvidia-smi")) is None:
-        return ""
-    try:
-        query = [program, "--query-gpu=name", "--format=csv,noheader"]
-        return (
-            subprocess.run(query, capture_output=True, check=True, timeout=20)
-            .stdout.decode(errors="replace")
-            .split("\n")[0]
-            .strip()
-        )
-    except (OSError, subprocess.SubprocessError):
-        return ""
+    return "none found; training uses the CPU"

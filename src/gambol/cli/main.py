@@ -62,7 +62,7 @@ def _reserved_stdout(*, until_exit: bool) -> Iterator[None]:
 
 def _describe(error: Exception) -> str:
     if isinstance(error, MemoryError):
-        return f"Out of memory ({error}). Lower learner.buffer_size or --num-envs."
+        return f"Out of memory ({error}). Lower learner.buffer_size, learner.batch_size or --num-envs."
     if isinstance(error, OSError):
         return f"{error}. Check that the disk has space, and that you may write there."
     return str(error)

@@ -7,12 +7,15 @@ are copied back. A lost node costs one spell, which Ray retries, and since a res
 import contextlib
 import hashlib
 import logging
+import math
 import tempfile
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gambol.core.errors import InputError
 from gambol.experiments.jobs import Job, Outcome, carry_out, failed
 from gambol.experiments.local_runner import cores_for
 from gambol.storage import record
@@ -21,6 +24,7 @@ from gambol.storage.files import discard, replace_file
 
 _FIRST_SPELL, _LONGEST_SPELL = 20.0, 600.0  # Seconds. Each is twice the one before.
 _RETRIES = 5
+_PARTS_OF_A_GPU = 10_000  # Ray counts no finer.
 
 _Files = dict[str, bytes]
 
@@ -58,6 +62,21 @@ def _spell(job: Job, files: _Files, seconds: float) -> tuple[Outcome, _Files, li
     return outcome, changed, list(now)
 
 
+def gpus_for(device: str, cores: float, nodes: Sequence[Mapping[str, float]]) -> float:
+    """What a task asks for, given each node's resources. Ray hides the GPUs from one that asks for none.
+
+    With `auto` it may not use one, so it asks only for a share that keeps no task from any core.
+    """
+    if device.startswith("cuda"):
+        if not any(node.get("GPU") for node in nodes):
+            raise InputError(f"The device is {device}, but no node of the Ray cluster has a GPU. Use --device cpu.")
+        return 1
+    if device != "auto":
+        return 0
+    shares = [min(node.get("GPU", 0) * cores / node["CPU"], 1) for node in nodes if node.get("CPU")]
+    return math.floor(min(shares, default=0) * _PARTS_OF_A_GPU) / _PARTS_OF_A_GPU
+
+
 class RayRunner:
     def __init__(self, ray: Any, capacity: int | None, cores: int) -> None:
         self._ray = ray
@@ -71,8 +90,9 @@ class RayRunner:
         return self._limit or max(int(self._ray.cluster_resources().get("CPU", 1) // self._cores), 1)
 
     def start(self, job: Job, seconds: float = _FIRST_SPELL) -> None:
-        largest = max((node["Resources"].get("CPU", 0) for node in self._ray.nodes() if node["Alive"]), default=0)
-        task = self._task.options(num_cpus=min(cores_for(job.config), max(largest, 1)))
+        nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
+        cores = min(cores_for(job.config), max([1, *(node.get("CPU", 0) for node in nodes)]))
+        task = self._task.options(num_cpus=cores, num_gpus=gpus_for(job.config.device, cores, nodes))
         files = _files(job.path)
         self._out[task.remote(job, files, seconds)] = job, seconds, list(files)
 

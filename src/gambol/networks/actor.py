@@ -13,6 +13,7 @@ from gambol.layers.actor_head import GSDE_FLOOR, ActorHead, Outputs
 from gambol.networks.body import BodyNetwork
 from gambol.networks.inputs import Inputs, SensorInputs
 from gambol.networks.network import TorchInitializer
+from gambol.networks.weights import to_arrays
 
 
 class Heads(NamedTuple):
@@ -72,12 +73,14 @@ class Actor(BodyNetwork):
         """One step of acting."""
         hidden, memory = self.features_and_memory(inputs)
         output = self.head_of(hidden)
-        state = None if memory is None else memory.numpy(force=True)
         if self._only_slices and output.is_cpu:  # NumPy does that in a fraction of the time, with the same result.
+            state = None if memory is None else memory.numpy()
             return self._head.split(hidden.numpy(), output.numpy(), self.named_weights["log_std"].data.numpy(), state)
-        heads = self._split(hidden, output)
-        features, mean, log_std, logits = (each.numpy(force=True) for each in (hidden, *heads))
-        return Outputs(features, mean, log_std, logits, state)
+        tensors = hidden, *self._split(hidden, output)
+        if memory is None:
+            features, mean, log_std, logits = to_arrays(*tensors)
+            return Outputs(features, mean, log_std, logits, None)
+        return Outputs(*to_arrays(*tensors, memory))
 
     def _split(self, features: Tensor, output: Tensor) -> Heads:
         mean, log_std, logits = output.split_with_sizes(self.widths, 1)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from gambol.config.network import NetworkConfig
@@ -13,6 +12,7 @@ from gambol.layers.body import Body
 from gambol.layers.encoder import Encoder
 from gambol.networks.inputs import Inputs, SensorInputs
 from gambol.networks.network import Network, TorchInitializer
+from gambol.networks.weights import to_tensor
 
 
 class BodyNetwork(Network):
@@ -58,7 +58,7 @@ class BodyNetwork(Network):
         before, outputs = x.new_empty(len(x), memory.shape[1]), x.new_empty(len(x), memory.shape[1] // 2)
         lengths = np.diff(starts, append=len(x))
         order = np.argsort(-lengths, kind="stable")  # So that the runs still going are always the first ones.
-        rows, memory = torch.from_numpy(starts[order]).to(x.device), memory[torch.from_numpy(order)]
+        rows, memory = to_tensor(starts[order], x.device), memory[to_tensor(order, x.device)]
         for going in np.searchsorted(-lengths[order], -np.arange(lengths.max())).tolist():
             rows, memory = rows[:going], memory[:going]
             before[rows] = memory

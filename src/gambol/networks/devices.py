@@ -13,6 +13,7 @@ from gambol.config.behavior import BehaviorConfig
 from gambol.config.schema import Config
 from gambol.core.errors import InputError
 from gambol.core.specs import BehaviorSpec
+from gambol.networks.gpu_problems import cuda_problem
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +40,20 @@ def _work(settings: BehaviorConfig, spec: BehaviorSpec) -> int:
 
 def require_device(device: str) -> None:
     kind, _, index = device.partition(":")
-    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
-        cause = "finds no such GPU" if torch.version.cuda else "was built without CUDA"
-        raise InputError(f"The device is {device}, but torch {torch.__version__} {cause}. Use --device cpu.")
+    if kind == "cuda":
+        _require_cuda(device, int(index or 0))
     if kind == "mps" and not torch.backends.mps.is_available():
         raise InputError("The device is mps, which needs an Apple GPU. Use --device cpu.")
+
+
+def _require_cuda(device: str, index: int) -> None:
+    count = torch.cuda.device_count()
+    if 0 < count <= index:
+        raise InputError(f"The device is {device}, but the last GPU is cuda:{count - 1}. Use that, or --device cpu.")
+    if problem := cuda_problem(index):
+        raise InputError(f"The device is {device}. {problem} Or use --device cpu.")
+    if not torch.cuda.is_available():
+        raise InputError(f"The device is {device}, but no NVIDIA GPU with a driver was found. Use --device cpu.")
 
 
 def choose_device(asked: str, name: str, spec: BehaviorSpec, settings: BehaviorConfig) -> str:
@@ -55,12 +65,14 @@ def choose_device(asked: str, name: str, spec: BehaviorSpec, settings: BehaviorC
     size = f"a minibatch takes about {work / 1e6:,.1f} million multiplications"
     if work < _WORTH_A_GPU:
         reason = f"{size}, too few for a GPU to pay"
+    elif problem := cuda_problem():
+        log.warning(f"{name} is on the CPU, though a GPU would help: {size}. {problem}")
+        return device
     elif torch.cuda.is_available():
         device = "cuda"
         reason = size
     else:
-        cause = "finds no GPU" if torch.version.cuda else "was built without CUDA"
-        reason = f"torch {cause}. One would help: {size}"
+        reason = f"no NVIDIA GPU was found. One would help: {size}"
     log.info(f"{name} is on the {'GPU' if device == 'cuda' else 'CPU'}, because {reason}.")
     return device
 

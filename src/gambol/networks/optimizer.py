@@ -40,11 +40,13 @@ class Optimizer:
     Attributes:
         weights, gradient, mean, square: all of them and their two moments, each as one vector.
         steps: [1] how many it has taken. Kernels count there too.
+        unread: None, or a number on the device that `step` makes NaN or infinite in place of refusing a gradient.
     """
 
     def __init__(self, parameters: Mapping[str, Tensor], config: OptimizerConfig, behavior: str = "") -> None:
         self.config, self._behavior = config, behavior
         self.steps = np.zeros(1, np.int64)
+        self.unread: Tensor | None = None
         self._parameters = dict(parameters)
         self._places: dict[str, tuple[int, torch.Size]] = {}
         size = 0
@@ -76,8 +78,8 @@ class Optimizer:
 
     def step(self, learning_rate: float, max_gradient_norm: float | None = None, *, checked: bool = False) -> None:
         """Apply the gradients that are in `.grad`. If `checked`, refuse any that are not finite."""
-        if checked and not math.isfinite(self.gradient.dot(self.gradient)):
-            raise not_finite(self._behavior)
+        if checked:
+            self._check_gradient()
         if not self.steps[0] % 128:  # A dead unit's moments decay into subnormal numbers, which are slow to work with.
             self._block[1:].masked_fill_(self._block[1:].abs() < _TINY, 0)
         self.steps += 1
@@ -87,6 +89,14 @@ class Optimizer:
             self._move_in_one_pass(learning_rate)
         else:
             self._move(learning_rate)
+
+    def _check_gradient(self) -> None:
+        size = self.gradient.dot(self.gradient)
+        if self.unread is not None:
+            torch.maximum(self.unread, size, out=self.unread)
+            self.gradient.masked_fill_(~size.isfinite(), 0)
+        elif not math.isfinite(size):
+            raise not_finite(self._behavior)
 
     def _move_in_one_pass(self, learning_rate: float) -> None:
         config, (first, second) = self.config, self.config.betas

@@ -20,6 +20,7 @@ from gambol.layers.operations import (
     dropout_draws,
 )
 from gambol.networks.inputs import SensorInputs
+from gambol.networks.weights import to_tensor
 
 _FEW_ROWS = 16
 _LARGE_LAYER = 1 << 20  # Weights.
@@ -92,11 +93,12 @@ class TorchOps:
     def batch_renorm(self, x: Tensor, name: str) -> Tensor:
         weight, bias = self._layer(name)
         running_mean, running_variance, steps = self._modules[name].buffers()
-        if self._learning and steps.add_(1) > RENORM_WARMUP:
+        if self._learning:
+            is_warm = steps.add_(1) > RENORM_WARMUP  # To branch on it would wait for a GPU.
             variance, mean = torch.var_mean(x.detach(), 0, correction=0)
             spread = (running_variance + RENORM_EPSILON).sqrt()
-            bias = bias + weight * ((mean - running_mean) / spread).clamp(-5, 5)
-            weight = weight * ((variance + RENORM_EPSILON).sqrt() / spread).clamp(1 / 3, 3)
+            bias = bias + weight * ((mean - running_mean) / spread).clamp(-5, 5).where(is_warm, 0)
+            weight = weight * ((variance + RENORM_EPSILON).sqrt() / spread).clamp(1 / 3, 3).where(is_warm, 1)
         return functional.batch_norm(
             x, running_mean, running_variance, weight, bias, self._learning, RENORM_MOMENTUM, RENORM_EPSILON
         )
@@ -109,7 +111,7 @@ class TorchOps:
         gaps = np.floor(np.log1p(-rng.random(dropout_draws(x.numel(), rate))) / math.log1p(-rate))
         places = np.cumsum(gaps + 1) - 1
         hits = places[places < x.numel()].astype(np.int64)
-        keep = x.new_full((x.numel(),), 1 / (1 - rate)).index_fill_(0, torch.from_numpy(hits).to(x.device), 0)
+        keep = x.new_full((x.numel(),), 1 / (1 - rate)).index_fill_(0, to_tensor(hits, x.device), 0)
         return x * keep.view_as(x)
 
     def flatten(self, x: Tensor) -> Tensor:

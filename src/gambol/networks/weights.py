@@ -1,5 +1,6 @@
 """Between plain arrays, and tensors or a module's weights."""
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -8,8 +9,20 @@ from gambol.core.types import Array, State
 
 
 def to_tensor(values: Array | torch.Tensor, device: torch.device) -> torch.Tensor:
-    """Always a copy: torch's matrix products can round differently with the alignment of NumPy's memory."""
-    return torch.as_tensor(values).to(device, copy=True)
+    """Always a copy: torch's matrix products can round differently with the alignment of NumPy's memory.
+
+    CUDA takes its own copy before it returns, so there is no need to wait for it. MPS does not.
+    """
+    return torch.as_tensor(values).to(device, copy=True, non_blocking=device.type == "cuda")
+
+
+def to_arrays(*tensors: torch.Tensor) -> list[Array]:
+    """They have one type. A GPU is waited for once, however many there are."""
+    if tensors[0].is_cpu:
+        return [each.numpy(force=True) for each in tensors]
+    joined = torch.cat([each.detach().flatten() for each in tensors]).numpy(force=True)
+    parts = np.split(joined, np.cumsum([each.numel() for each in tensors[:-1]], dtype=int))
+    return [part.reshape(each.shape) for part, each in zip(parts, tensors, strict=True)]
 
 
 def weights_of(module: nn.Module) -> State:

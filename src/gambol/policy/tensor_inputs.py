@@ -19,7 +19,7 @@ def _as_floats(preprocessor: Preprocessor, index: int, values: Any) -> Tensor:
     if index not in preprocessor.normalizers:
         return floats
     moments = preprocessor.normalizers[index]
-    shift, spread = torch.from_numpy(np.stack([moments.shift, moments.spread])).to(floats.device, non_blocking=True)
+    shift, spread = to_tensor(np.stack([moments.shift, moments.spread]), floats.device)
     return floats.sub(shift).div_(spread).clamp_(-preprocessor.limit, preprocessor.limit)
 
 
@@ -40,7 +40,8 @@ def tensor_inputs(
     parts = []
     for values in preprocessor.normalized(observations):
         if torch.is_tensor(values) or values.dtype == np.uint8:  # Pixels are bytes until here.
-            parts.append(torch.as_tensor(values, device=device).float().div_(255))
+            pixels = values if torch.is_tensor(values) or device.type == "cpu" else to_tensor(values, device)
+            parts.append(torch.as_tensor(pixels).float().div_(255))
         else:
             parts.append(to_tensor(values, device))
     if not preprocessor.has_memory:

@@ -28,6 +28,7 @@ from gambol.metrics.status import Status
 from gambol.metrics.summaries import Summary
 from gambol.metrics.writer import MetricWriter
 from gambol.networks.devices import choose_threads, require_device, using_threads
+from gambol.networks.gpu_problems import explaining_lack_of_memory
 from gambol.self_play.world import SelfPlayWorld
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.files import patiently
@@ -137,6 +138,7 @@ class Session:
 
     def run(self, *, taking_over: bool) -> Run:
         with contextlib.ExitStack() as stack:
+            stack.enter_context(explaining_lack_of_memory())
             stack.enter_context(using_threads(1))  # Until a large network asks for more.
             stack.enter_context(seeded_globals(self._seed))
             self._open_world(stack, taking_over=taking_over)

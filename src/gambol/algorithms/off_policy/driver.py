@@ -27,8 +27,9 @@ from gambol.core.types import Array, State
 from gambol.networks.action_distribution import SquashedDistribution
 from gambol.networks.actor import Actor
 from gambol.networks.inputs import Inputs
-from gambol.networks.optimizer import Optimizer, SharingOptimizer
+from gambol.networks.optimizer import Optimizer, SharingOptimizer, not_finite
 from gambol.networks.target import Network, Target
+from gambol.networks.weights import to_arrays
 from gambol.plug_ins.attributes import find_weights
 from gambol.policy.actions import random_actions
 from gambol.policy.policy import Decision, Policy
@@ -71,6 +72,8 @@ class OffPolicy(Driver):
         works_in_numpy = policy.config.memory or policy.config.stack > 1 or self._hindsight or self._signals.intrinsic
         if not works_in_numpy:
             mirror_images(self.replay, policy)
+        # On a GPU, gradients are checked there, and the result is read along with the metrics.
+        self._unread = None if policy.device.type == "cpu" else torch.zeros((), device=policy.device)
         self._optimizers: dict[int, Optimizer] = {}  # For Gambol's own networks, by their ids.
         self._own_optimizers: dict[str, SharingOptimizer] = {}  # By the names of the parameters that each trains.
         self._trainable: dict[str, Tensor] = {}
@@ -132,6 +135,7 @@ class OffPolicy(Driver):
         """One gradient step on these weights alone: modules, parameters, or lists of them."""
         rate = self.learning_rate if learning_rate is None else learning_rate
         optimizer = self._optimizer_for(weights)
+        optimizer.unread = self._unread
         optimizer.descend(loss, rate, self.settings.max_gradient_norm)
         if self.settings.unit_weights:  # They would grow, and a step would then turn them less and less.
             for weight in optimizer.matrices_before_norms:
@@ -254,6 +258,8 @@ class OffPolicy(Driver):
                 self.updates += 1
                 self._apply(batch)
                 self._gsde.updated()
+                if self._measuring and self._unread is not None and not self._unread.isfinite():
+                    raise not_finite(self._policy.name)
         return self._take_logged()
 
     def _apply(self, batch: ReplayBatch) -> None:
@@ -271,7 +277,7 @@ class OffPolicy(Driver):
 
     def _as_arrays(self, *tensors: Tensor) -> list[Array]:
         """For the metrics."""
-        return [each.numpy(force=True) for each in tensors]
+        return to_arrays(*tensors)
 
     def _own_draw(self, count: int) -> Array:
         if not len(self.replay.draw(self._minibatch_rng, 1)):  # It holds no transition yet.

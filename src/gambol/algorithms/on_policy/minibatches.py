@@ -83,7 +83,7 @@ class Minibatches:
 
     def _batches(self, samples: Samples, rollout: RolloutData, dealt: list[Array]) -> Iterator[Batch]:
         policy, first = self._policy, self.sequence_starts(rollout)
-        seen = rollout.observations if self.plain else resident(rollout.observations, policy.device)
+        seen = rollout.observations if policy.plain else resident(rollout.observations, policy.device)
         for chosen in dealt:
             index, starts = policy.tensor(chosen), first[chosen]
             part = Samples(*(column[index] for column in samples))

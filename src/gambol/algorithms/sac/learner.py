@@ -66,6 +66,7 @@ class ActorCritic(OffPolicy):
         rng = generator(setup.seed, policy.name, "critic")
         self.critic = Ensemble(policy.view.sensors, actions, self.signal_count, policy.config, rng).to(policy.device)
         self.temperature = Temperature(actions, settings, policy.device, policy.name)
+        self.temperature.optimizer.unread = self._unread
         self._critic_optimizer = self._add_optimizer(self.critic)
         has_targets = settings.tau is not None
         self.critic_target = self.target_of(self.critic) if has_targets else None
