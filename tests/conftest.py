@@ -1,3 +1,4 @@
+import gc
 import os
 from typing import NamedTuple
 
@@ -17,6 +18,10 @@ torch.set_num_threads(1)
 
 def pytest_addoption(parser):
     parser.addoption("--campaign", action="store_true", help="run every fault on every learner, and not a sample")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Everything has been imported, and each full collection would walk it all.
 
 
 @pytest.fixture(autouse=True)

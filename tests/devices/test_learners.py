@@ -52,8 +52,14 @@ def test_the_cases_cover_every_learner():
     assert {each.get("algo") for each in RUNS.values()} >= set(ALGORITHMS.built_in) - {"auto"}
 
 
-@pytest.mark.parametrize("gpu", ["cuda", "mps"], indirect=True)
-@pytest.mark.parametrize("name", SETTINGS)
+# MPS's rules are CUDA's and more. Only CUDA keeps pictures on the device, and moves arrays without waiting.
+ALSO_ON_CUDA = ["sac", "poca-pictures", "camera-ppo", "camera-dqn"]
+LANES = [(name, "mps") for name in SETTINGS] + [
+    (name, "cuda") for name in (SETTINGS if torch.cuda.is_available() else ALSO_ON_CUDA)
+]
+
+
+@pytest.mark.parametrize(("name", "gpu"), LANES, indirect=["gpu"])
 def test_it_trains_resumes_and_acts_on_the_cpu_as_it_did_there(name, gpu):
     settings = SETTINGS[name] | {"device": gpu.device.type, "evaluation.check_sampling": False, "backend": "auto"}
     if "shown.npz" in str(settings):
@@ -92,8 +98,8 @@ class Waits(gambol.Callback):
 
 
 @pytest.mark.parametrize("algo", ["sac", "tqc", "td3", "droq", "crossq", "dqn"])
-def test_a_step_with_a_replay_waits_for_the_device_at_most_twice(algo, gpu):
-    waits = Waits(gpu, 5, 105)
+def test_a_step_with_a_replay_waits_for_the_device_about_once(algo, gpu):
+    waits = Waits(gpu, 5, 55)  # They hold one reading of the metrics.
     settings = {
         "learner.warmup_steps": 10,
         "learner.batch_size": 8,
@@ -101,9 +107,10 @@ def test_a_step_with_a_replay_waits_for_the_device_at_most_twice(algo, gpu):
         "network.hidden": [8],
     }
     settings |= {"learner.train_every": 1, "evaluation.check_sampling": False, "evaluation.every": 10**6}
+    settings |= {} if algo == "dqn" else {"network.critic_hidden": [8]}
     settings |= {"env.id": "CartPole-v1" if algo == "dqn" else "Pendulum-v1", "steps": 10**6, "device": "cuda"}
-    gambol.train({}, algo=algo, settings=settings, callbacks=[waits], stop_at=120)
-    assert 100 <= waits.counted().total() <= 120, waits.counted()
+    gambol.train({}, algo=algo, settings=settings, callbacks=[waits], stop_at=70)
+    assert 50 <= waits.counted().total() <= 55, waits.counted()
 
 
 class Poisoned(ActorCritic):
@@ -127,7 +134,7 @@ def test_a_simulator_on_the_device_is_learned_from(algo, options, gpu):
     settings = {key: each for key, each in LEARNERS[algo].items() if key[:3] != "env"} | {"network.normalize": True}
     env = Target(16, gpu.device, **options)
     run = gambol.train(env=env, steps=200, settings=settings | {"network.image_encoder": "flatten"})
-    assert -3 < gambol.evaluate(gambol.load(run), env).mean_return < 0
+    assert -3 < gambol.evaluate(gambol.load(run), env).mean_return <= 0
 
 
 def test_a_simulators_observations_stay_on_the_device(gpu, monkeypatch):

@@ -1,5 +1,6 @@
 """Probe tasks, each isolating one skill, and environments that misbehave on purpose."""
 
+import copy
 import os
 import time
 from pathlib import Path
@@ -167,7 +168,7 @@ class Scene(gymnasium.Env):
     """Two cameras, two lists, a goal and a vector, with hybrid actions and masks. `side` is the larger camera's."""
 
     def __init__(self, side=20, discrete=False):
-        self.action_space = spaces.MultiDiscrete([2, 3]) if discrete else Bounded.action_space
+        self.action_space = spaces.MultiDiscrete([2, 3]) if discrete else copy.deepcopy(Bounded.action_space)
         cameras = {
             "front": spaces.Box(0, 255, (side + 2, side, 3), np.uint8),
             "top": spaces.Box(0, 255, (1, side, side), np.uint8),

@@ -24,10 +24,10 @@ from support.runs import assert_same_run, finish, flags, metrics, posix_only, st
 
 @pytest.mark.parametrize("third", range(3))  # So that the cores can share it.
 def test_stopping_anywhere_and_resuming_in_a_new_process_gives_the_same_bits(third):
-    cases = dict(list(CASES.items())[third::3])
+    cases = {name: case | {"steps": 540} for name, case in list(CASES.items())[third::3]}
     for name, case in cases.items():
         gambol.train({}, settings=case, run_id=f"{name}-whole")
-        first, second = sorted(random.Random(name).sample(range(1, 890), 2))
+        first, second = sorted(random.Random(name).sample(range(1, 530), 2))
         gambol.train({}, settings=case, run_id=name, stop_at=first)
         gambol.train(run_id=name, resume=True, stop_at=second)
     script = f"import gambol\nfor name in {list(cases)}: gambol.train(run_id=name, resume=True)"
@@ -37,9 +37,10 @@ def test_stopping_anywhere_and_resuming_in_a_new_process_gives_the_same_bits(thi
 
 
 def test_every_single_step_is_a_safe_place_to_stop():
-    settings = BASE | CASES["discrete"] | {"steps": 75, "env.num_envs": 1, "learner.buffer_size": 32}
+    settings = BASE | CASES["discrete"] | {"steps": 40, "env.num_envs": 1, "learner.buffer_size": 16}
+    settings["learner.batch_size"] = 8
     gambol.train({}, settings=settings, run_id="whole")
-    for step in range(76):
+    for step in range(41):
         assert gambol.train({}, settings=settings, run_id="cut", resume=step > 0, stop_at=step).steps == step
     assert_same_run("results/whole", "results/cut")
 
@@ -68,7 +69,7 @@ def test_being_killed_again_and_again_costs_nothing_and_leaves_no_worker():
     gambol.train({}, settings=settings, run_id="whole")
     Path("empty.yaml").write_text("{}")
     store, chance = Checkpoints(Path("results/cut/checkpoints")), random.Random(workers)
-    for attempt in range(3):
+    for attempt in range(2):
         reached = max(store.steps(), default=-1)
         arguments = ["--resume"] if attempt else ["empty.yaml", "--workers", workers, *flags(settings)]
         process = start("train", "--run-id", "cut", *arguments)

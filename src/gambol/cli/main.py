@@ -1,6 +1,7 @@
 """The `gambol` command: choosing the subcommand, and turning failures into messages and exit codes."""
 
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -23,7 +24,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         with contextlib.ExitStack() as stack:
             if getattr(arguments, "json", False):
                 stack.enter_context(_reserved_stdout(until_exit=argv is None))
-            code: int | None = importlib.import_module(f"gambol.cli.{arguments.command}_command").run(arguments)
+            command = importlib.import_module(f"gambol.cli.{arguments.command}_command")
+            if argv is None:
+                gc.freeze()  # Torch's modules last as long as the process, and each full collection would walk them.
+            code: int | None = command.run(arguments)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

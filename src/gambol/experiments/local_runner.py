@@ -1,6 +1,7 @@
 """Jobs in processes on this machine. A process takes job after job, since importing torch can outlast a short run."""
 
 import contextlib
+import gc
 import logging
 import os
 import queue
@@ -33,6 +34,7 @@ def usable_cores() -> int:
 def _serve(pipe: Any) -> None:
     """Once the parent has closed the pipe, or died, save and leave."""
     ignore_signals()
+    gc.freeze()  # As the command does.
     current_process().name = "gambol-job"  # The user's script has been imported, so Gambol may now be called.
     logging.getLogger("gambol").addHandler(logging.NullHandler())  # Each run has its own log.
     sys.stdout = Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115 (simulators print, which tears the table)
