@@ -1,6 +1,7 @@
 """Set-up and everyday tasks, on any system that has Python: `python tasks.py TASK`.
 
-The tasks are install, demo, test, faults, lint and godot.
+The tasks are install, demo, test, faults, lint and godot, and for other surroundings test-windows, test-oldest,
+test-newest and test-wheels.
 """
 
 import hashlib
@@ -85,6 +86,10 @@ def main() -> None:
         test(*arguments)
     elif task == "faults":
         test("tests/faults", "--campaign", "--numprocesses=2", "--quiet", *arguments)
+    elif task in ("test-windows", "test-oldest", "test-newest", "test-wheels"):
+        install()
+        godot()
+        run(PYTHON, "tests/lanes.py", task.removeprefix("test-"), *arguments)
     elif task == "install" and not arguments:
         install()
     elif task in ("demo", "lint", "godot") and not arguments:
