@@ -35,7 +35,15 @@ def install(*, dev: bool = True) -> None:
     venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
     target = ".[dev]" if dev else "."
     run(PYTHON, "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", target)
+    point_at_source(VENV)
     stamp.write_text(f"{fingerprint} dev={dev}")
+
+
+def point_at_source(environment: Path) -> None:
+    """By a relative path. Python 3.11 reads a `.pth` file in the local code page, which may lack the folder's name."""
+    for pattern in ("Lib/site-packages/*gambol.pth", "lib/python*/site-packages/*gambol.pth"):
+        for file in environment.glob(pattern):
+            file.write_text(os.path.relpath(ROOT / "src", file.parent) + "\n")
 
 
 def demo() -> None:

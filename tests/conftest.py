@@ -18,6 +18,12 @@ torch.set_num_threads(1)
 
 def pytest_addoption(parser):
     parser.addoption("--campaign", action="store_true", help="run every fault on every learner, and not a sample")
+    parser.addoption("--share", default="0/1", help="I/N runs every Nth test, from number I")
+
+
+def pytest_collection_modifyitems(config, items):
+    number, count = map(int, config.getoption("--share").split("/"))
+    items[:] = items[number::count]
 
 
 def pytest_collection_finish():

@@ -5,12 +5,16 @@ Each lane is set up once under `.lanes`, and again when the requirements change.
 
 import hashlib
 import os
+import runpy
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+point_at_source = runpy.run_path(str(ROOT / "tasks.py"))["point_at_source"]
+NO_TESTS = 5  # Pytest's exit code.
 PYTHONS = ("3.11", "3.12", "3.13", "3.14")
 PLATFORMS = ("x86_64-pc-windows-msvc", "aarch64-apple-darwin", "x86_64-manylinux_2_28")
 UV = (sys.executable, "-m", "uv", "pip")
@@ -42,7 +46,21 @@ def set_up_windows(folder):
     packages = folder / "Lib" / "site-packages"
     install(sys.executable, *platform, "--constraints", "constraints.txt", "--target", packages)
     install_checkout(sys.executable, "--target", packages)
-    (packages / "_editable_impl_gambol.pth").write_text("../../../../src\n")
+    point_at_source(folder)
+    # Wine 8 lacks this library, from which Rust's code takes random bytes. An older function does the same.
+    definition = folder / "bcryptprimitives.def"
+    definition.write_text("LIBRARY bcryptprimitives\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n")
+    run(
+        program("ld", "binutils"),
+        "-m",
+        "i386pep",
+        "--shared",
+        "--entry",
+        0,
+        "-o",
+        definition.with_suffix(".dll"),
+        definition,
+    )
 
 
 def set_up_oldest(folder):
@@ -73,12 +91,41 @@ def set_up(lane):
     return folder
 
 
-def wine_environment(folder):
-    """Wine's C runtime lacks functions that NumPy calls, so Microsoft's own is loaded in its place."""
-    overrides = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,vcomp140=n,b;mscoree,mshtml="
-    variables = {"WINEPREFIX": str(folder.with_name("wine")), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": overrides}
-    variables |= {"WINEPATH": f"Z:{folder / 'Library' / 'bin'}", "LC_ALL": "C.UTF-8"}
-    return {name: value for name, value in os.environ.items() if name not in ("GODOT", "PYTHONDONTWRITEBYTECODE")} | variables
+def wine_environment(folder, core):
+    # Wine's C runtime lacks functions that NumPy calls, so Microsoft's own is loaded in its place.
+    native = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,vcomp140"
+    disabled = "mscoree,mshtml,mountmgr.sys"  # The first two would be downloaded, and the last slows every `stat`.
+    inherited = {name: each for name, each in os.environ.items() if name not in ("GODOT", "PYTHONDONTWRITEBYTECODE")}
+    return inherited | {
+        "WINEPREFIX": str(folder.with_name(f"wine-{core}")),
+        "WINEDEBUG": "-all",
+        "WINEDLLOVERRIDES": f"{native}=n,b;{disabled}=",
+        "WINEPATH": f"Z:{folder / 'Library' / 'bin'}",
+        "KMP_AFFINITY": "disabled",  # Torch's OpenMP would ask about NUMA nodes, which Wine does not answer.
+        "LC_ALL": "C.UTF-8",  # Windows programs then have code page 1252, and every file name.
+    }
+
+
+def test_under_wine(folder, arguments):
+    """A share of the tests on each core, with a Wine of its own. Its calls take twice as long across cores."""
+    wine, cores = program("wine", "your distribution"), sorted(os.sched_getaffinity(0))
+
+    def test_share(number, core):
+        pytest = ["-m", "pytest", "--quiet", "-p", "no:cacheprovider", f"--share={number}/{len(cores)}", *arguments]
+        command = ["taskset", "--cpu-list", str(core), wine, folder / "python.exe", *pytest]
+        # Python under Wine cannot write to a Unix file, but can to a pipe.
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        log = folder.with_name(f"windows-{number}.log")
+        with subprocess.Popen(command, cwd=ROOT, env=wine_environment(folder, core), **pipes) as process:
+            with log.open("wb", buffering=0) as file:
+                file.writelines(iter(process.stdout.read1, b""))
+        print(log.read_text("cp1252", "replace"), flush=True)
+        return process.returncode
+
+    print(f"Progress is in {folder.with_name('windows-*.log')}", flush=True)
+    with ThreadPoolExecutor(len(cores)) as threads:
+        codes = set(threads.map(test_share, range(len(cores)), cores))
+    sys.exit(max(codes - {NO_TESTS}, key=abs, default=NO_TESTS))
 
 
 def check_wheels():
@@ -99,13 +146,11 @@ def main(lane, *arguments):
         return check_wheels()
     if sys.platform != "linux":
         sys.exit("The lanes run on Linux. Here, use `python tasks.py test`.")
-    pytest = ("-m", "pytest", *(arguments or PYTEST))
     if lane == "windows":
-        wine, folder = program("wine", "your distribution"), set_up(lane)
-        return run(wine, folder / "python.exe", *pytest, env=wine_environment(folder))
+        return test_under_wine(set_up(lane), arguments)
     python = set_up(lane) / "bin" / "python"
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    return run(python, *pytest, env=variables)
+    return run(python, "-m", "pytest", *PYTEST, *arguments, env=variables)
 
 
 if __name__ == "__main__":

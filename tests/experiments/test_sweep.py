@@ -1,6 +1,5 @@
 import json
 import os
-import signal
 from pathlib import Path
 
 import optuna
@@ -11,7 +10,7 @@ import gambol
 from gambol.evaluation.setup import final_scores
 from gambol.storage.record import read_record
 
-from support.runs import QUICK, TESTS, assert_same_run, finish, flags, posix_only, start, wait_for
+from support.runs import IN_A_TERMINAL, QUICK, TESTS, assert_same_run, finish, flags, press_ctrl_c, start, wait_for
 
 SMALL = QUICK | {"env.id": "support.envs:Mimic", "steps": 384, "summary_every": 128}
 
@@ -21,14 +20,13 @@ def plain_config():
     Path("c.yaml").write_text("{}")
 
 
-@posix_only
 def test_a_sweep_that_is_interrupted_resumes_and_its_runs_are_those_of_train(cli):
     settings = SMALL | {"steps": 3000}
     options = ("--seeds", 2, "--jobs", 1, "--episodes", 5, "--tag", "first", "--vary", "learner.epochs=1,2")
-    process = start("sweep", "c.yaml", *flags(settings), *options, start_new_session=True)
+    process = start("sweep", "c.yaml", *flags(settings), *options, **IN_A_TERMINAL)
     wait_for(Path("results/sweep/epochs=2/seed-1/metrics.jsonl").exists)
     children = psutil.Process(process.pid).children()
-    os.killpg(process.pid, signal.SIGINT)
+    press_ctrl_c(process)
     assert "gambol sweep --resume" in finish(process, 130)
     wait_for(lambda: not any(each.is_running() and each.status() != "zombie" for each in children))
     assert "exists already" in cli("sweep", "c.yaml", *flags(settings), code=2).err

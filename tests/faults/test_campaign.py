@@ -22,7 +22,7 @@ from gambol.training.behavior_trainer import BehaviorTrainer
 
 from support.campaign import RUNS, command, prepare, running
 from support.players import free_port, make_build
-from support.runs import LEARNERS, assert_same_run, flags, metrics, posix_only
+from support.runs import LEARNERS, assert_same_run, flags, metrics
 
 KILLS = 200
 SAMPLE = {"kill": 5, "folder": 4, "damage": 2, "worker": 1, "player": 1, "counts": 3}
@@ -161,7 +161,6 @@ def test_a_worker_that_fails_is_named_and_the_run_goes_on(worker, cli):
     assert saved("ppo")[-1] == 480
 
 
-@posix_only
 def test_a_player_that_fails_is_named_and_the_run_goes_on(player, cli):
     name, fault = player
     (settings, continuous), port = plain(name), free_port()

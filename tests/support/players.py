@@ -102,10 +102,14 @@ def editor(script, port=None):
 
 def make_build(path="Game"):
     """A program that runs `main` below."""
-    file = Path(f"{path}.x86_64" if sys.platform == "linux" else path)
+    file = Path(path + {"linux": ".x86_64", "win32": ".cmd"}.get(sys.platform, ""))
     file.parent.mkdir(parents=True, exist_ok=True)
-    tests = shlex.quote(str(Path(__file__).parents[1]))
-    file.write_text(f'#!/bin/sh\nPYTHONPATH={tests} exec {shlex.quote(sys.executable)} -m support.players "$@"\n')
+    tests = str(Path(__file__).parents[1])
+    if sys.platform == "win32":
+        file.write_text(f'@set "PYTHONPATH={tests}"\n@"{sys.executable}" -m support.players %*\n')
+    else:
+        command = shlex.join([sys.executable, "-m", "support.players"])
+        file.write_text(f'#!/bin/sh\nPYTHONPATH={shlex.quote(tests)} exec {command} "$@"\n')
     file.chmod(0o755)
     return path
 

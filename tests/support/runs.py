@@ -2,12 +2,14 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from gambol.storage.run_folder import find_checkpoint
@@ -15,7 +17,17 @@ from gambol.storage.run_folder import find_checkpoint
 TESTS = Path(__file__).resolve().parents[1]
 SAMPLES = TESTS.parents[1] / "shared" / "unity" / "samples"
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="Unity's sample files are not beside the checkout")
-posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+windows_only = pytest.mark.skipif(os.name != "nt", reason="only Windows behaves so")
+# As a terminal would start it: with a console, or a process group, of its own.
+IN_A_TERMINAL = {"creationflags": subprocess.CREATE_NO_WINDOW} if os.name == "nt" else {"start_new_session": True}
+_PRESS = """
+import ctypes, sys
+kernel = ctypes.windll.kernel32
+kernel.FreeConsole()
+assert kernel.AttachConsole(int(sys.argv[1]))
+kernel.SetConsoleCtrlHandler(None, True)
+assert kernel.GenerateConsoleCtrlEvent(0, 0)
+"""
 
 # Small enough for several updates in a fraction of a second.
 QUICK = {"learner.buffer_size": 64, "learner.batch_size": 32, "learner.epochs": 2, "network.hidden": [16]}
@@ -32,6 +44,21 @@ def start(*arguments, program=("-m", "gambol"), env=None, **options):
         env={**os.environ, "PYTHONPATH": str(TESTS), **(env or {})},
         **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "errors": "replace", **options},
     )
+
+
+def press_ctrl_c(process):
+    """It reaches every process of one that was started `IN_A_TERMINAL`."""
+    if os.name == "nt":
+        subprocess.run([sys.executable, "-S", "-c", _PRESS, str(process.pid)], check=True, capture_output=True)
+    else:
+        os.killpg(process.pid, signal.SIGINT)
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def finish(process, code=0):

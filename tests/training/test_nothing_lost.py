@@ -1,6 +1,7 @@
 """No command replaces or removes what it could not make again."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from gambol.storage.run_folder import RunFolder
 
 from support.crowd import Crowd
 from support.homemade import Plain
-from support.runs import QUICK, flags, metrics, posix_only
+from support.runs import QUICK, flags, metrics
 
 TRAIN = ("--env=support.homemade:Plain", "--steps=200", "--seed=1", *flags(QUICK))
 RUN = Path("results/ppo")
@@ -85,7 +86,7 @@ def test_a_recording_is_not_written_over_from_python(cli):
     assert Path("mine.demo.bak").read_bytes() == before
 
 
-@posix_only
+@pytest.mark.skipif(os.name == "nt", reason="on Windows, only an administrator may make a link")
 def test_the_lock_holds_through_a_link(cli):
     cli("train", *TRAIN, "--stop-at=10")
     Path("results/link").symlink_to("ppo")

@@ -19,7 +19,7 @@ from gambol.storage.run_folder import find_checkpoint
 
 from support.cases import BASE, CASES
 from support.crowd import Crowd
-from support.runs import assert_same_run, finish, flags, metrics, posix_only, start, wait_for
+from support.runs import IN_A_TERMINAL, assert_same_run, finish, flags, metrics, press_ctrl_c, start, wait_for
 
 
 @pytest.mark.parametrize("third", range(3))  # So that the cores can share it.
@@ -83,21 +83,30 @@ def test_being_killed_again_and_again_costs_nothing_and_leaves_no_worker():
     assert_same_run("results/whole", "results/cut")
 
 
-@posix_only
-@pytest.mark.parametrize(("number", "code"), [("SIGINT", 130), ("SIGTERM", 143)])
-def test_a_signal_to_the_whole_process_group_checkpoints_first(number, code, cli):
+def terminate(process):
+    os.killpg(process.pid, signal.SIGTERM)
+
+
+@pytest.mark.parametrize(("stop", "code"), [(press_ctrl_c, 130), *[(terminate, 143)] * (os.name != "nt")])
+def test_a_signal_to_the_whole_process_group_checkpoints_first(stop, code, cli):
     Path("empty.yaml").write_text("{}")
     settings = BASE | CASES["workers"] | {"steps": 10**9, "checkpoints.every": 0}
-    process = start("train", "empty.yaml", *flags(settings), start_new_session=True)
+    process = start("train", "empty.yaml", *flags(settings), **IN_A_TERMINAL)
     wait_for(Path("results/ppo/metrics.jsonl").exists)
     assert "Another process is training" in cli("train", "--resume", code=2).err
     assert "Another process is training" in cli("train", "--env", "CartPole-v1", "--force", code=2).err
-    os.killpg(process.pid, getattr(signal, number))
+    stop(process)
     output = finish(process, code)
     assert "interrupted" in output and "--resume" in output and "Traceback" not in output and "Restart" not in output
     step = find_checkpoint(Path("results/ppo")).step
     gambol.train({}, settings=settings | {"env.workers": 0}, run_id="paused", stop_at=step)
     assert step >= 100
+    assert_same_run("results/ppo", "results/paused")
+    for run_id in ("ppo", "paused"):
+        assert (
+            "truncations"
+            not in cli("train", "--resume", "--run-id", run_id, "--workers", 0, "--stop-at", step + 99).out
+        )
     assert_same_run("results/ppo", "results/paused")
 
 

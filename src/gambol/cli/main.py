@@ -68,5 +68,7 @@ def _describe(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return f"Out of memory ({error}). Lower learner.buffer_size, learner.batch_size or --num-envs."
     if isinstance(error, OSError):
-        return f"{error}. Check that the disk has space, and that you may write there."
+        from gambol.storage.files import cure_for
+
+        return f"{error}. {cure_for(error)}"
     return str(error)

@@ -3,8 +3,8 @@
 import argparse
 import logging
 import os
+import re
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
@@ -38,6 +38,14 @@ def run(arguments: argparse.Namespace) -> None:
         log.info(f"The trainer has left, after {decisions:,} decisions.")
 
 
+def _quoted_for_cmd(argument: str) -> str:
+    """Outside quotes, cmd.exe would act on `&`, `|`, `<`, `>` and `^`. A doubled quote stays inside them."""
+    if re.search(r"[\r\n]", argument):
+        raise InputError(f"{argument!r} has a line break, which a .cmd file cannot hold. Put it on one line.")
+    escaped = re.sub(r'(\\+)(?="|$)', r"\1\1", argument)
+    return '"' + escaped.replace('"', '""').replace("%", "%%") + '"'
+
+
 def _write_launcher(arguments: argparse.Namespace) -> Path:
     command = [sys.executable, "-m", "gambol", "serve", arguments.arena]
     for flag, value in (
@@ -47,7 +55,7 @@ def _write_launcher(arguments: argparse.Namespace) -> Path:
     ):
         command += [] if value is None else [f"{flag}={value}"]
     if os.name == "nt":
-        suffix, text = ".cmd", f"@chcp 65001 >nul\n@{subprocess.list2cmdline(command).replace('%', '%%')} %*\n"
+        suffix, text = ".cmd", f"@chcp 65001 >nul\n@{' '.join(map(_quoted_for_cmd, command))} %*\n"
     else:
         suffix, text = ".x86_64" if sys.platform == "linux" else "", f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
     path = Path(arguments.make_build.removesuffix(suffix) + suffix).expanduser()

@@ -15,7 +15,7 @@ from gambol.diagnosis.finding import Case, Setup
 from gambol.diagnosis.history import Totals
 from gambol.metrics.rows import read_rows
 from gambol.metrics.summaries import GROUP_RETURN, RATING, RETURN
-from gambol.storage.files import patiently, replace_quickly
+from gambol.storage.files import patiently, replace_file
 from gambol.storage.locks import is_locked
 from gambol.storage.run_folder import RunFolder
 from gambol.storage.trees import pack, unpack
@@ -32,7 +32,7 @@ def _file(folder: RunFolder) -> Path:
 def write_cases(folder: RunFolder, cases: Iterable[Case]) -> None:
     behaviors = {case.behavior: {"setup": case.setup._asdict(), "evidence": case.evidence.state()} for case in cases}
     try:
-        replace_quickly(_file(folder), pack({"format": _FORMAT, "behaviors": behaviors}))
+        replace_file(_file(folder), pack({"format": _FORMAT, "behaviors": behaviors}), synced=False)
     except OSError as error:
         log.warning(f"{_file(folder)} was not updated ({error}). Only `gambol diagnose` and `report` read it.")
 

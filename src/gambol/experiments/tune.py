@@ -99,6 +99,5 @@ def tune(
         raise GambolError(f"Every finalist failed. `gambol compare {experiment.path / 'finals'}` says why.")
     winner = max(ranks, key=ranks.__getitem__)
     best = without_place(with_settings(plan["config"], finalists[winner])) | {"seed": None}
-    file = experiment.path / "best.yaml"
-    write_for_user(file, dump_yaml(best).encode())
+    file = write_for_user(experiment.path / "best.yaml", dump_yaml(best).encode())
     return Tuned(winner, [experiment.path / "finals" / name for name in finalists], file)

@@ -12,7 +12,7 @@ from gambol.exporters.formats import FORMATS, ONNX
 from gambol.exporters.gdscript.ops import Inexpressible
 from gambol.exporters.model import ExportError, export_policy
 from gambol.policy.policy import Policy
-from gambol.storage.files import patiently, replace_file, write_for_user
+from gambol.storage.files import beside, patiently, replace_file, replace_or_write_beside, write_for_user
 from gambol.storage.loading import note_origin
 from gambol.storage.run_folder import RunFolder
 from gambol.storage.trust import load_trusted
@@ -28,7 +28,7 @@ def write_models(folder: RunFolder, manifest: State, policies: Mapping[str, Poli
         try:
             data = export_policy(policy)
             replace_file(folder.model(name, step), data)
-            replace_file(folder.model(name), data)
+            _replace(folder.model(name), data)
         except (ExportError, OSError) as error:
             log.warning(f"{error}\nCheckpoint {step} is safe. `gambol export {folder.path}` tries again.")
             continue
@@ -54,16 +54,23 @@ def _write_best(folder: RunFolder, manifest: State, behavior: str, latest: bytes
     has_trained = manifest["behaviors"][behavior]["updates"] or manifest["best"]
     if config.export_to and has_trained:  # An untrained model must not replace the one that the game has.
         target = Path(config.export_to).expanduser() / own.name
-        if not target.is_file() or patiently(target.read_bytes) != best:
-            write_for_user(target, best, lambda old: old == previous)
+        if _contents(target) != best:
+            target = write_for_user(target, best, lambda old: old in previous)
             log.info(f"Copied the best model of {behavior}, from step {step:,}, to {target}")
 
 
-def _replace(file: Path, data: bytes) -> bytes:
-    """Returns what it held."""
-    previous = patiently(file.read_bytes) if file.is_file() else b""
-    if previous != data:
-        replace_file(file, data)
+def _contents(file: Path) -> bytes | None:
+    try:
+        return patiently(file.read_bytes)
+    except (FileNotFoundError, PermissionError):
+        return None
+
+
+def _replace(file: Path, data: bytes) -> list[bytes | None]:
+    """Returns what it held, and what was beside it."""
+    previous = [_contents(file), _contents(beside(file))]
+    if previous != [data, None]:
+        replace_or_write_beside(file, lambda path: replace_file(path, data), lambda _: True)
     return previous
 
 

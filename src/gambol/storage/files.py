@@ -1,6 +1,7 @@
 """Writing files so that a crash, or a program that holds them open, loses nothing."""
 
 import contextlib
+import errno
 import logging
 import os
 import shutil
@@ -14,6 +15,7 @@ from gambol.core.errors import GambolError, InputError
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
+_LONGEST_FOLDER_ON_WINDOWS = 248  # Unless long paths are turned on. A file's path may have 259.
 _WAITS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.5, 2.0)
 
 
@@ -48,26 +50,40 @@ def move(source: Path, target: Path) -> None:
     patiently(lambda: source.replace(target))
 
 
-def replace_file(path: Path, data: bytes) -> None:
-    """Readers see the old contents or the new, never a part."""
+def replace_file(path: Path, data: bytes, *, synced: bool = True) -> None:
+    """Readers see the old contents or the new, never a part. Unless it is `synced`, a power cut may lose it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     aside = path.with_name(f".{path.name}.partial")
     try:
-        write_synced(aside, data)
+        if synced:
+            write_synced(aside, data)
+        else:
+            patiently(lambda: aside.write_bytes(data))
         move(aside, path)
     finally:
         discard(aside)
 
 
-def replace_quickly(path: Path, data: bytes) -> None:
-    """The same without waiting for the disk, for a file that the run could do without after a power cut."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".{path.name}.partial")
+def beside(path: Path) -> Path:
+    """Where a file goes while another program holds the old one open."""
+    return path.with_stem(f"{path.stem} (new)")
+
+
+def replace_or_write_beside(path: Path, write: Callable[[Path], None], is_ours: Callable[[bytes], bool]) -> Path:
+    """Returns where it went. Once the file itself is written, an earlier one beside it goes, if that `is_ours`."""
+    other = beside(path)
     try:
-        patiently(lambda: aside.write_bytes(data))
-        patiently(lambda: aside.replace(path))
-    finally:
-        discard(aside)
+        write(path)
+    except PermissionError:
+        if not path.is_file():
+            raise
+        write(other)
+        log.warning(f"{path} is open in another program, or read-only, so it is out of date. The new one is {other}")
+        return other
+    with contextlib.suppress(OSError):
+        if is_ours(other.read_bytes()):
+            other.unlink()
+    return path
 
 
 def discard(path: Path) -> None:
@@ -88,24 +104,43 @@ def unused_path(path: Path) -> Path:
     return candidate
 
 
+def cure_for(error: OSError) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "Free some space on the disk."
+    if isinstance(error, PermissionError):
+        return "Close any program that has it open, and check that you may write there."
+    length = len(str(Path(str(error.filename)).absolute()))
+    if error.errno == errno.ENAMETOOLONG or (os.name == "nt" and length >= _LONGEST_FOLDER_ON_WINDOWS):
+        windows = ", or turn on long paths in Windows" * (os.name == "nt")
+        return f"The path has {length} characters. Use a shorter one{windows}."
+    return "Check the path, and that you may write there."
+
+
 def unwritable(path: Path, error: OSError) -> GambolError:
     return GambolError(
-        f"{path} could not be written: {error.strerror}. Earlier checkpoints are intact. Free some space or fix the "
-        "folder's permissions, then use --resume."
+        f"{path} could not be written: {error.strerror}. {cure_for(error)} Earlier checkpoints are intact, and "
+        "--resume goes on from the last."
     )
 
 
 def write_for_user(target: Path, data: bytes, replaceable: Callable[[bytes], bool] = lambda _: False) -> Path:
-    """To a place that the user named. What was there is kept as a `.bak`, unless it is `replaceable`."""
-    try:
-        old = patiently(target.read_bytes) if target.is_file() else b""
-        if old and old != data and not replaceable(old):
-            backup = unused_path(target.with_name(f"{target.name}.bak"))
+    """To a place that the user named, or beside it. What was there is kept as a `.bak`, unless it is `replaceable`."""
+
+    def write(path: Path) -> None:
+        old = patiently(path.read_bytes) if path.is_file() else b""
+        backup = unused_path(path.with_name(f"{path.name}.bak"))
+        keeps = bool(old) and old != data and not replaceable(old)
+        if keeps:
             replace_file(backup, old)
-            log.warning(f"{target} existed, and is kept as {backup.name}.")
-        replace_file(target, data)
+        try:
+            replace_file(path, data)
+        except OSError:
+            discard(backup)
+            raise
+        if keeps:
+            log.warning(f"{path} existed, and is kept as {backup.name}.")
+
+    try:
+        return replace_or_write_beside(target, write, lambda old: old == data)
     except OSError as error:
-        raise InputError(
-            f"Cannot write {target}: {error.strerror}. Name a file in a folder that you can write to."
-        ) from None
-    return target
+        raise InputError(f"Cannot write {target}: {error.strerror}. {cure_for(error)}") from None

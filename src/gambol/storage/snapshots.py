@@ -9,7 +9,7 @@ import numpy as np
 from safetensors import SafetensorError
 
 from gambol.core.types import State
-from gambol.storage.files import discard, patiently, replace_quickly
+from gambol.storage.files import discard, patiently, replace_file
 from gambol.storage.migrations import FORMAT, migrate
 from gambol.storage.trees import pack, unpack
 
@@ -35,7 +35,7 @@ class Snapshots:
         return sorted(int(file.stem) for file in self._path.glob("*.safetensors") if file.stem.isdecimal())
 
     def write(self, snapshot: Snapshot) -> None:
-        replace_quickly(self._file(snapshot.step), pack({"format": FORMAT, **snapshot._asdict()}))
+        replace_file(self._file(snapshot.step), pack({"format": FORMAT, **snapshot._asdict()}), synced=False)
 
     def read(self, step: int) -> Snapshot | None:
         """None if it is damaged, as a power cut may leave it."""

@@ -1,5 +1,6 @@
 """What a run says and returns when it stops."""
 
+import contextlib
 import filecmp
 import logging
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from gambol.core.types import Array
 from gambol.diagnosis.finding import Finding
 from gambol.envs.curriculum import Curriculum
 from gambol.metrics.rows import as_columns, read_rows
+from gambol.storage.files import beside
 from gambol.storage.run_folder import RunFolder
 from gambol.training.hooks.diagnosis import DiagnosisHook
 from gambol.training.loop import Loop
@@ -55,7 +57,7 @@ class Run:
 
 
 def conclude(folder: RunFolder, config: Config, loop: Loop, curriculum: Curriculum, diagnosis: DiagnosisHook) -> Run:
-    models = {name: folder.model(name) for name in loop.trainers if folder.model(name).exists()}
+    models = {name: _newest(folder.model(name)) for name in loop.trainers if folder.model(name).exists()}
     run = Run(folder.path, loop.trainers.steps, str(loop.reason), models, finished=bool(loop.completion))
     split = ", ".join(f"{part} {share:.0%}" for part, share in loop.clock.shares().items())
     log.info(f"Stopped at step {run.steps:,}, because {run.reason}. Time went to: {split}.")
@@ -63,13 +65,19 @@ def conclude(folder: RunFolder, config: Config, loop: Loop, curriculum: Curricul
     run = replace(run, findings=tuple(diagnosis.conclude(loop)))
     for name, model in run.models.items():
         log.info(f"The model for {name} is {model}")
-        if folder.best_model(name).is_file() and not filecmp.cmp(model, folder.best_model(name), shallow=False):
-            log.info(f"An earlier one did better, and is {folder.best_model(name)}")
+        best = _newest(folder.best_model(name))
+        with contextlib.suppress(OSError):
+            if not filecmp.cmp(model, best, shallow=False):
+                log.info(f"An earlier one did better, and is {best}")
     if not run.finished:
         home = Path(config.run.results_dir).as_posix()  # On Windows a last backslash would escape the quote.
         where = "" if home == "results" else f' --results-dir "{home}"'
         log.info(f'To go on: gambol train --resume --run-id "{config.run.id}"{where}')
     return run
+
+
+def _newest(model: Path) -> Path:
+    return beside(model) if beside(model).exists() else model
 
 
 def _warn_of_what_never_happened(config: Config, loop: Loop, curriculum: Curriculum) -> None:

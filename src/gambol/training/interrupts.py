@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterator
 from types import FrameType
 
+from gambol.training.console_close import on_console_close
+
 # One key press can arrive twice, when a launcher passes it on.
 _SAME_PRESS = 1.0
 
@@ -38,16 +40,20 @@ class Interrupts:
         """Note signals instead of acting on them, then act on leaving. A second one acts at once."""
         previous = {number: signal.signal(number, self._note) for number in _signals_to_defer()}
         try:
-            yield
+            with on_console_close(lambda: self._note_first(signal.SIGTERM)):
+                yield
         finally:
             for number, handler in previous.items():
                 signal.signal(number, signal.SIG_DFL if handler is None else handler)
         self.raise_if_received()
 
-    def _note(self, number: int, _: FrameType | None) -> None:
+    def _note_first(self, number: int) -> None:
         if self.received is None:
             self.received, self._when = number, time.monotonic()
-        elif time.monotonic() - self._when > _SAME_PRESS:
+
+    def _note(self, number: int, _: FrameType | None) -> None:
+        self._note_first(number)
+        if time.monotonic() - self._when > _SAME_PRESS:
             self._when = time.monotonic()
             self.raise_if_received()
 

@@ -5,12 +5,12 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import gambol
@@ -22,7 +22,7 @@ from gambol.envs.choosing import engine_for
 
 from support.godot import needs_godot, run_godot
 from support.players import free_port
-from support.runs import QUICK, TESTS, finish, flags, metrics, posix_only, start, wait_for
+from support.runs import QUICK, TESTS, finish, flags, metrics, start, wait_for
 
 pytestmark = needs_godot
 
@@ -148,28 +148,22 @@ def test_a_game_that_asks_for_each_decision_and_sets_its_own_time_scale(project)
 
 
 def games(project):
-    listed = subprocess.run(
-        ["ps", "-ww", "-eo", "pid,stat,args"], capture_output=True, text=True, errors="replace"
-    ).stdout
-    rows = [line.split(maxsplit=2) for line in listed.splitlines()]
-    return [
-        int(pid) for pid, state, line in rows if str(project.parent) in line and "--port=" in line and "Z" not in state
-    ]
+    lines = {each.pid: " ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"])}
+    return [pid for pid, line in lines.items() if str(project.parent) in line and "--port=" in line]
 
 
-@posix_only
 def test_killing_the_game_or_the_trainer_loses_only_open_episodes_and_leaves_no_process(project, cli):
     settings = flags(QUICK | {"summary_every": 500, "checkpoints.every": 500, "backend": "torch"})
     trainer = start("train", "--env", project, "--no-graphics", "--num-envs", 2, *settings, "--env-args", "--", "crowd")
     try:
         wait_for(lambda: Path("results/ppo/metrics.jsonl").exists())
-        os.kill(games(project)[0], signal.SIGKILL)
+        psutil.Process(games(project)[0]).kill()
         wait_for(lambda: Path("results/ppo/run_logs/gambol.log").read_text().count("connected") == 3)
         rows = len(metrics("results/ppo"))
         wait_for(lambda: len(metrics("results/ppo")) > rows + 1)
     finally:
         trainer.kill()
-    assert "only its open episodes are lost" in finish(trainer, -signal.SIGKILL)
+    assert "only its open episodes are lost" in finish(trainer, trainer.wait())
     wait_for(lambda: not games(project), 10)
     saved = json.loads(cli("inspect", "results/ppo", "--json").out)["step"]
     assert saved >= 500 * rows

@@ -16,7 +16,7 @@ from gambol.storage.run_folder import find_checkpoint
 
 from support import plug_in_game
 from support.players import free_port
-from support.runs import QUICK, flags, posix_only, start, wait_for
+from support.runs import QUICK, flags, is_running, start, wait_for
 
 
 @pytest.fixture
@@ -37,8 +37,7 @@ def started():
 
 
 def running():
-    states = (subprocess.run(["ps", "-o", "stat=", "-p", str(each["pid"])], capture_output=True) for each in started())
-    return [each for each in states if each.stdout.strip()[:1] not in (b"", b"Z")]
+    return [each for each in started() if is_running(each["pid"])]
 
 
 def train(cli, game, *more, code=0):
@@ -96,7 +95,7 @@ def test_a_game_that_crashes_or_hangs_is_restarted_with_another_seed(cli, game, 
     first, second = (each["arguments"] for each in started())
     assert first != second
     assert find_checkpoint(Path("results/ppo")).step >= 200
-    assert os.name == "nt" or not running()
+    assert not running()
 
 
 @pytest.mark.parametrize(
@@ -113,10 +112,9 @@ def test_any_other_fault_is_named_and_the_run_is_saved(cli, game, fault, cause, 
     limits = ("--timeout-wait", 1, "--max-lifetime-restarts", 0)
     assert cause in train(cli, game, *limits, "--env-args", f"--fault={fault}", code=1).err
     assert saved is None or find_checkpoint(Path("results/ppo")).step == saved
-    assert os.name == "nt" or not running()
+    assert not running()
 
 
-@posix_only
 def test_a_game_that_has_yet_to_connect_dies_with_the_trainer(game):
     with start("eval", game, "--random", "--set", "godot.args=[--fault=absent]") as trainer:
         wait_for(lambda: Path("started.jsonl").exists() and Path("started.jsonl").stat().st_size)

@@ -1,7 +1,6 @@
 """Launching, watching and restarting players."""
 
 import json
-import signal
 from contextlib import closing
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from gambol.envs.unity.world import UnityWorld
 from gambol.storage.run_folder import find_checkpoint
 
 from support.players import free_port, make_build
-from support.runs import QUICK, assert_same_run, finish, flags, metrics, posix_only, start, wait_for
+from support.runs import IN_A_TERMINAL, QUICK, assert_same_run, finish, flags, metrics, press_ctrl_c, start, wait_for
 
 
 def assert_nothing_left(port, players):
@@ -49,7 +48,6 @@ def test_a_path_that_is_not_there_is_never_taken_for_an_id(path, cli):
     assert "no Unity build" in cli("train", "--env", path, code=2).err
 
 
-@posix_only
 @pytest.mark.parametrize(
     ("fault", "expected", "steps"),
     [
@@ -83,7 +81,6 @@ def play(world, ticks):
     return history
 
 
-@posix_only
 def test_losing_one_of_four_players_costs_only_its_open_episodes():
     port = free_port(4)
     with opened(port, 4, "--fault=crash", f"--on-port={port + 2}", no_graphics_monitor=True) as world:
@@ -100,7 +97,6 @@ def test_losing_one_of_four_players_costs_only_its_open_episodes():
     assert_nothing_left(port, 4)
 
 
-@posix_only
 def test_first_ready_does_not_wait_for_a_slow_player_and_a_reset_reaches_it():
     port = free_port(2)
     with opened(port, 2, "--fault=slow", f"--on-port={port}", stepping="first_ready") as world:
@@ -114,13 +110,14 @@ def test_first_ready_does_not_wait_for_a_slow_player_and_a_reset_reaches_it():
     assert (slow, fast) == ([n % 5 for n in range(len(slow))], [n % 5 for n in range(len(fast))])
 
 
-@posix_only
 def test_training_goes_on_through_a_crash_and_ctrl_c_leaves_nothing_behind():
     port = free_port(2)
     options = ("--num-envs", 2, "--base-port", port, *flags(QUICK | {"summary_every": 200}))
-    process = start("train", "--env", make_build(), *options, "--env-args", "--fault=crash", f"--on-port={port}")
+    process = start(
+        "train", "--env", make_build(), *options, "--env-args", "--fault=crash", f"--on-port={port}", **IN_A_TERMINAL
+    )
     wait_for(Path("results/ppo/metrics.jsonl").exists)
-    process.send_signal(signal.SIGINT)
+    press_ctrl_c(process)
     assert "Restarting it" in finish(process, 130)
     assert metrics("results/ppo")[0]["Environment/Cumulative Reward"] == 5
     assert find_checkpoint(Path("results/ppo")).step >= 200
@@ -148,7 +145,6 @@ def _touch(name):
     return name
 
 
-@posix_only
 def test_a_script_that_fails_without_closing_still_exits_and_leaves_nothing_behind():
     port = free_port()
     script = (
@@ -158,7 +154,6 @@ def test_a_script_that_fails_without_closing_still_exits_and_leaves_nothing_behi
     assert_nothing_left(port, 1)
 
 
-@posix_only
 def test_watching_and_moving_to_the_editor_drop_what_was_for_training_with_builds(cli):
     cli("train", "--env", make_build(), "--num-envs", 2, "--no-graphics", "--base-port", free_port(2), "--stop-at", 8)
     cli("train", "--resume", "--inference", "--stop-at", 12, "--env-args", "-logFile", "watch.log")
