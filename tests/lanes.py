@@ -116,9 +116,9 @@ def test_under_wine(folder, arguments):
         # Python under Wine cannot write to a Unix file, but can to a pipe.
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         log = folder.with_name(f"windows-{number}.log")
-        with subprocess.Popen(command, cwd=ROOT, env=wine_environment(folder, core), **pipes) as process:
-            with log.open("wb", buffering=0) as file:
-                file.writelines(iter(process.stdout.read1, b""))
+        process = subprocess.Popen(command, cwd=ROOT, env=wine_environment(folder, core), **pipes)
+        with process, log.open("wb", buffering=0) as file:
+            file.writelines(iter(process.stdout.read1, b""))
         print(log.read_text("cp1252", "replace"), flush=True)
         return process.returncode
 

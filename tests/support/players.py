@@ -34,9 +34,9 @@ class Dismissed(Exception):
 
 
 class Player:
-    def __init__(self, port, host="localhost"):
+    def __init__(self, port, host="localhost", *, heeds_proxy=False):
         options = [
-            ("grpc.enable_http_proxy", 0),
+            ("grpc.enable_http_proxy", int(heeds_proxy)),
             ("grpc.initial_reconnect_backoff_ms", 50),
             ("grpc.max_reconnect_backoff_ms", 100),
         ]
@@ -141,7 +141,7 @@ def main():
     if fault in ("exits", "silent"):
         time.sleep(600) if fault == "silent" else sys.exit(7)
     with contextlib.suppress(Dismissed):
-        player = Player(port).connect(protocol="0.15.0" if fault == "old" else "1.5.0")
+        player = Player(port, heeds_proxy=True).connect(protocol="0.15.0" if fault == "old" else "1.5.0")
         time.sleep(600 * (fault == "idle"))
         actions = (int(arguments.actions != "discrete"), [2] * (arguments.actions != "continuous"))
         player.play(each_tick=strike, actions=actions)

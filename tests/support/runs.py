@@ -1,5 +1,6 @@
 """Starting runs, and reading what they leave."""
 
+import ctypes
 import json
 import os
 import signal
@@ -18,6 +19,7 @@ TESTS = Path(__file__).resolve().parents[1]
 SAMPLES = TESTS.parents[1] / "shared" / "unity" / "samples"
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="Unity's sample files are not beside the checkout")
 windows_only = pytest.mark.skipif(os.name != "nt", reason="only Windows behaves so")
+UNDER_WINE = os.name == "nt" and hasattr(ctypes.windll.ntdll, "wine_get_version")
 # As a terminal would start it: with a console, or a process group, of its own.
 IN_A_TERMINAL = {"creationflags": subprocess.CREATE_NO_WINDOW} if os.name == "nt" else {"start_new_session": True}
 _PRESS = """
@@ -67,7 +69,7 @@ def finish(process, code=0):
     finally:
         process.kill()
     assert process.returncode == code, output
-    return output
+    return output.replace("Failed to create DXGI factory.\n", "")  # onnxruntime says so under Wine with no display.
 
 
 def wait_for(condition, seconds=90):

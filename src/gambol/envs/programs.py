@@ -8,7 +8,7 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,16 @@ PROGRAM_SUFFIX = re.compile(r"\.(app|exe|x86_64|x86)$", re.IGNORECASE)
 TIMEOUT = 60.0  # Seconds of silence, unless `env.timeout` says otherwise.
 _TAIL_LINES = 15
 # Its input is a pipe from this process, which closes however this process ends.
-_WATCHDOG = "import os, sys; sys.stdin.read(); os.kill(int(sys.argv[1]) * (1 if os.name == 'nt' else -1), 9)"
-_APART: dict[str, Any] = {
-    "start_new_session": True,
-    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-}
+_WATCHDOG = "import os, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), 9)"
+
+if sys.platform == "win32":
+    import psutil
+
+    from gambol.envs.windows_job import SUSPENDED, Job
+
+    _APART: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | SUSPENDED}
+else:
+    _APART: dict[str, Any] = {"start_new_session": True}
 
 
 def find_executable(name: str, platform: str = sys.platform) -> Path | None:
@@ -48,9 +53,14 @@ class Process:
     """A running game. It has a process group of its own, so Ctrl-C reaches only the trainer."""
 
     def __init__(
-        self, executable: Path, arguments: Sequence[str], console_file: Path, logs: Sequence[Path] = ()
+        self,
+        executable: Path,
+        arguments: Sequence[str],
+        console_file: Path,
+        logs: Sequence[Path] = (),
+        variables: Mapping[str, str] | None = None,
     ) -> None:
-        """`logs` are files that the game writes by itself."""
+        """`logs` are files that the game writes by itself, and `variables` are added to its environment."""
         self._logs = [*logs, console_file]
         self._watchdog: subprocess.Popen[bytes] | None = None
         log.debug(f"Starting {[str(executable), *arguments]}")
@@ -62,6 +72,7 @@ class Process:
                     stdin=subprocess.DEVNULL,
                     stdout=console,
                     stderr=subprocess.STDOUT,
+                    env={**os.environ, **(variables or {})},
                     **_APART,
                 )
             except OSError as error:
@@ -69,9 +80,14 @@ class Process:
                 if isinstance(error, PermissionError):
                     advice = "Make it executable: chmod +x."
                 raise InputError(f"The build {executable} cannot be started: {error.strerror}. {advice}") from None
+        if sys.platform == "win32":
+            self._job = Job(self._process.pid)
+            psutil.Process(self._process.pid).resume()
 
     def end_with_us(self) -> None:
         """For a game that would play on by itself if this process were killed."""
+        if sys.platform == "win32":  # Its job sees to that.
+            return
         command = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(self._process.pid)]
         quiet = subprocess.DEVNULL
         self._watchdog = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, **_APART)
@@ -89,8 +105,8 @@ class Process:
             if sys.platform != "win32":
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(self._process.pid, signal.SIGKILL)
-            elif self.exit_code is None:
-                subprocess.run(["taskkill", "/T", "/F", "/PID", str(self._process.pid)], capture_output=True)
+            else:
+                self._job.close()
             self._process.kill()
             if self._watchdog:  # Before the game's process id is free for another.
                 with self._watchdog as watchdog:

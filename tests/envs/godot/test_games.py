@@ -47,16 +47,16 @@ def train(cli, game, *more, code=0):
 def test_what_counts_as_godot(game):
     Path("project").mkdir()
     Path("project/project.godot").touch()
-    Path("embedded.x86_64").write_bytes(b"\x7fELF...GDPC")
-    Path("unity.x86_64").write_bytes(b"\x7fELF")
+    Path(f"embedded{game.suffix}").write_bytes(b"\x7fELF...GDPC")
+    Path(f"unity{game.suffix}").write_bytes(b"\x7fELF")
     names = [
         "godot",
         "project",
         "project/project.godot",
         str(game),
-        "embedded.x86_64",
+        f"embedded{game.suffix}",
         "x.pck",
-        "unity.x86_64",
+        f"unity{game.suffix}",
         "editor",
     ]
     assert [engine_type(name).section for name in names] == ["godot"] * 6 + ["unity"] * 2

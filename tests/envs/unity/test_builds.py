@@ -30,7 +30,7 @@ def assert_nothing_left(port, players):
         ("linux", ["My.app.d/Game.x86_64", "My.app.d/Game.x86"], "My.app.d/Game"),
         ("linux", ["[v2] b\xe4ll/Game.x86_64"], " [v2] b\xe4ll/Game.exe "),
         ("linux", ["Game-1.2"], "Game-*"),
-        ("darwin", ["Game.app/Contents/MacOS/Game", "Game.app/Contents/MacOS/Aux"], "Game.app/"),
+        ("darwin", ["Game.app/Contents/MacOS/Game", "Game.app/Contents/MacOS/Extra"], "Game.app/"),
         ("darwin", ["Game.app/Contents/MacOS/Unity Environment"], "Game"),
         ("win32", ["Game.exe", "Game/Other.exe"], "Game"),
         ("win32", ["Game/Zebra.exe", "Game/UnityCrashHandler64.exe"], "Game"),
@@ -79,6 +79,14 @@ def play(world, ticks):
         count = len(history[-1].deciding)
         history.append(world.step({"Count": Actions(np.zeros((count, 1)), np.zeros((count, 1), int))})["Count"])
     return history
+
+
+def test_a_build_reaches_the_trainer_past_a_proxy(monkeypatch):
+    monkeypatch.setenv("grpc_proxy", f"http://127.0.0.1:{free_port()}")  # Nothing listens there.
+    for name in ("no_proxy", "NO_PROXY", "no_grpc_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    with opened(free_port(), 1, timeout=20) as world:
+        assert len(play(world, 2)) == 3
 
 
 def test_losing_one_of_four_players_costs_only_its_open_episodes():

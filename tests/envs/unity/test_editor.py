@@ -19,7 +19,7 @@ from gambol.unity import FloatPropertiesChannel, OutgoingMessage, RawBytesChanne
 from support import proto
 from support.players import Player, editor, free_port
 from support.proto import brain, record, sensor
-from support.runs import metrics, wait_for
+from support.runs import UNDER_WINE, metrics, wait_for
 
 CONFIG = """
 behaviors:
@@ -180,6 +180,7 @@ def test_side_channels_from_python(caplog):
     assert (raw.receive(), properties.get("score"), caplog.text.count(ids[2])) == ([b"pong"] * 4, 9, 1)
 
 
+@pytest.mark.skipif(UNDER_WINE, reason="Wine 8 cuts a large overlapped send short, and gRPC then aborts")
 def test_messages_above_four_mebibytes_pass_and_cameras_train_when_flattened(train):
     def script(port):
         player = Player(port).connect()

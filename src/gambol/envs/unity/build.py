@@ -1,5 +1,6 @@
 """Finding and starting a Unity build."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,4 +33,11 @@ def build_arguments(port: int, log_file: Path, *, graphics: bool, extra: Sequenc
 
 def start_build(executable: Path, arguments: Sequence[str], console_file: Path) -> Process:
     named = [arguments[index + 1] for index, each in enumerate(arguments[:-1]) if each.lower() == "-logfile"]
-    return Process(executable, arguments, console_file, [*map(Path, named[-1:])])
+    return Process(executable, arguments, console_file, [*map(Path, named[-1:])], _past_any_proxy())
+
+
+def _past_any_proxy() -> dict[str, str]:
+    """The game's gRPC would send even `localhost` to a proxy. Of these two lists, it reads the first that is set."""
+    name = "no_grpc_proxy" if "no_grpc_proxy" in os.environ else "no_proxy"
+    listed = os.environ.get(name, os.environ.get(name.upper()))
+    return {name.upper() if os.name == "nt" else name: f"{listed},localhost" if listed else "localhost"}
