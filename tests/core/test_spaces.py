@@ -1,4 +1,5 @@
 import json
+from inspect import signature
 
 import numpy as np
 import pytest
@@ -78,3 +79,14 @@ def test_joined_rows_get_neutral_values_for_columns_that_a_part_lacks():
     assert joined.mask.tolist() == [[True, False], [True, True]]
     np.testing.assert_equal(joined.extras["score"], [np.nan, 3])
     assert joined.group is None
+
+
+@pytest.mark.skipif("dtype" not in signature(spaces.Discrete).parameters, reason="this Gymnasium has only int64")
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.uint64])
+@pytest.mark.parametrize("start", [0, 2])
+def test_a_discrete_space_of_any_type_is_encoded_and_keeps_its_type_when_saved(dtype, start):
+    space = spaces.Discrete(3, start=start, dtype=dtype)
+    codec = Codec.of(Codec(space, space).spec)
+    assert encode(codec, dtype(start + 1))[0].tolist() == [0, 1, 0]
+    (action,) = codec.decode(Actions(np.zeros((1, 0), np.float32), np.array([[2]])))
+    assert action == start + 2 and space.contains(action) and codec.action_space == space

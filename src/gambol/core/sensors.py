@@ -38,7 +38,7 @@ class Interpretation(NamedTuple):
 def categories(space: Space) -> tuple[Array, Array]:
     """The number of choices and the first choice for each entry of a discrete space."""
     if isinstance(space, spaces.Discrete):
-        return np.array([space.n]), np.array([space.start])
+        return np.array([space.n], np.int64), np.array([space.start], np.int64)
     if isinstance(space, spaces.MultiDiscrete):
         return space.nvec.ravel().astype(np.int64), space.start.ravel().astype(np.int64)
     size = math.prod(space.shape or ())

@@ -39,7 +39,8 @@ def describe_space(space: spaces.Space[Any]) -> State:
     if isinstance(space, spaces.Box):
         return {"type": "Box", **common, "low": _bound(space.low), "high": _bound(space.high)}
     if isinstance(space, spaces.Discrete):
-        return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
+        dtype = {} if space.dtype == np.int64 else {"dtype": str(space.dtype)}  # Gymnasium 1.1 has no such argument.
+        return {"type": "Discrete", "n": int(space.n), "start": int(space.start), **dtype}
     if isinstance(space, spaces.MultiDiscrete):
         return {"type": "MultiDiscrete", **common, "n": space.nvec.tolist(), "start": space.start.tolist()}
     if isinstance(space, spaces.MultiBinary):
@@ -61,7 +62,7 @@ def build_space(description: State) -> spaces.Space[Any]:
             low, high = (np.full(shape, np.array(description[end], dtype), dtype) for end in ("low", "high"))
             return spaces.Box(low, high, shape, dtype.type)
         case "Discrete":
-            return spaces.Discrete(description["n"], start=description["start"])
+            return spaces.Discrete(**{key: description[key] for key in ("n", "start", "dtype") if key in description})
         case "MultiDiscrete":
             return spaces.MultiDiscrete(description["n"], description["dtype"], start=description["start"])
         case _:
