@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNorm
 
 import gambol
 from gambol.buffers.rollout import Rollout
-from gambol.core.steps import Actions
+from gambol.core.steps import REWARD_TERM, Actions
 from gambol.envs.gymnasium.maker import EnvMaker
 from gambol.envs.gymnasium.opening import open_gym_world
 from gambol.policy.normalizer import Moments, standardize
@@ -151,6 +151,29 @@ def test_a_vec_env_gives_its_last_observations_and_tells_time_outs_from_ends(tru
 def test_a_vec_envs_masks_are_obeyed():
     env = DummyVecEnv([partial(Masked, "method")] * 2)  # It fails if they are not.
     assert gambol.train(env=env, steps=200, settings=QUICK).finished
+
+
+class Telling(Steady):
+    def __init__(self, info):
+        super().__init__(2, False)
+        self.info = info
+
+    def step(self, action):
+        return *super().step(action)[:4], dict(self.info)
+
+
+@pytest.mark.parametrize(
+    "others", [(0, np.nan), (None, {"a": 1}), ({"a": 1}, 2.0), (np.zeros(2), np.zeros(3)), (1, 2**70)]
+)
+def test_each_copy_of_a_vec_env_has_types_of_its_own_in_its_info(others):
+    infos = [
+        {"other": others[0], "reward_run": 0, "rewards": {"bonus": False}, "action_mask": np.array([1, 0])},
+        {"other": others[1], "reward_run": 0.75, "rewards": {"bonus": 2.5}, "action_mask": np.array([0, 1])},
+    ]
+    world = world_of(lambda: DummyVecEnv([partial(Telling, info) for info in infos]))
+    assert advance(world, 2).deciding.mask.tolist() == [[True, False], [False, True]]
+    extras = advance(world, 2).ended.extras
+    assert [extras[REWARD_TERM + name].tolist() for name in ("run", "bonus")] == [[0, 1.5], [0, 5]]
 
 
 def test_vec_normalize_becomes_the_models_own_statistics(caplog):

@@ -1,5 +1,6 @@
 """A Stable-Baselines3 `VecEnv` as a Gymnasium `VectorEnv`. SB3 itself is never imported."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from gambol.core.types import Array
+from gambol.envs.gymnasium.infos import as_numbers
 
 _SEEDS = 2**31
 _LARGEST = float(np.finfo(np.float32).max)
@@ -33,6 +35,37 @@ def normalizing_of(env: Any) -> dict[str, Any]:
     if env.norm_reward:
         settings["rewards.extrinsic.normalize_limit"] = min(float(env.clip_reward), _LARGEST)
     return settings | {"rewards.extrinsic.normalize": bool(env.norm_reward)}
+
+
+def _joined(infos: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Each copy's `info` as a VectorEnv's one, where `_key` says which copies gave `key`.
+
+    Gymnasium's own way casts every value to the first copy's type, so that after a 0, a 0.75 is 0 too.
+    """
+    joined: dict[str, Any] = {}
+    for key in dict.fromkeys(key for info in infos for key in info if key not in _ITS_OWN):
+        given = np.array([key in info for info in infos])
+        values = [info[key] for info in infos if key in info]
+        if all(isinstance(value, dict) for value in values):
+            joined[key] = _joined([info.get(key, {}) for info in infos])
+        else:
+            joined[key] = _column(values, given)
+        joined[f"_{key}"] = given
+    return joined
+
+
+def _column(values: list[Any], given: Array) -> Array:
+    """A row for each copy, with `values` in those that are `given`. It holds objects unless they are like numbers."""
+    is_numeric = all(isinstance(value, int | float | np.generic | np.ndarray) for value in values)
+    numbers = as_numbers(values) if is_numeric else None
+    if numbers is not None:
+        column = np.zeros((len(given), *numbers.shape[1:]), numbers.dtype)
+        column[given] = numbers
+        return column
+    column = np.full(len(given), None)
+    for copy, value in zip(given.nonzero()[0], values, strict=True):
+        column[copy] = value
+    return column
 
 
 class Sb3VectorEnv(VectorEnv[Any, Any, Any]):
@@ -69,30 +102,19 @@ class Sb3VectorEnv(VectorEnv[Any, Any, Any]):
         if seed is not None:
             self._env.seed(seed % _SEEDS)
         observation = self._env.reset()
-        return observation, self._joined(getattr(self._innermost, "reset_infos", ()))
+        return observation, _joined(getattr(self._innermost, "reset_infos", ()))
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         observation, reward, done, infos = self._env.step(actions)
         done = np.asarray(done, bool)
         truncated = done & [bool(each.get("TimeLimit.truncated")) for each in infos]
         firsts = getattr(self._innermost, "reset_infos", [{}] * self.num_envs)
-        info = self._joined([first if over else each for each, first, over in zip(infos, firsts, done, strict=True)])
+        info = _joined([first if over else each for each, first, over in zip(infos, firsts, done, strict=True)])
         if done.any():
             if all("terminal_observation" in infos[copy] for copy in done.nonzero()[0]):
                 info["final_obs"] = [each.get("terminal_observation") for each in infos]
-            info["final_info"] = self._joined([each if over else {} for each, over in zip(infos, done, strict=True)])
+            info["final_info"] = _joined([each if over else {} for each, over in zip(infos, done, strict=True)])
         return observation, reward, done & ~truncated, truncated, info
-
-    def _joined(self, infos: Any) -> dict[str, Any]:
-        joined: dict[str, Any] = {}
-        for copy, info in enumerate(infos):
-            own = {key: value for key, value in info.items() if key not in _ITS_OWN}
-            try:
-                joined = self._add_info(joined, own, copy)
-            except (TypeError, ValueError):  # An entry changes its kind or shape from one copy to the next.
-                numbers = {key: value for key, value in own.items() if isinstance(value, int | float | np.number)}
-                joined = self._add_info(joined, numbers, copy)
-        return joined
 
     def close_extras(self, **kwargs: Any) -> None:
         self._env.close()
