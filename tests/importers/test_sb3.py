@@ -20,8 +20,9 @@ from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3, HerReplayBuffer
 from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.type_aliases import TrainFrequencyUnit
 from stable_baselines3.common.utils import LinearSchedule
-from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize, VecTransposeImage
 
 import gambol
 from gambol.importers.sb3.pickles import Pickle, PickleError, array_of
@@ -217,6 +218,14 @@ def test_statistics_and_their_limits_are_carried_and_their_absence_is_refused(ki
         assert policy.value(seen) == pytest.approx(env.unnormalize_reward(np.array(value)), rel=1e-3)
 
 
+def test_a_picture_that_sb3_transposed_does_not_hide_that_statistics_are_missing():
+    env = noise(mixed("camera", "speed"))
+    wrapped = VecNormalize(VecTransposeImage(DummyVecEnv([env])), norm_obs_keys=["speed"])
+    made(PPO, "MultiInputPolicy", wrapped, n_steps=2, batch_size=2, n_epochs=1).learn(2).save("model.zip")
+    with pytest.raises(gambol.InputError, match="signs of VecNormalize"):
+        imported(env)
+
+
 def test_a_replay_without_statistics_is_not_taken_for_one_with_them(caplog):
     model = made(DQN, "MlpPolicy", gymnasium.make("CartPole-v1"), learning_starts=20).learn(100)
     model.save("model.zip")
@@ -302,6 +311,14 @@ def test_training_settings_are_carried_or_listed(kind, options, expected, unread
     learner = json.loads(result.out)["learner"]
     assert {key: learner[key] for key in expected} == expected
     assert f"Not carried from model.zip: {unread}" in result.err if unread else not result.err
+
+
+def test_train_freq_is_read_from_a_python_that_pickles_enums_by_name(monkeypatch, cli):
+    """As Python 3.11.2 does."""
+    monkeypatch.setattr(TrainFrequencyUnit, "__reduce_ex__", lambda unit, _: (getattr, (type(unit), unit.name)))
+    made(SAC, "MlpPolicy", pendulum(), train_freq=8, policy_kwargs=SMALL).save("model.zip")
+    result = cli("check", "--env", "Pendulum-v1", "--initialize-from", "model.zip", "--json")
+    assert json.loads(result.out)["learner"]["train_every"] == 8 and not result.err
 
 
 @pytest.mark.parametrize(
@@ -400,6 +417,7 @@ class Trap:
 @pytest.mark.parametrize("protocol", [2, 4, 5])
 def test_a_pickle_gives_its_arrays_and_runs_nothing(protocol):
     arrays = [np.arange(6.0).reshape(2, 3).T, np.arange(3, dtype=">i4"), np.float32(1.5), np.array([True])]
+    arrays.append(np.arange(24).reshape(2, 3, 4).transpose(1, 2, 0))
     *found, trap, objects = Pickle(pickle.dumps([*arrays, Trap(), np.array([Trap()])], protocol)).value
     np.testing.assert_equal([array_of(each) for each in found], arrays)
     assert (trap.short_name, trap.arguments) == ("mkdir", ("sprung",)) and not Path("sprung").exists()

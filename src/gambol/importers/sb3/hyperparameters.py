@@ -140,6 +140,8 @@ def _timing(archive: Archive, found: Hyperparameters) -> None:
     match archive.value("train_freq"):
         case Inert(arguments=(int() as count, Inert(arguments=(str() as unit,)))):
             pass
+        case Inert(arguments=(int() as count, Inert(short_name="getattr", arguments=(_, str() as name)))):
+            unit = name.lower()  # Early releases of Python 3.11 pickle an enum by its name.
         case int() as count if count > 0:  # Before SB3 1.0.
             unit = "step"
         case _:

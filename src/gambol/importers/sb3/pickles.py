@@ -150,6 +150,10 @@ def array_of(value: Any) -> Array:
             return _from_bytes(data, dtype, shape, is_fortran=is_fortran)
         case Inert(short_name="_frombuffer", arguments=(data, dtype, shape, "C" | "F" as order, *_)):
             return _from_bytes(data, dtype, shape, is_fortran=order == "F")
+        case Inert(short_name="_frombuffer", arguments=(data, dtype, shape, "K", tuple() as axes)):  # It is transposed.
+            values = _from_bytes(data, dtype, shape, is_fortran=False)
+            if all(type(axis) is int for axis in axes) and sorted(axes) == list(range(values.ndim)):
+                return values.transpose(axes)
     raise PickleError("something in it is not the array of numbers that it should be")
 
 
