@@ -13,6 +13,7 @@ from gambol.envs.programs import find_executable
 PROJECT_FILE = "project.godot"
 _SCENE_SUFFIXES = (".tscn", ".scn")
 _PACK_SIGNATURE = b"GDPC"  # An executable with its pack embedded ends with this.
+_CONSOLE_WRAPPER = ".console.exe"  # A small program in a Windows export, which starts the game beside it.
 
 
 class Game(NamedTuple):
@@ -38,13 +39,11 @@ def _is_pack(name: str) -> bool:
 
 
 def _is_exported(program: Path) -> bool:
-    pack = f"{program.stem.removesuffix('.console')}.pck"
-    places = (
-        program.with_name(pack),
-        program.with_name(f"{program.name}.pck"),
-        program.parent.parent / "Resources" / pack,
-    )
-    if any(place.is_file() for place in places):
+    """Whether it has a pack where Godot looks: beside it, in its macOS bundle, or embedded."""
+    if program.name.endswith(_CONSOLE_WRAPPER):
+        program = program.with_name(f"{program.name.removesuffix(_CONSOLE_WRAPPER)}.exe")
+    folders = (program.parent, program.parent.parent / "Resources")
+    if any((folder / f"{name}.pck").is_file() for folder in folders for name in (program.stem, program.name)):
         return True
     with contextlib.suppress(OSError), program.open("rb") as file:
         file.seek(-len(_PACK_SIGNATURE), os.SEEK_END)

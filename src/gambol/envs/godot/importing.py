@@ -1,5 +1,6 @@
 """Only the editor imports a project's assets and finds its classes, and a game does not start without them."""
 
+import hashlib
 import logging
 import os
 import time
@@ -16,16 +17,18 @@ log = logging.getLogger(__name__)
 _LONGEST_IMPORT = 1800  # Seconds.
 
 
-def _last_change(project: Path) -> float:
-    latest = 0.0
+def _fingerprint(project: Path) -> bytes:
+    """Of every file's name, date and size. The newest date would miss one that was moved, deleted or copied in."""
+    entries = []
     for folder, inner, files in os.walk(project):
         if {".gdignore", "configuration.yaml"} & set(files):  # Godot's own mark, and that of a run.
             inner.clear()
             continue
         inner[:] = [name for name in inner if not name.startswith(".")]
-        shown = [Path(folder, name) for name in files if not name.startswith(".")]
-        latest = max([latest, *(file.lstat().st_mtime for file in shown)])
-    return latest
+        for file in (Path(folder, name) for name in files if not name.startswith(".")):
+            status = file.lstat()
+            entries.append((file.relative_to(project).as_posix(), status.st_mtime_ns, status.st_size))
+    return hashlib.sha256(repr(sorted(entries)).encode()).digest()
 
 
 def import_project(engine: Path, project: Path, logs: Path, while_waiting: Callable[[], None]) -> None:
@@ -34,11 +37,11 @@ def import_project(engine: Path, project: Path, logs: Path, while_waiting: Calla
     try:
         stamp.parent.mkdir(exist_ok=True)
         with filelock.FileLock(stamp.with_suffix(".lock")):
-            if stamp.exists() and stamp.stat().st_mtime >= _last_change(project):
+            if stamp.exists() and stamp.read_bytes() == _fingerprint(project):
                 return
             log.info(f"Godot is importing {project}.")
             _run_editor(engine, project, logs, while_waiting)
-            stamp.write_bytes(b"")
+            stamp.write_bytes(_fingerprint(project))
     except OSError as error:
         raise InputError(f"Godot must write to {stamp.parent}, and cannot: {error.strerror}. Use a copy.") from None
 
