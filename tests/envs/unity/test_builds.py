@@ -16,7 +16,18 @@ from gambol.envs.unity.world import UnityWorld
 from gambol.storage.run_folder import find_checkpoint
 
 from support.players import free_port, make_build
-from support.runs import IN_A_TERMINAL, QUICK, assert_same_run, finish, flags, metrics, press_ctrl_c, start, wait_for
+from support.runs import (
+    IN_A_TERMINAL,
+    QUICK,
+    UNDER_WINE,
+    assert_same_run,
+    finish,
+    flags,
+    metrics,
+    press_ctrl_c,
+    start,
+    wait_for,
+)
 
 
 def assert_nothing_left(port, players):
@@ -134,16 +145,16 @@ def test_training_goes_on_through_a_crash_and_ctrl_c_leaves_nothing_behind():
 
 def test_a_served_arena_trains_repeatably_from_an_awkward_path_on_a_cp1252_console(cli):
     build, results = "My Gam\xe9s/\u30dc\u30fc\u30eb", "r\xe9sultats \u4e00"
-    cli("serve", "arena/Ball", "--make-build", build, "--behavior", "\u7403")
+    name = "A&B" if UNDER_WINE else "\u7403"  # Wine's cmd.exe reads a batch file in code page 437, whatever chcp says.
+    cli("serve", "arena/Ball", "--make-build", build, "--behavior", name)
     options = ("--env", build, "--results-dir", results, "--num-envs", 2, "--num-areas", 3, "--seed", 1, "--steps", 300)
     options += ("--base-port", free_port(3), *flags(QUICK | {"evaluation.every": 300, "evaluation.episodes": 2}))
-    assert "\\u7403. Step: 300" in finish(start("train", *options, "--run-id", "a", env={"PYTHONIOENCODING": "cp1252"}))
+    said = finish(start("train", *options, "--run-id", "a", env={"PYTHONIOENCODING": "cp1252"}))
+    assert f"{ascii(name)[1:-1]}. Step: 300" in said and "\\u4e00" in said
     cli("train", *options, "--run-id", "b")
     assert_same_run(f"{results}/a", f"{results}/b")
     assert "after 150 decisions" in Path(results, "a/run_logs/Player-1.log").read_text("utf-8")
-    assert (
-        json.loads(cli("eval", f"{results}/a", "--episodes", 4, "--json").out)["behaviors"]["\u7403"]["episodes"] == 4
-    )
+    assert json.loads(cli("eval", f"{results}/a", "--episodes", 4, "--json").out)["behaviors"][name]["episodes"] == 4
     assert "not a launcher" in cli("serve", "arena/Ball", "--make-build", _touch("Real"), code=2).err
 
 
