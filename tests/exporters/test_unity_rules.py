@@ -1,3 +1,5 @@
+from typing import Literal, get_args, get_origin
+
 import numpy as np
 import onnx
 import pytest
@@ -10,6 +12,7 @@ from gambol.exporters.unity_rules import unity_problems
 from gambol.policy.onnx_model import open_session
 from gambol.policy.policy import Policy
 
+from support.graphs import VARIANTS, policy_of
 from support.runs import SAMPLES, needs_samples
 
 HYBRID = BehaviorSpec((SensorSpec("a", (3,)), SensorSpec("b", (1, 2, 2), "grid")), ActionSpec.unit(2, (2, 3)))
@@ -43,6 +46,45 @@ def test_exports_match_unitys_own_models(name, size, actions):
     assert unity_problems(ours, spec) == unity_problems(theirs, spec) == []
     proven = set().union(*(operators(onnx.load(file)) for file in SAMPLES.glob("models/*.onnx")))
     assert operators(exported(HYBRID)) <= proven
+
+
+def test_the_interface_is_the_one_that_unitys_loader_looks_for():
+    sensors = (SensorSpec("a", (3,)), SensorSpec("b", (4, 2), "entities"), SensorSpec("c", (3, 5, 6), "image"))
+    policy = Policy("B", BehaviorSpec(sensors, ActionSpec.unit(2, (2, 3))), NetworkConfig(memory={"size": 8}))
+    (inputs, outputs), opset = interface(onnx.load_from_string(export_policy(policy)))
+    real, whole = TensorProto.FLOAT, TensorProto.INT64
+    assert opset == 9
+    assert inputs == [
+        ("obs_0", real, ["B", 3]),
+        ("obs_1", real, ["B", 4, 2]),
+        ("obs_2", real, ["B", 3, 5, 6]),
+        ("action_masks", real, ["B", 5]),
+        ("recurrent_in", real, ["B", 1, 8]),
+    ]
+    assert outputs == [
+        ("version_number", real, [1]),
+        ("memory_size", real, [1]),
+        ("continuous_actions", real, ["B", 2]),
+        ("continuous_action_output_shape", real, [1]),
+        ("deterministic_continuous_actions", real, ["B", 2]),
+        ("discrete_actions", whole, ["B", 2]),
+        ("discrete_action_output_shape", real, [1, 2]),
+        ("deterministic_discrete_actions", whole, ["B", 2]),
+        ("recurrent_out", real, ["B", 1, 8]),
+    ]
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_every_form_of_network_suits_every_package(name):
+    policy = policy_of(name)
+    assert unity_problems(onnx.load_from_string(export_policy(policy)), policy.without_critic_only().spec) == []
+
+
+def test_the_variants_have_every_choice_that_shapes_a_graph():
+    networks = [network for _, network in VARIANTS.values()]
+    for key, field in NetworkConfig.model_fields.items():
+        if get_origin(field.annotation) is Literal and key not in ("init", "critic_form"):  # No critic is exported.
+            assert {getattr(network, key) for network in networks} == set(get_args(field.annotation)), key
 
 
 def test_unitys_trial_run_on_all_zeros_succeeds():
@@ -88,6 +130,9 @@ HARMS = {
     "operator GRU": lambda m: setattr(first(m, "Sigmoid"), "op_type", "GRU"),
     "Softmax has no axis": lambda m: first(m, "Softmax").ClearField("attribute"),
     "Gemm": lambda m: setattr(named(first(m, "Gemm").attribute, "alpha"), "f", 2.0),
+    "are one value (Sentis)": lambda m: named(m.graph.node, "discrete_actions").input.__setitem__(
+        0, named(m.graph.node, "deterministic_discrete_actions").input[0]
+    ),
     "not inside the file": lambda m: setattr(m.graph.initializer[0], "data_location", TensorProto.EXTERNAL),
 }
 

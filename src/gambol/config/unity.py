@@ -29,4 +29,5 @@ class UnityConfig(Section):
         "lock_step", "Wait for every player on each tick, or act for those that are ready, which does not repeat."
     )
     float_order: Literal["auto", "hwc", "chw"] = setting("auto", "The order of uncompressed image and grid values.")
+    check_model: bool = setting(True, "Refuse to train an encoder of your own that the game's package could not run.")
     side_channels: tuple[str, ...] = setting((), "`module:Class` names of side channels to create.")

@@ -129,6 +129,12 @@ class Reporting(Protocol):
         """What has happened since the last call that belongs to no agent."""
 
 
+@runtime_checkable
+class UnityGame(Protocol):
+    def unity_package(self) -> str:
+        """The version of `com.unity.ml-agents` that the game reported, which decides what models it can run."""
+
+
 _OPTIONAL = (
     "state",
     "restore",
@@ -140,6 +146,7 @@ _OPTIONAL = (
     "goals",
     "news",
     "reads_keyboard",
+    "unity_package",
 )
 
 

@@ -62,7 +62,7 @@ def body(
     """The features and the LSTM's next state, from one value for each of the view's sensors."""
 
     def embed(inputs: Sequence[Node], name: str) -> Node:
-        return embed_module(graph, policy.actor.get_submodule(name), inputs)
+        return embed_module(graph, policy.actor.get_submodule(name), inputs, policy.config.encoder_kwargs)
 
     view = policy.view
     nodes = [Node(part, sensor.shape) for part, sensor in zip(parts, view.sensors, strict=True)]
@@ -178,11 +178,18 @@ def deterministic_mean(graph: GraphBuilder, policy: Policy, features: str, layer
     return graph.op("Clip", mean, min=-limit, max=limit) if limit else mean
 
 
+def _copy(graph: GraphBuilder, values: str) -> str:
+    """The same values, for a second output. Sentis 2.1 merges equal outputs, and its import then fails."""
+    return graph.op("Neg", graph.op("Neg", values))
+
+
 def _continuous(graph: GraphBuilder, policy: Policy, features: str, heads: Heads, log_std: Array) -> str:
     """Returns the deterministic action."""
     size = policy.spec.actions.continuous
-    sample = mean = deterministic_mean(graph, policy, features, heads.mean)
-    if policy.head.sigma != "none":
+    mean = deterministic_mean(graph, policy, features, heads.mean)
+    if policy.head.sigma == "none":
+        sample = _copy(graph, mean)
+    else:
         draws = graph.op("RandomNormalLike", mean)
         noise = graph.op("Mul", draws, _spread(graph, policy, features, heads.spread, log_std))
         sample = graph.op("Add", mean, noise)
@@ -212,7 +219,9 @@ def _discrete(graph: GraphBuilder, policy: Policy, branches: list[str]) -> list[
     sampled, likeliest = [], []
     for logits in branches:
         likeliest.append(graph.op("ArgMax", logits, axis=1, keepdims=1))
-        if policy.config.sigma != "none":
+        if policy.config.sigma == "none":
+            sampled.append(graph.op("ArgMax", _copy(graph, logits), axis=1, keepdims=1))
+        else:
             log_probs = graph.op("Log", graph.op("Softmax", logits, axis=1))
             sampled.append(graph.op("Multinomial", log_probs, dtype=TensorProto.INT64, sample_size=1))
 
@@ -222,7 +231,7 @@ def _discrete(graph: GraphBuilder, policy: Policy, branches: list[str]) -> list[
             chosen = graph.op("Add", chosen, graph.constant(policy.codec.starts, np.int64))
         graph.output(name, chosen, [BATCH, len(actions.branches)], TensorProto.INT64)
 
-    emit("discrete_actions", sampled or likeliest)
+    emit("discrete_actions", sampled)
     graph.constant_output("discrete_action_output_shape", [list(actions.branches)])
     emit("deterministic_discrete_actions", likeliest)
     return likeliest

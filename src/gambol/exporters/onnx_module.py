@@ -3,7 +3,7 @@
 import copy
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import onnx
 import onnx.compose
@@ -12,19 +12,26 @@ from torch import Tensor, nn
 
 from gambol.exporters.onnx_builder import BATCH, OPSET, GraphBuilder
 from gambol.exporters.onnx_ops import Node
+from gambol.exporters.onnx_shapes import fix_reshapes
 
 _NEWER_OPSET = 17
-_TOO_NEW: set[type] = set()  # Remembered, since the exporter prints its whole graph when it fails.
+# Remembered, since the exporter prints its whole graph when it fails. One class may need either opset.
+_TOO_NEW: set[tuple[object, ...]] = set()
 
 
-def embed_module(graph: GraphBuilder, module: nn.Module, parts: Sequence[Node]) -> Node:
+def embed_module(
+    graph: GraphBuilder, module: nn.Module, parts: Sequence[Node], arguments: Mapping[str, object]
+) -> Node:
+    """`arguments` are the keywords that the module was made with."""
+    form = (type(module), repr(arguments), *(part.shape for part in parts))
     module = copy.deepcopy(module).cpu()
     examples = tuple(torch.zeros(2, *part.shape) for part in parts)
     try:
-        model = _export(module, examples, _NEWER_OPSET if type(module) in _TOO_NEW else OPSET)
+        model = _export(module, examples, _NEWER_OPSET if form in _TOO_NEW else OPSET)
     except Exception:  # It uses an operator that came later. The exporter raises many kinds for that.
-        _TOO_NEW.add(type(module))
+        _TOO_NEW.add(form)
         model = _export(module, examples, _NEWER_OPSET)
+    fix_reshapes(model)
     inputs = {f"own/in_{index}": part.name for index, part in enumerate(parts)}
     with torch.no_grad():
         width = module(*examples).shape[1]

@@ -8,17 +8,8 @@ from onnx import TensorProto, numpy_helper
 
 from gambol.core.specs import BehaviorSpec
 from gambol.core.types import Array
+from gambol.exporters.unity_runtimes import RUNTIMES, graph_problems
 
-# Accepted by both Barracuda 2.0 and Sentis 2.1.
-OPERATORS = frozenset(
-    """Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Cast Ceil Clip Concat
-    Constant ConstantOfShape Conv ConvTranspose Cos Cosh DepthToSpace Div Dropout Elu Equal Exp Expand Flatten Floor
-    Gather Gemm GlobalAveragePool GlobalMaxPool Greater Identity InstanceNormalization LeakyRelu Less LessOrEqual Log
-    LogSoftmax LRN LSTM MatMul Max MaxPool Mean Min Mul Multinomial Neg NonMaxSuppression NonZero Not OneHot Or Pad Pow
-    PRelu RandomNormal RandomNormalLike RandomUniform RandomUniformLike Range Reciprocal ReduceMax ReduceMean ReduceMin
-    ReduceProd ReduceSum Relu Reshape Resize Round Selu Shape Sigmoid Sign Sin Sinh Slice Softmax Softplus SpaceToDepth
-    Split Sqrt Squeeze Sub Sum Tan Tanh Tile TopK Transpose Unsqueeze Upsample Where Xor""".split()  # noqa: SIM905
-)
 _KINDS = ("continuous", "discrete")
 _INTEGERS = (TensorProto.INT32, TensorProto.INT64)
 
@@ -57,23 +48,14 @@ class _Graph:
 
 
 def _operators(model: onnx.ModelProto) -> Iterator[str]:
-    if [(entry.domain, entry.version) for entry in model.opset_import] != [("", 9)]:
-        yield "it does not use opset 9 alone, which is the one that every package reads"
     if any(tensor.data_location == TensorProto.EXTERNAL for tensor in model.graph.initializer):
         yield "its weights are not inside the file"
-    stored = {tensor.name for tensor in model.graph.initializer}
-    for node in model.graph.node:
-        attributes = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
-        if node.op_type not in OPERATORS:
-            yield f"not every package accepts the operator {node.op_type}"
-        elif node.op_type == "Softmax" and "axis" not in attributes:
-            yield "a Softmax has no axis, and the runtimes assume different ones"
-        elif node.op_type == "Gemm" and (
-            node.input[1] not in stored
-            or attributes.get("transA")
-            or {attributes.get(key, 1) for key in ("alpha", "beta")} != {1}
-        ):
-            yield "a Gemm has weights that are not constant, a transposed input, or a scale"
+    affected: dict[str, list[str]] = {}
+    for runtime in RUNTIMES:
+        for problem in dict.fromkeys(graph_problems(model, runtime)):
+            affected.setdefault(problem, []).append(runtime.name)
+    for problem, names in affected.items():
+        yield problem if len(names) == len(RUNTIMES) else f"{problem} ({', '.join(names)})"
 
 
 def _interface(graph: _Graph) -> Iterator[str]:

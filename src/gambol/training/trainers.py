@@ -15,13 +15,14 @@ from gambol.core.errors import InputError
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, Tick
 from gambol.core.types import State
-from gambol.core.world import Batched, World
+from gambol.core.world import Batched, UnityGame, World
 from gambol.diagnosis.compatibility import report_observations, require_supported
 from gambol.diagnosis.health_guard import Guard
 from gambol.evaluation.fixed_behavior import FixedBehavior, actions_of
 from gambol.evaluation.keyboard import KeyboardPlayer
 from gambol.evaluation.player_sources import build_player
 from gambol.exporters.model import export_policy
+from gambol.exporters.unity_check import require_unity_can_run
 from gambol.importers.inheritance import Recipient
 from gambol.importers.transfer import WeightSource
 from gambol.networks.devices import choose_device
@@ -164,6 +165,8 @@ class Trainers(Mapping[str, BehaviorTrainer]):
 
     def _add_trainer(self, name: str, spec: BehaviorSpec) -> None:
         trainer = self._create(name, spec, self._settings(name))
+        if isinstance(self._world, UnityGame) and self._config.unity.check_model and not self._config.run.inference:
+            require_unity_can_run(trainer.policy, self._world.unity_package())
         recipient = Recipient(name, trainer.policy, trainer.learner, trainer.config)
         trainer.start_at(self._weights.give(recipient, self._world.specs))
         if trainer.cloner:

@@ -50,7 +50,7 @@ def unity_settings(config: Config, logs: Path, *, beside_training: bool = False)
         first_worker=first,
         timeout=env.timeout,
         max_restarts=env.max_restarts,
-        **unity.model_dump(exclude={"base_port", "editor_port", "side_channels"}),
+        **unity.model_dump(exclude={"base_port", "editor_port", "side_channels", "check_model"}),
     )
 
 

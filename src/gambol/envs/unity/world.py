@@ -53,6 +53,7 @@ class UnityWorld:
         self._budget = RestartBudget(settings.max_restarts, settings.restart_burst, settings.restart_period)
         self._inbox: SimpleQueue[tuple[Link, Call]] = SimpleQueue()
         self._parameters = b""
+        self._package = "unknown"
         self._seed = 0
         self._started = False
         self._intermission = False
@@ -79,6 +80,9 @@ class UnityWorld:
     def news(self) -> News:
         intermission, self._intermission = self._intermission, False
         return News(self._channel_router.take_statistics(), intermission)
+
+    def unity_package(self) -> str:
+        return self._package
 
     def reset(self, seed: int) -> Tick:
         """A player takes its seed when it connects. Unity has no way to give it another."""
@@ -156,6 +160,7 @@ class UnityWorld:
             if message is None:
                 return
             assert link.conversation is not None
+            self._package = link.conversation.package
             self._channel_router.deliver(message.output.step.side_channel, link.worker)
             found = link.conversation.read(message)
         except PlayerLost as failure:
