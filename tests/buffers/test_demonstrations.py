@@ -240,6 +240,49 @@ def test_plain_arrays_merge_with_each_other_and_are_never_given_a_scale(cli):
         plain.merge(gambol.read_demonstrations("ball.demo"))
 
 
+def as_unity_records(brain, *records):
+    """A file laid out by field number, with no help from our writer. Each record is (agent, action)."""
+
+    def framed(fields):
+        return proto.varint(len(data := proto.message(fields))) + data
+
+    header = framed({1: 1, 2: "Own", 3: len(records)}).ljust(33, b"\0")
+    Path("own.demo").write_bytes(header + framed(brain) + b"".join(framed({1: a, 2: b}) for a, b in records))
+    return "own.demo"
+
+
+@pytest.mark.parametrize(
+    ("brain", "field", "kind", "key"),
+    [
+        (proto.brain("Own?team=0", 1), 6, float, "continuous_actions"),
+        (proto.brain("Own?team=0", 0, [3]), 7, int, "discrete_actions"),
+        ({3: [1], 6: 1, 7: "Own"}, 1, float, "continuous_actions"),  # The oldest form has one list, of floats.
+        ({3: [3], 7: "Own"}, 1, float, "discrete_actions"),
+    ],
+)
+def test_a_record_holds_the_action_that_answered_the_one_before(brain, field, kind, key, cli):
+    steps = [(10, 0, False), (11, 1, False), (12, 0, True), (20, 0, False), (21, 1, False)]
+    records = [
+        (proto.record(0, proto.sensor([seen]), reward=seen, done=done), {field: [kind(action)]})
+        for seen, action, done in steps
+    ]
+    file = as_unity_records(brain, *records)
+    arrays = gambol.read_demonstrations(file).arrays()
+    found = [arrays[name].ravel().tolist() for name in ("obs_0", key, "next_obs_0", "terminated")]
+    assert found == [[10, 11, 20], [1, 0, 1], [11, 12, 21], [False, True, False]]
+    report = json.loads(cli("inspect", file, "--json").out)
+    assert (report["records"], report["finished_episodes"]) == (5, 1)
+
+
+def test_a_recording_with_a_png_an_empty_sensor_and_no_finished_episode_is_cloned(cli):
+    picture = proto.sensor(shape=[5, 6, 3], compressed=proto.png(np.arange(90).reshape(3, 5, 6)))
+    record = proto.record(0, picture, proto.sensor([], name="empty")), {6: [0.5], 7: [1]}
+    file = as_unity_records(proto.brain("Own?team=0", 1, [2]), *[record] * 4)
+    report = json.loads(cli("inspect", file, "--json").out)
+    assert [each["shape"] for each in report["observations"]] == [[3, 5, 6], [0]]
+    assert gambol.train(algo="bc", demos=file, steps=1, settings={"network.hidden": [4]}).models
+
+
 @needs_samples
 def test_a_recording_with_an_empty_sensor_is_cloned():
     assert gambol.train(algo="bc", demos=SAMPLES / "demos" / "testdcvis.demo", steps=1).models

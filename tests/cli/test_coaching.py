@@ -8,6 +8,8 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
+import onnx
+import onnx.parser
 import pytest
 
 import gambol
@@ -202,6 +204,32 @@ def test_a_bare_model_of_a_gymnasium_task_needs_no_env(cli):
     assert (model.observation_space, model.action_space) == (policy.observation_space, policy.action_space)
     cli("train", "--env", "CartPole-v1", "--stop-at", 0)
     assert cli("eval", "results/ppo/best/CartPole-v1.onnx").out == cli("eval", "results/ppo").out
+
+
+# As ML-Agents writes one: no metadata, no deterministic outputs before package 2.2, and a fixed batch in recurrent_out.
+THEIR_FORM = """
+<ir_version: 4, opset_import: ["" : 9], producer_name: "pytorch">
+policy (float[batch, 8] obs_0, float[batch, 1, 2] recurrent_in) => (
+    float[1] version_number, float[1] memory_size, float[batch, 2] continuous_actions,
+    float[1] continuous_action_output_shape, float[1, 1, 2] recurrent_out
+) <float[1] three = {3}, float[1] two = {2}, float[1] quarter = {0.25}> {
+    version_number = Identity(three)
+    memory_size = Identity(two)
+    continuous_action_output_shape = Identity(two)
+    recurrent_out = Add(recurrent_in, quarter)
+    count = Squeeze<axes = [1]>(recurrent_out)
+    continuous_actions = Clip<min = -1.0, max = 1.0>(count)
+}
+"""
+
+
+def test_a_model_in_the_form_of_ml_agents_loads_remembers_and_plays(cli, caplog):
+    onnx.save(onnx.parser.parse_model(THEIR_FORM), "3DBall.onnx")
+    policy = gambol.load("3DBall.onnx")
+    assert "always samples" in caplog.text
+    assert [policy.act(np.zeros(8)).tolist() for _ in range(2)] == [[0.25, 0.25], [0.5, 0.5]]
+    assert "Add --env" in cli("eval", "3DBall.onnx", code=2).err
+    assert "3DBall as exported: mean return" in cli("eval", "3DBall.onnx", "--env=arena/Ball", "--episodes=2").out
 
 
 @needs_samples

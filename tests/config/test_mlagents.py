@@ -17,6 +17,62 @@ def check(cli):
     return run
 
 
+# Between them, every section that an ML-Agents file can have.
+ARENA = """
+behaviors:
+  Goalie: &side
+    trainer_type: poca
+    hyperparameters: {batch_size: 64, buffer_size: 640, beta: 0.01, lambd: 0.9, learning_rate_schedule: constant}
+    network_settings: {hidden_units: 8, num_layers: 1}
+    reward_signals: {extrinsic: {gamma: 0.98, strength: 1.0}}
+    max_steps: 4e5
+    time_horizon: 200
+    self_play: {save_steps: 900, team_change: 2700, swap_steps: 300, window: 4, initial_elo: 1000.0}
+  Striker: *side
+"""
+CELLAR = """
+default_settings: {summary_freq: 700, keep_checkpoints: 2}
+behaviors:
+  Porter:
+    trainer_type: ppo
+    network_settings:
+      normalize: true
+      vis_encode_type: resnet
+      goal_conditioning_type: none
+      memory: {sequence_length: 8, memory_size: 32}
+    reward_signals:
+      extrinsic: {gamma: 0.9}
+      curiosity: {strength: 0.03, network_settings: {hidden_units: 48}}
+      rnd: {strength: 0.02, learning_rate: 2e-4}
+      gail: {demo_path: porter.demo, use_actions: true, use_vail: true}
+    behavioral_cloning: {demo_path: porter.demo, steps: 3000, strength: 0.4}
+  Rat:
+    trainer_type: sac
+    hyperparameters: {buffer_init_steps: 50, tau: 0.02, steps_per_update: 4.0, init_entcoef: 0.2}
+    threaded: true
+environment_parameters:
+  friction: 0.7
+  load: {sampler_type: multirangeuniform, sampler_parameters: {intervals: [[1, 2], [5, 6]]}}
+  stairs:
+    curriculum:
+      - name: Flat
+        completion_criteria: {measure: reward, behavior: Porter, threshold: 0.6, min_lesson_length: 20}
+        value: 0.0
+      - name: Steep
+        value: {sampler_type: gaussian, sampler_parameters: {mean: 4, st_dev: 0.5}}
+env_settings: {seed: 3, timeout_wait: 90}
+engine_settings: {time_scale: 8}
+checkpoint_settings: {run_id: cellar}
+torch_settings: {device: cpu}
+"""
+
+
+@pytest.mark.parametrize("text", [ARENA, CELLAR], ids=["arena", "cellar"])
+def test_a_whole_config_passes_check_and_its_resolved_form_reads_back(cli, check, text):
+    resolved = check(text)
+    assert check(cli("check", "c.yaml").out) == resolved
+
+
 @needs_samples
 def test_every_sample_config_passes_check_and_its_resolved_form_reads_back(cli, check):
     files = sorted(SAMPLES.glob("configs/**/*.yaml"))
@@ -173,6 +229,15 @@ def test_keys_that_the_reference_ignores_draw_a_warning(check):
         "line 4: behaviors.A.network_settings.hiden_units is unknown" in check.said and "'hidden_units'?" in check.said
     )
     assert "framework has no effect" in check.said and "torch_settings.x" in check.said
+
+
+def test_a_self_play_config_trains_over_the_wire_resumes_and_exports(monkeypatch):
+    monkeypatch.syspath_prepend(TESTS.parent / "benchmarks")
+    from sample_configs import try_out
+
+    Path("c.yaml").write_text(ARENA)
+    updates = try_out(Path("c.yaml"), Path.cwd())
+    assert updates.keys() == {"Goalie", "Striker"} and min(updates.values()) >= 2
 
 
 @needs_samples
