@@ -15,7 +15,7 @@ import psutil
 
 from gambol.config.schema import Config
 from gambol.envs.choosing import named_engine
-from gambol.envs.workers.process import SPAWN, WORKER_NAME, ignore_signals, require_guard
+from gambol.envs.workers.process import SPAWN, WORKER_NAME, answer_from, ignore_signals, require_guard
 from gambol.experiments.jobs import Job, Outcome, carry_out, failed
 
 _SLOWEST_SAVE = 60.0  # Seconds.
@@ -56,9 +56,10 @@ def _serve(pipe: Any) -> None:
 
 class LocalRunner:
     def __init__(self, capacity: int) -> None:
-        self.capacity = min(capacity, 60) if os.name == "nt" else capacity  # It cannot wait on more pipes.
+        self.capacity = min(capacity, 30) if os.name == "nt" else capacity  # It can wait on only 63 handles.
         self._processes: dict[Any, Any] = {}  # By pipe.
         self._busy: dict[Any, Job] = {}
+        self._senders: dict[Any, threading.Thread] = {}  # The latest for each pipe.
 
     def start(self, job: Job) -> None:
         pipe = next((each for each in self._processes if each not in self._busy), None)
@@ -69,16 +70,29 @@ class LocalRunner:
             self._processes[pipe] = process
             theirs.close()
         self._busy[pipe] = job
-        with contextlib.suppress(OSError):  # If it has died, `wait` finds out.
-            pipe.send(job)
+        self._send(pipe, job)
+
+    def _send(self, pipe: Any, job: Job | None) -> None:
+        """On a thread. On Windows it blocks until it is read, which is never if the process dies as it starts."""
+        earlier = self._senders.get(pipe)
+
+        def send() -> None:
+            if earlier:
+                earlier.join()
+            with contextlib.suppress(OSError):  # If it has died, `wait` finds out.
+                pipe.send(job)
+
+        self._senders[pipe] = threading.Thread(target=send, daemon=True)
+        self._senders[pipe].start()
 
     def wait(self, seconds: float) -> list[tuple[Job, Outcome]]:
         ended = []
-        pipe: Any
-        for pipe in connection.wait(list(self._busy), seconds):
+        sentinels = {pipe: self._processes[pipe].sentinel for pipe in self._busy}
+        ready = connection.wait([*sentinels, *sentinels.values()], seconds)
+        for pipe in (each for each, sentinel in sentinels.items() if each in ready or sentinel in ready):
             job = self._busy.pop(pipe)
             try:
-                ended.append((job, pipe.recv()))
+                ended.append((job, answer_from(pipe, ready)))
             except (EOFError, OSError):
                 (process := self._processes.pop(pipe)).join()
                 pipe.close()
@@ -89,8 +103,7 @@ class LocalRunner:
 
     def close(self) -> None:
         for pipe in self._processes:
-            with contextlib.suppress(OSError):
-                pipe.send(None)
+            self._send(pipe, None)
         try:
             for process in self._processes.values():
                 process.join(_SLOWEST_SAVE)

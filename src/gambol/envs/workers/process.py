@@ -5,7 +5,8 @@ import multiprocessing
 import os
 import signal
 import threading
-from multiprocessing.connection import Connection
+from collections.abc import Container
+from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from gambol.core.errors import GambolError, InputError
@@ -46,12 +47,19 @@ def _die_with_parent() -> None:
         os._exit(1)
 
 
-def _work(pipe: Connection, maker: bytes, *arguments: Any) -> None:
+def answer_from(pipe: Any, ready: Container[Any]) -> Any:
+    """After a `wait` for it and its process. On Windows, the pipe of one that dies as it starts never closes."""
+    if pipe not in ready and not pipe.poll():
+        raise EOFError
+    return pipe.recv()
+
+
+def _work(pipe: Connection, maker: Any, *arguments: Any) -> None:
     ignore_signals()
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with contextlib.ExitStack() as stack, contextlib.suppress(EOFError, ConnectionError):
         try:
-            served = stack.enter_context(contextlib.closing(unpacked(maker)(*arguments)))
+            served = stack.enter_context(contextlib.closing(unpacked(bytes(maker))(*arguments)))
             pipe.send(served.greeting())
             while command := pipe.recv():
                 pipe.send(getattr(served, command[0])(*command[1:]))
@@ -62,7 +70,10 @@ def _work(pipe: Connection, maker: bytes, *arguments: Any) -> None:
 class ProcessWorker:
     def __init__(self, who: str, maker: bytes, *arguments: Any) -> None:
         self._who = who
-        self._arguments = (maker, *arguments)
+        # Large arguments would fill the pipe that starts it, and block us for ever if it died before reading them.
+        shared = SPAWN.RawArray("B", len(maker))
+        memoryview(shared).cast("B")[:] = maker
+        self._arguments = (shared, *arguments)
         self._launch()
 
     def _launch(self) -> None:
@@ -82,9 +93,10 @@ class ProcessWorker:
 
     def receive(self, timeout: float) -> Any:
         try:
-            if not self._pipe.poll(timeout):
+            ready = wait([self._pipe, self._process.sentinel], timeout)
+            if not ready:
                 raise hung(self._who, timeout)
-            answer = self._pipe.recv()
+            answer = answer_from(self._pipe, ready)
         except (EOFError, OSError):
             self._process.join(SLOWEST_CLOSE)
             require_guard(self._process.exitcode, ", or set env.workers to 0")
