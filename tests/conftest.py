@@ -1,5 +1,7 @@
 import gc
 import os
+import random
+import secrets
 from typing import NamedTuple
 
 # Before torch loads. The tests fill every core, where OpenMP's threads would spin while they wait for each other.
@@ -24,6 +26,17 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     number, count = map(int, config.getoption("--share").split("/"))
     items[:] = items[number::count]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """A run with no seed draws one, and tests must repeat."""
+    secrets.randbelow = random.Random(0).randrange
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call():
+    secrets.randbelow = random.Random(1).randrange  # Whichever fixtures have just been made.
 
 
 def pytest_collection_finish():

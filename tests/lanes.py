@@ -9,6 +9,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def set_up_windows(folder):
     install(sys.executable, *platform, "--constraints", "constraints.txt", "--target", packages)
     install_checkout(sys.executable, "--target", packages)
     point_at_source(folder)
-    # Wine 8 lacks this library, from which Rust's code takes random bytes. An older function does the same.
+    # Wine 8 lacks this library, from which Rust and Go take random bytes. An older function does the same.
     definition = folder / "bcryptprimitives.def"
     definition.write_text("LIBRARY bcryptprimitives\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n")
     run(
@@ -65,7 +66,10 @@ def set_up_windows(folder):
 
 def set_up_oldest(folder):
     make_python(folder, f"python={PYTHONS[0]}")
-    install(folder / "bin" / "python", "--resolution", "lowest-direct")
+    # The core's are pinned, since the resolver would raise some to suit the order in which it meets them.
+    core = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    (folder / "lowest.txt").write_text("\n".join(core).replace(">=", "=="))
+    install(folder / "bin" / "python", "--resolution", "lowest-direct", "--constraints", folder / "lowest.txt")
     install_checkout(folder / "bin" / "python")
 
 
@@ -111,12 +115,18 @@ def test_under_wine(folder, arguments):
     wine, cores = program("wine", "your distribution"), sorted(os.sched_getaffinity(0))
 
     def test_share(number, core):
+        variables = wine_environment(folder, core)
+        system = Path(variables["WINEPREFIX"], "drive_c", "windows", "system32")
+        if not system.exists():
+            run(wine, "wineboot", env=variables)
+        if not (system / "bcryptprimitives.dll").exists():
+            shutil.copy(folder / "bcryptprimitives.dll", system)
         pytest = ["-m", "pytest", "--quiet", "-p", "no:cacheprovider", f"--share={number}/{len(cores)}", *arguments]
         command = ["taskset", "--cpu-list", str(core), wine, folder / "python.exe", *pytest]
         # Python under Wine cannot write to a Unix file, but can to a pipe.
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         log = folder.with_name(f"windows-{number}.log")
-        process = subprocess.Popen(command, cwd=ROOT, env=wine_environment(folder, core), **pipes)
+        process = subprocess.Popen(command, cwd=ROOT, env=variables, **pipes)
         with process, log.open("wb", buffering=0) as file:
             file.writelines(iter(process.stdout.read1, b""))
         print(log.read_text("cp1252", "replace"), flush=True)

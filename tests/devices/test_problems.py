@@ -10,6 +10,7 @@ from gambol.experiments.ray_runner import gpus_for
 from gambol.networks import gpu_problems
 from gambol.networks.optimizer import Optimizer
 
+from support.pretend_gpu import PretendGpu
 from support.runs import QUICK, flags
 
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]
@@ -53,7 +54,7 @@ def test_a_gpu_that_is_not_there_is_named(gpu):
 @pytest.mark.parametrize(("device", "said"), [("cuda", "The GPU is out of memory"), ("cpu", "Out of memory (torch")])
 def test_running_out_of_memory_is_explained_and_the_run_resumes(device, said, gpu, cli, monkeypatch):
     def allocate(*arguments, **options):
-        if device == "cuda" and not torch.version.cuda:
+        if device == "cuda" and isinstance(gpu, PretendGpu):
             raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 4096.00 GiB.")
         torch.empty(2**50, device=device)
 

@@ -10,7 +10,18 @@ import gambol
 from gambol.evaluation.setup import final_scores
 from gambol.storage.record import read_record
 
-from support.runs import IN_A_TERMINAL, QUICK, TESTS, assert_same_run, finish, flags, press_ctrl_c, start, wait_for
+from support.runs import (
+    IN_A_TERMINAL,
+    QUICK,
+    TESTS,
+    UNDER_WINE,
+    assert_same_run,
+    finish,
+    flags,
+    press_ctrl_c,
+    start,
+    wait_for,
+)
 
 SMALL = QUICK | {"env.id": "support.envs:Mimic", "steps": 384, "summary_every": 128}
 
@@ -114,6 +125,7 @@ def test_a_wrong_space_is_refused(space, message, cli):
     assert message in cli("tune", "--env", "CartPole-v1", "--space", "space.yaml", code=2).err
 
 
+@pytest.mark.skipif(UNDER_WINE, reason="Ray stops its processes with Ctrl-Break, which Wine 8 cannot send to them")
 def test_remote_workers_and_runs_give_the_bits_of_local_ones():
     cases = {"gym": SMALL | {"env.id": "support.envs:Everything"}, "arena": SMALL | {"env.id": "arena/Ball"}}
     cases = {name: each | {"seed": 1, "env.num_envs": 3, "env.workers": 2} for name, each in cases.items()}
@@ -122,7 +134,11 @@ def test_remote_workers_and_runs_give_the_bits_of_local_ones():
     script = "from gambol.cli.main import main\nfrom gambol.envs.workers.cluster import joined\n"
     script += "with joined('local', upload=False):\n"  # One cluster for them all.
     script += f"    assert [main([*each, '--ray', 'local']) for each in {commands}] == [0, 0, 0]"
-    finish(start(program=("-c", script), env={"PYTHONPATH": os.pathsep.join([str(TESTS), str(Path.cwd())])}))
+    finish(
+        start(
+            program=("-c", script), env={"PYTHONPATH": os.pathsep.join([str(TESTS), str(Path.cwd())])}, **IN_A_TERMINAL
+        )
+    )
     for name, each in cases.items():
         local = gambol.train({}, settings=each | {"env.workers": 2 * (name == "arena")}, run_id=f"{name}-local")
         assert_same_run(local.path, f"results/{name}")

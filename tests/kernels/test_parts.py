@@ -71,7 +71,7 @@ runpy.run_path({__file__!r})["check_linear_layers"]()
         ("relu", torch.relu),
         ("tanh", torch.tanh),
         ("swish", functional.silu),
-        ("elu", functional.elu),
+        ("elu", lambda x: torch.where(x > 0, x, x.masked_fill(x > 0, 0).expm1())),
         ("gelu", lambda x: functional.gelu(x, approximate="tanh")),
     ],
 )

@@ -63,7 +63,8 @@ def test_an_actor_is_the_same_in_each_target(sensors, actions, settings):
     pairs += [(outputs.log_std, heads.log_std)] if actions.continuous else []
     pairs += [] if memory is None else [(outputs.memory, memory)]
     for ours, theirs in pairs:
-        np.testing.assert_allclose(ours, theirs.detach().numpy(), rtol=1e-3, atol=1e-4, strict=True)
+        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.detach().numpy().dtype)
+        np.testing.assert_allclose(ours, theirs.detach().numpy(), rtol=1e-3, atol=1e-4)
     export_policy(policy)  # It raises unless the file acts as the policy does.
 
 

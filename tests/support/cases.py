@@ -1,5 +1,7 @@
 """Small runs that between them use every learner and nearly every feature."""
 
+import sys
+
 from support.runs import LEARNERS, QUICK
 
 BASE = QUICK | {
@@ -23,6 +25,8 @@ CASES = {
     "workers": {"env.id": "CartPole-v1", "env.workers": 2, "evaluation.every": 0},
     "gsde": {"env.id": "Pendulum-v1", "network.sigma": "gsde", "network.squash": True},
 }
+if sys.version_info >= (3, 14):
+    del CASES["box2d"]  # It has no wheels there.
 CASES = {name: BASE | case for name, case in CASES.items()}
 CASES |= {
     algo: {key: value for key, value in BASE.items() if key not in QUICK} | case for algo, case in LEARNERS.items()

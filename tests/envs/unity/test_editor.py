@@ -249,11 +249,9 @@ def test_a_busy_port_is_named_and_the_run_is_untouched(train, cli):
 def test_it_listens_on_loopback_only(train):
     def script(port):
         Player(port, "127.0.0.1")
-        hosts = {
-            each.laddr.ip
-            for each in psutil.Process().net_connections()
-            if each.status == "LISTEN" and each.laddr.port == port
-        }
+        process = psutil.Process()
+        connections = getattr(process, "net_connections", None) or process.connections  # Its name before psutil 6.
+        hosts = {each.laddr.ip for each in connections() if each.status == "LISTEN" and each.laddr.port == port}
         assert {host.removeprefix("::ffff:") for host in hosts} == {"127.0.0.1", *ipv6}
         Player(port, "[::1]" if ipv6 else "localhost").connect().play()
 
