@@ -12,6 +12,7 @@ import pytest
 
 import gambol
 from gambol.storage import files
+from gambol.storage.record import read_record
 from gambol.storage.run_folder import find_checkpoint
 
 from support.runs import QUICK, TESTS, finish, flags, start, windows_only
@@ -88,6 +89,7 @@ def test_closing_the_console_saves_first():
     settings = flags(QUICK | {"callbacks": ["closing:Close"], "summary_every": 500, "checkpoints.every": 0})
     finish(start("train", "--env", "CartPole-v1", "--steps", 10**9, *settings), 143)
     assert find_checkpoint(Path("results/ppo")).step >= 500
+    assert read_record(Path("results/ppo"))["status"] != "running"
 
 
 @windows_only

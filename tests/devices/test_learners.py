@@ -119,10 +119,11 @@ class Poisoned(ActorCritic):
         return super().critic_loss(batch) * (torch.nan if self.updates == 7 else 1)
 
 
-def test_a_gradient_that_is_not_finite_is_dropped_and_soon_reported(gpu):
+@pytest.mark.parametrize(("more", "stop_at"), [({}, None), ({}, 100), ({"learner.prioritized": True}, None)])
+def test_a_gradient_that_is_not_finite_is_dropped_and_soon_reported(more, stop_at, gpu):
     settings = LEARNERS["sac"] | {"algo": Poisoned, "device": "cuda", "health.rollbacks": 0}
     with pytest.raises(gambol.GambolError, match="NaN or infinite"):
-        gambol.train({}, settings=settings, steps=1000)
+        gambol.train({}, settings=settings | more, steps=1000, stop_at=stop_at)
 
 
 @pytest.mark.parametrize("gpu", ["cuda", "mps"], indirect=True)

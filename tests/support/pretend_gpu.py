@@ -18,7 +18,7 @@ from torch.utils._pytree import tree_leaves
 _READS = {"item", "tolist", "__bool__", "__float__", "__int__", "__index__", "__format__", "equal", "allclose"}
 _SIZED_BY_VALUES = {"nonzero", "masked_select", "unique", "bincount"}
 _MAKERS = {"tensor", "as_tensor", "new_tensor"}
-_NEVER_MIX = {"_has_compatible_shallow_copy_type", "__set__", "expand_as", "view_as", "reshape_as", "grad", "backward"}
+_NEVER_MIX = {"_has_compatible_shallow_copy_type", "__set__", "expand_as", "view_as", "reshape_as", "backward"}
 
 
 def _tensors(values):
@@ -56,7 +56,7 @@ class PretendGpu(TorchFunctionMode):
         name, kwargs = function.__name__, dict(kwargs or {})
         if name == "__get__":
             return self._attribute(function, args[0])
-        if name in ("device", "_parse_to") or name in _NEVER_MIX - {"grad"}:
+        if name in ("device", "_parse_to") or name in _NEVER_MIX:
             return function(*args, **kwargs)
         if name in ("to", "cpu", "cuda"):
             return self._move(args[0], *([name] if name != "to" else []), *args[1:], **kwargs)

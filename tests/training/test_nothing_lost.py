@@ -102,7 +102,9 @@ def test_force_does_not_move_a_folder_that_holds_a_run_in_training(command, cli)
     assert Path("results/group/deep/run/Plain.onnx").exists()
 
 
-@pytest.mark.parametrize("names", [("Enemy", "enemy"), ("a/b", "a:b"), ("\u00e9", "e\u0301"), ("x", "x.onnx")])
+@pytest.mark.parametrize(
+    "names", [("Enemy", "enemy"), ("a/b", "a:b"), ("\u00e9", "e\u0301"), ("x", "x.onnx"), ("x (new)", "x")]
+)
 def test_behaviors_whose_names_come_to_the_same_file_get_their_own(names, cli):
     run = gambol.train(env=Crowd(names), steps=150, settings=QUICK, run_id="ppo", stop_at=120)
     resumed = gambol.train(env=Crowd(names), run_id="ppo", resume=True)

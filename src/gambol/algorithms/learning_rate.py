@@ -21,7 +21,7 @@ class RateSchedule:
     def restore(self, state: State) -> None:
         """If a resume or a rollback has changed `learning_rate`, a chosen rate changes in proportion."""
         self.chosen, before, now = state["chosen"], state["configured"], self._settings.learning_rate
-        if state["adapts"] and not self._adapts:
+        if state.get("adapts") and not self._adapts:
             self.chosen = None
         if self.chosen is not None and before != now:
             self.chosen = self.chosen * now / before if before else None

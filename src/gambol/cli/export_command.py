@@ -39,7 +39,9 @@ def run(arguments: argparse.Namespace) -> None:
     for name, policy in policies.items():
         target = Path(arguments.out).expanduser() if arguments.out else form.beside(folder.model(name, step))
         with messages_to_stderr():
-            target = write_for_user(target, form.export(policy), partial(_can_export_again, folder, name, target))
+            target = write_for_user(
+                target, form.export(policy), partial(_can_export_again, folder, name, target), or_beside=True
+            )
         print(f"Exported {name} at step {checkpoint.step:,} to {target}")
 
 

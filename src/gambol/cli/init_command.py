@@ -53,7 +53,7 @@ def _write_config(arguments: argparse.Namespace) -> None:
         if not specs:
             raise WorldError("The game announced no behavior. Its agents must ask for decisions, and use the trainer.")
         env = resolved.config.env.model_dump(include={"id", "engine"}, exclude_none=True)
-        out = write_for_user(out, starter_config(env, specs, teams, out.as_posix()).encode())
+        write_for_user(out, starter_config(env, specs, teams, out.as_posix()).encode())
     print(f'Wrote {out}, for {", ".join(specs)}. To train: gambol train "{out.as_posix()}" --run-id first')
 
 

@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
                 if isinstance(person, KeyboardPlayer):
                     stack.callback(person.close)
         recording = record(world, players, arguments.behavior, arguments.episodes, setup.seed)
-    path = write_for_user(path, encode(recording, path), replaceable=lambda _: arguments.force)
+    path = write_for_user(path, encode(recording, path), replaceable=lambda _: arguments.force, or_beside=True)
     steps = len(recording.rewards)
     mean = recording.returns.mean()
     print(f"Wrote {len(recording)} episodes ({steps:,} steps, mean return {mean:.2f}) to {path}")

@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
         cases, policies = read_cases(folder), load_trusted(folder.checkpoints.latest())
         film = Film(None, "None was asked for.") if arguments.no_film else _film(folder)
         text = page(describe(folder.path), cases, policies, read_rows(folder.metrics_file), film)
-        out = write_for_user(out, text.encode(errors="replace"), lambda old: MAKER.encode() in old[:1000])
+        write_for_user(out, text.encode(errors="replace"), lambda old: MAKER.encode() in old[:1000])
     print(f"Wrote {out}")
 
 

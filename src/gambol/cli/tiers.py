@@ -73,7 +73,7 @@ def _write(target: Path, form: Format, level: int, tier: Tier, setup: Evaluation
     policy, latest = tier.policy, setup.policies[tier.policy.name]
     facts = {"tier": level, "step": tier.step, "score": tier.score, "scored_by": tier.scored_by}
     policy.trained_in, policy.parameters, policy.origin = latest.trained_in, latest.parameters, latest.origin | facts
-    target = write_for_user(target, form.export(policy), partial(_is_tier_of, policy.origin))
+    target = write_for_user(target, form.export(policy), partial(_is_tier_of, policy.origin), or_beside=True)
     return {"behavior": policy.name, "file": target.name, **facts, "success_rate": tier.success_rate}
 
 

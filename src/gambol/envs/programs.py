@@ -78,11 +78,18 @@ class Process:
             except OSError as error:
                 advice = "Build for this system."
                 if isinstance(error, PermissionError):
-                    advice = "Make it executable: chmod +x."
+                    advice = "Check that you may run it." if os.name == "nt" else "Make it executable: chmod +x."
                 raise InputError(f"The build {executable} cannot be started: {error.strerror}. {advice}") from None
         if sys.platform == "win32":
-            self._job = Job(self._process.pid)
-            psutil.Process(self._process.pid).resume()
+            try:
+                self._job = Job(self._process.pid)
+                psutil.Process(self._process.pid).resume()
+            except (OSError, psutil.Error) as error:
+                self._process.kill()
+                raise InputError(
+                    f"Windows would not let Gambol manage {executable}: {error}. Check that no security software "
+                    "blocks it."
+                ) from None
 
     def end_with_us(self) -> None:
         """For a game that would play on by itself if this process were killed."""

@@ -62,7 +62,8 @@ class LocalRunner:
         self._senders: dict[Any, threading.Thread] = {}  # The latest for each pipe.
 
     def start(self, job: Job) -> None:
-        pipe = next((each for each in self._processes if each not in self._busy), None)
+        idle = (each for each, process in self._processes.items() if each not in self._busy and process.is_alive())
+        pipe = next(idle, None)
         if pipe is None:
             pipe, theirs = SPAWN.Pipe()
             process = SPAWN.Process(target=_serve, args=(theirs,), name=WORKER_NAME)

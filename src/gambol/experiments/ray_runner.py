@@ -68,6 +68,8 @@ def gpus_for(device: str, cores: float, nodes: Sequence[Mapping[str, float]]) ->
     With `auto` it may not use one, so it asks only for a share that keeps no task from any core.
     """
     if device.startswith("cuda"):
+        if device not in ("cuda", "cuda:0"):
+            raise InputError(f"The device is {device}, but Ray chooses each run's GPU. Use --device cuda.")
         if not any(node.get("GPU") for node in nodes):
             raise InputError(f"The device is {device}, but no node of the Ray cluster has a GPU. Use --device cpu.")
         return 1

@@ -55,7 +55,7 @@ def _write_best(folder: RunFolder, manifest: State, behavior: str, latest: bytes
     if config.export_to and has_trained:  # An untrained model must not replace the one that the game has.
         target = Path(config.export_to).expanduser() / own.name
         if _contents(target) != best:
-            target = write_for_user(target, best, lambda old: old in previous)
+            target = write_for_user(target, best, lambda old: old in previous, or_beside=True)
             log.info(f"Copied the best model of {behavior}, from step {step:,}, to {target}")
 
 

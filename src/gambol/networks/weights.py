@@ -11,9 +11,10 @@ from gambol.core.types import Array, State
 def to_tensor(values: Array | torch.Tensor, device: torch.device) -> torch.Tensor:
     """Always a copy: torch's matrix products can round differently with the alignment of NumPy's memory.
 
-    CUDA takes its own copy before it returns, so there is no need to wait for it. MPS does not.
+    CUDA copies ordinary memory before it returns, so there is no need to wait for it. MPS does not.
     """
-    return torch.as_tensor(values).to(device, copy=True, non_blocking=device.type == "cuda")
+    is_safe = device.type == "cuda" and isinstance(values, np.ndarray)  # A simulator's tensor may be pinned.
+    return torch.as_tensor(values).to(device, copy=True, non_blocking=is_safe)
 
 
 def to_arrays(*tensors: torch.Tensor) -> list[Array]:

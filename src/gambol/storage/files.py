@@ -73,6 +73,8 @@ def replace_or_write_beside(path: Path, write: Callable[[Path], None], is_ours: 
     """Returns where it went. Once the file itself is written, an earlier one beside it goes, if that `is_ours`."""
     other = beside(path)
     try:
+        if other.exists() and path.exists():
+            path.replace(path)  # On Windows this fails at once if it is still held, which spares the retries.
         write(path)
     except PermissionError:
         if not path.is_file():
@@ -112,7 +114,7 @@ def cure_for(error: OSError) -> str:
     length = len(str(Path(str(error.filename)).absolute()))
     if error.errno == errno.ENAMETOOLONG or (os.name == "nt" and length >= _LONGEST_FOLDER_ON_WINDOWS):
         windows = ", or turn on long paths in Windows" * (os.name == "nt")
-        return f"The path has {length} characters. Use a shorter one{windows}."
+        return f"The path has {length} characters. Use a shorter one, with shorter names in it{windows}."
     return "Check the path, and that you may write there."
 
 
@@ -123,8 +125,13 @@ def unwritable(path: Path, error: OSError) -> GambolError:
     )
 
 
-def write_for_user(target: Path, data: bytes, replaceable: Callable[[bytes], bool] = lambda _: False) -> Path:
-    """To a place that the user named, or beside it. What was there is kept as a `.bak`, unless it is `replaceable`."""
+def write_for_user(
+    target: Path, data: bytes, replaceable: Callable[[bytes], bool] = lambda _: False, *, or_beside: bool = False
+) -> Path:
+    """To a place that the user named. What was there is kept as a `.bak`, unless it is `replaceable`.
+
+    `or_beside` is for a file that a game's editor may hold, or that could not be made again. Returns where it went.
+    """
 
     def write(path: Path) -> None:
         old = patiently(path.read_bytes) if path.is_file() else b""
@@ -141,6 +148,9 @@ def write_for_user(target: Path, data: bytes, replaceable: Callable[[bytes], boo
             log.warning(f"{path} existed, and is kept as {backup.name}.")
 
     try:
-        return replace_or_write_beside(target, write, lambda old: old == data)
+        if or_beside:
+            return replace_or_write_beside(target, write, lambda old: old == data)
+        write(target)
+        return target
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror}. {cure_for(error)}") from None

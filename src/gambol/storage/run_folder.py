@@ -12,7 +12,7 @@ from gambol.config.fields import file_name
 from gambol.core.errors import GambolError, InputError, nearest
 from gambol.core.types import State
 from gambol.storage.checkpoints import MANIFEST, Checkpoint, Checkpoints
-from gambol.storage.files import discard, move, patiently, replace_file, unused_path
+from gambol.storage.files import beside, discard, move, patiently, replace_file, unused_path
 from gambol.storage.locks import locked, require_no_training_inside
 
 if TYPE_CHECKING:  # The schema is slow to import, and `gambol.load` does without it.
@@ -64,7 +64,7 @@ class RunFolder:
 
     def _entries(self, stem: str) -> set[str]:
         """Its folder and its model, as a file system that ignores case and the form of accents sees them."""
-        names = (self._folder_name(stem), f"{stem}.onnx")
+        names = (self._folder_name(stem), f"{stem}.onnx", beside(Path(f"{stem}.onnx")).name)
         return {unicodedata.normalize("NFC", name).casefold() for name in names}
 
     def _folder_name(self, stem: str) -> str:

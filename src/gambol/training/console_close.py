@@ -3,11 +3,13 @@
 import contextlib
 import ctypes
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 
 _CTRL_CLOSE_EVENT = 2  # Those below it are Ctrl-C and Ctrl-Break, which Python turns into signals.
 _GRACE = 20.0  # Seconds. Windows itself allows about five.
+_RUNNING: list[object] = []  # Handlers that must not be freed.
 
 
 @contextlib.contextmanager
@@ -17,9 +19,12 @@ def on_console_close(notify: Callable[[], None]) -> Iterator[None]:
         yield
         return
 
+    closing = threading.Event()
+
     def handle(event: int) -> bool:
         if event < _CTRL_CLOSE_EVENT:
             return False
+        closing.set()
         notify()
         time.sleep(_GRACE)
         return True
@@ -29,4 +34,7 @@ def on_console_close(notify: Callable[[], None]) -> Iterator[None]:
     try:
         yield
     finally:
-        ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, False)
+        if closing.is_set():  # Removing it would wait for it, and the rest of the run has yet to be closed.
+            _RUNNING.append(handler)
+        else:
+            ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, False)

@@ -258,9 +258,13 @@ class OffPolicy(Driver):
                 self.updates += 1
                 self._apply(batch)
                 self._gsde.updated()
-                if self._measuring and self._unread is not None and not self._unread.isfinite():
-                    raise not_finite(self._policy.name)
+                if self._measuring:
+                    self._require_finite_gradients()
         return self._take_logged()
+
+    def _require_finite_gradients(self) -> None:
+        if self._unread is not None and not self._unread.isfinite():
+            raise not_finite(self._policy.name)
 
     def _apply(self, batch: ReplayBatch) -> None:
         if self._priorities:
@@ -271,6 +275,7 @@ class OffPolicy(Driver):
         if self._priorities:
             if self._errors is None or self._errors.shape != (len(batch),):
                 raise ValueError("under learner.prioritized, update must give self.report_errors one for each row")
+            self._require_finite_gradients()  # A NaN among the priorities could never be drawn past.
             self._priorities.update(batch.serials, self._errors.numpy(force=True))
         if self._measuring and self._is_plug_in:
             self.log("Policy/Learning Rate", self.learning_rate)
@@ -307,6 +312,7 @@ class OffPolicy(Driver):
         log.info(f"The replay of {self._policy.name} is empty, so it gathers {self._refill:,} steps before it learns.")
 
     def _algorithm_state(self) -> State:
+        self._require_finite_gradients()
         return super()._algorithm_state() | {
             "own_optimizers": {name: optimizer.state() for name, optimizer in self._own_optimizers.items()},
             "replay": self.replay.state() if self.settings.save_replay_buffer else None,
