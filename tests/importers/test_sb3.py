@@ -299,6 +299,7 @@ def linear_schedule(initial_value):
         (PPO, {"learning_rate": linear_schedule(0.004), "clip_range": 0.3}, {"learning_rate": 0.004, "learning_rate_end": 0, "clip_range": 0.3, "clip_range_end": None}, ""),
         (PPO, {"clip_range": LinearSchedule(0.3, 0.1, 1.0), "clip_range_vf": 2.0}, {"clip_range": 0.3, "clip_range_end": 0.1, "value_clip_range": 2}, ""),
         (PPO, {"learning_rate": lambda left: 0.002 * left**2}, {"learning_rate": 0.002, "learning_rate_end": None}, "the schedule of learning_rate"),
+        (PPO, {"policy_kwargs": {"optimizer_class": torch.optim.RMSprop, "optimizer_kwargs": {"alpha": 0.99, "momentum": 0.5}}}, {}, "the optimiser's momentum."),
         (TRPO, {"cg_damping": 0.3, "target_kl": 0.02, "n_critic_updates": 3}, {"damping": 0.3, "max_kl": 0.02, "epochs": 3}, ""),
         (SAC, {"train_freq": 8, "gradient_steps": 2, "target_entropy": -0.5}, {"train_every": 8, "steps_per_update": 4, "target_entropy": -0.5}, ""),
         (TD3, {"train_freq": (1, "episode"), "gradient_steps": -1, "action_noise": OrnsteinUhlenbeckActionNoise(np.zeros(1), np.full(1, 0.5))}, {"train_every": "episode", "action_noise": "ou", "action_noise_std": 0.5}, ""),

@@ -133,6 +133,10 @@ def _optimizer(archive: Archive, found: Hyperparameters) -> None:
         options["optimizer_kwargs"] = {key: arguments[key] for key in ("eps", "betas") if key in arguments}
         if arguments.get("weight_decay"):
             options["optimizer_kwargs"]["weight_decay"] = arguments["weight_decay"]
+        usual = {"alpha": 0.99}  # A2C states it.
+        for key in sorted(arguments.keys() - {"eps", "betas", "weight_decay"}):
+            if arguments[key] and arguments[key] != usual.get(key):
+                found.unread.append(f"the optimiser's {key}")
 
 
 def _timing(archive: Archive, found: Hyperparameters) -> None:
