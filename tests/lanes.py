@@ -115,7 +115,7 @@ def test_under_wine(folder, arguments):
     wine, cores = program("wine", "your distribution"), sorted(os.sched_getaffinity(0))
 
     def test_share(number, core):
-        variables = wine_environment(folder, core)
+        variables = wine_environment(folder, core) | {"TEST_PORT_BLOCK": str(number)}
         system = Path(variables["WINEPREFIX"], "drive_c", "windows", "system32")
         if not system.exists():
             run(wine, "wineboot", env=variables)

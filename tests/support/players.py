@@ -15,7 +15,8 @@ import grpc
 
 from support import proto
 
-_CANDIDATES = itertools.count(12_000 + os.getpid() % 40 * 500)
+# Each test process has ports of its own. Those of two Wines have the same id, so that lane numbers them.
+_CANDIDATES = itertools.count(12_000 + int(os.environ.get("TEST_PORT_BLOCK", os.getpid())) % 40 * 500)
 
 
 def free_port(count=1):

@@ -249,7 +249,7 @@ def test_a_busy_port_is_named_and_the_run_is_untouched(train, cli):
 def test_it_listens_on_loopback_only(train):
     def script(port):
         Player(port, "127.0.0.1")
-        process = psutil.Process()
+        process = psutil if UNDER_WINE else psutil.Process()  # Wine may not know whose a socket is.
         connections = getattr(process, "net_connections", None) or process.connections  # Its name before psutil 6.
         hosts = {each.laddr.ip for each in connections() if each.status == "LISTEN" and each.laddr.port == port}
         assert {host.removeprefix("::ffff:") for host in hosts} == {"127.0.0.1", *ipv6}
