@@ -1,7 +1,7 @@
 """Set-up and everyday tasks, on any system that has Python: `python tasks.py TASK`.
 
-The tasks are install, demo, test, faults, lint and godot, and for other surroundings test-windows, test-oldest,
-test-newest and test-wheels.
+The tasks are install, demo, test, faults, lint, docs and godot, and for other surroundings test-windows, test-oldest,
+test-newest, test-wheels and test-install.
 """
 
 import hashlib
@@ -33,7 +33,7 @@ def install(*, dev: bool = True) -> None:
         return
     print(f"Installing into {VENV}. The first time, this takes a few minutes.", flush=True)
     venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    target = ".[dev]" if dev else "."
+    target = ".[dev,docs]" if dev else "."
     run(PYTHON, "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", target)
     point_at_source(VENV)
     stamp.write_text(f"{fingerprint} dev={dev}")
@@ -86,6 +86,13 @@ def lint() -> None:
     run(PROGRAMS / "lint-imports")
 
 
+def docs() -> None:
+    """Build the manual as a site. A broken link fails it."""
+    install()
+    run(PYTHON, "-m", "mkdocs", "build")
+    print(f"Open {ROOT / 'build' / 'site' / 'index.html'}")
+
+
 def main() -> None:
     if sys.hexversion < 0x030B0000:
         sys.exit(f"Gambol needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
@@ -94,14 +101,14 @@ def main() -> None:
         test(*arguments)
     elif task == "faults":
         test("tests/faults", "--campaign", "--numprocesses=2", "--quiet", *arguments)
-    elif task in ("test-windows", "test-oldest", "test-newest", "test-wheels"):
+    elif task in ("test-windows", "test-oldest", "test-newest", "test-wheels", "test-install"):
         install()
         godot()
         run(PYTHON, "tests/lanes.py", task.removeprefix("test-"), *arguments)
     elif task == "install" and not arguments:
         install()
-    elif task in ("demo", "lint", "godot") and not arguments:
-        {"demo": demo, "lint": lint, "godot": godot}[task]()
+    elif task in ("demo", "lint", "docs", "godot") and not arguments:
+        {"demo": demo, "lint": lint, "docs": docs, "godot": godot}[task]()
     else:
         sys.exit(__doc__)
 
