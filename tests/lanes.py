@@ -1,4 +1,4 @@
-"""The test suite in other surroundings: `lanes.py windows|oldest|newest [PYTEST ARGUMENTS]`, or `lanes.py wheels`.
+"""The test suite in other surroundings: `lanes.py windows|oldest|newest [PYTEST ARGUMENTS]`, or `lanes.py wheels|install`.
 
 Each lane is set up once under `.lanes`, and again when the requirements change. `tasks.py` calls this.
 """
@@ -9,6 +9,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+import tempfile
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -148,6 +149,39 @@ def check_wheels():
             run(*UV, "compile", "--quiet", *target, "pyproject.toml", stdout=subprocess.DEVNULL, env=variables)
 
 
+def check_install():
+    """That a built wheel, and the last commit by its git URL, each work far from the checkout."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        python = folder / "venv" / "bin" / "python"
+        run(sys.executable, "-m", "venv", python.parents[1])
+        run(*UV, "install", "--quiet", "--python", python, "--requirements", "pyproject.toml")  # Sooner than pip.
+        run(sys.executable, "-m", "uv", "build", "--quiet", "--out-dir", folder)  # By way of the source archive.
+        for number, source in enumerate((*folder.glob("*.whl"), f"git+{ROOT.as_uri()}")):
+            print(f"Installing {source}", flush=True)
+            run(python, "-m", "pip", "install", "--quiet", source)
+            try_installed(python.with_name("gambol"), folder / f"work-{number}")
+            run(python, "-m", "pip", "uninstall", "--quiet", "--yes", "gambol")
+
+
+def try_installed(gambol, folder):
+    (folder / "game").mkdir(parents=True)
+    (folder / "game" / "project.godot").touch()
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    for line in (
+        "train --env arena/Ball --run-id ball --seed 1 --set evaluation.target_return=95",
+        "eval results/ball --episodes 10",
+        "export results/ball --out ball.onnx",
+        "export results/ball --format gdscript --out brain.gd",
+        "report results/ball",
+        "init godot game",
+    ):
+        subprocess.run([gambol, *line.split()], cwd=folder, env=variables, check=True)
+    add_on = {file.name for file in (ROOT / "src/gambol/envs/godot/addon").glob("*.gd")}
+    if missing := add_on - {file.name for file in (folder / "game/addons/gambol").iterdir()}:
+        sys.exit(f"The installed add-on lacks {missing}")
+
+
 LANES = {"windows": set_up_windows, "oldest": set_up_oldest, "newest": set_up_newest}
 
 
@@ -156,6 +190,8 @@ def main(lane, *arguments):
         return check_wheels()
     if sys.platform != "linux":
         sys.exit("The lanes run on Linux. Here, use `python tasks.py test`.")
+    if lane == "install":
+        return check_install()
     if lane == "windows":
         return test_under_wine(set_up(lane), arguments)
     python = set_up(lane) / "bin" / "python"
