@@ -24,10 +24,19 @@ from support.campaign import RUNS, command, prepare, running
 from support.players import free_port, make_build
 from support.runs import LEARNERS, assert_same_run, flags, metrics
 
-KILLS = 200
+KILLS = 1000
+WITHOUT_KERNELS = ("trpo", "ars", "poca", "bc")
+KILLED = {f"{name}-torch": each | {"backend": "torch"} for name, each in RUNS.items() if name != "ars"}
+KILLED |= {
+    f"{name}-kernels": each | {"backend": "kernels"} for name, each in RUNS.items() if name not in WITHOUT_KERNELS
+}
+KILLED["ars"] = RUNS["ars"]
+# It is killed while it chooses too, and its recipe has parts that no other run here does.
+KILLED["auto"] = {key: value for key, value in RUNS["tqc"].items() if not key.startswith(("learner", "network"))}
+KILLED["auto"] |= {"algo": "auto", "network.hidden": [16], "learner.steps_per_update": 5, "learner.warmup_steps": 30}
 SAMPLE = {"kill": 5, "folder": 4, "damage": 2, "worker": 1, "player": 1, "counts": 3}
 CASES = {
-    "kill": [(name, len(range(index, KILLS, len(RUNS)))) for index, name in enumerate(RUNS)],
+    "kill": [(name, len(range(index, KILLS, len(KILLED)))) for index, name in enumerate(KILLED)],
     "folder": [*itertools.product(RUNS, ["read-only", *["full"] * (os.name != "nt")])],
     "damage": [*itertools.product(RUNS, ["cut", "flipped"])],
     "worker": [*itertools.product([*LEARNERS, "poca"], ["die", "hang", "raise", "nan", "shape"])],
@@ -69,10 +78,10 @@ def saved(run):
     return [store.find(step).step for step in store.steps()]
 
 
-def carry_on(cli, name, run):
+def carry_on(cli, settings, run):
     """As a user would: with --resume if there is anything to resume, and otherwise with the same command."""
     begun = Path("results", run, "configuration.yaml").exists()
-    output = cli("train", "--resume", "--run-id", run) if begun else cli(*command(name, run))
+    output = cli("train", "--resume", "--run-id", run) if begun else cli(*command(settings, run))
     assert_same_run("results/whole", f"results/{run}")
     return output.out
 
@@ -80,12 +89,12 @@ def carry_on(cli, name, run):
 def test_a_kill_at_any_moment_costs_nothing(kill, cli):
     name, times = kill
     chance, began = random.Random(name), time.monotonic()
-    cli(*command(name, "whole"))
+    cli(*command(KILLED[name], "whole"))
     longest, landed = time.monotonic() - began, 0
     for attempt in itertools.count():
         if landed == times:
             break
-        with running(command(name, f"cut{attempt}")) as (process, _):
+        with running(command(KILLED[name], f"cut{attempt}")) as (process, _):
             process.join(moment := chance.uniform(0, longest))
             seen = max(Checkpoints(Path(f"results/cut{attempt}/checkpoints")).steps(), default=-1)
             alive = process.is_alive()
@@ -94,18 +103,17 @@ def test_a_kill_at_any_moment_costs_nothing(kill, cli):
             continue
         landed += 1
         assert max(saved(f"cut{attempt}"), default=-1) >= seen
-        assert "WARNING" not in carry_on(cli, name, f"cut{attempt}").partition("Step:")[0].replace(
-            "[WARNING] Behavior", ""
-        )
+        opening = carry_on(cli, KILLED[name], f"cut{attempt}").partition("Step:")[0]
+        assert "WARNING" not in opening.replace("[WARNING] Behavior", "")
 
 
 def test_a_full_or_read_only_folder_is_named_and_loses_nothing(folder, cli, pytestconfig):
     name, fault = folder
     chance = random.Random(name + fault)
-    cli(*command(name, "whole"))
+    cli(*command(RUNS[name], "whole"))
     size = (find_checkpoint(Path("results/whole")).path / "training.safetensors").stat().st_size
     for attempt in range(4 if pytestconfig.getoption("campaign") else 1):
-        cli(*command(name, run := f"cut{attempt}"), "--stop-at", RUNS[name]["steps"] * 5 // 12)
+        cli(*command(RUNS[name], run := f"cut{attempt}"), "--stop-at", RUNS[name]["steps"] * 5 // 12)
         before, amount = (
             saved(run),
             int(size ** chance.uniform(0.5, 0.95)) if fault == "full" else chance.randrange(1, 60),
@@ -115,14 +123,14 @@ def test_a_full_or_read_only_folder_is_named_and_loses_nothing(folder, cli, pyte
         assert code and "Traceback" not in said, said
         assert ("too large" if fault == "full" else "Read-only") in said.rpartition("error: ")[2], said
         assert saved(run)[-1] >= before[-1]
-        carry_on(cli, name, run)
+        carry_on(cli, RUNS[name], run)
 
 
 def test_a_damaged_file_is_named_and_passed_over(damage, cli):
     name, how = damage
     chance = random.Random(name + how)
-    cli(*command(name, "whole"))
-    cli(*command(name, "sound"), "--stop-at", RUNS[name]["steps"] * 5 // 8)
+    cli(*command(RUNS[name], "whole"))
+    cli(*command(RUNS[name], "sound"), "--stop-at", RUNS[name]["steps"] * 5 // 8)
     latest = find_checkpoint(Path("results/sound"))
     chunks = [f"replay/{each[:32]}.safetensors" for each in latest.manifest["chunks"]]
     for index, part in enumerate([*(f"{latest.step}/{each.name}" for each in sorted(latest.path.iterdir())), *chunks]):

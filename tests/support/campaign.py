@@ -49,8 +49,8 @@ def prepare():
     gambol.write_demonstrations(record(world, players, "3DBall", episodes=12, seed=0), "shown.npz")
 
 
-def command(name, run_id):
-    return ["train", "c.yaml", "--run-id", run_id, *flags(RUNS[name])]
+def command(settings, run_id):
+    return ["train", "c.yaml", "--run-id", run_id, *flags(settings)]
 
 
 def _fill_the_disk(room):
