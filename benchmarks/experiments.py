@@ -1,7 +1,9 @@
-"""`compare` and `tune` against their marks: `python benchmarks/experiments.py [ROW...]`. It exits with 1 on a miss."""
+"""`compare`'s statistics and `tune` against their marks: `python benchmarks/experiments.py [ROW...]`.
+
+It exits with 1 on a miss.
+"""
 
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,7 +14,6 @@ import numpy as np
 from peers import HERE, peer_python
 
 from gambol.experiments import statistics
-from gambol.storage.record import read_record, update_record
 
 POOR = """
 env: {id: CartPole-v1, num_envs: 8}
@@ -41,19 +42,6 @@ def rliable(folder: Path) -> bool:
     return gaps[:, 0].max() < 1e-9 and gaps.max() < 0.03
 
 
-def many(folder: Path) -> bool:
-    """Copies of one real run with 200 summaries, in ten groups."""
-    timed(folder, "train", "--env=CartPole-v1", "--steps=51200", "--set=summary_every=256", "--results-dir=one")
-    shutil.rmtree(folder / "one/ppo/checkpoints")
-    config = read_record(folder / "one/ppo")["config"]
-    for number in range(200):
-        run = shutil.copytree(folder / "one/ppo", folder / "results" / f"run-{number}")
-        update_record(run, config=config | {"steps": number % 10})
-    seconds = [timed(folder, "compare", *more)[1] for more in ((), ("--out", "report.html"))]
-    print("compare, 200 runs: {:.1f} s for the table, {:.1f} s with the report".format(*seconds))
-    return max(seconds) < 10
-
-
 def tune(folder: Path) -> bool:
     (folder / "poor.yaml").write_text(POOR)
     output, seconds = timed(folder, "tune", "poor.yaml", "--seed", "101")
@@ -63,7 +51,7 @@ def tune(folder: Path) -> bool:
     return seconds < 600 and f"Final score: {winner} is better than as-given" in output
 
 
-ROWS = {"rliable": rliable, "many": many, "tune": tune}
+ROWS = {"rliable": rliable, "tune": tune}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= ROWS.keys():

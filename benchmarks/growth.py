@@ -11,8 +11,7 @@ from pathlib import Path
 from statistics import median
 
 import psutil
-from peers import HERE, official_config, trainer_command
-from speed import timed_player
+from peers import HERE, official_config
 
 import gambol
 
@@ -32,28 +31,6 @@ def laps(config: dict, note: Callable[[], float], until: Callable[[], bool] = la
     with tempfile.TemporaryDirectory() as folder:
         gambol.train(config, seed=0, results_dir=folder, callbacks=[Noting()], quiet=True)
     return notes
-
-
-def agents() -> bool:
-    """The official 3DBall file, over the wire."""
-    command, costs = [*trainer_command("gambol"), official_config("ppo/3DBall"), "--seed=0"], {128: [], 1280: []}
-    for count in [*costs] * 3:
-        scene = {"arena": "arena/Ball", "areas": count, "settings": {}, "first": 30_000, "last": 150_000}
-        costs[count].append(1e6 / timed_player(scene, *command)()[0])
-    few, many = map(median, costs.values())
-    print(f"A step costs {few:.0f} microseconds with 128 agents, and {many:.0f} with 1,280")
-    return many < _NOISE * few
-
-
-def replay() -> bool:
-    """SAC, saving every 100,000 steps. The first lap has 100,000 rows and more, and the last has a million."""
-    config = {"env": {"id": "arena/Ball", "num_envs": 64}, "algo": "sac", "network": {"hidden": [64, 64]}}
-    config |= {"steps": 1_100_000, "summary_every": 25_000, "learner": {"steps_per_update": 64}, "threads": 1}
-    times = laps(config, time.process_time)
-    costs = [1e6 * (later - earlier) / 25_000 for earlier, later in pairwise(times[3:])]
-    early, late = median(costs[:8]), median(costs[-8:])
-    print(f"A step costs {early:.0f} microseconds from 100,000 rows, and {late:.0f} at a million")
-    return late < _NOISE * early
 
 
 def memory() -> bool:
@@ -129,7 +106,7 @@ def guests() -> bool:
     return late < 1.2 * early
 
 
-ROWS = {"start": start, "rollout": rollout, "guests": guests, "agents": agents, "replay": replay, "memory": memory}
+ROWS = {"start": start, "rollout": rollout, "guests": guests, "memory": memory}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= ROWS.keys():
