@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from gambol.core.errors import InputError, WorldError
 from gambol.core.samplers import Sampler
 from gambol.core.steps import Actions, Tick
+from gambol.envs.game_links import SEED_STRIDE
 from gambol.envs.godot.connection import Connection
 from gambol.envs.godot.game_log import GameLog
 from gambol.envs.godot.settings import GodotSettings
@@ -54,8 +55,9 @@ class Link:
             self.conversation.set_parameters(parameters)
 
     def reset(self, seed: int) -> None:
-        """Start the game, or have it begin afresh. A game that is started again must not replay its first episodes."""
-        self._seed = (seed + self.number + 100_003 * self._starts * (not self.conversation)) % 2**31
+        """Start the game, or have it begin afresh."""
+        restarts = 0 if self.conversation else self._starts
+        self._seed = (seed + self.number + SEED_STRIDE * restarts) % 2**31
         if self.conversation and self.tick is not None:
             self._send(self.conversation.reset(self._seed))
             return
@@ -201,8 +203,10 @@ class Link:
     def describe(self, what: str) -> str:
         if self._log:
             self._log.find_first_error()
-            what += f" Its first script error was: {self._log.first_error}." * bool(self._log.first_error)
-        return f"{self.name} {what} {self._process.report() if self._process else ''}".strip()
+            if self._log.first_error:
+                what += f" Its first script error was: {self._log.first_error}."
+        report = self._process.report() if self._process else ""
+        return f"{self.name} {what} {report}".strip()
 
     def dismiss(self) -> None:
         self._look_for_mistakes()

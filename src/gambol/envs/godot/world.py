@@ -1,7 +1,6 @@
 """Any number of Godot games as one world, stepping together."""
 
 import atexit
-import contextlib
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -14,6 +13,7 @@ from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, ActionSplitter, Rows, Steps, Tick
 from gambol.core.types import Array
 from gambol.core.world import News, Statistic
+from gambol.envs.game_links import close_together, spend_restart
 from gambol.envs.godot.link import GameLost, Link
 from gambol.envs.godot.settings import GodotSettings
 from gambol.envs.workers.restarts import RestartBudget
@@ -125,10 +125,8 @@ class GodotWorld:
         if link.is_editor:
             log.warning(f"{failure} Press Play to go on.")
             self._intermission = True
-        elif refusal := self._budget.spend(link.number):
-            raise WorldError(f"{failure}\n{link.name} is not restarted. {refusal}")
         else:
-            log.warning(f"{failure}\nRestarting it; only its open episodes are lost. Its log is kept as *.failed-*.")
+            spend_restart(self._budget, link.number, link.name, failure)
         link.reset(self._seed)
         return [
             (name, Steps(Rows.empty(self.specs[name]), Rows.empty(self.specs[name]), ids)) for name, ids in lost.items()
@@ -137,7 +135,4 @@ class GodotWorld:
     def close(self) -> None:
         atexit.unregister(self.close)
         links, self._links = self._links, []
-        with contextlib.ExitStack() as closing:
-            for link in links:
-                link.dismiss()  # Tell all of them before waiting for any, so that they quit in parallel.
-                closing.callback(link.close)
+        close_together(links)

@@ -9,6 +9,7 @@ from typing import Any
 
 from gambol.core.errors import WorldError
 from gambol.core.steps import Actions
+from gambol.envs.game_links import SEED_STRIDE
 from gambol.envs.programs import TIMEOUT, Process
 from gambol.envs.unity.build import build_arguments, start_build
 from gambol.envs.unity.conversation import Conversation, is_handshake
@@ -87,8 +88,8 @@ class Link:
         elif is_handshake(message) and self.conversation is None:
             self.conversation = Conversation(message, self.worker, self._settings.float_order)
             log.info(f"{self.name} connected, with package {self.conversation.package}.")
-            # A restarted player must not replay its first episodes.
-            call.answer(Conversation.welcome(seed + self.worker + 100_003 * self.connections, self._settings.num_areas))
+            own_seed = seed + self.worker + SEED_STRIDE * self.connections
+            call.answer(Conversation.welcome(own_seed, self._settings.num_areas))
             self.connections += 1
             self.must_reset = True
             self._expect_call()

@@ -1,7 +1,6 @@
 """Any number of Unity players as one world, so that all their agents are acted for in one batch."""
 
 import atexit
-import contextlib
 import logging
 import time
 from collections import defaultdict
@@ -15,6 +14,7 @@ from gambol.core.samplers import Sampler
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions, ActionSplitter, Rows, Steps, Tick
 from gambol.core.world import News
+from gambol.envs.game_links import close_together, spend_restart
 from gambol.envs.unity.channel_router import ChannelRouter
 from gambol.envs.unity.channels import SideChannel
 from gambol.envs.unity.conversation import Incompatible
@@ -201,16 +201,11 @@ class UnityWorld:
             hint = "" if isinstance(failure, Reconnected) else " Press Play to go on."
             log.warning(f"{failure}{hint}")
             self._intermission = True
-        elif refusal := self._budget.spend(link.worker):
-            raise WorldError(f"{failure}\n{link.name} is not restarted. {refusal}")
         else:
-            log.warning(f"{failure}\nRestarting it; only its open episodes are lost. Its log is kept as *.failed-*.")
+            spend_restart(self._budget, link.worker, link.name, failure)
         link.start()
 
     def close(self) -> None:
         atexit.unregister(self.close)
         links, self._links = self._links, []
-        with contextlib.ExitStack() as closing:
-            for link in links:
-                link.dismiss()  # Tell all of them before waiting for any, so that they quit in parallel.
-                closing.callback(link.close)
+        close_together(links)
