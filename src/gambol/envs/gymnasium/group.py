@@ -1,6 +1,5 @@
 """Several environments stepped in turn: all of them in the trainer, or one worker's share."""
 
-import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -9,67 +8,22 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 
-from gambol.core.errors import InputError, WorldError
+from gambol.core.errors import InputError
 from gambol.core.samplers import Sampler
-from gambol.core.spaces import Codec, SpaceError, rows_of
+from gambol.core.spaces import Codec, rows_of
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.envs.env_errors import blaming
 from gambol.envs.gymnasium.buffers import RUNNING, TERMINATED, TRUNCATED, Buffers
 from gambol.envs.gymnasium.goals import GoalInfo, GoalJudge
 from gambol.envs.gymnasium.infos import InfoReader, as_number
+from gambol.envs.gymnasium.interface import mask_method, picture_of, reset_env, unpack_reset, unpack_step
 from gambol.envs.gymnasium.parameters import apply_parameters, check_parameters
 from gambol.envs.gymnasium.reward_terms import add_terms
 from gambol.envs.gymnasium.settings import GymSettings
 from gambol.envs.seeding import Seeder
 
-PORTING = (
-    "Derive it from gymnasium.Env, with Gymnasium's spaces. Make reset(self, *, seed=None, options=None) return "
-    "(observation, info), and step return (observation, reward, terminated, truncated, info)."
-)
 _NUMBERS = frozenset({float, int, np.float64, np.float32})  # Rewards of these types need no check.
-_OLD_GYM = f"That is the interface of gym 0.21, and Gambol takes Gymnasium's. {PORTING}"
-
-
-def unpack(result: Any, method: str, names: tuple[str, ...]) -> tuple[Any, ...]:
-    if not isinstance(result, (tuple, list)) or len(result) != len(names):
-        raise SpaceError(f"{method} must return ({', '.join(names)}), as Gymnasium defines it")
-    return tuple(result)
-
-
-def unpack_reset(result: Any) -> tuple[Any, ...]:
-    if type(result) is tuple and len(result) == 2 and type(result[1]) is dict:
-        return result
-    is_pair = isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], Mapping | None)
-    if not is_pair and result is not None:
-        raise WorldError(f"The environment's reset returned only an observation. {_OLD_GYM}")
-    return unpack(result, "reset", ("observation", "info"))
-
-
-def unpack_step(result: Any) -> tuple[Any, ...]:
-    if isinstance(result, tuple | list) and len(result) == 4:
-        raise WorldError(f"The environment's step returned four values. {_OLD_GYM}")
-    return unpack(result, "step", ("observation", "reward", "terminated", "truncated", "info"))
-
-
-def mask_method(env: gymnasium.Env[Any, Any]) -> Callable[[], Any] | None:
-    try:
-        method: object = env.get_wrapper_attr("action_masks")
-    except AttributeError:
-        return None
-    if callable(method):
-        return method
-    return lambda: env.get_wrapper_attr("action_masks")
-
-
-def picture_of(env: Any) -> tuple[Array, float]:
-    image = np.zeros(0)
-    if getattr(env, "render_mode", None) == "rgb_array":
-        image = np.asarray(env.render())
-    if image.ndim != 3:
-        raise InputError("The environment gives no picture. It must take render_mode='rgb_array', and render an image.")
-    frame_rate = env.metadata.get("render_fps") or 30
-    return image[..., :3].astype(np.uint8), 1 / frame_rate
 
 
 class Replay(NamedTuple):
@@ -113,7 +67,7 @@ class EnvGroup:
         self._rows = slice(first, first + len(envs))
         self._masks = [mask_method(env) if codec.spec.actions.choices else None for env in envs]
         every_episode = settings.seed_every_episode or settings.shared_seeds > 1
-        self._seeders = [Seeder(env, partial(_reset, env), every_episode=every_episode) for env in envs]
+        self._seeders = [Seeder(env, partial(reset_env, env), every_episode=every_episode) for env in envs]
         self._actions = Actions(buffers.continuous[self._rows], buffers.discrete[self._rows])
         self._endings = buffers.ending[self._rows]
         self._extras = buffers.extras[self._rows]
@@ -258,12 +212,3 @@ def _vector_rows(codec: Codec, observations: Array) -> list[memoryview]:
     if sensor.path or len(sensor.shape) != 1 or sensor.space.dtype != observations.dtype:
         return []
     return [row.data for row in observations]
-
-
-def _reset(env: gymnasium.Env[Any, Any], seed: int | None) -> Any:
-    try:
-        return env.reset(seed=seed)
-    except TypeError as error:
-        if re.search("unexpected keyword argument '(seed|options)'", str(error)):
-            raise WorldError(f"The environment's reset takes no seed or options. {_OLD_GYM}") from error
-        raise

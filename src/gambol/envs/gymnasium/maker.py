@@ -17,7 +17,7 @@ from gambol.core.global_random import GlobalRandom
 from gambol.core.imports import import_module, import_object
 from gambol.core.seeds import derive_seed
 from gambol.envs.gymnasium.foreign import adapted, is_simulator
-from gambol.envs.gymnasium.group import PORTING
+from gambol.envs.gymnasium.interface import PORTING
 from gambol.envs.gymnasium.packages import register_package_of
 from gambol.envs.gymnasium.sb3_vec_env import Sb3VectorEnv
 from gambol.envs.gymnasium.wrappers import WRAPPERS, MaskVelocity

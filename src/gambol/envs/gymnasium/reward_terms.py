@@ -35,7 +35,7 @@ def reward_terms(info: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def add_terms(sums: dict[str, float], info: Any) -> None:
-    """For one environment's episode."""
+    """For one environment's episode. It sums plain floats, which for one copy is quicker than `TermSums`' arrays."""
     if not isinstance(info, Mapping):
         return
     for name, value in reward_terms(info).items():

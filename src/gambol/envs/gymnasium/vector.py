@@ -14,8 +14,8 @@ from gambol.core.types import Array
 from gambol.core.world import Goals
 from gambol.envs.env_errors import blaming
 from gambol.envs.gymnasium.goals import GoalInfo, GoalJudge, find_goal_info, goals_of
-from gambol.envs.gymnasium.group import unpack_reset, unpack_step
 from gambol.envs.gymnasium.infos import InfoReader, as_numbers, mask_key, spelling
+from gambol.envs.gymnasium.interface import unpack_reset, unpack_step
 from gambol.envs.gymnasium.maker import wrapper_names
 from gambol.envs.gymnasium.reward_terms import TermSums, reward_terms
 from gambol.envs.gymnasium.settings import GymSettings

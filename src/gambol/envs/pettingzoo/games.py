@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from gambol.core.errors import InputError, suggest
 from gambol.core.imports import import_extra
 from gambol.core.spaces import SpaceError
-from gambol.envs.gymnasium.group import unpack
+from gambol.envs.gymnasium.interface import unpack
 
 _MOST_FINISHED = 100_000  # In a row, after which the environment is taken to be stuck.
 

@@ -15,8 +15,8 @@ from gambol.core.spaces import MASK_KEY, Codec, SpaceError, row_of
 from gambol.core.steps import Actions, Rows, Steps, Tick
 from gambol.core.types import Array, State
 from gambol.envs.env_errors import blaming
-from gambol.envs.gymnasium.group import picture_of
 from gambol.envs.gymnasium.infos import InfoReader, as_number
+from gambol.envs.gymnasium.interface import picture_of
 from gambol.envs.gymnasium.parameters import apply_parameters, check_parameters
 from gambol.envs.gymnasium.settings import GymSettings
 from gambol.envs.gymnasium.world import MAX_REPLAY, named_extras
