@@ -12,6 +12,7 @@ from gambol.core.types import Array, State
 _SURE = 3.0  # Standard errors.
 _WORTHWHILE = 0.04  # Of the range that the score has covered.
 _FEWEST_EPISODES = 5
+_OPENING_EPISODES, _LATEST_EPISODES = 20, 100
 _LONGER = 1.5  # Times.
 _RATING_ERROR = 8.0  # Elo wanders by about this much between equal players.
 
@@ -159,20 +160,20 @@ class History:
         """Of about equal steps."""
         return [self.between(start, end) for start, end in pairwise(index / count for index in range(count + 1))]
 
-    def opening(self, episodes: int = 20) -> Totals:
-        """The first periods that hold so many episodes, but no more than the first third of them all."""
+    def opening(self) -> Totals:
+        """The first periods that hold enough episodes, but no more than the first third of them all."""
         counts = np.cumsum(self.column("episodes"))
-        wanted = min(episodes, counts.max(initial=0) / 3)
+        wanted = min(_OPENING_EPISODES, counts.max(initial=0) / 3)
         return self[: int(np.searchsorted(counts, wanted)) + 1].totals
 
     @property
     def recent(self) -> Totals:
         return self.between(0.8, 1)
 
-    def latest(self, most_steps: float, episodes: int = 100) -> Totals:
-        """The last periods that hold so many episodes, within so many steps."""
+    def latest(self, most_steps: float) -> Totals:
+        """The last periods that hold enough episodes, within so many steps."""
         newest_first = History(self.rows[::-1])
-        enough = np.searchsorted(np.cumsum(newest_first.column("episodes")), episodes) + 1
+        enough = np.searchsorted(np.cumsum(newest_first.column("episodes")), _LATEST_EPISODES) + 1
         allowed = np.searchsorted(np.cumsum(newest_first.column("steps")), most_steps, "right")
         return newest_first[: int(min(enough, allowed))].totals
 

@@ -12,6 +12,8 @@ from gambol.evaluation.scores import Evaluation, score_episodes
 from gambol.metrics.summaries import EVALUATION_RETURN, WIN_RATE
 from gambol.policy.players import Player
 
+SUCCESS_RATE = "Evaluation/Success Rate"
+
 
 def opponents_of(config: Config) -> tuple[str, ...]:
     if config.evaluation.opponents:
@@ -71,5 +73,5 @@ def _scalars(results: list[Evaluation]) -> dict[str, float]:
     }
     successes = [each.success_rate for each in results if each.success_rate is not None]
     if successes:
-        scalars["Evaluation/Success Rate"] = fmean(successes)
+        scalars[SUCCESS_RATE] = fmean(successes)
     return scalars

@@ -20,6 +20,8 @@ from gambol.policy.policy import Policy
 log = logging.getLogger(__name__)
 
 
+LONGEST_SCORED = 20_000  # Steps, after which an episode is cut where many policies are to be compared.
+
 _SCORE = np.dtype([(name, "f8") for name in ("return", "length", "success", "group_return", "whole")])
 
 

@@ -16,9 +16,9 @@ from gambol.core.world import Scripted, World
 from gambol.envs.choosing import engine_for, names_environment, names_game
 from gambol.envs.curriculum import Curriculum
 from gambol.envs.engine import OpenOptions
-from gambol.evaluation.configured import evaluate_as_configured
+from gambol.evaluation.configured import SUCCESS_RATE, evaluate_as_configured
 from gambol.evaluation.player_sources import is_model, opposition, stand_ins
-from gambol.evaluation.scores import players_of
+from gambol.evaluation.scores import LONGEST_SCORED, players_of
 from gambol.metrics.summaries import EVALUATION_RETURN
 from gambol.networks.devices import using_threads
 from gambol.policy.onnx_policy import OnnxPolicy
@@ -34,7 +34,6 @@ from gambol.storage.trust import (
 
 # These stay when a policy plays in another environment. Arguments belong to the old one.
 _SHAPING_WHAT_IS_SEEN = ("wrappers", "action_repeat", "agents", "pictures", "observations")
-_LONGEST_SCORED = 20_000  # Steps of an episode.
 
 
 @dataclass(frozen=True)
@@ -148,11 +147,9 @@ def final_scores(run: Path, episodes: int) -> dict[str, State]:
     curriculum.go_to({name: len(lessons) - 1 for name, lessons in setup.config.parameters.items()})
     setup = replace(setup, parameters=curriculum.values())
     with using_threads(1), setup.opened(episodes) as (world, players):
-        metrics = evaluate_as_configured(
-            world, players, setup.config, episodes=episodes, seed=0, cut_at=_LONGEST_SCORED
-        )
+        metrics = evaluate_as_configured(world, players, setup.config, episodes=episodes, seed=0, cut_at=LONGEST_SCORED)
     return {
-        name: {"return": scalars[EVALUATION_RETURN], "success_rate": scalars.get("Evaluation/Success Rate")}
+        name: {"return": scalars[EVALUATION_RETURN], "success_rate": scalars.get(SUCCESS_RATE)}
         for name, scalars in metrics.items()
         if name in setup.policies
     }

@@ -13,9 +13,9 @@ from gambol.core.types import Array
 from gambol.core.world import World
 from gambol.evaluation.matches import find_teams
 from gambol.evaluation.player_sources import stand_ins
-from gambol.evaluation.scores import Evaluation, players_of, score_episodes
+from gambol.evaluation.scores import LONGEST_SCORED, Evaluation, players_of, score_episodes
 from gambol.evaluation.setup import EvaluationSetup
-from gambol.evaluation.tournament import LARGEST_TOURNAMENT, round_robin
+from gambol.evaluation.tournament import LARGEST_TOURNAMENT, round_robin, thinned
 from gambol.policy.policy import Policy
 from gambol.storage.run_folder import RunFolder
 from gambol.storage.snapshots import Snapshots
@@ -25,7 +25,6 @@ log = logging.getLogger(__name__)
 
 _MOST_CHECKPOINTS = 20
 _SCREENING_EPISODES = 30
-_LONGEST_EPISODE = 20_000  # Steps.
 _UNEVEN = 2.5  # The widest gap over the narrowest.
 
 
@@ -64,10 +63,6 @@ def evenly_spaced(scores: Array, count: int) -> list[int]:
     return [int(firsts[index]) for index in reversed(chosen)]
 
 
-def _thinned(items: Sequence[int], most: int) -> list[int]:
-    return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(most, len(items)))]
-
-
 def read_candidates(folder: RunFolder, latest: Mapping[str, Policy]) -> list[Candidate]:
     """The checkpoints and snapshots that have all of these behaviours, newest first."""
     found = {}
@@ -78,7 +73,7 @@ def read_candidates(folder: RunFolder, latest: Mapping[str, Policy]) -> list[Can
         if all(state and state["network"] == latest[name].state()["network"] for name, state in states.items()):
             policies = {name: Policy.from_state(name, snapshot.policies[name], trust=True) for name in latest}
             found[snapshot.step] = Candidate(snapshot.step, policies, snapshot.scores)
-    for step in {*_thinned(folder.checkpoints.steps(), _MOST_CHECKPOINTS), folder.checkpoints.find("best").step}:
+    for step in {*thinned(folder.checkpoints.steps(), _MOST_CHECKPOINTS), folder.checkpoints.find("best").step}:
         try:
             policies = load_trusted(folder.checkpoints.find(step))
         except DamagedError as error:
@@ -117,7 +112,7 @@ def _by_tournament(
     """The entrants are spread over the ratings that training gave, and the weakest is rated 0."""
     name = next(iter(setup.policies))
     ranked = sorted(range(len(candidates)), key=lambda index: candidates[index].scores.get(name) or -math.inf)
-    entrants = [candidates[index] for index in sorted({0, *_thinned(ranked, LARGEST_TOURNAMENT - 1)})]
+    entrants = [candidates[index] for index in sorted({0, *thinned(ranked, LARGEST_TOURNAMENT - 1)})]
     fixed = stand_ins(setup.config.fixed_players, world)
     sides = [players_of(each.policies) | fixed for each in entrants]
     teams = find_teams(world, setup.config.fixed_players)
@@ -138,7 +133,7 @@ def _scorer(setup: EvaluationSetup, world: World) -> Callable[[Tier, int, int], 
         """Any other behaviour plays as it does at the latest checkpoint."""
         name = tier.policy.name
         players = others | players_of({name: tier.policy})
-        scores = score_episodes(world, players, episodes=episodes, seed=seed, cut_at=_LONGEST_EPISODE)
+        scores = score_episodes(world, players, episodes=episodes, seed=seed, cut_at=LONGEST_SCORED)
         if name not in scores:
             raise InputError(
                 f"{name} did not appear in the game, so it cannot be scored. Choose another with --behavior."

@@ -36,6 +36,11 @@ class Tournament:
         return {"checkpoints": self.steps, "games": self.games, "scores": scores, "ratings": self.ratings.tolist()}
 
 
+def thinned(items: Sequence[int], most: int) -> list[int]:
+    """At most so many, evenly spaced, from the first to the last."""
+    return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(most, len(items)))]
+
+
 def play_tournament(setup: EvaluationSetup, run: Path, games: int) -> Tournament:
     checkpoints = RunFolder.existing(run).checkpoints
     steps = checkpoints.steps()
@@ -43,7 +48,7 @@ def play_tournament(setup: EvaluationSetup, run: Path, games: int) -> Tournament
         raise InputError(f"A league needs two checkpoints, and {run} has one. Train with --set checkpoints.keep=0.")
     if len(steps) > LARGEST_TOURNAMENT:
         log.info(f"Taking {LARGEST_TOURNAMENT} of the {len(steps)} checkpoints, evenly spaced.")
-        steps = [steps[round(place)] for place in np.linspace(0, len(steps) - 1, LARGEST_TOURNAMENT)]
+        steps = thinned(steps, LARGEST_TOURNAMENT)
     with setup.opened(games) as (world, _):
         teams = find_teams(world, setup.config.fixed_players)
         if len(teams) < 2:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -26,6 +27,10 @@ _FASTEST = 0.04  # Seconds for a frame. Viewers slow down a GIF that asks for mu
 Frames = Iterable[tuple[Array, float]]
 
 
+def _ffmpeg() -> Any:
+    return import_extra("imageio_ffmpeg", "video", "Writing .mp4")
+
+
 def check_film(path: Path, seconds: int) -> None:
     """Check the file type and length before any playing is done."""
     if path.suffix.lower() not in (".gif", ".mp4"):
@@ -33,7 +38,7 @@ def check_film(path: Path, seconds: int) -> None:
     if seconds > LONGEST_FILM:
         raise InputError(f"A film can last up to {LONGEST_FILM} seconds. Lower --seconds.")
     if path.suffix.lower() == ".mp4":
-        import_extra("imageio_ffmpeg", "video", "Writing .mp4")
+        _ffmpeg()
 
 
 def frames(world: World, players: Mapping[str, Player], seed: int, seconds: float | None, repeat: int = 1) -> Frames:
@@ -74,9 +79,7 @@ def _mp4(frames: Iterator[tuple[Array, float]]) -> bytes:
     first, seconds = next(frames)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "film.mp4")
-        encoder = import_extra("imageio_ffmpeg", "video", "Writing .mp4").write_frames(
-            str(file), first.shape[1::-1], fps=1 / seconds, macro_block_size=2
-        )
+        encoder = _ffmpeg().write_frames(str(file), first.shape[1::-1], fps=1 / seconds, macro_block_size=2)
         with contextlib.closing(encoder):
             encoder.send(None)
             for image in chain([first], (image for image, _ in frames)):
