@@ -1,5 +1,6 @@
-"""The actor's last layer as separate ones, for targets that do not slice its output."""
+"""The actor's head and its LSTM's gates as plain linear layers, which is how every format holds them."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -32,3 +33,9 @@ def heads_of(policy: Policy, weights: State) -> Heads:
     if head.fold is not None:
         logits = head.fold.T @ logits[0], logits[1] @ head.fold
     return Heads(mean, spread, logits)
+
+
+def lstm_gates(weights: Mapping[str, Array], name: str) -> Layer:
+    """All four, from the input and the last output side by side."""
+    weight = np.concatenate([weights[f"{name}.weight_ih"], weights[f"{name}.weight_hh"]], axis=1)
+    return weight, weights[f"{name}.bias_ih"] + weights[f"{name}.bias_hh"]

@@ -4,9 +4,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from gambol.core.types import Array
+from gambol.exporters.heads import lstm_gates
 from gambol.exporters.onnx_builder import GraphBuilder
 from gambol.layers.operations import COUNT_EPSILON, GELU_TERMS, IGNORED, LAYER_NORM_EPSILON, LEAKY_SLOPE
 
@@ -146,10 +145,9 @@ class OnnxOps:
 
     def lstm(self, x: Node, memory: Node, name: str) -> tuple[Node, Node]:
         """From basic operators. Every Unity backend has these operators, and not all have LSTM."""
-        graph, stored = self._graph, self._weights
+        graph = self._graph
         n = memory.shape[0] // 2
-        weights = np.concatenate([stored[f"{name}.weight_ih"], stored[f"{name}.weight_hh"]], axis=1)
-        bias = stored[f"{name}.bias_ih"] + stored[f"{name}.bias_hh"]
+        weights, bias = lstm_gates(self._weights, name)
         both = graph.concat([x.name, graph.columns(memory.name, 0, n)])
 
         def gate(index: int, activation: str) -> str:

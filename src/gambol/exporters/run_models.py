@@ -41,15 +41,17 @@ def write_models(folder: RunFolder, manifest: State, policies: Mapping[str, Poli
 
 
 def _write_best(folder: RunFolder, manifest: State, behavior: str, latest: bytes, config: Config) -> None:
-    best, step = latest, manifest["best"]["step"] if manifest["best"] else manifest["step"]
+    step = manifest["best"]["step"] if manifest["best"] else manifest["step"]
+    best = latest
     if step != manifest["step"]:
         best = _model_at(folder, behavior, step) or latest
     own = folder.best_model(behavior)
     previous = _replace(own, best)
     form = FORMATS[config.export_format or named_engine(config).game_format]
     if form is not ONNX and (config.export_to or config.export_format):
-        policy = load_trusted(folder.checkpoints.find(step)).get(behavior)
-        own, best = form.beside(own), form.export(policy or load_trusted(folder.checkpoints.latest())[behavior])
+        policy = _policy_at(folder, behavior, step) or load_trusted(folder.checkpoints.latest())[behavior]
+        own = form.beside(own)
+        best = form.export(policy)
         previous = _replace(own, best)
     has_trained = manifest["behaviors"][behavior]["updates"] or manifest["best"]
     if config.export_to and has_trained:  # An untrained model must not replace the one that the game has.
@@ -74,12 +76,16 @@ def _replace(file: Path, data: bytes) -> list[bytes | None]:
     return previous
 
 
-def _model_at(folder: RunFolder, behavior: str, step: int) -> bytes | None:
+def _policy_at(folder: RunFolder, behavior: str, step: int) -> Policy | None:
     """None if the behaviour had yet to appear."""
+    return load_trusted(folder.checkpoints.find(step)).get(behavior)
+
+
+def _model_at(folder: RunFolder, behavior: str, step: int) -> bytes | None:
     file = folder.model(behavior, step)
     if file.is_file():
         return patiently(file.read_bytes)
-    policy = load_trusted(folder.checkpoints.find(step)).get(behavior)
+    policy = _policy_at(folder, behavior, step)
     return export_policy(policy) if policy else None
 
 

@@ -46,7 +46,7 @@ _RULES: list[tuple[str, Callable[[re.Match[str]], str]]] = [
     (rf"{_HIDDEN}(?:seq_)?layers\.(\d+)\.{_PART}", lambda m: f"hidden.{int(m[1]) // 2}.{m[2]}"),
     (r"network_body\.lstm\.lstm\.(\w+)_l0", lambda m: f"lstm.{m[1]}"),
 ]
-_NORMALIZER = re.compile(r"network_body\.observation_encoder\.processors\.(\d+)\.normalizer\.running_mean")
+_NORMALIZER = re.compile(rf"{_ENCODER}processors\.(\d+)\.normalizer\.running_mean")
 # Export constants, statistics, and the second name that the encoders go by.
 _NOT_TRAINED = re.compile(r"[^.]*|.*\.normalizer\..*|network_body\.processors\..*")
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from gambol.core.errors import InputError
 from gambol.core.types import Array
+from gambol.exporters.heads import lstm_gates
 from gambol.layers.operations import GELU_TERMS, LAYER_NORM_EPSILON
 
 _BLOCK = 4  # Godot multiplies a 4 by 4 `Projection` and a `Vector4` in one step of its interpreter.
@@ -113,11 +114,9 @@ class GdScriptOps:
         return self.call("generated_linear", x, generate(goal), self.vector(self._weights[f"{name}.bias"]))
 
     def lstm(self, x: str, memory: str, name: str) -> tuple[str, str]:
-        stored = self._weights
-        width = stored[f"{name}.weight_hh"].shape[1]
-        weight = np.concatenate([stored[f"{name}.weight_ih"], stored[f"{name}.weight_hh"]], axis=1)
+        width = self._weights[f"{name}.weight_hh"].shape[1]
         both = self.let(f"{x} + {memory}.slice(0, {width})")
-        sums = self.affine(both, weight, stored[f"{name}.bias_ih"] + stored[f"{name}.bias_hh"])
+        sums = self.affine(both, *lstm_gates(self._weights, name))
         state = self.call("lstm", sums, memory)
         return self.let(f"{state}.slice(0, {width})"), state
 
