@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import gymnasium
@@ -9,7 +10,8 @@ import pytest
 
 import gambol
 from gambol.envs.gymnasium.atari import Atari
-from gambol.envs.gymnasium.maker import locate
+from gambol.envs.gymnasium.maker import EnvMaker, locate
+from gambol.envs.gymnasium.opening import open_gym_world
 
 ZOO = """
 atari:
@@ -81,3 +83,13 @@ def test_evaluation_scores_whole_games_where_training_ends_with_each_life(cli):
         return scores["behaviors"]["Breakout-v5"]["mean_length"]
 
     assert length("lives.yaml", True) == length("games.yaml", False) > 100
+
+
+def test_ales_own_vector_env_takes_any_seed_and_keeps_those_that_fit(monkeypatch):
+    env, given = gymnasium.make_vec(locate("ALE/Breakout-v5"), 2), []
+    reset = env.reset
+    monkeypatch.setattr(env, "reset", lambda seed: given.append(seed) or reset(seed=seed))
+    with closing(open_gym_world("b", EnvMaker("ALE", lambda: env))) as world:
+        for seed in (2**31 - 2, 2**31 - 1, 2**31 + 5):
+            world.reset(seed)
+    assert given == [2**31 - 2, 0, 6]

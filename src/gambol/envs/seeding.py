@@ -16,6 +16,8 @@ from gambol.core.global_random import GlobalRandom
 from gambol.core.seeds import derive_seed
 from gambol.core.types import State
 
+SEEDS = 2**31  # Many simulators take only seeds below this.
+
 _Path: TypeAlias = tuple[Any, ...]  # Names of attributes, and keys or indexes.
 
 _CONTAINERS = (dict, list, tuple)

@@ -9,8 +9,8 @@ from gymnasium.vector.utils import batch_space
 
 from gambol.core.types import Array
 from gambol.envs.gymnasium.infos import as_numbers
+from gambol.envs.seeding import SEEDS
 
-_SEEDS = 2**31
 _LARGEST = float(np.finfo(np.float32).max)
 _ITS_OWN = ("terminal_observation", "TimeLimit.truncated")
 
@@ -100,7 +100,7 @@ class Sb3VectorEnv(VectorEnv[Any, Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
-            self._env.seed(seed % _SEEDS)
+            self._env.seed(seed % SEEDS)
         observation = self._env.reset()
         return observation, _joined(getattr(self._innermost, "reset_infos", ()))
 

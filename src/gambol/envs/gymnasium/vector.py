@@ -20,6 +20,7 @@ from gambol.envs.gymnasium.maker import wrapper_names
 from gambol.envs.gymnasium.reward_terms import TermSums, reward_terms
 from gambol.envs.gymnasium.settings import GymSettings
 from gambol.envs.gymnasium.world import named_extras
+from gambol.envs.seeding import SEEDS
 
 
 class VectorWorld:
@@ -62,6 +63,8 @@ class VectorWorld:
         return None
 
     def reset(self, seed: int) -> Tick:
+        if type(self._env.unwrapped).__module__.startswith("ale_py."):
+            seed %= SEEDS - len(self._ids) + 1  # Its copies count up from the seed, and the last must fit too.
         with blaming(lambda: "The VectorEnv"):
             observation, info = unpack_reset(self._globals.start(seed, lambda: self._env.reset(seed=seed)))
             self._waiting, self._terms = self._ids, TermSums(len(self._ids))

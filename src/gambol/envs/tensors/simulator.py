@@ -13,10 +13,9 @@ from torch import Tensor
 from gambol.core.errors import InputError
 from gambol.core.sensors import Space, SpaceError
 from gambol.core.spaces import row_of
+from gambol.envs.seeding import SEEDS
 
 log = logging.getLogger(__name__)
-
-_SEEDS = 2**31
 
 
 class Outcome(NamedTuple):
@@ -100,7 +99,7 @@ class Simulator:
         """The observations. RSL-RL's interface has no `reset`, so such a simulator goes on from where it is."""
         env = self._env
         if seed is not None:
-            seed %= _SEEDS
+            seed %= SEEDS
             torch.manual_seed(seed)
         if not hasattr(env, "reset"):
             if self._has_stepped:
