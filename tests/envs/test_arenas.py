@@ -10,13 +10,26 @@ from gymnasium.utils.env_checker import check_env
 from PIL import Image
 
 import gambol
-from gambol.arenas import ActionSpec, BehaviorSpec, Boxes, Discs, Outcome, Rays, SensorSpec, Task, bodies
+from gambol.arenas import (
+    ActionSpec,
+    BehaviorSpec,
+    Boxes,
+    Canvas,
+    Discs,
+    Outcome,
+    Parameter,
+    Rays,
+    SensorSpec,
+    Task,
+    bodies,
+)
 from gambol.buffers.episodes import EpisodeTracker
 from gambol.config.presets import presets
 from gambol.core.samplers import Sampler
 from gambol.core.steps import Actions, Rows, Steps
 from gambol.envs.action_repeat import ActionRepeat
 from gambol.envs.arenas import ARENAS, make_arena
+from gambol.envs.arenas.arena import Arena
 from gambol.envs.arenas.kit.task import choosing
 from gambol.envs.arenas.wall_jump import WallJump
 from gambol.envs.unity.player import play_for_trainer
@@ -112,6 +125,19 @@ def test_rays_have_unitys_layout():
     ]
     seen = Rays(1, 90, 10, tags=3).cast(np.zeros((1, 2)), np.array([math.pi / 2]), things)
     np.testing.assert_allclose(seen.reshape(3, 5), [[1, 0, 0, 0, 0.2], [0, 0, 0, 1, 1], [0, 0, 1, 0, 0.4]], atol=1e-5)
+
+
+def test_a_fan_may_be_a_single_ray():
+    seen = Rays(0, 90, 10, tags=1).cast(np.zeros((1, 2)), np.zeros(1), [Discs(np.array([[[0, 3.0]]]), 1.0, 0)])
+    np.testing.assert_allclose(seen, [[1, 0, 0.2]], atol=1e-5)
+
+
+def test_a_picture_from_straight_above_has_x_to_the_right_and_z_up():
+    canvas = Canvas(eye=(0, 20, 0), target=(0, 0, 0))
+    canvas.patch((2, 2), (1, 1), (255, 0, 0))
+    rows, columns = np.nonzero(canvas.finish()[..., 1] == 0)
+    # A unit is 1.5 * 320 / 20 = 24 pixels, and the middle is at row 160 and column 240.
+    assert (rows.mean(), columns.mean()) == pytest.approx((160 - 48, 240 + 48), abs=1)
 
 
 def test_a_block_is_pushed_until_the_wall_stops_it_and_then_stops_the_pusher():
@@ -225,6 +251,19 @@ def test_a_users_own_arena_resumes_exactly_and_reports_statistics():
 def test_its_faults_are_named(fault, message):
     with pytest.raises(gambol.GambolError, match=message):
         gambol.train(env=Careless, num_envs=1, settings={"env.kwargs.fault": fault})
+
+
+def test_a_parameter_may_be_set_to_a_negative_bound_and_no_further():
+    class Windy(Careless):
+        parameters: ClassVar = {"wind": Parameter(-2, low=-3, high=-1)}
+
+    for bound in (-3, -1):
+        world = Arena("Windy", Windy, 1, {"wind": bound})
+        world.reset(0)
+        assert world.task.values["wind"].tolist() == [bound]
+    for outside in (-3.001, -0.999, -math.inf, math.nan):
+        with pytest.raises(gambol.InputError, match="from -3 to -1"):
+            Arena("Windy", Windy, 1, {"wind": outside})
 
 
 def test_no_run_up_gets_through_the_tall_wall():

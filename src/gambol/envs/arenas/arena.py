@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import math
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -65,7 +66,8 @@ class Arena:
             raise InputError(f"{self.name} has no parameter {key!r}. {suggest(key, self.task.parameters)}")
         _, low, high = self.task.parameters[key]
         for value in sampler.numbers[:1] if sampler.kind == "gaussian" else sampler.numbers:
-            if not low <= value * (1 + 1e-6) or not value <= high * (1 + 1e-6) or value == np.inf:  # The wire rounds.
+            slack = 1e-6 * abs(value)  # The wire rounds.
+            if not (math.isfinite(value) and low - slack <= value <= high + slack):
                 raise InputError(f"{self.name}: {key} must be a number from {low:g} to {high:g}, but is {value:g}.")
 
     def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:

@@ -42,7 +42,8 @@ class Canvas:
     def __init__(self, eye: Point, target: Point, zoom: float = 1.5) -> None:
         self._eye = np.array(eye, float)
         forward = np.subtract(target, eye) / np.linalg.norm(np.subtract(target, eye))
-        right = np.array([forward[2], 0, -forward[0]]) / math.hypot(forward[0], forward[2])
+        level = math.hypot(forward[0], forward[2])
+        right = np.array([forward[2], 0, -forward[0]]) / level if level else np.array([1.0, 0, 0])
         self._axes = np.array([right, np.cross(forward, right), forward])
         self._focal = zoom * HEIGHT * _OVERSAMPLING
         self._image = Image.new("RGB", (WIDTH * _OVERSAMPLING, HEIGHT * _OVERSAMPLING), SKY)

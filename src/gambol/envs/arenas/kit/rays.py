@@ -37,7 +37,7 @@ class Rays:
     def __init__(self, per_side: int, degrees: float, length: float, tags: int) -> None:
         order = np.arange(2 * per_side + 1)
         sides = np.where(order % 2, 1, -1)
-        self.angles = np.radians(degrees / per_side * ((order + 1) // 2) * sides).astype(np.float32)
+        self.angles = np.radians(degrees / max(per_side, 1) * ((order + 1) // 2) * sides).astype(np.float32)
         self.length = length
         self._tags = tags
         self._codes = np.eye(tags + 1, tags + 2, dtype=np.float32)
