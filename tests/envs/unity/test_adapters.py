@@ -9,6 +9,9 @@ from pettingzoo.test import parallel_api_test
 
 from gambol import unity
 from gambol.core.errors import InputError
+from gambol.envs.adapters.agent_slots import AgentSlots
+from gambol.envs.adapters.vector import SeatedVectorEnv
+from gambol.envs.arenas import make_arena
 
 from support import proto
 from support.players import Player, editor, free_port
@@ -91,6 +94,16 @@ def test_pettingzoos_own_api_test_passes(cli):
         env.reset()
         observations = env.step({name: np.zeros(2) for name in env.agents})[0]
         assert [each[6] for each in observations.values()] == pytest.approx([-0.2] * 6)  # A tenth of a second's fall.
+
+
+def test_a_resets_info_has_nothing_of_the_step_before():
+    world = make_arena("arena/CooperativePushBlock", 1)
+    world.task.limit = 1
+    env = SeatedVectorEnv(AgentSlots(world, seed=0))
+    info = env.step(np.zeros(3, np.int64))[-1]
+    assert "final_obs" in info and info["group_reward"].tolist() == [-0.5] * 3
+    info = env.reset()[1]
+    assert "final_obs" not in info and info["group_reward"].tolist() == [0] * 3
 
 
 def test_a_misspelt_option_is_named():

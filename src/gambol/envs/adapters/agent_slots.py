@@ -50,6 +50,11 @@ class Slot:
         self.ready = False
         self.action = None
 
+    def clear_outcome(self) -> None:
+        """Forget the rewards and the final observation of the last step."""
+        self.final = None
+        self.reward = self.group_reward = 0.0
+
 
 class AgentSlots:
     """Steps a world until every slot has a new decision to make.
@@ -102,8 +107,12 @@ class AgentSlots:
 
     def reset(self, seed: int | None) -> None:
         """Start every episode afresh, unless they have only just started and no seed would change them."""
-        if self._just_reset and not (self._can_reseed and seed is not None):
-            return
+        if not self._just_reset or (self._can_reseed and seed is not None):
+            self._restart(seed)
+        for slot in self.slots:
+            slot.clear_outcome()
+
+    def _restart(self, seed: int | None) -> None:
         if seed is None:
             self._seed += 1
         else:
@@ -120,8 +129,7 @@ class AgentSlots:
         for slot, action in actions:
             slot.action = action
             slot.ready = False
-            slot.final = None
-            slot.reward = slot.group_reward = 0.0
+            slot.clear_outcome()
         self._just_reset = False
         self._wait([slot for slot, _ in actions], to_restart=to_restart)
 

@@ -28,7 +28,7 @@ class SeatedEnv(gymnasium.Env[Any, Any]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self._agent_slots.reset(seed)
-        return self._slot.observation, slot_info(self._slot) | {"group_reward": 0.0}
+        return self._slot.observation, slot_info(self._slot)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         slot = self._slot
