@@ -109,3 +109,8 @@ def test_a_resets_info_has_nothing_of_the_step_before():
 def test_a_misspelt_option_is_named():
     with pytest.raises(InputError, match="Did you mean 'no_graphics'"):
         unity.make_env(no_graphic=True)
+
+
+def test_a_side_channels_id_must_be_a_uuid():
+    with pytest.raises(InputError, match="Copy the ChannelId"):
+        unity.RawBytesChannel("chat")

@@ -3,6 +3,7 @@
 from collections import deque
 from uuid import UUID
 
+from gambol.core.errors import InputError
 from gambol.protocols.unity.side_channels import FLOAT_PROPERTIES, IncomingMessage, OutgoingMessage
 
 
@@ -10,7 +11,12 @@ class SideChannel:
     """Subclass this to talk to a `SideChannel` in the game that has the same id."""
 
     def __init__(self, channel_id: UUID | str) -> None:
-        self.channel_id = UUID(str(channel_id))
+        try:
+            self.channel_id = UUID(str(channel_id))
+        except ValueError:
+            raise InputError(
+                f"A side channel's id must be a UUID, but is {channel_id!r}. Copy the ChannelId of the game's channel."
+            ) from None
         self.outbox: deque[bytes] = deque()
 
     def send(self, message: bytes | OutgoingMessage) -> None:
