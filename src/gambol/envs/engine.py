@@ -56,26 +56,22 @@ class OpenOptions:
 
 
 class Engine(ABC):
-    """Subclass it, and write `make_world`.
+    """A kind of simulator, which Gambol asks for worlds to train and evaluate in.
+
+    Subclass it, write `make_world`, and name your class with `--engine module:Name`. Gambol makes the instance. For
+    settings of your own, nest a class `Settings(Engine.Settings)` whose fields are made with `setting`.
 
     Attributes:
-        Settings: the class of its settings, which a config gives under `env.kwargs`.
-        name: `env.id`, which may be None.
-        copies: `env.num_envs`, or 1.
-        episodes: how many the world that is being made is to evaluate, or None if it is for training.
-        second: that world will be open at the same time as the one that trains.
-        external: its simulators are programs of their own, which are slow to start and send no picture.
-        section: the part of the config that is its own, if any.
-        flags: the settings that these command-line flags stand for here, instead of their usual ones.
-        game_format: the form of model that `export_to` gets, unless the config says.
+        Settings: The class of its settings, whose values a config gives under `env.kwargs`.
+        name: What `--env` or `env.id` says, or None.
+        copies: What `--num-envs` or `env.num_envs` says, or 1.
+        episodes: How many episodes the world that is being made is to evaluate, or None if it is for training.
+        second: True if that world will be open at the same time as the one that trains, so that it may need
+            another port.
     """
 
     Settings: TypeAlias = EngineConfig
     overridable = ("make_world",)
-    external: ClassVar[bool] = False
-    section: ClassVar[str | None] = None
-    flags: ClassVar[Mapping[str, str]] = {}
-    game_format: ClassVar[ModelFormat] = "onnx"
 
     def __init__(self, config: Config, options: OpenOptions) -> None:
         self.config, self.options = config, options
@@ -85,13 +81,38 @@ class Engine(ABC):
 
     @property
     def settings(self) -> Any:
+        """The values under `env.kwargs`, checked, as an instance of `Settings`."""
         return self.Settings.model_validate(self.config.env.kwargs)
 
     @abstractmethod
     def make_world(self) -> "World":
-        """A new one each time. Evaluation has its own."""
+        """Open a new world. It is called for training, and again for evaluation, which has a world of its own.
+
+        A tick is a dict from behaviours' names to their `Steps`. A world is any object that has these members:
+
+        - `specs`: a dict from behaviours' names to their `BehaviorSpec`.
+        - `reset(seed)`: abandons any open episodes, starts afresh, and returns the first tick.
+        - `step(actions)`: takes `Actions` by behaviour, with a row for each agent that was deciding, and returns the
+          next tick.
+        - `close()`: releases whatever it holds. It may be called twice.
+
+        It may also have `state()` and `restore(state)` for exact resume, `set_parameters(samplers)` for curricula, and
+        `picture()` for video.
+
+        Returns:
+            The world, which Gambol resets and closes.
+        """
 
     # What follows serves Gambol's own packages, and is not part of the public interface.
+
+    # Its simulators are programs of their own, which are slow to start and send no picture.
+    external: ClassVar[bool] = False
+    # The part of the config that is its own, if any.
+    section: ClassVar[str | None] = None
+    # The settings that these command-line flags stand for here, instead of their usual ones.
+    flags: ClassVar[Mapping[str, str]] = {}
+    # The form of model that `export_to` gets, unless the config says.
+    game_format: ClassVar[ModelFormat] = "onnx"
 
     @classmethod
     def recognizes(cls, name: str | None) -> bool:

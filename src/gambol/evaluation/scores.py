@@ -34,9 +34,21 @@ def _mean_if_reported(values: Array) -> float | None:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """How a policy did.
+    """How a policy did over some whole episodes. `gambol.evaluate` returns one.
 
-    `success_rate` is None unless the task reports `is_success`, and `mean_group_return` unless it rewards groups.
+    An episode is one agent's, and its return is the sum of that agent's rewards, without discounting.
+
+    Attributes:
+        episodes: How many episodes were scored.
+        mean_return: The mean of their returns.
+        std_return: The standard deviation of their returns. It is not the standard error of the mean.
+        min_return: The lowest return.
+        max_return: The highest return.
+        mean_length: The mean number of decisions in an episode.
+        success_rate: The share of episodes that succeeded, from 0 to 1. None unless the task reports success, as a
+            Gymnasium task does in `info["is_success"]`.
+        returns: Each episode's return.
+        mean_group_return: The mean of what the agent's group earned. None unless the task rewards groups.
     """
 
     episodes: int
@@ -51,10 +63,17 @@ class Evaluation:
 
     @staticmethod
     def of(scores: Array) -> "Evaluation":
-        """Summarise episode scores.
+        """Summarise the scores that Gambol gathers as it plays.
 
         An agent that left its group early does not know the group's outcome. It is left out of the group return, and
         out of the success rate unless it reported a success value itself.
+
+        Args:
+            scores: A record for each episode, with the fields `return`, `length`, `success`, `group_return` and
+                `whole`, which is 0 for an agent that left early. NaN is a value that was not reported.
+
+        Returns:
+            Their summary.
         """
         returns = scores["return"]
         whole = scores["whole"] > 0
@@ -74,10 +93,11 @@ class Evaluation:
 
     @property
     def total_return(self) -> float:
-        """The mean of the agent's own return plus its group's."""
+        """The agent's own mean return plus its group's, if it has one."""
         return self.mean_return + (self.mean_group_return or 0.0)
 
     def to_data(self) -> State:
+        """The fields by name, ready for `json.dumps`. Those that are None are left out."""
         return {name: value for name, value in vars(self).items() if value is not None}
 
 

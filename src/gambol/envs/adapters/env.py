@@ -15,6 +15,8 @@ from gambol.envs.arenas.arena import Arena
 
 
 class SeatedEnv(gymnasium.Env[Any, Any]):
+    """A scene with one agent, as a `gymnasium.Env`. Its `info` has `group_reward`, and any `action_mask`."""
+
     def __init__(self, agent_slots: AgentSlots) -> None:
         self._agent_slots = agent_slots
         self._codec = agent_slots.only_codec()
@@ -39,7 +41,7 @@ class SeatedEnv(gymnasium.Env[Any, Any]):
         return slot.final, slot.reward, slot.terminated, not slot.terminated, slot_info(slot)
 
     def action_masks(self) -> Array:
-        """True for each allowed choice."""
+        """[choices] bool, True for each choice that is allowed now, with the branches side by side."""
         mask: Array = self._slot.mask
         return mask
 

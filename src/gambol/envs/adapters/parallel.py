@@ -11,7 +11,10 @@ from gambol.envs.adapters.agent_slots import AgentSlots, Slot, slot_info
 
 
 class SeatedParallelEnv(ParallelEnv):  # type: ignore[misc]
-    """Agents are named `Behavior?team=0_3`. One whose episode ends sits idle until the next `reset`."""
+    """A scene as a `pettingzoo.ParallelEnv`, with every behaviour and team.
+
+    Agents are named like `Behavior?team=0_3`. One whose episode ends sits idle until the next `reset`.
+    """
 
     def __init__(self, agent_slots: AgentSlots) -> None:
         self.metadata = {"name": "unity", "render_modes": []}

@@ -11,6 +11,8 @@ from gambol.envs.adapters.vector import SeatedVectorEnv
 
 
 class SeatedVecEnv(VecEnv):
+    """A scene as a Stable-Baselines3 `VecEnv`, in which each agent of one behaviour is an environment."""
+
     def __init__(self, env: SeatedVectorEnv) -> None:
         self._env = env
         self._actions: Any = None

@@ -12,7 +12,10 @@ from gambol.envs.adapters.agent_slots import AgentSlots, slot_info
 
 
 class SeatedVectorEnv(VectorEnv[Any, Any, Any]):
-    """Agents restart by themselves, so it resets in the same step, with `final_obs` in the info."""
+    """A scene as a `gymnasium.vector.VectorEnv`, in which each agent of one behaviour is a sub-environment.
+
+    Agents restart by themselves, so it resets in the same step, with the last observation in `info["final_obs"]`.
+    """
 
     def __init__(self, agent_slots: AgentSlots) -> None:
         self._agent_slots = agent_slots

@@ -9,8 +9,10 @@ _OVERLAP, _MOST_AT_ONCE = 2000, 1 << 20  # Bytes.
 
 
 class GameLog:
-    """Attributes:
-    first_error: the message and its place, once one has been seen.
+    """The file that one game prints to.
+
+    Attributes:
+        first_error: the message and its place, once one has been seen.
     """
 
     def __init__(self, file: Path) -> None:

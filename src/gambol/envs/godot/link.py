@@ -29,9 +29,11 @@ class GameLost(WorldError):
 
 
 class Link:
-    """Attributes:
-    conversation: None until the game has connected.
-    tick: its last steps, which it waits to have answered.
+    """The connection to one game.
+
+    Attributes:
+        conversation: None until the game has connected.
+        tick: its last steps, which it waits to have answered.
     """
 
     def __init__(self, number: int, settings: GodotSettings, while_waiting: Callable[[], None]) -> None:

@@ -69,9 +69,11 @@ def _column(values: list[Any], given: Array) -> Array:
 
 
 class Sb3VectorEnv(VectorEnv[Any, Any, Any]):
-    """Attributes:
-    left_out: the settings that stand for a `VecNormalize` which it sees through.
-    wrappers: the names of the others, outermost first.
+    """It resets in the same step, as a `VecEnv` does.
+
+    Attributes:
+        left_out: the settings that stand for a `VecNormalize` which it sees through.
+        wrappers: the names of the others, outermost first.
     """
 
     def __init__(self, env: Any) -> None:

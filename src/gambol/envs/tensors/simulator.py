@@ -47,8 +47,10 @@ def _with_groups(observation: Any, info: Any) -> Any:
 
 
 class Simulator:
-    """Attributes:
-    is_usable: it does return tensors. If not, nothing else has been set up.
+    """A user's batched simulator, which it resets once to see what that returns.
+
+    Attributes:
+        is_usable: it does return tensors. If not, nothing else has been set up.
     """
 
     def __init__(self, env: Any) -> None:

@@ -37,7 +37,17 @@ def turned(heading: float) -> Array:
 
 
 class Canvas:
-    """Marks on the ground are painted in the order given, and solids over them by `layer` and then by distance."""
+    """A picture of simple solids in perspective, 480 by 320 pixels, for `Task.draw`. It needs no graphics driver.
+
+    A point is (x, y, z), where y is up. Sizes are in the task's own units. Draw the `floor` first. Marks (`patch`,
+    `line`, `ring` and `cross`) are painted in the order given. Solids (`box`, `ball`, `rod` and `agent`) are painted
+    over them, from the furthest to the nearest.
+
+    Args:
+        eye: The point where the camera is.
+        target: The point that it looks at, which is the middle of the picture.
+        zoom: The focal length, in heights of the picture. More makes things larger.
+    """
 
     def __init__(self, eye: Point, target: Point, zoom: float = 1.5) -> None:
         self._eye = np.array(eye, float)
@@ -65,7 +75,14 @@ class Canvas:
         self._solids.append((layer, -float(np.linalg.norm(np.subtract(centre, self._eye))), paint))
 
     def floor(self, room: Point, tile: float = 2.0, height: float = 0.0, centre: Point = (0, 0)) -> None:
-        """A chequered slab with these half-sides. Solids cast their shadows on it."""
+        """Draw a chequered slab, on which later solids cast their shadows.
+
+        Args:
+            room: Half its sides, along x and z.
+            tile: About how long the side of one square is.
+            height: The y of its top.
+            centre: The (x, z) of its middle.
+        """
         self._ground = height
         self._paint_box(
             (centre[0], height - 0.3, centre[1]), np.array([2 * room[0], 0.6, 2 * room[1]]), np.eye(3), FLOOR
@@ -78,21 +95,51 @@ class Canvas:
             self.patch(tile_centre, halves, color)
 
     def patch(self, centre: Point, halves: Point, color: Color) -> None:
-        """A rectangle on the ground."""
+        """Mark a rectangle on the floor.
+
+        Args:
+            centre: The (x, z) of its middle.
+            halves: Half its sides, along x and z.
+            color: (red, green, blue), each from 0 to 255.
+        """
         corners = np.add(centre, np.multiply(halves, [(-1, -1), (1, -1), (1, 1), (-1, 1)]))
         self._pen.polygon(self._project(np.insert(corners, 1, self._ground or 0, axis=1)), color)
 
     def line(self, points: Any, color: Color, width: float = 0.08, opacity: float = 1.0) -> None:
-        """Through [n, 3] points, under the solids."""
+        """Mark a line, which is painted under the solids.
+
+        Args:
+            points: [n, 3] the points that it joins.
+            color: (red, green, blue), each from 0 to 255.
+            width: Its thickness.
+            opacity: From 0, which is invisible, to 1.
+        """
         pixels = max(round(self._pixels(points[0], width)), 1)
         self._pen.line(self._project(points), (*color, round(255 * opacity)), pixels, "curve")
 
     def ring(self, centre: Point, radius: float, color: Color, width: float = 0.3) -> None:
+        """Mark a level circle.
+
+        Args:
+            centre: The point at its middle.
+            radius: Its radius.
+            color: (red, green, blue), each from 0 to 255.
+            width: The thickness of its line.
+        """
         self.line(np.asarray(centre) + radius * np.vstack([_CIRCLE, _CIRCLE[:2]]), color, width)
 
     def cross(
         self, centre: Point, radius: float, color: Color, heading: float = math.pi / 4, width: float = 0.3
     ) -> None:
+        """Mark a level cross.
+
+        Args:
+            centre: The point at its middle.
+            radius: The length of each of its four arms.
+            color: (red, green, blue), each from 0 to 255.
+            heading: How far it is turned, in radians. 0 makes a plus, and the default an X.
+            width: The thickness of its lines.
+        """
         for arm in turned(heading).T[::2] * radius:
             self.line([centre - arm, centre + arm], color, width)
 
@@ -101,6 +148,15 @@ class Canvas:
             self._pen.polygon(self._project(outline * (1, 0, 1) + (0.1, self._ground, 0.05)), (*INK, 45))
 
     def box(self, centre: Point, size: Point, color: Color, rotation: Array | None = None, layer: int = 0) -> None:
+        """Draw a solid box.
+
+        Args:
+            centre: The point at its middle.
+            size: Its whole sides, along x, y and z.
+            color: (red, green, blue), each from 0 to 255.
+            rotation: A [3, 3] matrix whose columns are its own axes. None lines it up with the world's.
+            layer: A solid in a higher layer is painted over those in lower ones, however far away it is.
+        """
         rotation = np.eye(3) if rotation is None else rotation
         self._shadow((_CORNERS[[0, 1, 5, 4]] * np.add(size, 0.15)) @ rotation.T + centre)
         self._later(centre, layer, partial(self._paint_box, centre, np.asarray(size), rotation, color))
@@ -114,7 +170,15 @@ class Canvas:
                 self._pen.polygon(self._project(corners[list(face)]), mix(color, INK, darkness))
 
     def agent(self, centre: Point, heading: float, color: Color = BLUE, size: float = 1.0, layer: int = 0) -> None:
-        """A cube with eyes, which look the way that it faces."""
+        """Draw a cube with eyes, which look the way that it faces.
+
+        Args:
+            centre: The point at its middle.
+            heading: The way that it faces, in radians clockwise from +z.
+            color: (red, green, blue), each from 0 to 255.
+            size: The length of its side.
+            layer: A solid in a higher layer is painted over those in lower ones, however far away it is.
+        """
         rotation = turned(heading)
 
         def paint() -> None:
@@ -135,6 +199,17 @@ class Canvas:
     def ball(
         self, centre: Point, radius: float, color: Color, opacity: float = 1.0, layer: int = 0, *, shadow: bool = True
     ) -> None:
+        """Draw a sphere.
+
+        Args:
+            centre: The point at its middle.
+            radius: Its radius.
+            color: (red, green, blue), each from 0 to 255.
+            opacity: From 0 to 1. Below 1, it is a flat disc that shows what is behind it.
+            layer: A solid in a higher layer is painted over those in lower ones, however far away it is.
+            shadow: Whether it casts a shadow on the floor.
+        """
+
         def paint() -> None:
             if opacity < 1:
                 self._dot(centre, radius, (*color, round(255 * opacity)))
@@ -151,6 +226,16 @@ class Canvas:
         self._later(centre, layer, paint)
 
     def rod(self, start: Point, end: Point, radius: float, color: Color, layer: int = 0) -> None:
+        """Draw a cylinder with round ends, such as a limb.
+
+        Args:
+            start: The point at one end.
+            end: The point at the other.
+            radius: Half its thickness.
+            color: (red, green, blue), each from 0 to 255.
+            layer: A solid in a higher layer is painted over those in lower ones, however far away it is.
+        """
+
         def paint() -> None:
             for share, shade in ((1, mix(color, INK, 0.25)), (0.72, color)):
                 self.line([start, end], shade, 2 * radius * share)
@@ -162,7 +247,11 @@ class Canvas:
         self._later(np.add(start, end) / 2, layer, paint)
 
     def finish(self) -> Array:
-        """[HEIGHT, WIDTH, 3] uint8."""
+        """Paint the solids, and give the picture. Gambol calls this on the canvas that `Task.draw` returns.
+
+        Returns:
+            [320, 480, 3] uint8, in RGB.
+        """
         for _, _, paint in sorted(self._solids, key=lambda solid: solid[:2]):
             paint()
         return np.asarray(self._image.reduce(_OVERSAMPLING))

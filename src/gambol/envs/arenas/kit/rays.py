@@ -10,7 +10,15 @@ from gambol.core.types import Array
 
 
 class Discs(NamedTuple):
-    """K discs for each of B viewers: [B, K, 2] centres, and radii and tags that broadcast to [B, K]."""
+    """Round things for `Rays` to see: K of them for each of B viewers.
+
+    A disc that holds the viewer, such as its own body, is not seen.
+
+    Attributes:
+        centres: Their (x, z) places, as [B, K, 2], or as [K, 2] if all viewers have the same.
+        radii: Their radii, in any shape that broadcasts to [B, K].
+        tags: What kind of thing each is, counted from 0, in any shape that broadcasts to [B, K].
+    """
 
     centres: Array
     radii: Array | float
@@ -18,9 +26,14 @@ class Discs(NamedTuple):
 
 
 class Boxes(NamedTuple):
-    """K boxes: centres and half-sides that broadcast to [B, K, 2], and tags that broadcast to [B, K].
+    """Rectangles that line up with the axes, for `Rays` to see: K of them for each of B viewers.
 
     Seen from inside, a box is its walls, so one box makes a room.
+
+    Attributes:
+        centres: Their (x, z) places, as [B, K, 2], or as [K, 2] if all viewers have the same.
+        halves: Half their sides along x and z, in any shape that broadcasts to [B, K, 2].
+        tags: What kind of thing each is, counted from 0, in any shape that broadcasts to [B, K].
     """
 
     centres: Array
@@ -29,9 +42,21 @@ class Boxes(NamedTuple):
 
 
 class Rays:
-    """A fan of 2 * per_side + 1 rays: straight ahead, then right and left in turn, out to `degrees`.
+    """A sensor that casts a fan of rays along the ground, with the layout of ML-Agents' ray perception.
 
-    Each ray gives a one-hot of the first thing's tag, 1 if it hit nothing, and the distance as a share of its length.
+    The first ray points straight ahead, and the rest go right and left in turn, further out each time. Each gives
+    `tags + 2` numbers: a one-hot of the tag of the first thing that it hits, 1 if it hits nothing, and the distance
+    as a share of its length.
+
+    Args:
+        per_side: The rays on each side of the middle one, so that there are `2 * per_side + 1`.
+        degrees: The angle between the middle ray and the outermost.
+        length: How far a ray reaches.
+        tags: How many kinds of thing it tells apart.
+
+    Attributes:
+        angles: [rays] each ray's angle, in radians to the right of straight ahead.
+        length: How far a ray reaches.
     """
 
     def __init__(self, per_side: int, degrees: float, length: float, tags: int) -> None:
@@ -43,10 +68,27 @@ class Rays:
         self._codes = np.eye(tags + 1, tags + 2, dtype=np.float32)
 
     def spec(self, name: str) -> SensorSpec:
+        """Describe the sensor, for a `BehaviorSpec`.
+
+        Args:
+            name: What to call it.
+
+        Returns:
+            A vector sensor of the size that `cast` gives.
+        """
         return SensorSpec(name, (len(self.angles) * (self._tags + 2),))
 
     def trace(self, origins: Array, headings: Array, things: Sequence[Discs | Boxes]) -> tuple[Array, Array]:
-        """Each ray's [B, rays] tag (one past the last for a miss) and distance, from [B, 2] origins."""
+        """Find what each ray hits, in a form that suits a scripted player.
+
+        Args:
+            origins: [B, 2] the viewers' (x, z) places.
+            headings: [B] the ways that they face, in radians clockwise from +z.
+            things: What there is to see.
+
+        Returns:
+            The [B, rays] tags and the [B, rays] distances. A miss has the tag `tags`, and the distance `length`.
+        """
         angles = headings.astype(np.float32)[:, None] + self.angles
         across, along = np.sin(angles)[..., None], np.cos(angles)[..., None]
         distances = [np.full((*angles.shape, 1), self.length, np.float32)]
@@ -66,7 +108,16 @@ class Rays:
         return first_tags, first_distances
 
     def cast(self, origins: Array, headings: Array, things: Sequence[Discs | Boxes]) -> Array:
-        """[B, rays * (tags + 2)] float32."""
+        """Find what each ray hits, as an observation for `Task.observe`.
+
+        Args:
+            origins: [B, 2] the viewers' (x, z) places.
+            headings: [B] the ways that they face, in radians clockwise from +z.
+            things: What there is to see.
+
+        Returns:
+            [B, rays * (tags + 2)] float32, with each ray's numbers together.
+        """
         tags, distances = self.trace(origins, headings, things)
         seen: Array = self._codes[tags]
         seen[..., -1] = distances / self.length
