@@ -15,6 +15,8 @@ from gambol.envs.arenas.arena import Arena
 
 
 class SeatedEnv(gymnasium.Env[Any, Any]):
+    """A scene with one agent, as a `gymnasium.Env`. Its `info` has `group_reward`, and any `action_mask`."""
+
     def __init__(self, agent_slots: AgentSlots) -> None:
         self._agent_slots = agent_slots
         self._codec = agent_slots.only_codec()
@@ -28,7 +30,7 @@ class SeatedEnv(gymnasium.Env[Any, Any]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self._agent_slots.reset(seed)
-        return self._slot.observation, slot_info(self._slot) | {"group_reward": 0.0}
+        return self._slot.observation, slot_info(self._slot)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         slot = self._slot
@@ -39,7 +41,7 @@ class SeatedEnv(gymnasium.Env[Any, Any]):
         return slot.final, slot.reward, slot.terminated, not slot.terminated, slot_info(slot)
 
     def action_masks(self) -> Array:
-        """True for each allowed choice."""
+        """[choices] bool, True for each choice that is allowed now, with the branches side by side."""
         mask: Array = self._slot.mask
         return mask
 

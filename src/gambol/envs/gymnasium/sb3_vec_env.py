@@ -9,8 +9,8 @@ from gymnasium.vector.utils import batch_space
 
 from gambol.core.types import Array
 from gambol.envs.gymnasium.infos import as_numbers
+from gambol.envs.seeding import SEEDS
 
-_SEEDS = 2**31
 _LARGEST = float(np.finfo(np.float32).max)
 _ITS_OWN = ("terminal_observation", "TimeLimit.truncated")
 
@@ -69,9 +69,11 @@ def _column(values: list[Any], given: Array) -> Array:
 
 
 class Sb3VectorEnv(VectorEnv[Any, Any, Any]):
-    """Attributes:
-    left_out: the settings that stand for a `VecNormalize` which it sees through.
-    wrappers: the names of the others, outermost first.
+    """It resets in the same step, as a `VecEnv` does.
+
+    Attributes:
+        left_out: the settings that stand for a `VecNormalize` which it sees through.
+        wrappers: the names of the others, outermost first.
     """
 
     def __init__(self, env: Any) -> None:
@@ -100,7 +102,7 @@ class Sb3VectorEnv(VectorEnv[Any, Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
-            self._env.seed(seed % _SEEDS)
+            self._env.seed(seed % SEEDS)
         observation = self._env.reset()
         return observation, _joined(getattr(self._innermost, "reset_infos", ()))
 

@@ -13,10 +13,9 @@ from torch import Tensor
 from gambol.core.errors import InputError
 from gambol.core.sensors import Space, SpaceError
 from gambol.core.spaces import row_of
+from gambol.envs.seeding import SEEDS
 
 log = logging.getLogger(__name__)
-
-_SEEDS = 2**31
 
 
 class Outcome(NamedTuple):
@@ -48,8 +47,10 @@ def _with_groups(observation: Any, info: Any) -> Any:
 
 
 class Simulator:
-    """Attributes:
-    is_usable: it does return tensors. If not, nothing else has been set up.
+    """A user's batched simulator, which it resets once to see what that returns.
+
+    Attributes:
+        is_usable: it does return tensors. If not, nothing else has been set up.
     """
 
     def __init__(self, env: Any) -> None:
@@ -100,7 +101,7 @@ class Simulator:
         """The observations. RSL-RL's interface has no `reset`, so such a simulator goes on from where it is."""
         env = self._env
         if seed is not None:
-            seed %= _SEEDS
+            seed %= SEEDS
             torch.manual_seed(seed)
         if not hasattr(env, "reset"):
             if self._has_stepped:
