@@ -179,6 +179,11 @@ def test_a_categorical_critic_with_batch_norm_and_unit_weights(spec, tau):
     assert_same_updates("sac", spec, base_settings("sac") | network | rewards | learner)
 
 
+def test_dropout_before_batch_norm():
+    network = {"network.critic_form": "batch_norm", "network.critic_dropout": 0.3}
+    assert_same_updates("sac", spec_of(2), base_settings("sac") | network)
+
+
 def test_a_kl_limit_ends_the_update_at_the_same_step():
     settings = base_settings("ppo") | {"learner.epochs": 9, "learner.target_kl": 0.002}
     state, metrics = trained("ppo", spec_of(2), settings, "kernels")

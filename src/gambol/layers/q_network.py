@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from gambol.config.network import NetworkConfig
-from gambol.layers.dense import hidden_layers, init_hidden_layers, init_layer_norm, init_linears
+from gambol.layers.dense import init_hidden_layers, init_layer_norm, init_linears
 from gambol.layers.initializer import Initializer
 from gambol.layers.operations import CriticOps, Value
 
@@ -31,12 +31,11 @@ def _dense(ops: CriticOps[Value], x: Value, name: str, config: NetworkConfig, ac
     """A linear layer, with any dropout before its activation."""
     if not config.critic_dropout:
         return ops.linear(x, name, activation)
-    return ops.activation(ops.dropout(ops.linear(x, name), config.critic_dropout), activation)
+    x = ops.dropout(ops.linear(x, name), config.critic_dropout)
+    return x if activation == "none" else ops.activation(x, activation)
 
 
 def plain_layers(ops: CriticOps[Value], x: Value, name: str, config: NetworkConfig) -> Value:
-    if not config.critic_dropout:
-        return hidden_layers(ops, x, f"{name}.hidden", len(config.critic_widths), config.activation)
     for index in range(len(config.critic_widths)):
         x = _dense(ops, x, f"{name}.hidden.{index}", config, config.activation)
     return x
@@ -45,9 +44,7 @@ def plain_layers(ops: CriticOps[Value], x: Value, name: str, config: NetworkConf
 def layer_norm_layers(ops: CriticOps[Value], x: Value, name: str, config: NetworkConfig) -> Value:
     """With dropout, these are DroQ's (Hiraoka et al. 2022)."""
     for index in range(len(config.critic_widths)):
-        x = ops.linear(x, f"{name}.hidden.{index}")
-        if config.critic_dropout:
-            x = ops.dropout(x, config.critic_dropout)
+        x = _dense(ops, x, f"{name}.hidden.{index}", config, "none")
         x = ops.activation(ops.layer_norm(x, f"{name}.norm.{index}"), config.activation)
     return x
 
