@@ -86,3 +86,21 @@ def test_a_run_with_memory_inherits_the_hidden_layers_of_one_without():
     given, got = gambol.load(donor).weights(), gambol.load(heir).weights()
     for name in ("hidden.0.weight", "hidden.1.weight"):
         np.testing.assert_array_equal(got[name], given[name])
+
+
+def test_an_agent_whose_name_is_a_tuple_can_be_reset():
+    policy, name = Policy("p", SPEC, NetworkConfig(memory={"size": 8})), ("red", 1)
+
+    def is_fresh():
+        own, other = (policy.distribution([1, 2], agent=each) for each in (name, "new"))
+        return own.entropy == other.entropy and np.array_equal(own.mean, other.mean)
+
+    policy.act([1, 2], agent=name)
+    assert not is_fresh()
+    policy.reset(name)
+    assert is_fresh()
+
+
+def test_the_letters_of_a_name_do_not_name_a_batchs_agents():
+    with pytest.raises(gambol.InputError, match="`agent` must be 3 different names"):
+        Policy("p", SPEC, NetworkConfig()).act([[1, 2]] * 3, agent="red")

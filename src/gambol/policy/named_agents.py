@@ -34,6 +34,8 @@ class NamedAgents:
 
     def forget(self, agent: Any) -> list[Hashable]:
         """As `Policy.reset`. Returns their names."""
+        if isinstance(agent, tuple) and agent in self._slots:  # It is one name, and not a list of them.
+            agent = [agent]
         several = isinstance(agent, list | tuple) or np.ndim(agent) > 0
         names = list(agent) if several else [agent]
         flags = [isinstance(each, bool | np.bool_) for each in names]
@@ -65,7 +67,7 @@ def names_of(agent: Any, count: int, *, batched: bool) -> list[Hashable]:
     names: list[Hashable]
     if agent is None:
         names = list(range(count))
-    elif batched and np.iterable(agent):
+    elif batched and np.iterable(agent) and not isinstance(agent, str):
         names = list(agent)
     else:
         names = [agent]
