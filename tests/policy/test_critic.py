@@ -92,6 +92,15 @@ def test_q_values_are_those_of_each_choice(algo, settings):
     assert policy.value(seen) == pytest.approx(policy.q_values(seen)[0]) and policy.value(seen, mask=[0, 1]) < 9.5
 
 
+def test_q_values_takes_an_action_at_its_bounds_and_refuses_one_past_them():
+    policy = gambol.load(gambol.train(env=Secret, algo="sac", stop_at=0, settings={"network.hidden": [4]}))
+    seen = {"secret": [[0], [1]], "cue": [[1], [1]]}
+    assert policy.q_values(seen, [[-1], [3]]).shape == (2,)
+    for actions in ([[0], [3.01]], [[-1.01], [0]]):
+        with pytest.raises(gambol.InputError, match=r"is outside Box\(-1.0, 3.0"):
+            policy.q_values(seen, actions)
+
+
 def test_a_critic_with_its_own_memory_follows_the_episode_or_says_that_it_cannot():
     class Blind(Steady):
         def observe(self):

@@ -172,6 +172,11 @@ class Policy:
             actions = self._decide_as_loaded(seen, allowed, None).actions
         else:
             actions = self.codec.encode_actions(action, len(seen[0]))
+            if ((actions.continuous < self.scale.low) | (actions.continuous > self.scale.high)).any():
+                raise InputError(
+                    f"The action {action} is outside {self.action_space}, where the critic has learned nothing. "
+                    "Give it in the environment's units, within those bounds."
+                )
         found = values.of_actions(seen, self.in_unit_range(actions))
         if spec.choices:
             return found if batched else found[0]
