@@ -194,6 +194,13 @@ def test_an_installed_package_adds_names(module, cli):
         gambol.load("results/ppo")
 
 
+def test_a_dqn_with_a_critic_of_its_own_still_has_q_values(module):
+    module("class X(DQN):\n    def build(self): self.critic = self.new_network(1)")
+    policy = gambol.load(gambol.train(env="CartPole-v1", algo="mine:X", stop_at=0), trust=True)
+    seen = np.ones(4)
+    assert policy.q_values(seen).argmax() == policy.act(seen)
+
+
 LOSS = "class X(OnPolicy):\n    def loss(self, batch): return self.values(batch).mean()\n"
 ALGO, SIGNAL, ENGINE = ["--algo", "mine:X"], ["--set", "rewards.mine:X=true"], ["--engine", "mine:X"]
 
@@ -219,6 +226,8 @@ ALGO, SIGNAL, ENGINE = ["--algo", "mine:X"], ["--set", "rewards.mine:X=true"], [
         (LOSS.replace(".mean()", ".men()"), ALGO, "mine.py, line 4"),
         (LOSS + "    def build(self): self.critic = 1", ALGO, "mine:X sets self.critic, which Gambol uses"),
         (LOSS + "    def build(self): self._rollout = 1", ALGO, "mine:X sets self._rollout, which Gambol uses"),
+        (LOSS + "    def build(self): self.state = 1", ALGO, "mine:X sets self.state, which Gambol uses"),
+        (LOSS + "    def build(self): self.optimizer = 1", ALGO, "mine:X sets self.optimizer, which Gambol uses"),
         (LOSS + "    def record(self): pass", ALGO, "it replaces Gambol's own 'record'"),
         (LOSS + "    def __init__(self): pass", ALGO, "Set its attributes in `build`"),
         (LOSS + "    defaults = {'learner': {'epoch': 1}}", ALGO, "unknown key learner.epoch. Did you mean 'epochs'"),

@@ -4,7 +4,7 @@ import contextlib
 import inspect
 from abc import ABC
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from torch import nn
@@ -23,6 +23,8 @@ from gambol.plug_ins.attributes import Weights, capture, find_weights, restored
 class Extensible(ABC):  # noqa: B024 (its subclasses have the abstract methods)
     """A subclass's *own* attributes are the public ones that it sets in `build` or later. Checkpoints keep them."""
 
+    overridable: ClassVar[tuple[str, ...]]
+
     def __init__(self, label: str, seed: int, *, threaded: bool) -> None:
         """`label` names it in messages."""
         self._label, self._globals_seed = label, seed
@@ -40,10 +42,17 @@ class Extensible(ABC):  # noqa: B024 (its subclasses have the abstract methods)
         given = dict(vars(self))
         with self._own_code():
             self.build()
-        for name, value in given.items():
-            if name != "_calls" and getattr(self, name) is not value:
-                raise InputError(f"{self._label} sets self.{name}, which Gambol uses. Choose another name.")
+        replaced = {name for name, value in given.items() if name != "_calls" and getattr(self, name) is not value}
+        added = vars(self).keys() - given.keys()
+        if taken := replaced | (added & self._reserved_names()):
+            raise InputError(f"{self._label} sets self.{min(taken)}, which Gambol uses. Choose another name.")
         self._own_state()  # Better to fail now than at the first checkpoint.
+
+    @classmethod
+    def _reserved_names(cls) -> set[str]:
+        """What Gambol's base classes define, or declare and set after `build`."""
+        ours = [each for each in cls.__mro__ if each.__module__.startswith("gambol.")]
+        return {name for each in ours for name in (*vars(each), *inspect.get_annotations(each))} - set(cls.overridable)
 
     def _own_code(self) -> contextlib.AbstractContextManager[None]:
         """Around calls to a subclass's methods."""

@@ -26,10 +26,11 @@ class SavedCritic(NamedTuple):
 
 def saved_critic(learner: State, config: BehaviorConfig) -> SavedCritic:
     weights, reward = learner["networks"].get("critic", {}), config.rewards.extrinsic
+    if "own" in learner and "critic" in learner["own"]["networks"]:  # A plug-in's, which could be anything.
+        weights = {}
     if "observed.bias" in weights:
         raise InputError(f"The critic of {config.algo} values a whole group, so one observation has no value.")
-    is_ours = "own" not in learner or "critic" not in learner["own"]["networks"]
-    if not ((weights and is_ours) or config.learner.policy_holds_values):
+    if not (weights or config.learner.policy_holds_values):
         raise InputError(f"{config.algo} trains no critic that Gambol knows, so this policy has no values.")
     if not (reward and reward.strength):
         raise InputError("This policy did not learn from the task's own reward, so it has no value for that.")
