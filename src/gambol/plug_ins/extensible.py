@@ -20,7 +20,7 @@ from gambol.networks.weights import load_weights, weights_of
 from gambol.plug_ins.attributes import Weights, capture, find_weights, restored
 
 
-class Extensible(ABC):  # noqa: B024 (its subclasses have the abstract methods)
+class Extensible(ABC):
     """A subclass's *own* attributes are the public ones that it sets in `build` or later. Checkpoints keep them."""
 
     overridable: ClassVar[tuple[str, ...]]

@@ -25,7 +25,7 @@ class KernelDqn(KernelOffPolicy, Dqn):
         super().__init__(setup, self._exploration_rate)
 
     def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
-        if self._warming or self.settings.longest_repeat > 1:
+        if self._pace.warming or self.settings.longest_repeat > 1:
             return super().explore(policy, turn, progress, rng)
         self._exploration_rate.cell[0] = self._epsilon(progress)
         return self._act(policy, turn, rng)

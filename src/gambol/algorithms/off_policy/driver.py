@@ -1,8 +1,7 @@
-"""The off-policy driver: keep a replay, decide when updates are due, and hand minibatches to a subclass."""
+"""The off-policy driver: explore, keep a replay, and hand its minibatches to a subclass as updates fall due."""
 
 import logging
 from abc import abstractmethod
-from collections.abc import Sequence
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -15,6 +14,8 @@ from gambol.algorithms.exploration import RepeatedActions
 from gambol.algorithms.learner import Learned, LearnerSetup
 from gambol.algorithms.off_policy.batch import ReplayBatch
 from gambol.algorithms.off_policy.minibatches import Minibatches, as_transitions
+from gambol.algorithms.off_policy.optimizers import Optimizers
+from gambol.algorithms.off_policy.pace import Pace
 from gambol.algorithms.off_policy.replay_setup import replay_for
 from gambol.buffers.episodes import Tracked, Turn
 from gambol.buffers.priorities import Priorities
@@ -27,10 +28,9 @@ from gambol.core.types import Array, State
 from gambol.networks.action_distribution import SquashedDistribution
 from gambol.networks.actor import Actor
 from gambol.networks.inputs import Inputs
-from gambol.networks.optimizer import Optimizer, SharingOptimizer, not_finite
+from gambol.networks.optimizer import not_finite
 from gambol.networks.target import Network, Target
 from gambol.networks.weights import to_arrays
-from gambol.plug_ins.attributes import find_weights
 from gambol.policy.actions import random_actions
 from gambol.policy.policy import Decision, Policy
 from gambol.rewards.signal_set import title_of
@@ -38,9 +38,7 @@ from gambol.rewards.signal_set import title_of
 log = logging.getLogger(__name__)
 
 MEASURE_EVERY = 50  # Updates. Reading a metric stalls a device, and costs as much as a small layer.
-_REFILL = 5000  # Steps gathered before trained networks learn from a replay that starts empty.
 _USUAL_LAG = 64  # Steps.
-_ROUNDING = 1e-6  # Credit is a sum of fractions.
 
 
 class OffPolicy(Driver):
@@ -48,7 +46,6 @@ class OffPolicy(Driver):
 
     Attributes:
         replay: what the minibatches are drawn from.
-        updates: how many there have been, the one in hand included.
     """
 
     Settings: TypeAlias = OffPolicyConfig
@@ -74,40 +71,20 @@ class OffPolicy(Driver):
             mirror_images(self.replay, policy)
         # On a GPU, gradients are checked there, and the result is read along with the metrics.
         self._unread = None if policy.device.type == "cpu" else torch.zeros((), device=policy.device)
-        self._optimizers: dict[int, Optimizer] = {}  # For Gambol's own networks, by their ids.
-        self._own_optimizers: dict[str, SharingOptimizer] = {}  # By the names of the parameters that each trains.
-        self._trainable: dict[str, Tensor] = {}
+        self._optimizers = Optimizers(self.settings.optimizer, policy.name)
+        self.optimizer = self._optimizers.add(self.actor)
         self._targets: list[Target[Any]] = []
-        self.optimizer = self._add_optimizer(self.actor)
-        self.updates = self._steps = self._unlearned = self._refill = 0
-        self._warmup_steps: int = self.settings.warmup_steps
-        self._budget = setup.behavior.steps
+        self._pace = Pace(self.settings, setup.behavior.steps)
         self._repeated = RepeatedActions(self.spec.actions, self.settings.longest_repeat)
-        self._credit = self._signal_credit = 0.0
-        self._measuring = self._trained = self._episode_ended = False
-
-    def _add_optimizer(self, network: nn.Module) -> Optimizer:
-        self._optimizers[id(network)] = Optimizer(parameters_of(network), self.settings.optimizer, self._policy.name)
-        return self._optimizers[id(network)]
+        self._measuring = False
 
     def _after_build(self) -> None:
-        self._trainable = without_repeats(parameters_of(self.actor, "actor") | self._own_parameters())
+        self._optimizers.trainable = without_repeats(parameters_of(self.actor, "actor") | self._own_parameters())
 
-    def _optimizer_for(self, weights: Sequence[Any]) -> Optimizer:
-        if len(weights) == 1 and id(weights[0]) in self._optimizers:
-            return self._optimizers[id(weights[0])]
-        found = [each for _, each in find_weights("", weights)]
-        wanted = {id(parameter) for each in found for parameter in parameters_of(each).values()}
-        names = [name for name, parameter in self._trainable.items() if id(parameter) in wanted]
-        if not names or len(names) < len(wanted):
-            raise ValueError("minimize takes self.actor, and the modules and parameters that `build` set as attributes")
-        return self._own_optimizer("\n".join(names))
-
-    def _own_optimizer(self, names: str) -> SharingOptimizer:
-        if names not in self._own_optimizers:
-            parameters = {name: self._trainable[name] for name in names.splitlines()}
-            self._own_optimizers[names] = SharingOptimizer(parameters, self.settings.optimizer, self._policy.name)
-        return self._own_optimizers[names]
+    @property
+    def updates(self) -> int:
+        """How many updates there have been, the one in hand included."""
+        return self._pace.updates
 
     @abstractmethod
     def update(self, batch: ReplayBatch) -> None:
@@ -134,7 +111,7 @@ class OffPolicy(Driver):
     def minimize(self, loss: Tensor, *weights: Any, learning_rate: float | None = None) -> None:
         """One gradient step on these weights alone: modules, parameters, or lists of them."""
         rate = self.learning_rate if learning_rate is None else learning_rate
-        optimizer = self._optimizer_for(weights)
+        optimizer = self._optimizers.for_weights(weights)
         optimizer.unread = self._unread
         optimizer.descend(loss, rate, self.settings.max_gradient_norm)
         if self.settings.unit_weights:  # They would grow, and a step would then turn them less and less.
@@ -144,7 +121,7 @@ class OffPolicy(Driver):
     def target_of(self, network: Network) -> Target[Network]:
         """For `build`: a copy that trails the network. Call it as you would that, and move it with `follow(tau)`."""
         self._move_to_device(network)
-        target = Target(network, self._optimizers.get(id(network)))
+        target = Target(network, self._optimizers.added_for(network))
         self._targets.append(target)
         return target
 
@@ -162,15 +139,11 @@ class OffPolicy(Driver):
         if self._signals.extrinsic:
             self._signals.extrinsic.watch(tick)
         self._signals.observe(tick)
-        self._episode_ended |= tick.ended is not None
-
-    @property
-    def _warming(self) -> bool:
-        return self._steps < self._warmup_steps or self._steps < self._refill
+        self._pace.episode_ended |= tick.ended is not None
 
     def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
-        rows = turn.rows
-        if self._warming and self.settings.warmup_actions == "uniform" and rng is not None and not self._trained:
+        rows, pace = turn.rows, self._pace
+        if pace.warming and self.settings.warmup_actions == "uniform" and rng is not None and not pace.trained:
             actions = self._warmup_actions(turn, rng)
             memory = policy.outputs(rows.observations).memory if policy.config.memory else None
         else:
@@ -211,35 +184,20 @@ class OffPolicy(Driver):
             goals = self._hindsight.goals
             if moments := self._policy.normalizers.get(goals.desired):
                 moments.update(turn.rows.observations[goals.achieved])  # They will be goals too.
-        if not self._warming:
-            self._unlearned += len(turn.rows)
-        self._steps += len(turn.rows)
-
-    @property
-    def _burst_is_due(self) -> bool:
-        every = self.settings.train_every
-        return self._episode_ended if every == "episode" else bool(self._unlearned >= every)
+        self._pace.count_steps(len(turn.rows))
 
     @property
     def due(self) -> bool:
-        credit = self._credit + self._unlearned / self.settings.steps_per_update
-        return self._burst_is_due and bool(credit + _ROUNDING >= 1)
+        return self._pace.due
 
     @property
     def usual_lag(self) -> int:
         return _USUAL_LAG
 
     def learn(self, progress: float) -> Learned:
-        if not self._burst_is_due:
-            return 0, {}
-        settings = self.settings
-        self._credit += self._unlearned / settings.steps_per_update
-        self._signal_credit += self._unlearned / (settings.reward_steps_per_update or settings.steps_per_update)
-        self._unlearned, self._episode_ended = 0, False
-        count = int(self._credit + _ROUNDING)
+        count = self._pace.take_burst()
         if not count:
             return 0, {}
-        self._credit -= count
         self.progress, before = progress, self.updates
         self.midway = True
         metrics = self._burst(count)
@@ -255,7 +213,7 @@ class OffPolicy(Driver):
         with self._own_code(), torch.no_grad():
             for batch in self._minibatches.of(count, draw):
                 self._measuring = self.updates % MEASURE_EVERY == 0
-                self.updates += 1
+                self._pace.updates += 1
                 self._apply(batch)
                 self._gsde.updated()
                 if self._measuring:
@@ -294,11 +252,11 @@ class OffPolicy(Driver):
 
     def _train_signals(self) -> dict[str, float]:
         metrics: dict[str, float] = {}
-        while self._signal_credit >= 1:
+        while self._pace.signal_credit >= 1:
             serials = self.replay.draw(self._minibatch_rng, self.settings.batch_size)
             if not len(serials):
                 break
-            self._signal_credit -= 1
+            self._pace.signal_credit -= 1
             transitions = as_transitions(self.replay.gather(serials[:, None]))
             for name, signal in self._signals.intrinsic.items():
                 metrics |= signal.train(transitions)
@@ -308,42 +266,31 @@ class OffPolicy(Driver):
     def inherited(self) -> None:
         for target in self._targets:
             target.follow(1.0)
-        self._trained, self._refill = True, min(_REFILL, self.settings.buffer_size, self._budget // 2)
-        log.info(f"The replay of {self._policy.name} is empty, so it gathers {self._refill:,} steps before it learns.")
+        steps = self._pace.refill_for_inherited()
+        log.info(f"The replay of {self._policy.name} is empty, so it gathers {steps:,} steps before it learns.")
 
     def _algorithm_state(self) -> State:
         self._require_finite_gradients()
         return super()._algorithm_state() | {
-            "own_optimizers": {name: optimizer.state() for name, optimizer in self._own_optimizers.items()},
+            "own_optimizers": self._optimizers.state(),
             "replay": self.replay.state() if self.settings.save_replay_buffer else None,
             "hindsight": self._hindsight.state() if self._hindsight else None,
             "priorities": self._priorities.state() if self._priorities and self.settings.save_replay_buffer else None,
-            "counts": [self._steps, self.updates, self._unlearned, self._refill],
-            "credits": [self._credit, self._signal_credit],
-            "flags": [self._trained, self._episode_ended],
+            **self._pace.state(),
             "repeated": self._repeated.state(),
         }
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        for names, saved in state["own_optimizers"].items():
-            self._own_optimizer(names).restore(saved)
-        self._steps, self.updates, self._unlearned, self._refill = state["counts"]
-        self._credit, self._signal_credit = state["credits"]
-        self._trained, self._episode_ended = state["flags"]
+        self._optimizers.restore(state["own_optimizers"])
+        self._pace.restore(state)
         self._repeated.restore(state.get("repeated", self._repeated.state()))
         if state["replay"]:
             self.replay.restore(state["replay"])
-        elif self._steps:
-            self._start_refilling()
+        elif self._pace.steps:
+            name, steps = self._policy.name, self._pace.refill_after_resume()
+            log.warning(f"The replay of {name} was not saved. It gathers {steps:,} steps before learning again.")
         if self._priorities:
             self._priorities.restore(state.get("priorities"))
         if self._hindsight:
             self._hindsight.restore(state["hindsight"] or self._hindsight.state())
-
-    def _start_refilling(self) -> None:
-        refill = min(self._steps, self.settings.buffer_size, max(self.settings.warmup_steps, _REFILL))
-        self._refill, self._unlearned = self._steps + refill, 0
-        self._trained |= self.updates > 0
-        name = self._policy.name
-        log.warning(f"The replay of {name} was not saved. It gathers {refill:,} steps before learning again.")

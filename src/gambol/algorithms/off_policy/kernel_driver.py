@@ -118,7 +118,7 @@ class KernelOffPolicy(OffPolicy):
             self._source.finish()
             if self._priorities:
                 self._update_priorities(self._priorities)
-            self.updates += drawn
+            self._pace.updates += drawn
             self._gsde.updated()
             self._measuring = -before % MEASURE_EVERY < drawn
             self._measure_run(drawn)

@@ -51,7 +51,7 @@ class KernelActorCritic(KernelOffPolicy, ActorCritic):
         has_own_noise = (
             self._gsde.in_use or self.settings.action_noise != "none" or self.settings.sample_noise != "white"
         )
-        if self._warming or has_own_noise:
+        if self._pace.warming or has_own_noise:
             return super().explore(policy, turn, progress, rng)
         return self._act(policy, turn, rng)
 

@@ -67,7 +67,7 @@ class ActorCritic(OffPolicy):
         self.critic = Ensemble(policy.view.sensors, actions, self.signal_count, policy.config, rng).to(policy.device)
         self.temperature = Temperature(actions, settings, policy.device, policy.name)
         self.temperature.optimizer.unread = self._unread
-        self._critic_optimizer = self._add_optimizer(self.critic)
+        self._critic_optimizer = self._optimizers.add(self.critic)
         has_targets = settings.tau is not None
         self.critic_target = self.target_of(self.critic) if has_targets else None
         self.actor_target = self.target_of(self.actor) if has_targets and not self._soft else None
