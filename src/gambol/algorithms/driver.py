@@ -22,7 +22,8 @@ from gambol.networks.optimizer import Optimizer
 from gambol.networks.own_network import OwnNetwork
 from gambol.plug_ins.attributes import Weights
 from gambol.plug_ins.extensible import Extensible
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 from gambol.rewards.signal_set import SignalSet
 
 

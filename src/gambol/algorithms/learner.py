@@ -11,7 +11,8 @@ from gambol.config.behavior import BehaviorConfig
 from gambol.config.learners import LearnerConfig
 from gambol.core.types import State
 from gambol.core.world import World
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 
 Learned: TypeAlias = tuple[int, dict[str, float]]  # How many updates were made, and any metrics.
 

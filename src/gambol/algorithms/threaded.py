@@ -16,7 +16,8 @@ from gambol.algorithms.driver import Driver
 from gambol.algorithms.learner import Learned
 from gambol.buffers.episodes import Turn
 from gambol.core.types import State
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 
 
 class Background:

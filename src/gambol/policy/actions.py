@@ -24,7 +24,7 @@ def random_actions(spec: ActionSpec, count: int, mask: Array | None, rng: np.ran
 
 def unit_actions(decisions: Mapping[str, Array], policy: Policy) -> Actions:
     """What the world received for these recorded decisions, with continuous values between -1 and 1."""
-    received = Actions(policy.scale.apply(policy.squashed(decisions["samples"])), decisions["chosen"])
+    received = Actions(policy.sampler.in_task_units(decisions["samples"]), decisions["chosen"])
     return policy.in_unit_range(received)
 
 

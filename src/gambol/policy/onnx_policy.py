@@ -14,8 +14,9 @@ from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.policy.agent_memory import View
+from gambol.policy.decision import Decision
 from gambol.policy.onnx_model import OnnxModel, read_model
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.policy import Policy
 
 log = logging.getLogger(__name__)
 

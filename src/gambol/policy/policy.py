@@ -2,9 +2,9 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,10 +18,10 @@ from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.layers.actor_head import ActorHead, Outputs
 from gambol.layers.body import Body
-from gambol.layers.operations import FORBIDDEN
-from gambol.networks.distributions import ActionScale, choose
 from gambol.policy.agent_memory import View
 from gambol.policy.critic_only import actors_state, require_enough_for_actor
+from gambol.policy.decision import ActionSampler
+from gambol.policy.decision import Decision as Decision
 from gambol.policy.distribution import Distribution as Distribution
 from gambol.policy.distribution import distribution_of
 from gambol.policy.encoding import encode
@@ -37,20 +37,6 @@ if TYPE_CHECKING:
     from gambol.policy.saved_critic import SavedCritic
     from gambol.policy.torch_actor import TorchActor
     from gambol.policy.values import Values
-
-
-class Decision(NamedTuple):
-    """Actions for B agents, and the network outputs that a learner stores with them.
-
-    Attributes:
-        actions: what the world receives.
-        record: `samples` [B, n] before scaling, `chosen` [B, branches], and the heads that they came from.
-        memory: [B, size] the LSTM's next state, if there is one.
-    """
-
-    actions: Actions
-    record: Mapping[str, Array] = {}
-    memory: Array | None = None
 
 
 class Policy:
@@ -88,7 +74,8 @@ class Policy:
         self.body = Body(self.view.actor_sensors, config.hidden, config)
         self.head = ActorHead(spec.actions, config, signals)
         self.plain = Body(self.view.sensors, config.hidden, config).plain
-        self.scale = ActionScale.of(spec.actions, config.action_range)
+        self.sampler = ActionSampler(spec.actions, config)
+        self.scale = self.sampler.scale
         preprocessor = Preprocessor(self.view.sensors, len(spec.sensors), config)
         self._preprocessor = preprocessor
         self.normalizers = preprocessor.normalizers
@@ -153,9 +140,7 @@ class Policy:
         seen, allowed, names, batched = self._see(observation, mask, agent, for_critic=True)
         if values.has_q_values:
             actions = self._decide_as_loaded(seen, allowed, None).actions
-            found = values.of_actions(seen, self.in_unit_range(actions))
-            taken = actions.discrete + [choices.start for choices in self.spec.actions.branch_slices]
-            found = (np.take_along_axis(found, taken.astype(np.int64), 1) if taken.size else found).mean(1)
+            found = values.of_taken(seen, self.in_unit_range(actions))
         else:
             found = values.of_states(seen, {name: self._agents.ages.get(name, 0) for name in names})
         return found if batched else float(found[0])
@@ -185,7 +170,8 @@ class Policy:
     def distribution(self, observation: Any, *, mask: Any = None, agent: Any = None) -> Distribution:
         """The probabilities, or mean and spread, behind the next `act`. It leaves the memory as it is."""
         seen, allowed, _, batched = self._see(observation, mask, agent)
-        decision = self._decide(self._as_loaded().outputs(seen), allowed, None)
+        outputs = self._as_loaded().outputs(seen)
+        decision = self.sampler.decide(outputs, allowed, None)
         found = distribution_of(self.spec.actions, self.config, self.scale, decision.record, allowed)
         return found if batched else Distribution(*row_of(tuple(vars(found).values()), 0))
 
@@ -227,7 +213,7 @@ class Policy:
         return self.spec.fits(spec)
 
     def _decide_as_loaded(self, seen: Sequence[Array], mask: Array | None, rng: np.random.Generator | None) -> Decision:
-        return self._decide(self._as_loaded().outputs(seen), mask, rng)
+        return self.sampler.decide(self._as_loaded().outputs(seen), mask, rng)
 
     @property
     def critic_only(self) -> list[str]:
@@ -331,35 +317,9 @@ class Policy:
         """
         if not isinstance(observations[0], np.ndarray):  # Then the decision is in tensors too.
             return Decision(*self._torch_actor().on_device.decide(self.inputs(observations), rng))
-        return self._decide(self._acting.outputs(observations), mask, rng, noise)
-
-    def _decide(
-        self, outputs: Outputs, mask: Array | None, rng: np.random.Generator | None, noise: Array | None = None
-    ) -> Decision:
-        features, mean, log_std, logits, memory = outputs
-        if self.config.sigma == "none":
-            rng = None
-        samples = mean
-        if rng is not None and noise is not None:
-            samples = mean + np.einsum("bf,bfn->bn", features, noise * self._acting.noise_spreads())
-        elif rng is not None and mean.size:
-            samples = mean + np.exp(log_std) * rng.standard_normal(mean.shape, np.float32)
-        masked = logits if mask is None else np.where(mask, logits, FORBIDDEN)
-        chosen = choose(self.spec.actions, masked, rng if logits.size else None)
-        record = {"samples": samples, "chosen": chosen, "mean": mean, "log_std": log_std, "logits": logits}
-        continuous = self.scale.apply(self.squashed(samples)) if mean.size else samples
-        return Decision(Actions(continuous, chosen), record, memory)
-
-    def squashed(self, samples: Array) -> Array:
-        return np.tanh(samples) if self.config.squash else samples
-
-    def blank_record(self) -> dict[str, Array]:
-        """One row of zeros in the form of `Decision.record`."""
-        actions = self.spec.actions
-        continuous = {name: np.zeros(actions.continuous, np.float32) for name in ("samples", "mean", "log_std")}
-        chosen = np.zeros(len(actions.branches), np.int64)
-        logits = np.zeros(actions.choices, np.float32)
-        return {**continuous, "chosen": chosen, "logits": logits}
+        if noise is not None:
+            noise = noise * self._acting.noise_spreads()
+        return self.sampler.decide(self._acting.outputs(observations), mask, rng, noise)
 
     def twin(self) -> "Policy":
         """A new policy of the same shape, with weights of its own."""

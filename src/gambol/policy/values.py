@@ -67,6 +67,15 @@ class Values:
             raise InputError("This critic has a memory of its own, so call `value` before each `act` of an episode.")
         return before if age == last_age else after
 
+    def of_taken(self, seen: Sequence[Array], actions: Actions) -> Array:
+        """[B]. With several branches, an action is worth the mean of its choices' values."""
+        values = self.of_actions(seen, actions)
+        if actions.discrete.size:
+            starts = [choices.start for choices in self._policy.spec.actions.branch_slices]
+            values = np.take_along_axis(values, (actions.discrete + starts).astype(np.int64), 1)
+        mean: Array = values.mean(1)
+        return mean
+
     @torch.no_grad()
     def of_actions(self, seen: Sequence[Array], actions: Actions) -> Array:
         """[B, choices], or [B, 1] without any. Continuous actions lie between -1 and 1."""
@@ -77,9 +86,8 @@ class Values:
             by_output = output.view(len(output), -1, saved.signals, policy.config.quantiles)[:, :, saved.extrinsic]
             mixing = value_mixing(policy.spec.actions, dueling=policy.config.dueling)
             return np.asarray(on_host(by_output.mean(2)) @ mixing * saved.unit)
-        values = self._critic.forward(self._critic.join(inputs, policy.tensor(actions.continuous)))[
-            :, :, saved.extrinsic
-        ]
+        joined = self._critic.join(inputs, policy.tensor(actions.continuous))
+        values = self._critic.forward(joined)[:, :, saved.extrinsic]
         if policy.config.bins > 1:
             centres = torch.linspace(-saved.limit, saved.limit, policy.config.bins, device=values.device)
             values = (values.softmax(3) * centres).sum(3, keepdim=True)

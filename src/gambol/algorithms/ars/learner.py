@@ -27,7 +27,8 @@ from gambol.layers.numpy_ops import ACTIVATIONS
 from gambol.layers.operations import FORBIDDEN
 from gambol.networks.distributions import choose
 from gambol.networks.optimizer import not_finite
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +110,7 @@ class Ars(Learner):
         logits = output[:, n:]
         if turn.rows.mask is not None:
             logits = np.where(turn.rows.mask, logits, FORBIDDEN)
-        return Decision(Actions(policy.scale.apply(policy.squashed(mean)), choose(policy.spec.actions, logits, None)))
+        return Decision(Actions(policy.sampler.in_task_units(mean), choose(policy.spec.actions, logits, None)))
 
     def _deal(self, slot: Array, progress: float) -> None:
         config = self._config
@@ -184,7 +185,7 @@ class Ars(Learner):
         _, mean, _, logits, _ = outputs
         if not len(seen) or not np.ptp(seen, axis=0).any():
             return False
-        actions = (policy.scale.apply(policy.squashed(mean)), choose(policy.spec.actions, logits, None))
+        actions = (policy.sampler.in_task_units(mean), choose(policy.spec.actions, logits, None))
         return not any(np.ptp(part, axis=0).any() for part in actions)
 
     def _watch(self, **present: bool) -> None:

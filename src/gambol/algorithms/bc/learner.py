@@ -21,8 +21,9 @@ from gambol.core.types import State
 from gambol.networks.optimizer import Optimizer, with_autograd
 from gambol.networks.weights import load_weights, weights_of
 from gambol.policy.agent_memory import AgentMemory
+from gambol.policy.decision import Decision
 from gambol.policy.demonstrations import demonstrations_for
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.policy import Policy
 
 log = logging.getLogger(__name__)
 

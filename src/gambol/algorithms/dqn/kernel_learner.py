@@ -16,7 +16,8 @@ from gambol.kernels.losses.regression import backup, fit, huber
 from gambol.kernels.shapes import expected, kept
 from gambol.layers.dense import body_layers
 from gambol.networks.actor import Actor
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 
 
 class KernelDqn(KernelOffPolicy, Dqn):

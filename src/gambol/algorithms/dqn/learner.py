@@ -25,7 +25,8 @@ from gambol.layers.operations import FORBIDDEN
 from gambol.networks.actor import Actor
 from gambol.networks.distributions import choose
 from gambol.networks.inputs import Inputs
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 
 
 class Dqn(OffPolicy):

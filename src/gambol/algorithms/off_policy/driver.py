@@ -32,7 +32,8 @@ from gambol.networks.optimizer import not_finite
 from gambol.networks.target import Network, Target
 from gambol.networks.weights import to_arrays
 from gambol.policy.actions import random_actions
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 from gambol.rewards.signal_set import title_of
 
 log = logging.getLogger(__name__)

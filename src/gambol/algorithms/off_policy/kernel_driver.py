@@ -24,7 +24,8 @@ from gambol.kernels.minibatches import count_update, every
 from gambol.kernels.shapes import copy, kept
 from gambol.networks.optimizer import Optimizer, not_finite
 from gambol.networks.target import Target
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 
 
 class KernelOffPolicy(OffPolicy):

@@ -29,7 +29,8 @@ from gambol.networks.inputs import Inputs
 from gambol.networks.optimizer import Optimizer, with_autograd
 from gambol.networks.weights import load_weights, weights_of
 from gambol.policy.actions import unit_actions
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 from gambol.rewards.signal import Transitions
 from gambol.rewards.signal_set import title_of
 
@@ -51,7 +52,7 @@ class OnPolicy(Driver):
         self.takes_tensors = not (self._needs_arrays or self._estimator.grouped or against_tensors(setup))
         self._rollout = Rollout(
             policy.view.spec,
-            policy.blank_record(),
+            policy.sampler.blank_record(),
             settings.time_horizon,
             grouped=self._estimator.grouped,
             size=settings.buffer_size,

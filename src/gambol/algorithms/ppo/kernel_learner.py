@@ -25,7 +25,8 @@ from gambol.kernels.minibatches import Dealer, one_hots
 from gambol.kernels.operations import KernelOps
 from gambol.kernels.shapes import concat, expected
 from gambol.layers.dense import body_layers
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 
 _LONGEST_RUN = 2**33  # Transitions times weights: about a second, during which Python cannot hear a Ctrl-C.
 _COPIES = 4  # Of a run's observations, while they are gathered and converted.

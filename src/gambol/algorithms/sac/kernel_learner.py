@@ -25,7 +25,8 @@ from gambol.layers.dense import body_layers
 from gambol.layers.q_network import q_network
 from gambol.networks.actor import Actor
 from gambol.networks.ensemble import Ensemble
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 
 
 class SoftAction(NamedTuple):

@@ -27,7 +27,8 @@ from gambol.core.types import Array, State
 from gambol.networks.action_distribution import SquashedDistribution
 from gambol.networks.ensemble import Ensemble
 from gambol.networks.weights import load_weights, weights_of
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 
 _CATCHING_UP = 1000  # Critic steps before an inherited actor follows critics that may be new to it.
 
