@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gambol.buffers.replay import Replay
+from gambol.buffers.replay import Replay, sensor_column
 from gambol.buffers.table import Selection
 from gambol.core.types import Array
 from gambol.networks.weights import to_tensor
@@ -75,6 +75,4 @@ def mirror_images(replay: Replay, policy: Policy) -> None:
     fits = needed < room
     log.info(f"The replay's {needed / 1e9:,.1f} GB of images {'stay' if fits else 'do not fit'} on {policy.device}.")
     if fits:
-        replay.mirrors = {
-            f"observation{index}": _Mirror(replay, f"observation{index}", policy.device) for index in images
-        }
+        replay.mirrors = {name: _Mirror(replay, name, policy.device) for name in map(sensor_column, images)}

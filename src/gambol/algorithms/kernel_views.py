@@ -36,7 +36,7 @@ def ops_for(
 def gather_inputs(graph: Graph, policy: Policy, tables: Sequence[Array], rows: Array, size: int | Variable) -> Value:
     """As `Policy.flat` would give, for these rows of each sensor's table."""
     sensors = policy.view.sensors
-    inputs = graph.zeros(sum(sensor.size for sensor in sensors), size, len(rows))
+    inputs = graph.zeros(policy.view.size, size, len(rows))
     parts = np.split(inputs.data, np.cumsum([sensor.size for sensor in sensors])[:-1])
     for index, part in enumerate(parts):
         graph.call(gather, tables[index].reshape(len(tables[index]), len(part)), rows, part, size)

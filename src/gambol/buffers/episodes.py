@@ -10,6 +10,10 @@ from gambol.core.per_agent import are_first_slots
 from gambol.core.steps import NO_IDS, Rows, Steps
 from gambol.core.types import Array, State
 
+# What became of the episode at a row of a buffer. Checkpoints hold these numbers.
+GOING, TERMINATED, TRUNCATED = 0, 1, 2
+_ENDINGS = np.array([TRUNCATED, TERMINATED], np.int8)  # Indexed by `terminated`.
+
 
 class Episodes(NamedTuple):
     """E episodes that ended on one tick.
@@ -33,6 +37,11 @@ class Episodes(NamedTuple):
     slots: Array
     groups: Array
     whole: Array
+
+    @property
+    def endings(self) -> Array:
+        """[E] int8, `TERMINATED` or `TRUNCATED`."""
+        return _ENDINGS.take(self.rows.terminated)
 
     @property
     def closing(self) -> Array:

@@ -4,7 +4,8 @@ import logging
 
 import numpy as np
 
-from gambol.buffers.replay import GOING, NONE, TERMINATED, Replay, ReplayRows
+from gambol.buffers.episodes import GOING, TERMINATED
+from gambol.buffers.replay import NONE, Replay, ReplayRows, sensor_column
 from gambol.core.types import Array, State
 from gambol.core.world import Goals
 
@@ -39,8 +40,8 @@ class Hindsight:
         self._strategy = strategy
         self._copies = copies
         self._online = online
-        self._achieved = f"observation{goals.achieved}"
-        self._desired = f"observation{goals.desired}"
+        self._achieved = sensor_column(goals.achieved)
+        self._desired = sensor_column(goals.desired)
         # Whether real episodes have been seen to end on reaching their goal, and to go on after it.
         self._ended = self._went_on = False
         self._warned: set[str] = set()

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gambol.buffers.episodes import Tracked
+from gambol.buffers.episodes import GOING, TERMINATED, Tracked
 from gambol.core.errors import DamagedError
 from gambol.core.per_agent import PerAgent
 from gambol.core.specs import BehaviorSpec
@@ -23,8 +23,6 @@ from gambol.core.types import Array, Chunk, State
 
 log = logging.getLogger(__name__)
 
-GOING, TERMINATED, TRUNCATED = 0, 1, 2
-_ENDINGS = np.array([TRUNCATED, TERMINATED], np.int8)  # Indexed by `terminated`.
 NONE = -1  # In place of a serial number.
 _BLOCK_BYTES = 4 << 20
 _MOST_BLOCKS = 256
@@ -53,6 +51,11 @@ class ReplayRows(NamedTuple):
     terminated: Array
 
 
+def sensor_column(index: int) -> str:
+    """The name of the column that holds this sensor's observations."""
+    return f"observation{index}"
+
+
 def _blank_row(spec: BehaviorSpec) -> dict[str, Array]:
     return {
         "previous": np.zeros((), np.int64),
@@ -62,7 +65,7 @@ def _blank_row(spec: BehaviorSpec) -> dict[str, Array]:
         "continuous": np.zeros(spec.actions.continuous, np.float32),
         "discrete": np.zeros(len(spec.actions.branches), np.int32),
         "mask": np.zeros(spec.actions.choices, bool),
-        **{f"observation{index}": np.zeros(each.shape, each.dtype) for index, each in enumerate(spec.sensors)},
+        **{sensor_column(index): np.zeros(each.shape, each.dtype) for index, each in enumerate(spec.sensors)},
     }
 
 
@@ -91,12 +94,13 @@ class Replay:
 
         `goal_info` is the width of that column, where the task has one.
         """
-        self._frames, self._depths = frames, [each.shape[0] for each in unstacked(spec, frames).sensors]
         spec = unstacked(spec, frames)
+        self._frames = frames
+        self._depths = [each.shape[0] for each in spec.sensors]
         self._blank, self._size = _blank_row(spec), size
         if goal_info:
             self._blank["goal_info"] = np.zeros(goal_info, np.float32)
-        self._sensors = [f"observation{index}" for index in range(len(spec.sensors))]
+        self._sensors = [sensor_column(index) for index in range(len(spec.sensors))]
         self.mirrors: dict[str, Callable[[Array], Any]] = {}
         self._latest = PerAgent(np.int64(NONE))
         self._pending = {name: PerAgent(self._blank[name]) for name in Actions._fields if self._blank[name].size}
@@ -123,7 +127,7 @@ class Replay:
 
     def observe(self, tick: Tracked) -> None:
         if ended := tick.ended:
-            self._append(ended.rows, ended.lengths, ended.slots, _ENDINGS.take(ended.rows.terminated))
+            self._append(ended.rows, ended.lengths, ended.slots, ended.endings)
         if len(tick.ages) == 1 and tick.slots[0] < len(self._latest.values):
             self._append_one(tick.deciding, tick.ages.item(), tick.slots.item())
         elif len(tick.ages):
@@ -300,7 +304,9 @@ class Replay:
                 log.warning(f"{error}. The replay goes on without those {self._block:,} of its {len(self):,} rows.")
                 rows = {"previous": NONE, "age": -1}
             for name, column in self._rows(block).items():
-                fits = name in rows and np.shape(rows[name])[1:] in (column.shape[1:], ())
-                column[:] = rows[name] if fits else np.nan if name == "goal_info" else 0
+                if name in rows and np.shape(rows[name])[1:] in (column.shape[1:], ()):
+                    column[:] = rows[name]
+                else:
+                    column[:] = np.nan if name == "goal_info" else 0
         self._chunks.pop(self.total // self._block, None)
         self._has_holes = bool((self.columns["age"] < 0).any())

@@ -11,15 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gambol.buffers.episodes import Tracked, closed_steps
+from gambol.buffers.episodes import GOING, TERMINATED, TRUNCATED, Tracked, closed_steps
 from gambol.buffers.groups import GroupMembers, Timeline
 from gambol.buffers.table import Selection, Table
 from gambol.core.specs import BehaviorSpec
 from gambol.core.steps import Rows
 from gambol.core.types import Array, State
 
-_DECIDED, _TERMINATED, _TRUNCATED = 0, 1, 2
-_ENDINGS = np.array([_TRUNCATED, _TERMINATED], np.int8)  # Indexed by `terminated`.
 # A spent row has been learned from, and stays only as a group-mate of rows that have not.
 _FOR_GROUPS = {"group": np.zeros((), np.int64), "tick": np.zeros((), np.int64), "spent": np.zeros((), bool)}
 
@@ -105,7 +103,7 @@ class Rollout:
         blank_row: dict[str, Array] = {
             "id": np.zeros((), np.int64),
             "age": np.zeros((), np.int64),
-            "kind": np.full((), _DECIDED, np.int8),
+            "kind": np.full((), GOING, np.int8),
             "reward": np.zeros((), np.float32),
             "group_reward": np.zeros((), np.float32),
             "mask": np.ones(spec.actions.choices, bool),
@@ -123,7 +121,7 @@ class Rollout:
             self._tick += 1
         if ended := tick.ended:
             self._append(ended.rows, ended.lengths)
-            self._table.fill_last(len(ended.lengths), {"kind": _ENDINGS.take(ended.rows.terminated)})
+            self._table.fill_last(len(ended.lengths), {"kind": ended.endings})
         self._awaiting = len(tick.ages)
         self._append(tick.deciding, tick.ages)
         self.ready += closed_steps(tick, self._horizon or 1)
@@ -141,8 +139,8 @@ class Rollout:
         if ids is not None:
             first = first[np.isin(agents, ids)]
         latest = len(self._table) - 1 - first
-        latest = latest[self._table["kind"][latest] == _DECIDED]
-        self._table["kind"][latest] = _TRUNCATED
+        latest = latest[self._table["kind"][latest] == GOING]
+        self._table["kind"][latest] = TRUNCATED
         self.ready += int((self._table["age"][latest] % (self._horizon or 1)).sum())
         self._awaiting = 0
 
@@ -152,13 +150,13 @@ class Rollout:
         order = np.argsort(self._table["id"], kind="stable")
         ids, ages, kinds = (self._table[name][order] for name in ("id", "age", "kind"))
         # An agent's rows stay from the last one at which a segment closed, unless its episode is over.
-        closes = (kinds != _DECIDED) | (ages % (self._horizon or 1) == 0)
+        closes = (kinds != GOING) | (ages % (self._horizon or 1) == 0)
         newest = np.append(ids[1:] != ids[:-1], True)
         positions = np.arange(len(order))
         stop = np.minimum.accumulate(np.where(newest, positions, len(order))[::-1])[::-1]
         closings = np.cumsum(closes)
-        stays = (kinds == _DECIDED) & (closings[stop] == closings)
-        leads = (kinds == _DECIDED) & ~stays
+        stays = (kinds == GOING) & (closings[stop] == closings)
+        leads = (kinds == GOING) & ~stays
         needed = leads | np.roll(leads, 1)
         if self._grouped:
             leads &= ~self._table["spent"][order]
@@ -175,7 +173,7 @@ class Rollout:
         groups = None
         kept = stays
         if self._grouped:
-            timeline = Timeline(ids, table["group"][taken], table["tick"][taken], ages, kinds == _DECIDED)
+            timeline = Timeline(ids, table["group"][taken], table["tick"][taken], ages, kinds == GOING)
             decisions = {name: table[name][taken] for name in self._decisions}
             groups = Groups(timeline.company(), decisions, timeline.pooled(table["reward"][taken], source))
             kept = stays | timeline.needed_for(stays)
@@ -188,8 +186,8 @@ class Rollout:
             decisions={name: Selection(table[name], before)[:] for name in self._decisions},
             reward=table["reward"][after],
             group_reward=table["group_reward"][after],
-            terminated=endings == _TERMINATED,
-            ended=endings != _DECIDED,
+            terminated=endings == TERMINATED,
+            ended=endings != GOING,
             last=last,
             open_ids=ids[stays & newest],
             groups=groups,

@@ -1,5 +1,7 @@
 """Between plain arrays, and tensors or a module's weights."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import nn
@@ -24,6 +26,13 @@ def to_arrays(*tensors: torch.Tensor) -> list[Array]:
     joined = torch.cat([each.detach().flatten() for each in tensors]).numpy(force=True)
     parts = np.split(joined, np.cumsum([each.numel() for each in tensors[:-1]], dtype=int))
     return [part.reshape(each.shape) for part, each in zip(parts, tensors, strict=True)]
+
+
+def load_vector(parameters: Sequence[torch.Tensor], vector: torch.Tensor) -> None:
+    """Copy its parts into them in place, where torch's `vector_to_parameters` would replace their storage."""
+    parts = vector.split_with_sizes([each.numel() for each in parameters])
+    for parameter, part in zip(parameters, parts, strict=True):
+        parameter.data.copy_(part.view_as(parameter))
 
 
 def weights_of(module: nn.Module) -> State:

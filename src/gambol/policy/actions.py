@@ -1,6 +1,7 @@
 """Actions in the forms that learners keep them in, with continuous values between -1 and 1."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,7 +9,9 @@ from gambol.core.specs import ActionSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array
 from gambol.networks.distributions import choose
-from gambol.policy.policy import Policy
+
+if TYPE_CHECKING:
+    from gambol.policy.policy import Policy
 
 
 def best_allowed(spec: ActionSpec, scores: Array, mask: Array | None) -> Array:
@@ -22,7 +25,7 @@ def random_actions(spec: ActionSpec, count: int, mask: Array | None, rng: np.ran
     return Actions(rng.uniform(-1, 1, (count, spec.continuous)).astype(np.float32), chosen)
 
 
-def unit_actions(decisions: Mapping[str, Array], policy: Policy) -> Actions:
+def unit_actions(decisions: Mapping[str, Array], policy: "Policy") -> Actions:
     """What the world received for these recorded decisions, with continuous values between -1 and 1."""
     received = Actions(policy.sampler.in_task_units(decisions["samples"]), decisions["chosen"])
     return policy.in_unit_range(received)

@@ -17,6 +17,7 @@ from gambol.core.specs import BehaviorSpec, SensorSpec
 from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.networks.distributions import ActionScale
+from gambol.policy.actions import flat_actions
 
 
 class View:
@@ -24,6 +25,7 @@ class View:
 
     Attributes:
         sensors: what its encoders get: the world's sensors, stacked along their first axis, then the previous action.
+        size: how many numbers those hold together.
         spec: those and then the LSTM's state, which is what a learner observes.
         critic_only: the indexes of those that the actor does not see.
         for_actor: the indexes of the others.
@@ -48,6 +50,7 @@ class View:
             action = SensorSpec("previous action", (spec.actions.continuous + spec.actions.choices,))
             self.carried[action.name] = action
             self.sensors.append(action)
+        self.size = sum(sensor.size for sensor in self.sensors)
         self.critic_only = sensors_named(config.critic_only, spec.sensors, "network.critic_only")
         self.for_actor = [index for index in range(len(self.sensors)) if index not in self.critic_only]
         self.actor_sensors = [self.sensors[index] for index in self.for_actor]
@@ -134,11 +137,8 @@ class AgentMemory:
                 carried[slots] = memory
             elif name == "previous action":
                 scale = self.view.unit_scale
-                branches = self.view.spec.actions.branches
-                chosen = [
-                    each[:, None] == np.arange(size) for each, size in zip(actions.discrete.T, branches, strict=True)
-                ]
-                carried[slots] = np.concatenate([(actions.continuous - scale.offset) / scale.divisor, *chosen], axis=1)
+                unit = Actions((actions.continuous - scale.offset) / scale.divisor, actions.discrete)
+                carried[slots] = flat_actions(unit, self.view.spec.actions)
             else:
                 carried[slots] = seen[int(name)][:, -self.view.carried[name].shape[0] :]
 

@@ -27,6 +27,7 @@ from gambol.layers.numpy_ops import ACTIVATIONS
 from gambol.layers.operations import FORBIDDEN
 from gambol.networks.distributions import choose
 from gambol.networks.optimizer import not_finite
+from gambol.networks.weights import load_vector
 from gambol.policy.decision import Decision
 from gambol.policy.policy import Policy
 
@@ -75,9 +76,7 @@ class Ars(Learner):
         return torch.nn.utils.parameters_to_vector(self._parameters).numpy(force=True)
 
     def _move_to(self, position: Array) -> None:
-        parts = torch.from_numpy(position).split_with_sizes([each.numel() for each in self._parameters])
-        for parameter, part in zip(self._parameters, parts, strict=True):
-            parameter.data.copy_(part.view_as(parameter))
+        load_vector(self._parameters, torch.from_numpy(position))
 
     def _direction(self, number: int) -> Array:
         return generator(self._seed, self._policy.name, "direction", number).standard_normal(self._size, np.float32)

@@ -7,7 +7,8 @@ import numpy as np
 
 from gambol.algorithms.kernel_views import gather_inputs
 from gambol.algorithms.off_policy.minibatches import Minibatches
-from gambol.buffers.replay import TERMINATED
+from gambol.buffers.episodes import TERMINATED
+from gambol.buffers.replay import sensor_column
 from gambol.config.learners import OffPolicyConfig
 from gambol.core.types import Array
 from gambol.kernels import minibatches as kernels
@@ -32,7 +33,7 @@ class KernelBatch(NamedTuple):
 
 
 def _widths(policy: Policy, signals: int) -> list[int]:
-    inputs, actions = sum(sensor.size for sensor in policy.view.sensors), policy.spec.actions
+    inputs, actions = policy.view.size, policy.spec.actions
     return [inputs, inputs, actions.choices, actions.continuous, actions.choices, signals, signals, actions.choices]
 
 
@@ -83,7 +84,7 @@ class DirectSource:
         self._drawing.finish()
         before, after = np.zeros((2, size), np.int64)
         graph.call(kernels.locate, self._dealer.rows, replay.columns["previous"], before, after)
-        observations = [replay.columns[f"observation{index}"] for index in range(len(policy.view.sensors))]
+        observations = [replay.columns[sensor_column(index)] for index in range(len(policy.view.sensors))]
         branches = policy.spec.actions.branch_slices
         self.batch = KernelBatch(
             gather_inputs(graph, policy, observations, before, size),

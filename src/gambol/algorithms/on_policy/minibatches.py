@@ -36,7 +36,7 @@ class Minibatches:
         self._policy, self._settings, self._estimator, self._rng = policy, settings, estimator, rng
         self.plain = policy.plain and not estimator.grouped
         # Small observations become floats once for all epochs. Others would take many times the buffer's memory.
-        self.rows_at_once = _FLOATS_AT_ONCE // sum(sensor.size for sensor in policy.view.sensors)
+        self.rows_at_once = _FLOATS_AT_ONCE // policy.view.size
         self.fits_at_once = settings.buffer_size <= self.rows_at_once
         self.converts_once = self.plain and self.fits_at_once
 

@@ -61,7 +61,7 @@ class ValueEstimator(Protocol):
 
 
 def rows_at_once(policy: Policy) -> int:
-    rows = max(_VALUES_AT_ONCE // sum(sensor.size for sensor in policy.view.sensors), 1)
+    rows = max(_VALUES_AT_ONCE // policy.view.size, 1)
     return min(rows, _ROWS_IN_CACHE) if policy.device.type == "cpu" else rows
 
 
@@ -121,9 +121,8 @@ class StateValues:
         initial[resumed] = self._states[np.searchsorted(self._ids, ids[resumed])]
         states, outputs = critic.scan(features, starts, self._policy.tensor(initial))
         final = np.append(rollout.ids[1:] != rollout.ids[:-1], True)
-        waiting = np.isin(
-            self._ids, np.setdiff1d(rollout.open_ids, rollout.ids)
-        )  # They have no ready transition this time.
+        # They have no ready transition this time.
+        waiting = np.isin(self._ids, np.setdiff1d(rollout.open_ids, rollout.ids))
         known = np.concatenate([self._ids[waiting], rollout.ids[final]])
         kept = np.concatenate([self._states[waiting], states.cpu().numpy()[rollout.source[final] + 1]])
         self._ids, self._states = known[known.argsort()], kept[known.argsort()]

@@ -57,7 +57,7 @@ class KernelPpo(Ppo):
         settings, config = self.settings, self._policy.config
         self._graph = graph = Graph(self._threads)
         self._dealer = dealer = Dealer(graph, self._most)
-        inputs = dealer.column("inputs", sum(sensor.size for sensor in self._policy.view.sensors))
+        inputs = dealer.column("inputs", self._policy.view.size)
         first = dealer.column("first", 1 if config.memory else 0)
 
         def features_of(ops: KernelOps, x: Value, depth: int, memory: str) -> Value:

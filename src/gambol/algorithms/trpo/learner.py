@@ -14,6 +14,7 @@ from gambol.algorithms.trpo.settings import TrpoConfig
 from gambol.buffers.rollout import RolloutData
 from gambol.networks.action_distribution import ActionDistribution
 from gambol.networks.optimizer import not_finite, with_autograd
+from gambol.networks.weights import load_vector
 
 
 class Trpo(OnPolicy):
@@ -71,20 +72,15 @@ class Trpo(OnPolicy):
         gain_before, _ = self._gain_and_kl(batch, old)
         for tried in range(settings.backtracks):
             share = settings.backtrack_factor**tried
-            self._set_weights(start + share * step)
+            load_vector(self._weights, start + share * step)
             gain, kl = self._gain_and_kl(batch, old)
             if gain > gain_before and kl <= settings.max_kl:
                 self.log("Losses/Policy Loss", (gain - gain_before).abs())
                 self.log("Policy/KL", kl)
                 self.log("Policy/Step Share", share)
                 return
-        self._set_weights(start)
+        load_vector(self._weights, start)
         self.log("Policy/Step Share", 0.0)
-
-    def _set_weights(self, flat: Tensor) -> None:
-        weights = self._weights
-        for weight, values in zip(weights, flat.split_with_sizes([each.numel() for each in weights]), strict=True):
-            weight.copy_(values.view_as(weight))
 
 
 @contextmanager
