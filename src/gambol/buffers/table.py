@@ -42,10 +42,6 @@ class Table:
     def __len__(self) -> int:
         return self._size
 
-    @property
-    def names(self) -> list[str]:
-        return list(self._columns)
-
     def __getitem__(self, name: str) -> Array:
         """A view of one column."""
         return self._columns[name][: self._size]

@@ -43,7 +43,7 @@ class Actor(BodyNetwork):
         self._seen = [index for index in range(len(sensors)) if index not in unseen]
         super().__init__([sensors[index] for index in self._seen], config.hidden, config, rng)
         self._columns = columns_of(sensors, self._seen) if unseen else None
-        self.actions, self.config, self.signals = actions, config, signals
+        self.actions, self.config = actions, config
         self._head = head = ActorHead(actions, config, signals)
         head.init(TorchInitializer(self, rng), self.features)
         self.sigma, self.widths = head.sigma, head.widths

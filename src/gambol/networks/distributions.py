@@ -1,4 +1,4 @@
-"""The action distribution: independent Gaussians, and a masked categorical for each branch."""
+"""The action distribution in NumPy, for acting: choosing from logits, and scaling samples to a task's bounds."""
 
 import math
 from typing import NamedTuple

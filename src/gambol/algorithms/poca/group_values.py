@@ -92,13 +92,10 @@ class GroupValues:
         )
         return GroupInputs(sets, tensor(own_moment))
 
-    @staticmethod
-    def split(outputs: Tensor, inputs: GroupInputs) -> tuple[Tensor, Tensor]:
-        """The [B, signals] values and baselines, from the critic's outputs."""
-        return outputs[inputs.moments], outputs[-len(inputs.moments) :]
-
     def values_and_baselines(self, inputs: GroupInputs) -> tuple[Tensor, Tensor]:
-        return self.split(self.critic.forward(inputs.sets), inputs)
+        """Both [B, signals]."""
+        outputs = self.critic.forward(inputs.sets)
+        return outputs[inputs.moments], outputs[-len(inputs.moments) :]
 
     def values(self, inputs: GroupInputs) -> Tensor:
         return self.values_and_baselines(inputs)[0]
