@@ -78,22 +78,45 @@ class Driver(Extensible, Learner):
         """Make the optimisers, now that the subclass's own networks exist."""
 
     def new_network(self, outputs: int, extra_inputs: int = 0) -> OwnNetwork:
-        """For `build`. Call it on a batch's inputs, and then on any tensors that are `extra_inputs` wide together."""
+        """Make a network that takes the policy's observations, such as a critic. Call this in `build`.
+
+        It has encoders and memory as the policy does, then the layers of `network.critic_hidden`, then a linear one.
+
+        Args:
+            outputs: the width of its output.
+            extra_inputs: the total width of any further inputs, such as actions.
+
+        Returns:
+            A module. `network(batch.inputs, *extra)` gives [B, outputs], where each of `extra` is a [B, width] tensor.
+        """
         policy = self._policy
         network = OwnNetwork(policy.view.sensors, outputs, extra_inputs, policy.config, self._network_rng)
         return network.to(policy.device)
 
     def scheduled(self, start: float, end: float | None) -> float:
-        """The value for now, on `learner.schedule`'s path from `start` to `end`. An end of None keeps it constant."""
+        """Give the present value of a quantity that moves from `start` to `end` over training.
+
+        Args:
+            start: its value at step 0.
+            end: its value at the last step. None keeps it at `start`.
+
+        Returns:
+            The value at `progress`, on the path that `learner.schedule` names.
+        """
         return scheduled(start, end, self.progress, self.settings.schedule)
 
     @property
     def learning_rate(self) -> float:
-        """For now."""
+        """The learning rate for now, as its schedule or a callback has set it."""
         return self.rate_schedule.at(self.progress)
 
     def log(self, name: str, value: Tensor | float) -> None:
-        """Add a metric. Each summary shows the mean of what was logged since the one before."""
+        """Add a value to the run's metrics. Each summary shows the mean of what was logged since the one before.
+
+        Args:
+            name: the metric's name, such as `Losses/Baseline Loss`.
+            value: a number, or a tensor of any shape, whose mean is taken.
+        """
         self._logged.setdefault(name, []).append(value.detach().float().mean() if isinstance(value, Tensor) else value)
 
     def _take_logged(self) -> dict[str, float]:
@@ -115,7 +138,13 @@ class Driver(Extensible, Learner):
             weights.data = weights.data.to(self._policy.device)
 
     def check_values(self, values: Tensor) -> None:
-        """Show a critic's [B, S] estimates to the health guard, which warns or stops if they run away."""
+        """Show a critic's estimates to the health guard, which warns or stops the run if they run away.
+
+        `OnPolicy`, `SAC` and `DQN` do this for their own critics.
+
+        Args:
+            values: [B, S] estimates, with a column for each reward signal.
+        """
         self._check_values(values.numpy(force=True), self._signals.largest_reward)
 
     def _check_values(self, values: Array, largest_reward: float) -> None:

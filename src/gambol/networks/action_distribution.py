@@ -1,6 +1,6 @@
 """The policy's distribution in plain torch, for objectives that autograd differentiates.
 
-B counts states, n continuous actions, and D the distribution's factors: n, and one for each discrete branch.
+B counts states, and n continuous actions.
 """
 
 import copy
@@ -44,12 +44,12 @@ class ActionDistribution:
 
     @property
     def log_probabilities(self) -> Tensor:
-        """[B, choices], each choice's within its branch."""
+        """[B, choices] the logarithms of `probabilities`."""
         return self._side_by_side(self._branches)
 
     @property
     def probabilities(self) -> Tensor:
-        """[B, choices]."""
+        """[B, choices] each choice's probability within its branch."""
         return self.log_probabilities.exp()
 
     def _gaussian_log_probs(self, values: Tensor) -> Tensor:
@@ -60,20 +60,20 @@ class ActionDistribution:
         return self._gaussian_log_probs(continuous)
 
     def log_probs(self, actions: TensorActions) -> Tensor:
-        """[B, D], for each factor."""
+        """[B, n + branches] the log-probability of each part of these actions."""
         taken = [each.gather(1, actions.discrete[:, [branch]]) for branch, each in enumerate(self._branches)]
         return self._side_by_side([self._continuous_log_probs(actions.continuous), *taken])
 
     def log_prob(self, actions: TensorActions) -> Tensor:
-        """[B], for the whole action."""
+        """[B] the log-probability of each whole action."""
         return self.log_probs(actions).sum(1)
 
     def gaussian_entropies(self) -> Tensor:
-        """[B, n]."""
+        """[B, n] the entropy of each continuous action."""
         return self.log_std + HALF_LOG_TAU + 0.5
 
     def branch_entropies(self) -> Tensor:
-        """[B, branches]."""
+        """[B, branches] the entropy of each discrete branch."""
         return self._side_by_side([-(each.exp() * each).sum(1, keepdim=True) for each in self._branches])
 
     def entropy(self) -> Tensor:

@@ -34,7 +34,11 @@ class Extensible(ABC):
         self._given: set[str] = set()
 
     def build(self) -> None:  # noqa: B027 (optional)
-        """Make your networks and other state here, as attributes."""
+        """Make your networks and other state, as attributes. Override this, and not `__init__`.
+
+        It is called once, before training or a resume. Checkpoints keep each attribute whose name does not start with
+        an underscore. A name that Gambol uses is refused.
+        """
 
     def _run_build(self) -> None:
         warn_of_unused_methods(type(self), self._label)

@@ -14,13 +14,16 @@ from gambol.networks.distributions import ActionScale, log_softmax, squashed_mom
 
 @dataclass(frozen=True)
 class Distribution:
-    """What a policy would do. Arrays have a leading batch axis if the observation had one.
+    """The distribution that a policy draws its action from, as `Policy.distribution` gives it.
+
+    Here n counts the continuous actions. For a batch of B observations, every array has a leading axis of B. A policy
+    that never samples, such as DQN's or TD3's, has no spread, no entropy, and a probability of 1 for its choice.
 
     Attributes:
-        mean: [n] centre of each continuous action, in the task's units, before any clipping to its bounds.
-        std: [n] its standard deviation, likewise.
-        probabilities: one [choices] array for each discrete branch.
-        entropy: of the whole distribution, in nats.
+        mean: [n] the centre of each continuous action, in the task's units, before any clipping to its bounds.
+        std: [n] the standard deviation of each, likewise.
+        probabilities: an array for each discrete branch, with the probability of each of its choices.
+        entropy: one number for the whole action, in nats.
     """
 
     mean: Array

@@ -40,9 +40,14 @@ if TYPE_CHECKING:
 
 
 class Policy:
-    """A behaviour's trained network, with its preprocessing and action scaling. Get one from `gambol.load`.
+    """A trained behaviour, which turns observations into actions. Get one from `gambol.load`.
 
-    It can be pickled and copied. A copy is on the CPU, and has weights, memories and a generator of its own.
+    It takes observations and gives actions in the environment's own spaces and units, one at a time or in batches. In
+    shapes, B is the size of a batch. It can be pickled and copied: a copy is on the CPU, and has weights, memories and
+    a random generator of its own.
+
+    Attributes:
+        name: the behaviour's name.
     """
 
     def __init__(
@@ -101,22 +106,31 @@ class Policy:
 
     @property
     def observation_space(self) -> Space:
+        """The Gymnasium space of the observations that it was trained on."""
         return self.codec.observation_space
 
     @property
     def action_space(self) -> Space:
+        """The Gymnasium space of its actions."""
         return self.codec.action_space
 
     def act(self, observation: Any, *, mask: Any = None, deterministic: bool = True, agent: Any = None) -> Any:
-        """The action for one observation, or for a batch, in the environment's own spaces.
+        """Choose an action for one observation, or for each of a batch.
 
         A policy with memory, stacking or a previous action keeps them for you. Call `reset` when an episode ends.
 
         Args:
-            observation: as the environment returns it.
-            mask: True for each allowed discrete choice. An `action_mask` in the observation applies too.
-            deterministic: False samples as in training.
-            agent: whose memory to use: any hashable name, or a list of them for a batch. By default, the row's number.
+            observation: as the environment returns it. For a batch, each of its arrays has a leading axis of B.
+            mask: [choices] or [B, choices], True for each discrete choice that is allowed. An `action_mask` in the
+                observation applies too.
+            deterministic: True takes the mean and the likeliest choices. False samples from `distribution`.
+            agent: whose memory to use: any hashable name or, for a batch, a list of B. By default, the row's number.
+
+        Returns:
+            An action in `action_space` or, for a batch, B of them along a leading axis.
+
+        Raises:
+            InputError: the observation or the mask does not fit, holds NaN, or allows no choice.
         """
         seen, allowed, names, batched = self._see(observation, mask, agent)
         decision = self._decide_as_loaded(seen, allowed, None if deterministic else self._rng)
@@ -126,15 +140,32 @@ class Policy:
         return actions if batched else row_of(actions, 0)
 
     def reset(self, agent: Any = None) -> None:
-        """Forget an episode: every agent's, one's, a list's, or those of the rows where an array of bools is True."""
+        """Forget what agents remember of their episodes. A policy that remembers nothing does not need it.
+
+        Args:
+            agent: None for every agent, or the name of one, or a list of names. It may also be a vector environment's
+                `terminated | truncated`: [B] bools, which reset the rows where they are True.
+        """
         names = self._agents.forget(agent)
         if self._values:
             self._values.forget(names)
 
     def value(self, observation: Any, *, mask: Any = None, agent: Any = None) -> Any:
-        """The discounted return that the critic expects from here, in the task's reward: a float, or [B] for a batch.
+        """Estimate the discounted return from an observation, in the task's own reward.
 
-        It needs torch, and the run's checkpoint. It leaves the memory as it is.
+        A critic of Q-values gives that of the policy's deterministic action. This needs torch and the run's checkpoint,
+        and leaves the agents' memories as they are. Where the critic has an LSTM of its own, call it before each `act`.
+
+        Args:
+            observation: one or a batch, as for `act`, with any keys that only the critic sees.
+            mask: as for `act`.
+            agent: as for `act`.
+
+        Returns:
+            A float, or a [B] array for a batch.
+
+        Raises:
+            InputError: the policy is from an `.onnx` file, or its algorithm has no critic for a single agent.
         """
         values = self._critic()
         seen, allowed, names, batched = self._see(observation, mask, agent, for_critic=True)
@@ -146,7 +177,23 @@ class Policy:
         return found if batched else float(found[0])
 
     def q_values(self, observation: Any, action: Any = None, *, agent: Any = None) -> Any:
-        """As `value`, for each discrete choice, or else for one continuous `action`: by default, the policy's own."""
+        """Estimate the discounted return of taking an action, for DQN, SAC and their relatives.
+
+        As with `value`, it is in the task's own reward, and the agents' memories stay as they are.
+
+        Args:
+            observation: one or a batch, as for `act`, with any keys that only the critic sees.
+            action: one in `action_space` for each observation, or None for the policy's own. Only its continuous part
+                counts, so leave it out if all actions are discrete.
+            agent: as for `act`.
+
+        Returns:
+            With discrete actions, [choices] values, one branch after another, and otherwise a float. For a batch these
+                are [B, choices] and [B].
+
+        Raises:
+            InputError: the action lies outside `action_space`, or the policy has no critic that values actions.
+        """
         values, spec = self._critic(), self.spec.actions
         if not values.has_q_values:
             raise InputError(f"The critic of {self.name!r} values states, and not actions. Use `value`.")
@@ -168,7 +215,19 @@ class Policy:
         return found[:, 0] if batched else float(found[0, 0])
 
     def distribution(self, observation: Any, *, mask: Any = None, agent: Any = None) -> Distribution:
-        """The probabilities, or mean and spread, behind the next `act`. It leaves the memory as it is."""
+        """Give the probabilities, or the mean and spread, behind the next `act`. Memories stay as they are.
+
+        Args:
+            observation: one or a batch, as for `act`.
+            mask: as for `act`. A choice that is not allowed has a probability of 0.
+            agent: as for `act`.
+
+        Returns:
+            The distribution, in the task's units.
+
+        Raises:
+            InputError: the policy is from an `.onnx` file, which gives only actions.
+        """
         seen, allowed, _, batched = self._see(observation, mask, agent)
         outputs = self._as_loaded().outputs(seen)
         decision = self.sampler.decide(outputs, allowed, None)

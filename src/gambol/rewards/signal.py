@@ -23,15 +23,17 @@ from gambol.policy.policy import Policy
 
 @dataclass(frozen=True)
 class Transitions:
-    """B steps, which are read only as they are asked for, so that images are not copied.
+    """B transitions, as a `RewardSignal` is given them. Its arrays are NumPy's, and `len(batch)` is B.
+
+    Observations are copied only when `observations` or `next_observations` is called, since images are large.
 
     Attributes:
-        before, after: one array for each sensor, whose rows `rows` and `next_rows` are the steps' observations.
-        actions: continuous values lie between -1 and 1.
-        terminated: [B] bool.
-        rewards: [B] the world's.
+        actions: `continuous` [B, n], between -1 and 1, and `discrete` [B, branches].
+        terminated: [B] bool, True where the task ended. A time limit is no such end.
+        rewards: [B] the task's own, with any group's, before scaling.
     """
 
+    # One array for each sensor, whose rows `rows` and `next_rows` are the observations.
     before: Sequence[Array | Selection]
     after: Sequence[Array | Selection]
     rows: Array
@@ -44,6 +46,7 @@ class Transitions:
         return len(self.rows)
 
     def select(self, index: Array | slice) -> "Transitions":
+        """Take the transitions at these indexes, or in this slice."""
         return replace(
             self,
             rows=self.rows[index],
@@ -54,9 +57,20 @@ class Transitions:
         )
 
     def observations(self) -> list[Array]:
+        """Give the observations that the actions answered.
+
+        Returns:
+            A [B, *shape] array for each sensor, not normalised, and stacked under `network.stack`. Any previous action
+                and memory follow them.
+        """
         return [each[self.rows] for each in self.before]
 
     def next_observations(self) -> list[Array]:
+        """Give the observations that the actions led to, before any reset.
+
+        Returns:
+            Arrays in the same form as those of `observations`.
+        """
         return [each[self.next_rows] for each in self.after]
 
 
@@ -71,15 +85,18 @@ class SignalSetup(NamedTuple):
 
 
 class RewardSignal(Extensible):
-    """A reward with a discount and a value head of its own. Subclass it, and write `reward`.
+    """The base class of reward signals, such as a bonus for novelty. Subclass it, and write `reward`.
+
+    A signal has a discount (`gamma`), a weight (`strength`) and a value head of its own, and works with every algorithm
+    that has a critic. Name it under `rewards` as `module:Name`.
 
     Attributes:
-        Settings: the class of its section under `rewards`. Subclass it to add your own.
-        endless: its return runs on past the end of an episode, so that ending one costs nothing.
-        settings: that section, as configured.
+        Settings: the class of its section under `rewards`. Nest a subclass of it in yours to add settings.
+        endless: a class attribute. If True, its return runs on past the end of an episode, so ending costs nothing.
+        settings: its section, as configured.
         spec: the behaviour's sensors and actions.
         observation_size: the width of what `flatten` gives.
-        rng: a generator of its own, which checkpoints keep.
+        rng: a NumPy generator, which checkpoints keep.
     """
 
     Settings: TypeAlias = SignalConfig
@@ -101,17 +118,47 @@ class RewardSignal(Extensible):
 
     @abstractmethod
     def reward(self, batch: Transitions) -> Array | Tensor:
-        """[B] rewards, before `strength`. It may be asked about a transition many times."""
+        """Compute the reward for each of some transitions.
+
+        A replay asks about the same transition many times, so count visits in `observe`, and not here.
+
+        Args:
+            batch: B transitions.
+
+        Returns:
+            [B] finite numbers, as an array or a tensor. Gambol multiplies them by `strength`.
+        """
 
     def observe(self, observations: Sequence[Array]) -> None:
-        """Called once for each batch of observations that agents meet in training, with an array for each sensor."""
+        """Take note of what agents see in training. Each observation is passed once. By default, it does nothing.
+
+        Args:
+            observations: a [B, *shape] array for each sensor, as `Transitions.observations` gives them.
+        """
 
     def learn(self, batch: Transitions) -> Mapping[str, float] | None:
-        """Called as often as the policy takes a gradient step. It may return metrics."""
+        """Train the signal's own networks, with an optimiser of yours. By default, it does nothing.
+
+        It is called once for each gradient step of the learner or, with a replay, as `learner.reward_steps_per_update`
+        says.
+
+        Args:
+            batch: a minibatch of transitions.
+
+        Returns:
+            Metrics by name, or None.
+        """
         return None
 
     def flatten(self, observations: Sequence[Array]) -> Array:
-        """[B, observation_size] float32: the sensors side by side, not normalised, with pixels between 0 and 1."""
+        """Lay the sensors side by side, as one row for each observation.
+
+        Args:
+            observations: what `observe` is given, or a batch's `observations()` or `next_observations()`.
+
+        Returns:
+            [B, observation_size] float32, not normalised, with pixels between 0 and 1.
+        """
         parts = []
         for values in observations[: len(self.spec.sensors)]:
             scale = np.float32(255 if values.dtype == np.uint8 else 1)

@@ -30,7 +30,11 @@ from gambol.policy.policy import Policy
 
 
 class Dqn(OffPolicy):
-    """Deep Q-learning, with the double, dueling and quantile extensions. Extend `loss` to add a term."""
+    """Deep Q-learning (Mnih et al. 2015) with its double, dueling and quantile forms, as an `OffPolicy` to subclass.
+
+    The actor's outputs are the Q-values. To add a term, override `loss` and add to `super().loss(batch)`. To train a
+    network of your own, extend `update` to `minimize` its loss.
+    """
 
     settings: DqnConfig
     Settings: TypeAlias = DqnConfig
@@ -49,11 +53,24 @@ class Dqn(OffPolicy):
             self._mixing = self._policy.tensor(value_mixing(self.spec.actions, dueling=True))
 
     def update(self, batch: ReplayBatch) -> None:
+        """Take a step down `loss`, and move the target network once in every `learner.target_every` updates.
+
+        Args:
+            batch: the minibatch.
+        """
         self.minimize(self.loss(batch), self.actor)
         if self.updates % self.settings.target_every == 0:
             self.target.follow(self.settings.tau)
 
     def loss(self, batch: ReplayBatch) -> Tensor:
+        """Compute the Huber loss of the TD errors or, with `network.quantiles`, the quantile loss.
+
+        Args:
+            batch: the minibatch.
+
+        Returns:
+            A scalar tensor, whose step trains only the actor.
+        """
         with torch.no_grad():
             targets = self._targets_for(batch.columns)
         values = self._taken(self.q_values(self.actor, batch.inputs), batch.columns)

@@ -33,13 +33,19 @@ class Columns(NamedTuple):
 
 
 class ReplayBatch:
-    """What an off-policy `update` is given. With memory it holds whole sequences, end to end.
+    """A minibatch of B transitions, as `OffPolicy.update` is given it. Its tensors are on the learner's device.
+
+    In shapes, S is the reward signals, n the continuous actions, and choices the sum of the discrete branches' sizes.
+    `len(batch)` is B. With `network.memory` it holds whole sequences, end to end.
 
     Attributes:
-        inputs, next_inputs: the observations before and after, in the form that the networks take.
-        mask, next_mask: [B, choices] bool, the choices that they allowed.
-        serials: [B] each transition's number in the replay.
-        weights: [B] what to multiply each one's loss by under `learner.prioritized`, and otherwise None.
+        inputs: the observations that the actions answered, normalised. Their form varies with the network, so only
+            hand them to networks.
+        next_inputs: the observations up to `learner.n_steps` later, before any reset, in the same form.
+        mask: [B, choices] bool, True where a choice was allowed.
+        next_mask: the same for `next_inputs`.
+        serials: [B] each transition's number in the replay, as a NumPy array.
+        weights: [B] what to multiply each row's loss by under `learner.prioritized`, and otherwise None.
     """
 
     def __init__(self, columns: Columns, serials: Array, spec: ActionSpec) -> None:
@@ -53,22 +59,25 @@ class ReplayBatch:
 
     @property
     def actions(self) -> TensorActions:
-        """Continuous values lie between -1 and 1."""
+        """The actions that were taken: `continuous` [B, n], between -1 and 1, and `discrete` [B, branches]."""
         chosen = self.columns.chosen
         taken = [chosen[:, choices].argmax(1, keepdim=True) for choices in self._spec.branch_slices]
         return TensorActions(self.columns.continuous, torch.cat([chosen[:, :0].long(), *taken], 1))
 
     @property
     def one_hot(self) -> Tensor:
-        """[B, choices] 1 for the choice that was taken in each branch."""
+        """[B, choices] 1 for the choice that was taken in each branch, and 0 for the others."""
         return (self.columns.chosen > 0).float()
 
     @property
     def rewards(self) -> Tensor:
-        """[B, S] the discounted sum of up to `n_steps` rewards."""
+        """[B, S] the discounted sum of up to `learner.n_steps` rewards."""
         return self.columns.returns[..., 0]
 
     @property
     def discounts(self) -> Tensor:
-        """[B, S] the weight of the next state's value: gamma to the power of those steps, or 0 if the task ended."""
+        """[B, S] the weight of the next state's value, so that a target is `rewards + discounts * next_value`.
+
+        It is gamma to the power of the steps taken. It is 0 if the task ended, but not at a time limit.
+        """
         return self.columns.discounts[..., 0]

@@ -43,10 +43,26 @@ _USUAL_LAG = 64  # Steps.
 
 
 class OffPolicy(Driver):
-    """Subclass it, and write `update`. Each set of weights that is given to `minimize` has its own optimiser.
+    """The base class of algorithms that learn from a replay. Subclass it, and write `build` and `update`.
+
+    Gambol keeps the replay, and calls `update` with a minibatch once for every `learner.steps_per_update` steps.
+    Continuous actions lie between -1 and 1 here, and Gambol scales them for the task.
+
+    In shapes, B is the rows of a minibatch, S the reward signals, n the continuous actions, and choices the sum of the
+    discrete branches' sizes.
 
     Attributes:
-        replay: what the minibatches are drawn from.
+        Settings: the class of the `learner` section. Nest a subclass of it in yours to add settings.
+        defaults: a class attribute: your `network` and `learner` defaults, nested as in a config.
+        actions: a class attribute: `"any"`, `"continuous"` or `"discrete"`. Other behaviours are refused.
+        settings: the `learner` section, as configured.
+        spec: the behaviour's sensors and actions. `spec.actions` has `continuous` (n), `branches` and `choices`.
+        actor: the policy's network, and all that is exported. `actor(batch.inputs)` gives `mean`, `log_std` and
+            `logits`, with no mask.
+        signal_count: S, which is 1 unless the config adds reward signals.
+        progress: the share of training that is done, from 0 to 1.
+        rng: a NumPy generator, which checkpoints keep.
+        replay: what minibatches are drawn from. `replay.serials()` gives its transitions' numbers, oldest first.
     """
 
     Settings: TypeAlias = OffPolicyConfig
@@ -89,19 +105,48 @@ class OffPolicy(Driver):
 
     @abstractmethod
     def update(self, batch: ReplayBatch) -> None:
-        """Learn from one minibatch, by calling `minimize`."""
+        """Learn from one minibatch, by calling `minimize` for each loss. It must return nothing.
+
+        Args:
+            batch: the minibatch.
+        """
 
     def add_noise(self, actions: Actions, mask: Array, progress: float, rng: np.random.Generator) -> Actions:
-        """Change the actions that the policy has sampled for B agents in training. `mask` is [B, choices] bool."""
+        """Change the actions that the policy has sampled in training. Override it to explore in your own way.
+
+        It is not called for the warm-up's uniform actions, nor in evaluation. Here B counts the agents that are
+        deciding, and the arrays are NumPy's.
+
+        Args:
+            actions: `continuous` [B, n], between -1 and 1, and `discrete` [B, branches].
+            mask: [B, choices] bool, True where a choice is allowed.
+            progress: the share of training that is done, from 0 to 1.
+            rng: the generator to draw from, so that a run repeats exactly.
+
+        Returns:
+            Actions of the same shapes, whose choices the mask allows. Gambol clips the continuous ones.
+        """
         return actions
 
     def draw(self, count: int) -> Array:
-        """[count] of `replay.serials()`, for a minibatch. Here they are uniform, or by priority."""
+        """Choose the transitions of a minibatch. By default they are uniform, or follow `learner.prioritized`.
+
+        Args:
+            count: how many to choose. With `network.memory`, each selects the whole sequence that holds it.
+
+        Returns:
+            [count] integers from `self.replay.serials()`, which may repeat. No two transitions in the replay share
+                a `serial % self.settings.buffer_size`.
+        """
         source = self.replay if self._priorities is None else self._priorities
         return source.draw(self._minibatch_rng, count)
 
     def report_errors(self, errors: Tensor) -> None:
-        """For `learner.prioritized`: the [B] TD errors of the minibatch in hand, which become its priorities."""
+        """Set the priorities of the minibatch in hand. Under `learner.prioritized`, each `update` must call this.
+
+        Args:
+            errors: [B] each transition's TD error. Signs do not matter.
+        """
         self._errors = errors.detach()
 
     def _importance(self, serials: Array) -> Array:
@@ -110,7 +155,15 @@ class OffPolicy(Driver):
         return self._priorities.weights(serials, self.scheduled(prioritized.beta, prioritized.beta_end))
 
     def minimize(self, loss: Tensor, *weights: Any, learning_rate: float | None = None) -> None:
-        """One gradient step on these weights alone: modules, parameters, or lists of them."""
+        """Take one gradient step down a loss, on these weights alone.
+
+        Each set of weights has its own optimiser, as `learner.optimizer` describes, and sets may overlap.
+
+        Args:
+            loss: a scalar tensor that carries a gradient.
+            *weights: `self.actor`, and modules, parameters or lists of them that `build` set as attributes.
+            learning_rate: for this step. By default, `self.learning_rate`.
+        """
         rate = self.learning_rate if learning_rate is None else learning_rate
         optimizer = self._optimizers.for_weights(weights)
         optimizer.unread = self._unread
@@ -120,19 +173,46 @@ class OffPolicy(Driver):
                 weight.data.copy_(nn.functional.normalize(weight.data))
 
     def target_of(self, network: Network) -> Target[Network]:
-        """For `build`: a copy that trails the network. Call it as you would that, and move it with `follow(tau)`."""
+        """Make a target network: a copy that trails another. Call this in `build`.
+
+        Args:
+            network: `self.actor`, or a module of your own.
+
+        Returns:
+            The target. Call it as you would the network, for outputs with no gradient. Its `follow(tau)` moves its
+                weights that share of the way to the network's.
+        """
         self._move_to_device(network)
         target = Target(network, self._optimizers.added_for(network))
         self._targets.append(target)
         return target
 
     def distribution(self, inputs: Inputs, mask: Tensor, actor: Target[Actor] | None = None) -> SquashedDistribution:
-        """What the policy would do now or, given a target of the actor, what that would."""
+        """Give the policy's present distribution over actions, with continuous ones passed through tanh.
+
+        Args:
+            inputs: a batch's `inputs` or `next_inputs`.
+            mask: [B, choices] bool, True where a choice is allowed.
+            actor: a target of the actor, to ask in its place. The result then carries no gradient.
+
+        Returns:
+            What `OnPolicy.distribution` gives, with two more methods. `mode()` is the [B, n] deterministic action.
+                `rsample()` gives a [B, n] action that carries gradients, and its [B] log-probability. `entropy()` is
+                that before tanh.
+        """
         heads = actor(inputs) if actor else self.actor.forward(inputs)
         return SquashedDistribution(self.spec.actions, heads, mask)
 
     def random_actions(self, mask: Array, rng: np.random.Generator) -> Actions:
-        """For `add_noise`: uniform over the allowed choices, and between -1 and 1."""
+        """Draw uniformly random actions, for `add_noise`.
+
+        Args:
+            mask: [B, choices] bool, True where a choice is allowed.
+            rng: the generator to draw from.
+
+        Returns:
+            NumPy arrays: `continuous` [B, n] between -1 and 1, and `discrete` [B, branches] among the allowed choices.
+        """
         return random_actions(self.spec.actions, len(mask), mask, rng)
 
     def observe(self, tick: Tracked) -> None:

@@ -1,4 +1,4 @@
-"""A minibatch of a rollout. B counts its transitions, S the reward signals, and D the factors of an action."""
+"""A minibatch of a rollout. B counts its transitions, and S the reward signals."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -28,10 +28,14 @@ class Samples(NamedTuple):
 
 
 class Batch:
-    """What an on-policy `loss` is given. With memory it holds whole sequences, end to end.
+    """A minibatch of B transitions, as `OnPolicy.loss` is given it. Its arrays are tensors on the learner's device.
+
+    In shapes, S is the reward signals, n the continuous actions, and choices the sum of the discrete branches' sizes.
+    `len(batch)` is B. With `network.memory` it holds whole sequences, end to end.
 
     Attributes:
-        inputs: the observations, in the form that the networks take.
+        inputs: the observations that the actions answered, normalised. Their form varies with the network, so only
+            hand them to networks.
     """
 
     def __init__(self, samples: Samples, inputs: Inputs, critic_inputs: Any, fetch_next: Callable[[], Inputs]) -> None:
@@ -43,32 +47,32 @@ class Batch:
 
     @cached_property
     def next_inputs(self) -> Inputs:
-        """The observations that the actions led to, before any reset."""
+        """The observations that the actions led to, before any reset, in the same form as `inputs`."""
         return self._fetch_next()
 
     @property
     def actions(self) -> TensorActions:
-        """As they were sampled, before any clipping or scaling."""
+        """The actions: `continuous` [B, n] as sampled, before clipping and scaling, and `discrete` [B, branches]."""
         return TensorActions(self.samples.samples, self.samples.chosen)
 
     @property
     def mask(self) -> Tensor:
-        """[B, choices] bool, the choices that were allowed."""
+        """[B, choices] bool, True where a choice was allowed."""
         return self.samples.mask
 
     @property
     def old_log_probs(self) -> Tensor:
-        """[B, D] those of the actions when they were taken."""
+        """[B, n + branches] the log-probability that each part of the action had when it was taken."""
         return self.samples.log_prob
 
     @property
     def advantages(self) -> Tensor:
-        """[B] generalised advantage estimates: the mean over the signals, normalised as the settings say."""
+        """[B] generalised advantage estimates: the signals' mean, normalised by `learner.normalize_advantages`."""
         return self.samples.advantages[:, 0]
 
     @property
     def returns(self) -> Tensor:
-        """[B, S] lambda-returns."""
+        """[B, S] lambda-returns, which are the critic's targets."""
         return self.samples.returns
 
     @property

@@ -38,7 +38,26 @@ _MEASURED_ROWS = 4096
 
 
 class OnPolicy(Driver):
-    """Subclass it, and write `loss`. One optimiser trains the actor, the critic and any networks from `build`."""
+    """The base class of on-policy algorithms. Subclass it, and write `loss`.
+
+    Gambol gathers `learner.buffer_size` transitions, estimates their advantages, and takes a step down `loss` for each
+    minibatch of each epoch. One optimiser trains the actor, the critic and any networks that `build` makes.
+
+    In shapes, B is the rows of a minibatch, S the reward signals, n the continuous actions, and choices the sum of the
+    discrete branches' sizes.
+
+    Attributes:
+        Settings: the class of the `learner` section. Nest a subclass of it in yours to add settings.
+        defaults: a class attribute: your `network` and `learner` defaults, nested as in a config.
+        actions: a class attribute: `"any"`, `"continuous"` or `"discrete"`. Other behaviours are refused.
+        settings: the `learner` section, as configured.
+        spec: the behaviour's sensors and actions. `spec.actions` has `continuous` (n), `branches` and `choices`.
+        actor: the policy's network, and all that is exported. `actor(batch.inputs)` gives `mean`, `log_std` and
+            `logits`, with no mask.
+        signal_count: S, which is 1 unless the config adds reward signals.
+        progress: the share of training that is done, from 0 to 1.
+        rng: a NumPy generator, which checkpoints keep.
+    """
 
     Settings: TypeAlias = OnPolicyConfig
     overridable: ClassVar[tuple[str, ...]] = ("build", "loss", "should_stop")
@@ -70,18 +89,46 @@ class OnPolicy(Driver):
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor:
-        """One number to minimise, for the actor and the critic together."""
+        """Compute the loss of one minibatch, for the actor and the critic together.
+
+        Args:
+            batch: the minibatch.
+
+        Returns:
+            A scalar tensor that carries a gradient. Gambol takes the step.
+        """
 
     def should_stop(self) -> bool:
-        """Asked after each `loss`. True ends this update before its step."""
+        """Say whether to end the update early, as PPO does at `target_kl`. It is asked after each `loss`.
+
+        Returns:
+            True to skip the step for that loss, and the rest of the update. By default, False.
+        """
         return False
 
     def distribution(self, inputs: Inputs, mask: Tensor) -> ActionDistribution:
-        """What the policy would do now."""
+        """Give the policy's present distribution over actions, which carries gradients to the actor.
+
+        Args:
+            inputs: a batch's `inputs` or `next_inputs`.
+            mask: [B, choices] bool, True where a choice is allowed.
+
+        Returns:
+            A Gaussian for each continuous action and a categorical for each branch. It has `log_prob(actions)` and
+                `entropy()`, both [B], the Gaussians' [B, n] `mean` and `log_std`, and [B, choices] `logits`,
+                `probabilities` and `log_probabilities`.
+        """
         return ActionDistribution(self.spec.actions, self.actor.forward(inputs, through_noise=False), mask)
 
     def values(self, batch: Batch) -> Tensor:
-        """[B, S] the critic's estimates now."""
+        """Give the critic's present estimates, which carry gradients to it.
+
+        Args:
+            batch: the minibatch whose observations are to be valued.
+
+        Returns:
+            [B, S], to be fitted to `batch.returns`.
+        """
         return self._estimator.values(batch.critic_inputs)
 
     def observe(self, tick: Tracked) -> None:

@@ -16,7 +16,10 @@ KL_MARGIN = 1.5
 
 
 class Ppo(OnPolicy):
-    """Proximal policy optimisation. Extend `loss` to add a term."""
+    """Proximal policy optimisation (Schulman et al. 2017), as an `OnPolicy` to subclass.
+
+    To add a term, override `loss` and add to `super().loss(batch)`. That also trains any network that `build` makes.
+    """
 
     settings: PpoConfig
     Settings: TypeAlias = PpoConfig
@@ -41,7 +44,14 @@ class Ppo(OnPolicy):
         return self.scheduled(self.settings.entropy_weight, self.settings.entropy_weight_end)
 
     def loss(self, batch: Batch) -> Tensor:
-        """Eq. 9."""
+        """Compute PPO's loss (eq. 9): the clipped surrogate, plus the weighted value loss, less the entropy bonus.
+
+        Args:
+            batch: the minibatch.
+
+        Returns:
+            A scalar tensor.
+        """
         distribution = self.distribution(batch.inputs, batch.mask)
         log_ratio = distribution.log_probs(batch.actions) - batch.old_log_probs
         if self.settings.ratio == "joint":
@@ -54,11 +64,20 @@ class Ppo(OnPolicy):
         return surrogate.mean() + value_loss - self.entropy_weight * entropy.mean()
 
     def value_loss(self, batch: Batch) -> Tensor:
+        """Compute the critic's part of `loss`: its mean squared error, clipped by any `learner.value_clip_range`.
+
+        Args:
+            batch: the minibatch.
+
+        Returns:
+            A scalar tensor, which `loss` multiplies by `learner.value_weight`.
+        """
         errors = value_error(self.values(batch), batch.returns, batch.old_values, self.settings.value_clip_range)
         self._keep(value=errors)
         return errors.mean()
 
     def should_stop(self) -> bool:
+        """End the update once a minibatch's estimate of the KL passes 1.5 times any `learner.target_kl`."""
         target = self.settings.target_kl
         if not target or "log_ratio" not in self._terms:
             return False

@@ -50,7 +50,11 @@ class SoftAction(NamedTuple):
 
 
 class ActorCritic(OffPolicy):
-    """Soft actor-critic and its relatives. Extend `critic_loss` or `actor_loss` to add a term."""
+    """Soft actor-critic (Haarnoja et al. 2018), as an `OffPolicy` to subclass.
+
+    Its settings also make it TQC, TD3, DDPG, CrossQ or DroQ. To add a term, override `critic_loss` or `actor_loss` and
+    add to what `super()` gives. To train a network of your own, extend `update` to `minimize` its loss.
+    """
 
     settings: ActorCriticConfig
     Settings: TypeAlias = ActorCriticConfig
@@ -87,6 +91,11 @@ class ActorCritic(OffPolicy):
         self._owes_actor_metrics, self._actor_rests = False, 0
 
     def update(self, batch: ReplayBatch) -> None:
+        """Take a step for the critics and, when they are due, for the actor, the temperature and the targets.
+
+        Args:
+            batch: the minibatch.
+        """
         settings = self.settings
         self.minimize(self.critic_loss(batch), self.critic, learning_rate=self.critic_learning_rate)
         self._owes_actor_metrics |= self._measuring
@@ -113,6 +122,14 @@ class ActorCritic(OffPolicy):
         return update % self.settings.policy_delay == 0 and update > self._actor_rests
 
     def critic_loss(self, batch: ReplayBatch) -> Tensor:
+        """Compute the critics' loss against the soft Bellman backup. Its step trains only the critics.
+
+        Args:
+            batch: the minibatch.
+
+        Returns:
+            A scalar tensor: the sum of each critic's mean error.
+        """
         settings, data = self.settings, batch.columns
         with torch.no_grad():
             action = self._soft_action(self.distribution(batch.next_inputs, batch.next_mask, self.actor_target))
@@ -141,6 +158,16 @@ class ActorCritic(OffPolicy):
         return outputs if self._centres is None else objective.bin_means(outputs, self._centres)
 
     def actor_loss(self, batch: ReplayBatch) -> Tensor:
+        """Compute the actor's loss: minus the critics' value of its action, and minus the entropy bonus.
+
+        It is called once in every `learner.policy_delay` updates, and its step trains only the actor.
+
+        Args:
+            batch: the minibatch.
+
+        Returns:
+            A scalar tensor.
+        """
         settings = self.settings
         distribution = self.distribution(batch.inputs, batch.mask)
         action = self._soft_action(distribution)
