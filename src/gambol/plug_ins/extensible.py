@@ -4,7 +4,7 @@ import contextlib
 import inspect
 from abc import ABC
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from torch import nn
@@ -20,8 +20,10 @@ from gambol.networks.weights import load_weights, weights_of
 from gambol.plug_ins.attributes import Weights, capture, find_weights, restored
 
 
-class Extensible(ABC):  # noqa: B024 (its subclasses have the abstract methods)
+class Extensible(ABC):
     """A subclass's *own* attributes are the public ones that it sets in `build` or later. Checkpoints keep them."""
+
+    overridable: ClassVar[tuple[str, ...]]
 
     def __init__(self, label: str, seed: int, *, threaded: bool) -> None:
         """`label` names it in messages."""
@@ -32,7 +34,11 @@ class Extensible(ABC):  # noqa: B024 (its subclasses have the abstract methods)
         self._given: set[str] = set()
 
     def build(self) -> None:  # noqa: B027 (optional)
-        """Make your networks and other state here, as attributes."""
+        """Make your networks and other state, as attributes. Override this, and not `__init__`.
+
+        It is called once, before training or a resume. Checkpoints keep each attribute whose name does not start with
+        an underscore. A name that Gambol uses is refused.
+        """
 
     def _run_build(self) -> None:
         warn_of_unused_methods(type(self), self._label)
@@ -40,10 +46,17 @@ class Extensible(ABC):  # noqa: B024 (its subclasses have the abstract methods)
         given = dict(vars(self))
         with self._own_code():
             self.build()
-        for name, value in given.items():
-            if name != "_calls" and getattr(self, name) is not value:
-                raise InputError(f"{self._label} sets self.{name}, which Gambol uses. Choose another name.")
+        replaced = {name for name, value in given.items() if name != "_calls" and getattr(self, name) is not value}
+        added = vars(self).keys() - given.keys()
+        if taken := replaced | (added & self._reserved_names()):
+            raise InputError(f"{self._label} sets self.{min(taken)}, which Gambol uses. Choose another name.")
         self._own_state()  # Better to fail now than at the first checkpoint.
+
+    @classmethod
+    def _reserved_names(cls) -> set[str]:
+        """What Gambol's base classes define, or declare and set after `build`."""
+        ours = [each for each in cls.__mro__ if each.__module__.startswith("gambol.")]
+        return {name for each in ours for name in (*vars(each), *inspect.get_annotations(each))} - set(cls.overridable)
 
     def _own_code(self) -> contextlib.AbstractContextManager[None]:
         """Around calls to a subclass's methods."""

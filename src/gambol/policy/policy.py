@@ -2,9 +2,9 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,10 +18,10 @@ from gambol.core.steps import Actions
 from gambol.core.types import Array, State
 from gambol.layers.actor_head import ActorHead, Outputs
 from gambol.layers.body import Body
-from gambol.layers.operations import FORBIDDEN
-from gambol.networks.distributions import ActionScale, choose
 from gambol.policy.agent_memory import View
 from gambol.policy.critic_only import actors_state, require_enough_for_actor
+from gambol.policy.decision import ActionSampler
+from gambol.policy.decision import Decision as Decision
 from gambol.policy.distribution import Distribution as Distribution
 from gambol.policy.distribution import distribution_of
 from gambol.policy.encoding import encode
@@ -39,24 +39,15 @@ if TYPE_CHECKING:
     from gambol.policy.values import Values
 
 
-class Decision(NamedTuple):
-    """Actions for B agents, and the network outputs that a learner stores with them.
+class Policy:
+    """A trained behaviour, which turns observations into actions. Get one from `gambol.load`.
+
+    It takes observations and gives actions in the environment's own spaces and units, one at a time or in batches. In
+    shapes, B is the size of a batch. It can be pickled and copied: a copy is on the CPU, and has weights, memories and
+    a random generator of its own.
 
     Attributes:
-        actions: what the world receives.
-        record: `samples` [B, n] before scaling, `chosen` [B, branches], and the heads that they came from.
-        memory: [B, size] the LSTM's next state, if there is one.
-    """
-
-    actions: Actions
-    record: Mapping[str, Array] = {}
-    memory: Array | None = None
-
-
-class Policy:
-    """A behaviour's trained network, with its preprocessing and action scaling. Get one from `gambol.load`.
-
-    It can be pickled and copied. A copy is on the CPU, and has weights, memories and a generator of its own.
+        name: the behaviour's name.
     """
 
     def __init__(
@@ -88,7 +79,8 @@ class Policy:
         self.body = Body(self.view.actor_sensors, config.hidden, config)
         self.head = ActorHead(spec.actions, config, signals)
         self.plain = Body(self.view.sensors, config.hidden, config).plain
-        self.scale = ActionScale.of(spec.actions, config.action_range)
+        self.sampler = ActionSampler(spec.actions, config)
+        self.scale = self.sampler.scale
         preprocessor = Preprocessor(self.view.sensors, len(spec.sensors), config)
         self._preprocessor = preprocessor
         self.normalizers = preprocessor.normalizers
@@ -114,22 +106,31 @@ class Policy:
 
     @property
     def observation_space(self) -> Space:
+        """The Gymnasium space of the observations that it was trained on."""
         return self.codec.observation_space
 
     @property
     def action_space(self) -> Space:
+        """The Gymnasium space of its actions."""
         return self.codec.action_space
 
     def act(self, observation: Any, *, mask: Any = None, deterministic: bool = True, agent: Any = None) -> Any:
-        """The action for one observation, or for a batch, in the environment's own spaces.
+        """Choose an action for one observation, or for each of a batch.
 
         A policy with memory, stacking or a previous action keeps them for you. Call `reset` when an episode ends.
 
         Args:
-            observation: as the environment returns it.
-            mask: True for each allowed discrete choice. An `action_mask` in the observation applies too.
-            deterministic: False samples as in training.
-            agent: whose memory to use: any hashable name, or a list of them for a batch. By default, the row's number.
+            observation: as the environment returns it. For a batch, each of its arrays has a leading axis of B.
+            mask: [choices] or [B, choices], True for each discrete choice that is allowed. An `action_mask` in the
+                observation applies too.
+            deterministic: True takes the mean and the likeliest choices. False samples from `distribution`.
+            agent: whose memory to use: any hashable name or, for a batch, a list of B. By default, the row's number.
+
+        Returns:
+            An action in `action_space` or, for a batch, B of them along a leading axis.
+
+        Raises:
+            InputError: the observation or the mask does not fit, holds NaN, or allows no choice.
         """
         seen, allowed, names, batched = self._see(observation, mask, agent)
         decision = self._decide_as_loaded(seen, allowed, None if deterministic else self._rng)
@@ -139,29 +140,60 @@ class Policy:
         return actions if batched else row_of(actions, 0)
 
     def reset(self, agent: Any = None) -> None:
-        """Forget an episode: every agent's, one's, a list's, or those of the rows where an array of bools is True."""
+        """Forget what agents remember of their episodes. A policy that remembers nothing does not need it.
+
+        Args:
+            agent: None for every agent, or the name of one, or a list of names. It may also be a vector environment's
+                `terminated | truncated`: [B] bools, which reset the rows where they are True.
+        """
         names = self._agents.forget(agent)
         if self._values:
             self._values.forget(names)
 
     def value(self, observation: Any, *, mask: Any = None, agent: Any = None) -> Any:
-        """The discounted return that the critic expects from here, in the task's reward: a float, or [B] for a batch.
+        """Estimate the discounted return from an observation, in the task's own reward.
 
-        It needs torch, and the run's checkpoint. It leaves the memory as it is.
+        A critic of Q-values gives that of the policy's deterministic action. This needs torch and the run's checkpoint,
+        and leaves the agents' memories as they are. Where the critic has an LSTM of its own, call it before each `act`.
+
+        Args:
+            observation: one or a batch, as for `act`, with any keys that only the critic sees.
+            mask: as for `act`.
+            agent: as for `act`.
+
+        Returns:
+            A float, or a [B] array for a batch.
+
+        Raises:
+            InputError: the policy is from an `.onnx` file, or its algorithm has no critic for a single agent.
         """
         values = self._critic()
         seen, allowed, names, batched = self._see(observation, mask, agent, for_critic=True)
         if values.has_q_values:
             actions = self._decide_as_loaded(seen, allowed, None).actions
-            found = values.of_actions(seen, self.in_unit_range(actions))
-            taken = actions.discrete + [choices.start for choices in self.spec.actions.branch_slices]
-            found = (np.take_along_axis(found, taken.astype(np.int64), 1) if taken.size else found).mean(1)
+            found = values.of_taken(seen, self.in_unit_range(actions))
         else:
             found = values.of_states(seen, {name: self._agents.ages.get(name, 0) for name in names})
         return found if batched else float(found[0])
 
     def q_values(self, observation: Any, action: Any = None, *, agent: Any = None) -> Any:
-        """As `value`, for each discrete choice, or else for one continuous `action`: by default, the policy's own."""
+        """Estimate the discounted return of taking an action, for DQN, SAC and their relatives.
+
+        As with `value`, it is in the task's own reward, and the agents' memories stay as they are.
+
+        Args:
+            observation: one or a batch, as for `act`, with any keys that only the critic sees.
+            action: one in `action_space` for each observation, or None for the policy's own. Only its continuous part
+                counts, so leave it out if all actions are discrete.
+            agent: as for `act`.
+
+        Returns:
+            With discrete actions, [choices] values, one branch after another, and otherwise a float. For a batch these
+                are [B, choices] and [B].
+
+        Raises:
+            InputError: the action lies outside `action_space`, or the policy has no critic that values actions.
+        """
         values, spec = self._critic(), self.spec.actions
         if not values.has_q_values:
             raise InputError(f"The critic of {self.name!r} values states, and not actions. Use `value`.")
@@ -172,15 +204,33 @@ class Policy:
             actions = self._decide_as_loaded(seen, allowed, None).actions
         else:
             actions = self.codec.encode_actions(action, len(seen[0]))
+            if ((actions.continuous < self.scale.low) | (actions.continuous > self.scale.high)).any():
+                raise InputError(
+                    f"The action {action} is outside {self.action_space}, where the critic has learned nothing. "
+                    "Give it in the environment's units, within those bounds."
+                )
         found = values.of_actions(seen, self.in_unit_range(actions))
         if spec.choices:
             return found if batched else found[0]
         return found[:, 0] if batched else float(found[0, 0])
 
     def distribution(self, observation: Any, *, mask: Any = None, agent: Any = None) -> Distribution:
-        """The probabilities, or mean and spread, behind the next `act`. It leaves the memory as it is."""
+        """Give the probabilities, or the mean and spread, behind the next `act`. Memories stay as they are.
+
+        Args:
+            observation: one or a batch, as for `act`.
+            mask: as for `act`. A choice that is not allowed has a probability of 0.
+            agent: as for `act`.
+
+        Returns:
+            The distribution, in the task's units.
+
+        Raises:
+            InputError: the policy is from an `.onnx` file, which gives only actions.
+        """
         seen, allowed, _, batched = self._see(observation, mask, agent)
-        decision = self._decide(self._as_loaded().outputs(seen), allowed, None)
+        outputs = self._as_loaded().outputs(seen)
+        decision = self.sampler.decide(outputs, allowed, None)
         found = distribution_of(self.spec.actions, self.config, self.scale, decision.record, allowed)
         return found if batched else Distribution(*row_of(tuple(vars(found).values()), 0))
 
@@ -222,7 +272,7 @@ class Policy:
         return self.spec.fits(spec)
 
     def _decide_as_loaded(self, seen: Sequence[Array], mask: Array | None, rng: np.random.Generator | None) -> Decision:
-        return self._decide(self._as_loaded().outputs(seen), mask, rng)
+        return self.sampler.decide(self._as_loaded().outputs(seen), mask, rng)
 
     @property
     def critic_only(self) -> list[str]:
@@ -326,35 +376,9 @@ class Policy:
         """
         if not isinstance(observations[0], np.ndarray):  # Then the decision is in tensors too.
             return Decision(*self._torch_actor().on_device.decide(self.inputs(observations), rng))
-        return self._decide(self._acting.outputs(observations), mask, rng, noise)
-
-    def _decide(
-        self, outputs: Outputs, mask: Array | None, rng: np.random.Generator | None, noise: Array | None = None
-    ) -> Decision:
-        features, mean, log_std, logits, memory = outputs
-        if self.config.sigma == "none":
-            rng = None
-        samples = mean
-        if rng is not None and noise is not None:
-            samples = mean + np.einsum("bf,bfn->bn", features, noise * self._acting.noise_spreads())
-        elif rng is not None and mean.size:
-            samples = mean + np.exp(log_std) * rng.standard_normal(mean.shape, np.float32)
-        masked = logits if mask is None else np.where(mask, logits, FORBIDDEN)
-        chosen = choose(self.spec.actions, masked, rng if logits.size else None)
-        record = {"samples": samples, "chosen": chosen, "mean": mean, "log_std": log_std, "logits": logits}
-        continuous = self.scale.apply(self.squashed(samples)) if mean.size else samples
-        return Decision(Actions(continuous, chosen), record, memory)
-
-    def squashed(self, samples: Array) -> Array:
-        return np.tanh(samples) if self.config.squash else samples
-
-    def blank_record(self) -> dict[str, Array]:
-        """One row of zeros in the form of `Decision.record`."""
-        actions = self.spec.actions
-        continuous = {name: np.zeros(actions.continuous, np.float32) for name in ("samples", "mean", "log_std")}
-        chosen = np.zeros(len(actions.branches), np.int64)
-        logits = np.zeros(actions.choices, np.float32)
-        return {**continuous, "chosen": chosen, "logits": logits}
+        if noise is not None:
+            noise = noise * self._acting.noise_spreads()
+        return self.sampler.decide(self._acting.outputs(observations), mask, rng, noise)
 
     def twin(self) -> "Policy":
         """A new policy of the same shape, with weights of its own."""

@@ -27,7 +27,9 @@ from gambol.layers.numpy_ops import ACTIVATIONS
 from gambol.layers.operations import FORBIDDEN
 from gambol.networks.distributions import choose
 from gambol.networks.optimizer import not_finite
-from gambol.policy.policy import Decision, Policy
+from gambol.networks.weights import load_vector
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 
 log = logging.getLogger(__name__)
 
@@ -74,9 +76,7 @@ class Ars(Learner):
         return torch.nn.utils.parameters_to_vector(self._parameters).numpy(force=True)
 
     def _move_to(self, position: Array) -> None:
-        parts = torch.from_numpy(position).split_with_sizes([each.numel() for each in self._parameters])
-        for parameter, part in zip(self._parameters, parts, strict=True):
-            parameter.data.copy_(part.view_as(parameter))
+        load_vector(self._parameters, torch.from_numpy(position))
 
     def _direction(self, number: int) -> Array:
         return generator(self._seed, self._policy.name, "direction", number).standard_normal(self._size, np.float32)
@@ -109,7 +109,7 @@ class Ars(Learner):
         logits = output[:, n:]
         if turn.rows.mask is not None:
             logits = np.where(turn.rows.mask, logits, FORBIDDEN)
-        return Decision(Actions(policy.scale.apply(policy.squashed(mean)), choose(policy.spec.actions, logits, None)))
+        return Decision(Actions(policy.sampler.in_task_units(mean), choose(policy.spec.actions, logits, None)))
 
     def _deal(self, slot: Array, progress: float) -> None:
         config = self._config
@@ -184,7 +184,7 @@ class Ars(Learner):
         _, mean, _, logits, _ = outputs
         if not len(seen) or not np.ptp(seen, axis=0).any():
             return False
-        actions = (policy.scale.apply(policy.squashed(mean)), choose(policy.spec.actions, logits, None))
+        actions = (policy.sampler.in_task_units(mean), choose(policy.spec.actions, logits, None))
         return not any(np.ptp(part, axis=0).any() for part in actions)
 
     def _watch(self, **present: bool) -> None:

@@ -16,7 +16,8 @@ from gambol.kernels.losses.regression import backup, fit, huber
 from gambol.kernels.shapes import expected, kept
 from gambol.layers.dense import body_layers
 from gambol.networks.actor import Actor
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 
 
 class KernelDqn(KernelOffPolicy, Dqn):
@@ -25,7 +26,7 @@ class KernelDqn(KernelOffPolicy, Dqn):
         super().__init__(setup, self._exploration_rate)
 
     def explore(self, policy: Policy, turn: Turn, progress: float, rng: np.random.Generator | None) -> Decision:
-        if self._warming or self.settings.longest_repeat > 1:
+        if self._pace.warming or self.settings.longest_repeat > 1:
             return super().explore(policy, turn, progress, rng)
         self._exploration_rate.cell[0] = self._epsilon(progress)
         return self._act(policy, turn, rng)

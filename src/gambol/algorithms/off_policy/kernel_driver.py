@@ -24,7 +24,8 @@ from gambol.kernels.minibatches import count_update, every
 from gambol.kernels.shapes import copy, kept
 from gambol.networks.optimizer import Optimizer, not_finite
 from gambol.networks.target import Target
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 
 
 class KernelOffPolicy(OffPolicy):
@@ -118,7 +119,7 @@ class KernelOffPolicy(OffPolicy):
             self._source.finish()
             if self._priorities:
                 self._update_priorities(self._priorities)
-            self.updates += drawn
+            self._pace.updates += drawn
             self._gsde.updated()
             self._measuring = -before % MEASURE_EVERY < drawn
             self._measure_run(drawn)

@@ -25,7 +25,8 @@ from gambol.layers.dense import body_layers
 from gambol.layers.q_network import q_network
 from gambol.networks.actor import Actor
 from gambol.networks.ensemble import Ensemble
-from gambol.policy.policy import Decision, Policy
+from gambol.policy.decision import Decision
+from gambol.policy.policy import Policy
 
 
 class SoftAction(NamedTuple):
@@ -51,7 +52,7 @@ class KernelActorCritic(KernelOffPolicy, ActorCritic):
         has_own_noise = (
             self._gsde.in_use or self.settings.action_noise != "none" or self.settings.sample_noise != "white"
         )
-        if self._warming or has_own_noise:
+        if self._pace.warming or has_own_noise:
             return super().explore(policy, turn, progress, rng)
         return self._act(policy, turn, rng)
 
