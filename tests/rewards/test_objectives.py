@@ -1,6 +1,7 @@
 """The reward signals' objectives, worked by hand."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +18,18 @@ from support.learners import build, build_signal, spec_of
 def test_curiosity_pays_half_the_squared_distance_and_rnd_all_of_it():
     predicted, actual = torch.tensor([[3.0, 0.0]]), torch.tensor([[0.0, 4.0]])
     assert curiosity.forward_error(predicted, actual) == 12.5 and rnd.distillation_error(predicted, actual) == 25
+
+
+def test_an_agent_that_sits_out_an_update_keeps_its_discounted_sum():
+    signal = build_signal("extrinsic", build("ppo", spec_of(1))[0], gamma=0.5, normalize=True)
+
+    def sums(ids, ages):
+        batch = SimpleNamespace(ids=np.array(ids), ages=np.array(ages), open_ids=np.array([3, 7]))
+        return signal._running_returns(batch, np.ones(len(ids))).tolist()
+
+    assert sums([3, 7], [0, 0]) == [1, 1]
+    assert sums([7], [1]) == [1.5]
+    assert sums([3, 7], [1, 2]) == [1.5, 1.75]
 
 
 def test_the_inverse_model_regresses_continuous_actions_and_classifies_choices():

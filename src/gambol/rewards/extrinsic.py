@@ -75,7 +75,11 @@ class Extrinsic(RewardSignal):
         carry = self.settings.gamma * (~first & (batch.ages > 0))
         sums = discounted_sums(terms[::-1], carry[::-1])[::-1]
         final = np.roll(first, -1)
-        self._ids, self._sums = batch.ids[final], sums[final]
+        waiting = np.isin(self._ids, np.setdiff1d(batch.open_ids, batch.ids))  # They have no transition this time.
+        ids = np.concatenate([self._ids[waiting], batch.ids[final]])
+        kept = np.concatenate([self._sums[waiting], sums[final]])
+        order = ids.argsort()
+        self._ids, self._sums = ids[order], kept[order]
         return sums
 
     def state(self) -> State:
