@@ -10,6 +10,8 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers.vector import DictInfoToList
 
 from gambol.core.errors import InputError, WorldError
+from gambol.core.samplers import Sampler
+from gambol.core.steps import Actions
 from gambol.envs.gymnasium.checker import random_actions
 from gambol.envs.gymnasium.maker import EnvMaker
 from gambol.envs.gymnasium.opening import open_gym_world
@@ -115,6 +117,15 @@ def test_a_failed_worker_is_replaced_and_only_its_episodes_are_lost(fault, expec
     assert lost in ([0, 1], [2, 3]) and all(part in caplog.text for part in expected)
     assert history[7].ended.ids.tolist() == sorted({0, 1, 2, 3} - set(lost))
     assert history[10].ended.ids.tolist() == lost
+
+
+def test_a_worker_that_dies_between_two_steps_loses_its_episodes_at_the_next():
+    with opened(partial(gymnasium.make, "CartPole-v1"), workers=2, copies=2) as world:
+        world.reset(0)
+        world._runner._worker_pool.workers[1]._process.kill()
+        world.set_parameters({"gravity": Sampler("constant", (5.0,))})
+        push = {"b": Actions.zeros(world.specs["b"].actions, 2)}
+        assert [world.step(push)["b"].lost.tolist() for _ in range(2)] == [[1], []]
 
 
 def test_restarts_stop_at_the_budget():

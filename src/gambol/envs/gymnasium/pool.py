@@ -119,6 +119,7 @@ class Pool:
         self._worker_pool = WorkerPool(worker_settings, self._restart_commands)
         self._shares = shares(count, worker_settings.workers)
         self._samplers: Mapping[str, Sampler] = {}
+        self._restarted: set[int] = set()  # Workers whose lost episodes have yet to be reported.
         self._shared = worker_settings.factory.shares_memory
         memory = None
         if self._shared:
@@ -151,7 +152,8 @@ class Pool:
             self.origins |= origins
             if reports is not None:
                 self.buffers.unpack(self.buffers.reports, share, reports)
-        for index in self._worker_pool.replaced:
+        self._restarted.update(self._worker_pool.replaced)
+        for index in self._restarted:
             self.buffers.ending[self._shares[index].start : self._shares[index].stop] = RUNNING
         return [result for result, *_ in answers]
 
@@ -165,10 +167,12 @@ class Pool:
 
     def reset(self) -> None:
         self._ask("reset")
+        self._restarted.clear()
 
     def step(self) -> list[int]:
         self._ask("step")
-        return [env for index in self._worker_pool.replaced for env in self._shares[index]]
+        restarted, self._restarted = sorted(self._restarted), set()
+        return [env for index in restarted for env in self._shares[index]]
 
     def replay(self, replay: Replay) -> bool:
         return all(self._ask("replay", replay, more_time=float(replay.lengths.sum()) + replay.seconds))
