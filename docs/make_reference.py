@@ -25,10 +25,12 @@ INTRODUCTION = """\
 
 # Settings
 
-This page lists every setting. [Configuration](configuration.md) shows how to give them, and the [glossary](glossary.md) explains the terms.
+This page lists every setting. [Configuration](configuration.md) shows how to give them, and the
+[glossary](glossary.md) explains the terms.
 
-The defaults are what a run gets from a config file in Gambol's own form. Where algorithms differ, the commonest value comes first.
-A preset, `auto`, an ML-Agents file and a Zoo file each bring other values, and `gambol check` prints those of your own run.
+The defaults are what a run gets from a config file in Gambol's own form. Where algorithms differ, the commonest value
+comes first. A preset, `auto`, an ML-Agents file and a Zoo file each bring other values, and `gambol check` prints
+those of your own run.
 """
 ALGOS = [name for name in ALGORITHMS.built_in if name != AUTO]
 REQUIRED = {"bc": {"demo_path": "a.demo"}}

@@ -199,13 +199,14 @@ def test_counts_pass_two_to_the_thirty_first(counts, monkeypatch):
         def patched(self, *arguments, **options):
             usual(self, *arguments, **options)
             for each in attributes:
-                setattr(self, each, edge - 200 - (edge - 200) % (self._block if kind is Replay else 1))
+                start = edge - 200 - (edge - 200) % (self._block if kind is Replay else 1)
+                setattr(self, each, getattr(self, each) + start)
 
         usual = getattr(kind, method)
         monkeypatch.setattr(kind, method, patched)
 
     start_near_the_edge(BehaviorTrainer, "start_at", "steps", "updates")
-    start_near_the_edge(Optimizer, "__init__", "_steps")
+    start_near_the_edge(Optimizer, "__init__", "steps")
     start_near_the_edge(EpisodeTracker, "__init__", "begun")
     start_near_the_edge(Replay, "__init__", "total", "_floor", "_linked")
     settings = RUNS[name] | {"steps": edge + 280}
