@@ -15,7 +15,7 @@ def run(arguments: argparse.Namespace) -> None:
     with messages_to_stderr():
         resolved = configure(read_request(arguments))
         review(resolved)
-        for settings in resolved.config.behaviors.values() or [resolved.config]:
+        for settings in resolved.config.behavior_settings:
             parts = (settings.learner, settings.cloning, settings.rewards.gail)
             for path in sorted({getattr(part, "demo_path", None) or "." for part in parts}):
                 if ":" not in path[2:] and not Path(path).expanduser().exists():

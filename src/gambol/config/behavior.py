@@ -101,6 +101,11 @@ class BehaviorConfig(Section):
                 raise ValueError(f"{key} does not apply {circumstance}. Remove it")
         return self
 
+    @property
+    def value_sets(self) -> int:
+        """How many sets of outputs its policy has."""
+        return len(self.rewards.signals) if self.learner.policy_holds_values else 1
+
     def to_data(self) -> dict[str, Any]:
         """Every setting as plain values. Of those that `auto` has yet to choose, only the ones that were stated."""
         data = self.model_dump(mode="json")
@@ -121,3 +126,8 @@ class BehaviorConfig(Section):
             default = defaults_of(self.algo, self.network.sigma)[path[0]].get(name, default)
         value = getattr(section, name)
         return bool(value != (tuple(default) if isinstance(default, list) else default))
+
+
+def behavior_part(settings: dict[str, Any]) -> dict[str, Any]:
+    """Those of a config's top-level settings that apply to its behaviours."""
+    return {key: value for key, value in settings.items() if key in BehaviorConfig.model_fields}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gambol.config.algorithms import defaults_of
-from gambol.config.behavior import AUTO, CHOSEN_BY_AUTO, BehaviorConfig
+from gambol.config.behavior import AUTO, CHOSEN_BY_AUTO, behavior_part
 from gambol.config.fields import merged
 from gambol.config.yaml_reader import Document, KeyPath, parse_yaml
 from gambol.core.errors import InputError
@@ -97,7 +97,7 @@ def stack(layers: list[Layer]) -> Layer:
     for layer in layers:
         data, origins = _expand_shorthand(layer)
         data = _steps_as_decisions(data)
-        shared = {key: value for key, value in data.items() if key in BehaviorConfig.model_fields}
+        shared = behavior_part(data)
         named = data.get("behaviors") or {}
         result.data = {key: value for key, value in result.data.items() if key not in layer.replaces}
         result.warnings += layer.warnings
@@ -105,7 +105,7 @@ def stack(layers: list[Layer]) -> Layer:
         result.data = merged(result.data, {key: value for key, value in data.items() if key != "behaviors"})
         if not isinstance(named, dict):
             raise InputError(f"{origins[('behaviors',)].place}: behaviors must map each name to its settings.")
-        defaults = {key: value for key, value in result.data.items() if key in BehaviorConfig.model_fields}
+        defaults = behavior_part(result.data)
         behaviors = {name: merged(settings, shared) for name, settings in known.items()}
         for name, settings in named.items():
             base, algo = behaviors.get(name, defaults), settings.get("algo") if isinstance(settings, dict) else None

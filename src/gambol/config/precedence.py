@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from gambol.config.behavior import BehaviorConfig
+from gambol.config.behavior import BehaviorConfig, behavior_part
 from gambol.config.fields import merged
 from gambol.config.layers import dotted, flatten
 
@@ -47,8 +47,7 @@ def _without_conflicts(settings: dict[str, Any], stated: dict[str, Any]) -> dict
 
 
 def _validated(settings: dict[str, Any]) -> BehaviorConfig:
-    own = {key: value for key, value in settings.items() if key in BehaviorConfig.model_fields}
-    return BehaviorConfig.model_validate(own)
+    return BehaviorConfig.model_validate(behavior_part(settings))
 
 
 def _faults(settings: dict[str, Any]) -> list[str]:

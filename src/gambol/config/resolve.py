@@ -9,7 +9,7 @@ from gambol.config.layers import Layer, Origin, document_layer, dotted, flatten,
 from gambol.config.mlagents.dialect import is_mlagents, translate
 from gambol.config.schema import Config, RunConfig
 from gambol.config.validation import validate
-from gambol.config.yaml_reader import KeyPath, read_yaml, require_no_repeats
+from gambol.config.yaml_reader import read_yaml, require_no_repeats
 from gambol.config.zoo.dialect import is_zoo, translate_zoo
 
 
@@ -113,22 +113,3 @@ class Request:
         # A saved config says where its weights came from, but never what this command should do.
         run = run.model_copy(update=config.run.model_dump(include={"initialize_from", "vec_normalize"}))
         return Resolved(config.model_copy(update={"run": run}), merged, tuple(notes))
-
-
-def differences(before: Any, after: Any, path: KeyPath = ()) -> dict[KeyPath, tuple[Any, Any]]:
-    """The values that differ between two configs, as (old, new)."""
-    if isinstance(before, dict) and isinstance(after, dict):
-        pairs = {key: (before.get(key), after.get(key)) for key in before | after}
-    elif _are_sections(before) and _are_sections(after) and len(before) == len(after):
-        pairs = dict(enumerate(zip(before, after, strict=True)))
-    else:
-        return {} if before == after else {path: (before, after)}
-    return {
-        found: change
-        for key, pair in pairs.items()
-        for found, change in differences(pair[0], pair[1], (*path, key)).items()
-    }
-
-
-def _are_sections(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, dict) for item in value)

@@ -236,20 +236,29 @@ class Config(BehaviorConfig):
 
     @model_validator(mode="after")
     def _teachers_play(self) -> Self:
-        for settings in self.behaviors.values() or [self]:
+        for settings in self.behavior_settings:
             teacher = getattr(settings.learner, "teacher", None)
             if teacher and not (teacher in self.behaviors and self.behaviors[teacher].player):
                 raise ValueError(f"the teacher {teacher!r} must be listed under behaviors, with a `player`")
-        if all(each.player for each in self.behaviors.values() or [self]) and self.other_behaviors == "refuse":
+        if all(each.player for each in self.behavior_settings) and self.other_behaviors == "refuse":
             raise ValueError("every behavior has a `player`, so there is nothing to train")
         return self
 
     @model_validator(mode="after")
     def _hindsight_sees_every_step(self) -> Self:
-        learners = [each.learner for each in self.behaviors.values() or [self]]
+        learners = [each.learner for each in self.behavior_settings]
         if self.env.action_repeat > 1 and any(getattr(each, "hindsight", None) for each in learners):
             raise ValueError("hindsight cannot judge the steps that env.action_repeat skips, so remove one of them")
         return self
+
+    @property
+    def behavior_settings(self) -> list[BehaviorConfig]:
+        """Those of each behaviour that is listed or, if none is, the top level's."""
+        return list(self.behaviors.values()) or [self]
+
+    @property
+    def longest_budget(self) -> int:
+        return max(each.steps for each in self.behavior_settings)
 
     @property
     def starts_from_weights(self) -> bool:

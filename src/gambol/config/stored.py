@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from gambol.config.behavior import AUTO, CHOSEN_BY_AUTO, BehaviorConfig
+from gambol.config.behavior import AUTO, CHOSEN_BY_AUTO, behavior_part
 from gambol.config.fields import merged
 from gambol.config.layers import Layer, setting_layer
 from gambol.config.resolve import Request
@@ -58,12 +58,8 @@ def _as_chosen(layer: Layer, stored: dict[str, Any]) -> Layer:
     data, listed = chosen(layer.data, stored), _section(stored, ["behaviors"])
     named = {name: chosen(each, listed.get(name, stored)) for name, each in _section(data, ["behaviors"]).items()}
     if layer.replaces and layer.data.get("algo") == AUTO:
-        named = {name: chosen(_behavior_part(layer.data), had) for name, had in listed.items()} | named
+        named = {name: chosen(behavior_part(layer.data), had) for name, had in listed.items()} | named
     return replace(layer, data=data | {"behaviors": named} if named else data)
-
-
-def _behavior_part(data: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in data.items() if key in BehaviorConfig.model_fields}
 
 
 def as_stored(request: Request, stored: dict[str, Any]) -> Request:

@@ -45,7 +45,7 @@ def default_space(base: State) -> State:
     algorithm = ALGORITHMS.find(algo)
     space = dict(algorithm.search_space or algorithm.settings.search_space)
     if sizes := space.get("learner.buffer_size"):  # Each stage of a trial must hold some updates.
-        steps = min(each.steps for each in config.behaviors.values() or [config])
+        steps = min(each.steps for each in config.behavior_settings)
         space = space | {"learner.buffer_size": [each for each in sizes if 9 * each <= steps] or sizes[:1]}
     if trained and family_of(config.algo) is not family_of(algo):  # The top level's learner is of another kind.
         space = {f"behaviors.{name}.{key}": each for key, each in space.items() for name in trained}

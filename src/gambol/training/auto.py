@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gambol.algorithms.auto.choice import Choice, choose, for_unseen
 from gambol.algorithms.auto.facts import Facts
-from gambol.config.behavior import AUTO, CHOSEN_BY_AUTO, BehaviorConfig
+from gambol.config.behavior import AUTO, CHOSEN_BY_AUTO, behavior_part
 from gambol.config.fields import merged
 from gambol.config.layers import Layer, dotted, flatten, origin_of
 from gambol.config.resolve import Resolved
@@ -29,7 +29,7 @@ class Chosen(NamedTuple):
 
 def resolve_auto(resolved: Resolved, engine: Engine, world: World, seed: int) -> Chosen:
     config, data = resolved.config, resolved.config.to_data()
-    facts, played = probe(world, max(each.steps for each in config.behaviors.values() or [config]), seed)
+    facts, played = probe(world, config.longest_budget, seed)
     can_be_reopened = engine.can_be_reopened
     can_be_copied = can_be_reopened and takes_any_copies(world) and not (config.env.num_envs or config.env.workers)
     # Only Unity and a user's own world can bring in behaviours later.
@@ -60,8 +60,7 @@ def resolve_auto(resolved: Resolved, engine: Engine, world: World, seed: int) ->
 def _list_behaviors(data: State, facts: dict[str, Facts]) -> State:
     """Give each behaviour that the top level stands for a section of its own."""
     if data["algo"] == AUTO and (not data["behaviors"] or data["other_behaviors"] == "defaults"):
-        shared = {key: value for key, value in data.items() if key in BehaviorConfig.model_fields}
-        data["behaviors"] = {name: dict(shared) for name in facts} | data["behaviors"]
+        data["behaviors"] = {name: behavior_part(data) for name in facts} | data["behaviors"]
         data["other_behaviors"] = "defaults"
     sections: State = data["behaviors"]
     return sections

@@ -15,7 +15,7 @@ from gambol.envs.engine import Engine
 
 
 def is_offline(config: Config) -> bool:
-    learners = [each.learner for each in config.behaviors.values() or [config]]
+    learners = [each.learner for each in config.behavior_settings]
     offline = [each.offline_recording is not None for each in learners]
     if any(offline) and not all(offline):
         raise InputError(

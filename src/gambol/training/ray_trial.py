@@ -40,8 +40,7 @@ class _Trial:
     def __init__(self, name: str, world: World, offer: LoadedWeights, config: Config, seed: int) -> None:
         self._name, self._world, self._offer, self._config, self._seed = name, world, offer, config, seed
         settings = config.behavior(name)
-        value_sets = len(settings.rewards.signals) if settings.learner.policy_holds_values else 1
-        self._policy = Policy(name, world.specs[name], settings.network, seed, signals=value_sets)
+        self._policy = Policy(name, world.specs[name], settings.network, seed, signals=settings.value_sets)
         self._fresh = self._policy.state()
 
     def best_transfer(self) -> TransferConfig:

@@ -2,10 +2,11 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 from gambol.config.layers import dotted
-from gambol.config.resolve import differences
 from gambol.config.schema import Config
+from gambol.config.yaml_reader import KeyPath
 from gambol.core.errors import InputError
 from gambol.storage.checkpoints import Checkpoint
 from gambol.storage.trust import require_shown_plug_ins
@@ -20,12 +21,12 @@ def review_changes(checkpoint: Checkpoint, config: Config) -> None:
     require_shown_plug_ins(checkpoint, config)
     before = Config.model_validate(checkpoint.manifest["config"])
     notes = []
-    for path, (old, new) in differences(before.run_settings(), config.run_settings()).items():
+    for path, (old, new) in _differences(before.run_settings(), config.run_settings()).items():
         if path[0] != "run":
             notes.append(f"{dotted(path)}: {old} -> {new}")
     for name, saved in checkpoint.manifest["behaviors"].items():
         was, now = before.behavior(name), config.behavior(name)
-        for path, (old, new) in differences(was.model_dump(mode="json"), now.model_dump(mode="json")).items():
+        for path, (old, new) in _differences(was.model_dump(mode="json"), now.model_dump(mode="json")).items():
             change = f"{dotted(path)}: {old} -> {new}"
             signal_rebuilt = path[0] == "rewards" and (len(path) == 2 or path[2] in _SHAPING_A_SIGNAL)
             if path[0] in ("algo", "network") or signal_rebuilt:
@@ -55,3 +56,22 @@ def review_changes(checkpoint: Checkpoint, config: Config) -> None:
         log.warning("initialize_from has no effect on a resumed run, which goes on from its own checkpoint.")
     if before.seed != config.seed:
         log.warning("The run's generators go on from the checkpoint, so the new seed affects only evaluation.")
+
+
+def _differences(before: Any, after: Any, path: KeyPath = ()) -> dict[KeyPath, tuple[Any, Any]]:
+    """The values that differ between two configs, as (old, new)."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        pairs = {key: (before.get(key), after.get(key)) for key in before | after}
+    elif _are_sections(before) and _are_sections(after) and len(before) == len(after):
+        pairs = dict(enumerate(zip(before, after, strict=True)))
+    else:
+        return {} if before == after else {path: (before, after)}
+    return {
+        found: change
+        for key, pair in pairs.items()
+        for found, change in _differences(pair[0], pair[1], (*path, key)).items()
+    }
+
+
+def _are_sections(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value)

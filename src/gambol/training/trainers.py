@@ -206,12 +206,11 @@ class Trainers(Mapping[str, BehaviorTrainer]):
     def _create(self, name: str, spec: BehaviorSpec, settings: BehaviorConfig) -> BehaviorTrainer:
         config = self._config
         require_supported(name, spec, settings)
-        value_sets = len(settings.rewards.signals) if settings.learner.policy_holds_values else 1
         if config.device == "auto" and isinstance(self._world, Batched) and self._world.device != "cpu":
             device = self._world.device
         else:
             device = choose_device(config.device, name, spec, settings)
-        policy = Policy(name, spec, settings.network, self._seed, device, value_sets)
+        policy = Policy(name, spec, settings.network, self._seed, device, settings.value_sets)
         policy.trained_in = config.env.model_dump(mode="json")
         setup = LearnerSetup(policy, settings, self._world, self._seed, self._threads)
         trainer = BehaviorTrainer(setup, Guard(name, config.health.limit), window=config.evaluation.episodes)

@@ -47,8 +47,7 @@ class EvaluationHook(Hook):
     ) -> None:
         self._config, self._engine, self._curriculum = config, engine, curriculum
         self._write, self._give_up = write, give_up
-        budget = max(each.steps for each in config.behaviors.values() or [config])
-        interval = min(config.checkpoints.every, max(budget // _FEWEST_SCORES, _SHORTEST_INTERVAL))
+        interval = min(config.checkpoints.every, max(config.longest_budget // _FEWEST_SCORES, _SHORTEST_INTERVAL))
         self._every = config.evaluation.every or interval
         self._evaluates = config.evaluation.every > 0 and engine.can_open_twice
         if config.evaluation.every and not self._evaluates:
