@@ -20,11 +20,11 @@ from gambol.evaluation.sampling import may_need_sampling, needs_sampling
 from gambol.evaluation.scores import Evaluation, evaluate_players, players_of
 from gambol.evaluation.setup import EvaluationSetup
 from gambol.evaluation.tournament import play_tournament
-from gambol.experiments.jobs import latest_metrics
-from gambol.metrics.summaries import GROUP_RETURN, RETURN
+from gambol.metrics.rows import latest_metrics
+from gambol.metrics.summaries import RETURN, total_return
 from gambol.networks.devices import using_threads
 from gambol.policy.players import Player
-from gambol.storage.run_folder import find_checkpoint
+from gambol.storage.run_folder import RunFolder, find_checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -91,8 +91,8 @@ def _far_better_sampled(
     """The scores with sampling, of those that need it. They are measured only if training did far better."""
     if setup.stochastic or setup.random or not setup.policies:
         return {}
-    metrics = latest_metrics(Path(arguments.run).expanduser())
-    in_training = {name: row[RETURN] + row.get(GROUP_RETURN, 0) for name, row in metrics.items() if RETURN in row}
+    metrics = latest_metrics(RunFolder(Path(arguments.run).expanduser()).metrics_file)
+    in_training = {name: total_return(row) for name, row in metrics.items() if RETURN in row}
     policies = {name: each for name, each in setup.policies.items() if name in results}
     if not any(may_need_sampling(each, results[name], in_training.get(name)) for name, each in policies.items()):
         return {}

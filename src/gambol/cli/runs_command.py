@@ -41,10 +41,9 @@ def _print_table(runs: list[Listed], now: float) -> None:
     headings = ("Run", "Task", "Algorithm", "Steps", "Score", "State", "Age")
     table = Table(*(Column(each, overflow="fold") for each in headings), box=box.SIMPLE_HEAD, show_edge=False)
     for each in runs:
-        steps = f"{each.steps:,}" + (f" of {each.budget:,}" if each.budget and each.steps < each.budget else "")
         scores = ", ".join(f"{name} " * (len(each.scores) > 1) + f"{score:.4g}" for name, score in each.scores.items())
         table.add_row(
-            *map(Text, (each.run, each.task, each.algo, steps, scores, each.state, _age(now - each.modified)))
+            *map(Text, (each.run, each.task, each.algo, each.progress, scores, each.state, _age(now - each.modified)))
         )
     console.print(table)
 

@@ -17,7 +17,7 @@ from gambol.experiments.histories import History, find_runs, read_history
 from gambol.experiments.statistics import Estimate
 from gambol.experiments.sweep import format_value
 from gambol.metrics.summaries import RETURN
-from gambol.storage.record import DIVERGED, FAILED, FINISHED
+from gambol.storage.record import FINISHED
 
 ENOUGH_SEEDS = 5
 FINAL, AREA = "final", "area"
@@ -55,7 +55,7 @@ class Group:
 
     @property
     def lost_share(self) -> float:
-        return (self.statuses[FAILED] + self.statuses[DIVERGED]) / len(self.runs)
+        return sum(run.is_lost for run in self.runs) / len(self.runs)
 
     def to_data(self) -> State:
         runs = [{"path": str(run.path), "status": run.status, "error": run.record.get("error")} for run in self.runs]
@@ -109,9 +109,7 @@ class Comparison:
         lines = []
         for group in self.groups:
             statuses = ", ".join(f"{count} {status}" for status, count in group.statuses.items())
-            final = group.iqm.get(FINAL)
-            score = f"{final.value:.4g} [{final.low:.4g}, {final.high:.4g}]" if final else "none"
-            lines.append(f"{group.label} ({statuses}): final score {score}")
+            lines.append(f"{group.label} ({statuses}): final score {group.iqm.get(FINAL, 'none')}")
         return "\n".join([*lines, *self.findings(), *self.notes])
 
     def to_data(self) -> State:
@@ -140,7 +138,7 @@ def _values_of(group: Group, key: str) -> str:
 
 
 def _score(seed: Seed, measure: str, *, evaluated: bool) -> float | None:
-    if seed.run.status in (FAILED, DIVERGED):
+    if seed.run.is_lost:
         return None
     if measure == FINAL and evaluated:
         return seed.score
@@ -198,7 +196,7 @@ def _contrast(scores: list[Array], baseline: list[Array], rng: np.random.Generat
 
 def _notes(comparison: Comparison) -> list[str]:
     groups, tasks = comparison.groups, comparison.tasks
-    seeds = [seed for group in groups for seed in group.seeds if seed.run.status not in (FAILED, DIVERGED)]
+    seeds = [seed for group in groups for seed in group.seeds if not seed.run.is_lost]
     fewest = min((len(scores) for group in groups for scores in group.scores[FINAL].values()), default=0)
     ends = [[seed.curve.steps[-1] for seed in seeds if seed.task == task and seed.curve] for task in tasks]
     uneven = any(each and min(each) < 0.8 * max(each) for each in ends)
@@ -246,7 +244,7 @@ def compare(
         raise InputError(f"No run has the metric {metric!r}. {suggest(metric, metrics)}")
     grouped = group_runs(runs)
     seeds = [seed for each in grouped.values() for seed in each]
-    sound = [seed for seed in seeds if seed.run.status not in (FAILED, DIVERGED)]
+    sound = [seed for seed in seeds if not seed.run.is_lost]
     evaluated = not metric and bool(sound) and all(seed.score is not None for seed in sound)
     groups = []
     for label, members in grouped.items():

@@ -11,7 +11,6 @@ from gambol.core.imports import import_extra
 from gambol.experiments.comparison import FINAL, MEASURES, Comparison, Group
 from gambol.experiments.histories import Curve
 from gambol.experiments.statistics import interquartile_mean
-from gambol.storage.record import DIVERGED, FAILED
 
 MAKER = "gambol compare"  # In each file, so that a later report knows what it may replace.
 MOST_TASKS = 12
@@ -86,16 +85,15 @@ def _curves(axes: Any, group: Group, task: str, along: int, color: str, names: l
     for seed in group.seeds:
         if seed.task != task or not seed.curve:
             continue
-        lost = seed.run.status in (FAILED, DIVERGED)
         x, y = _thinned(seed.curve[along]), _thinned(seed.curve.values)
         style: dict[str, Any] = {"alpha": 0.4}
-        if lost:
+        if seed.run.is_lost:
             style = {"alpha": 0.9, "marker": "x", "markevery": [-1]}
         elif len(x) == 1:
             style |= {"marker": ".", "markevery": [-1]}
         axes.plot(x, y, color=color, linewidth=0.8, gid=f"seed-{len(names)}", **style)
         names.append(f"{seed.run.path} ({seed.run.status})")
-        if not lost:
+        if not seed.run.is_lost:
             whole.append(seed.curve)
     if not whole:
         return

@@ -16,8 +16,8 @@ from gambol.config.yaml_reader import read_yaml
 from gambol.core.errors import InputError
 from gambol.core.types import Array, State
 from gambol.metrics.rows import read_rows
-from gambol.metrics.summaries import EVALUATION_RETURN, GROUP_RETURN, RETURN
-from gambol.storage.record import FINISHED, RECORD, read_record
+from gambol.metrics.summaries import EVALUATION_RETURN, RETURN, total_return
+from gambol.storage.record import DIVERGED, FAILED, FINISHED, RECORD, read_record
 from gambol.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ class Curve(NamedTuple):
 
 @dataclass
 class History:
-    """One run. `curves` and `scores` are by behaviour, which SB3 does not name."""
+    """One run. `curves` is by behaviour, which SB3 does not name."""
 
     path: Path
     trainer: str
@@ -80,6 +80,11 @@ class History:
     @property
     def status(self) -> str:
         return str(self.record.get("status", FINISHED))
+
+    @property
+    def is_lost(self) -> bool:
+        """It failed or diverged, and so has no score."""
+        return self.status in (FAILED, DIVERGED)
 
     @property
     def env(self) -> str:
@@ -163,7 +168,7 @@ def _curve(rows: list[State], metric: str | None) -> Curve | None:
         if not isinstance(value, int | float) or not math.isfinite(value):
             continue
         if not metric:
-            value += row.get(GROUP_RETURN, 0)
+            value = total_return(row)
         while points and points[-1][0] >= row["step"]:
             points.pop()
         points.append((row["step"], row["seconds"], value))

@@ -1,6 +1,5 @@
 """One run of an experiment: trained as far as it is asked, and then scored."""
 
-import json
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -114,16 +113,3 @@ def carry_out(job: Job, pause: Callable[[], bool]) -> Outcome:
     except Exception:
         return failed(job, traceback.format_exc())
     return Outcome.recorded(job)
-
-
-def latest_metrics(path: Path) -> dict[str, State]:
-    """Each behaviour's newest values, from the end of the run's file."""
-    latest: dict[str, State] = {}
-    try:
-        with RunFolder(path).metrics_file.open("rb") as file:
-            start = file.seek(max(file.seek(0, 2) - 16_384, 0))
-            for row in map(json.loads, file.read().split(b"\n")[bool(start) : -1]):
-                latest.setdefault(row["behavior"], {}).update(row)
-    except (OSError, ValueError):
-        pass
-    return latest

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gambol.core.types import State
 from gambol.experiments.histories import GAMBOL, find_runs, read_history
-from gambol.experiments.jobs import latest_metrics
-from gambol.metrics.summaries import EVALUATION_RETURN, GROUP_RETURN, RATING, RETURN
+from gambol.metrics.rows import latest_metrics
+from gambol.metrics.summaries import EVALUATION_RETURN, RATING, RETURN, total_return
 from gambol.storage import record
 from gambol.storage.locks import is_locked
 from gambol.storage.run_folder import RunFolder
@@ -38,6 +38,13 @@ class Listed:
     def score(self) -> float | None:
         return sum(self.scores.values()) / len(self.scores) if self.scores else None
 
+    @property
+    def progress(self) -> str:
+        """Such as `2,000 of 5,000`, or only the steps if none are left."""
+        if self.budget and self.steps < self.budget:
+            return f"{self.steps:,} of {self.budget:,}"
+        return f"{self.steps:,}"
+
 
 def list_runs(folder: Path) -> list[Listed]:
     """Newest first."""
@@ -64,12 +71,12 @@ def _modified(path: Path) -> float:
 def _score(row: State) -> float | None:
     score: float | None = row.get(RATING, row.get(EVALUATION_RETURN))
     if score is None and RETURN in row:
-        return float(row[RETURN] + row.get(GROUP_RETURN, 0))
+        return float(total_return(row))
     return score
 
 
 def _ours(name: str, path: Path, facts: State) -> Listed:
-    config, latest = facts.get("config") or {}, latest_metrics(path)
+    config, latest = facts.get("config") or {}, latest_metrics(RunFolder(path).metrics_file)
     env = config.get("env") or {}
     sections = list((config.get("behaviors") or {}).values()) or [config]
     trained = [each for each in sections if not each.get("player")]

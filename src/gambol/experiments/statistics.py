@@ -9,7 +9,7 @@ from gambol.core.types import Array
 
 Scores = Sequence[Array]
 
-RESAMPLES = 5000
+_RESAMPLES = 5000
 
 
 class Estimate(NamedTuple):
@@ -24,6 +24,9 @@ class Estimate(NamedTuple):
         low, high = np.percentile(resampled, [2.5, 97.5])
         return Estimate(float(value), float(low), float(high))
 
+    def __str__(self) -> str:
+        return f"{self.value:.4g} [{self.low:.4g}, {self.high:.4g}]"
+
 
 def interquartile_mean(scores: Array) -> Array:
     """The mean of [..., N] without the lowest and the highest quarter, each rounded down."""
@@ -32,9 +35,9 @@ def interquartile_mean(scores: Array) -> Array:
     return mean
 
 
-def iqm_estimate(scores: Scores, rng: np.random.Generator, resamples: int = RESAMPLES) -> Estimate:
+def iqm_estimate(scores: Scores, rng: np.random.Generator) -> Estimate:
     """Over all tasks together. The bootstrap is stratified: each task's runs are drawn from that task's."""
-    resampled = np.concatenate([rng.choice(each, (resamples, len(each))) for each in scores], axis=1)
+    resampled = np.concatenate([rng.choice(each, (_RESAMPLES, len(each))) for each in scores], axis=1)
     return Estimate.of(float(interquartile_mean(np.concatenate(scores))), interquartile_mean(resampled))
 
 
@@ -44,17 +47,17 @@ def _wins(one: Array, other: Array) -> Array:
     return wins
 
 
-def improvement_estimate(one: Scores, other: Scores, rng: np.random.Generator, resamples: int = RESAMPLES) -> Estimate:
+def improvement_estimate(one: Scores, other: Scores, rng: np.random.Generator) -> Estimate:
     """The chance that a run of `one` beats a run of `other` on a task picked at random."""
     tables = list(map(_wins, one, other))
     resampled = []
     for wins in tables:
-        rows, columns = (rng.multinomial(count, np.full(count, 1 / count), resamples) / count for count in wins.shape)
+        rows, columns = (rng.multinomial(count, np.full(count, 1 / count), _RESAMPLES) / count for count in wins.shape)
         resampled.append(((rows @ wins) * columns).sum(axis=1))
     return Estimate.of(float(np.mean([each.mean() for each in tables])), np.mean(resampled, axis=0))
 
 
-def luck(one: Scores, other: Scores, rng: np.random.Generator, resamples: int = 4 * RESAMPLES) -> float:
+def luck(one: Scores, other: Scores, rng: np.random.Generator, resamples: int = 4 * _RESAMPLES) -> float:
     """The two-sided p-value of the probability of improvement, by a stratified permutation test.
 
     Verdicts use this because a bootstrap interval is too narrow with few runs.

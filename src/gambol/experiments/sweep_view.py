@@ -8,42 +8,45 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from rich.console import Console, Group
-from rich.live import Live
+from rich.console import Group
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from gambol.experiments.jobs import WAITING, Job, Outcome, latest_metrics
+from gambol.experiments.jobs import WAITING, Job, Outcome
 from gambol.metrics.console import console_output
-from gambol.metrics.summaries import GROUP_RETURN, RETURN
+from gambol.metrics.live_view import TerminalView
+from gambol.metrics.rows import latest_metrics
+from gambol.metrics.summaries import RETURN, total_return
 from gambol.storage.record import DIVERGED, FAILED, FINISHED, RUNNING
+from gambol.storage.run_folder import RunFolder
 
 _STYLES = {RUNNING: "bold", FINISHED: "green", FAILED: "red", DIVERGED: "red", WAITING: "dim"}
 
 
-class SweepView(logging.Handler):
-    def __init__(self, console: Console | None = None) -> None:
+def _score(outcome: Outcome) -> str:
+    return "" if outcome.score is None else f"score {outcome.score:.4g}"
+
+
+class SweepView(TerminalView):
+    def __init__(self) -> None:
         super().__init__()
-        self._console = console or Console(highlight=False)
-        self._live = Live(console=self._console, auto_refresh=False)
         self._told: set[Path] = set()
         self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) not in self._said:  # Every variant draws the same notes.
             self._said.add(message)
-            self._console.print(Text(message, "yellow" if record.levelno >= logging.WARNING else ""), soft_wrap=True)
+            super().emit(record)
 
     def show(self, jobs: Sequence[Job], outcomes: dict[Path, Outcome]) -> None:
         if self._console.is_terminal and not self._console.is_dumb_terminal:
-            self._live.start()
-            self._live.update(self.render(jobs, outcomes), refresh=True)
+            self._draw(self.render(jobs, outcomes))
             return
         for path, outcome in outcomes.items():
             if outcome.status not in (WAITING, RUNNING) and path not in self._told:
                 self._told.add(path)
-                result = outcome.error or ("" if outcome.score is None else f"score {outcome.score:.4g}")
+                result = outcome.error or _score(outcome)
                 self._console.print(
                     Text(f"[{len(self._told)}/{len(jobs)}] {path} {outcome.status}: {result}"), soft_wrap=True
                 )
@@ -55,26 +58,16 @@ class SweepView(logging.Handler):
         table = Table.grid(padding=(0, 2))
         for job in (jobs[index] for index in sorted(ranked[: max(self._console.height - 4, 1)])):
             outcome = outcomes[job.path]
-            latest = latest_metrics(job.path).values() if outcome.status == RUNNING else ()
+            latest = latest_metrics(RunFolder(job.path).metrics_file).values() if outcome.status == RUNNING else ()
             steps = job.steps if outcome.status == FINISHED else sum(row["step"] for row in latest)
-            returns = [row[RETURN] + row.get(GROUP_RETURN, 0) for row in latest if RETURN in row]
-            figure = (
-                f"return {fmean(returns):.4g}"
-                if returns
-                else ""
-                if outcome.score is None
-                else f"score {outcome.score:.4g}"
-            )
+            returns = [total_return(row) for row in latest if RETURN in row]
+            figure = f"return {fmean(returns):.4g}" if returns else _score(outcome)
             status = Text(outcome.status, _STYLES.get(outcome.status, ""))
             table.add_row(
                 Text(job.config.run.id.partition("/")[2]), status, ProgressBar(job.steps, steps, width=20), figure
             )
         counts = Counter(each.status for each in outcomes.values())
         return Group(table, Text(", ".join(f"{count} {status}" for status, count in counts.items()), "dim"))
-
-    def close(self) -> None:
-        self._live.stop()
-        super().close()
 
 
 @contextlib.contextmanager

@@ -6,13 +6,12 @@ from gambol.core.seeds import generator
 from gambol.experiments.comparison import MEASURES, Comparison
 from gambol.experiments.histories import History
 from gambol.experiments.statistics import Estimate, iqm_estimate
-from gambol.storage.record import DIVERGED, FAILED
 
 Table = list[list[str]]
 
 
 def _interval(estimate: Estimate | None) -> str:
-    return "-" if estimate is None else f"{estimate.value:.4g} [{estimate.low:.4g}, {estimate.high:.4g}]"
+    return "-" if estimate is None else str(estimate)
 
 
 def summary(comparison: Comparison) -> Table:
@@ -42,7 +41,7 @@ def settings(comparison: Comparison) -> Table:
 
 
 def failures(comparison: Comparison) -> Table:
-    lost = [run for group in comparison.groups for run in group.runs if run.status in (FAILED, DIVERGED)]
+    lost = [run for group in comparison.groups for run in group.runs if run.is_lost]
     return [["Run", "Status", "Why"], *([str(run.path), run.status, str(run.record.get("error"))] for run in lost)]
 
 

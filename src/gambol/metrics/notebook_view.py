@@ -1,6 +1,5 @@
 """The view of a run in progress in a notebook, which has no terminal to draw in."""
 
-import datetime
 import html
 import sys
 from typing import Any
@@ -31,15 +30,13 @@ class NotebookView:
 def _lines(status: Status) -> list[str]:
     lines = []
     for each in status.behaviors:
-        label, value = ("return", each.recent_return) if each.rating is None else ("Elo", each.rating)
-        score = "no episode yet" if value is None else f"{label} {value:,.2f}"
+        score = "no episode yet" if each.score is None else f"{each.measure} {each.score:,.2f}"
         lines.append(f"{each.name}: {each.steps:,} / {each.limit:,}, {score}")
     return lines
 
 
 def _pace(status: Status) -> str:
-    eta = "unknown" if status.eta is None else datetime.timedelta(seconds=round(min(status.eta, 1e9)))
-    return f"{status.steps_per_second:,.0f} steps/s, ETA {eta}"
+    return f"{status.steps_per_second:,.0f} steps/s, ETA {status.time_left}"
 
 
 def _as_text(status: Status) -> str:

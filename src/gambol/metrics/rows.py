@@ -2,12 +2,15 @@
 
 import contextlib
 import json
+import os
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
 from gambol.core.types import Array, State
+
+_TAIL = 16_384  # Bytes.
 
 
 def read_rows(file: Path) -> dict[str, list[State]]:
@@ -20,6 +23,17 @@ def read_rows(file: Path) -> dict[str, list[State]]:
             row = json.loads(line)
             rows[row["behavior"]].append(row | {"step": int(row["step"]), "seconds": float(row["seconds"])})
     return rows
+
+
+def latest_metrics(file: Path) -> dict[str, State]:
+    """Each behaviour's newest values. Only the end of the file is read."""
+    latest: dict[str, State] = {}
+    with contextlib.suppress(OSError, ValueError), file.open("rb") as stream:
+        start = stream.seek(max(stream.seek(0, os.SEEK_END) - _TAIL, 0))
+        whole_lines = stream.read().split(b"\n")[bool(start) : -1]
+        for row in map(json.loads, whole_lines):
+            latest.setdefault(row["behavior"], {}).update(row)
+    return latest
 
 
 def as_columns(rows: list[State]) -> dict[str, Array]:

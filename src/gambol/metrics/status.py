@@ -1,5 +1,6 @@
 """A run's progress, timing and console line."""
 
+import datetime
 import time
 from typing import NamedTuple
 
@@ -15,6 +16,14 @@ class BehaviorStatus(NamedTuple):
     recent_return: float | None
     rating: float | None = None
 
+    @property
+    def measure(self) -> str:
+        return "return" if self.rating is None else "Elo"
+
+    @property
+    def score(self) -> float | None:
+        return self.recent_return if self.rating is None else self.rating
+
 
 class Status(NamedTuple):
     """`shares` splits this process's time over `PARTS`. `eta` is in seconds."""
@@ -23,6 +32,12 @@ class Status(NamedTuple):
     steps_per_second: float
     eta: float | None
     shares: dict[str, float]
+
+    @property
+    def time_left(self) -> str:
+        if self.eta is None:
+            return "unknown"
+        return str(datetime.timedelta(seconds=round(min(self.eta, 1e9))))
 
 
 class Stopwatch:

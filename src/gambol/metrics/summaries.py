@@ -23,6 +23,11 @@ EVALUATION_RETURN = "Evaluation/Return"
 WIN_RATE = "Evaluation/Win Rate/"
 
 
+def total_return(row: Mapping[str, float]) -> float:
+    """The agent's return and its group's together, from a row that has `RETURN`."""
+    return row[RETURN] + row.get(GROUP_RETURN, 0)
+
+
 class Summary(NamedTuple):
     """One row of metrics."""
 

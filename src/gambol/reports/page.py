@@ -91,7 +91,7 @@ def _facts(run: Listed, rows: Mapping[str, list[State]]) -> str:
     facts = {
         "Task": run.task,
         "Algorithm": run.algo,
-        "Steps": f"{run.steps:,}" + (f" of {run.budget:,}" if run.budget and run.steps < run.budget else ""),
+        "Steps": run.progress,
         "Score": "" if run.score is None else short_number(run.score),
         "Time": "" if seconds is None else f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min",
         "State": run.state,
