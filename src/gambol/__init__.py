@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from gambol.experiments_api import Study, compare, sweep, tune
     from gambol.loading import load
     from gambol.policy.policy import Distribution, Policy
+    from gambol.training.callback import Callback, Episode, Progress
     from gambol.training.conclusion import Run
-    from gambol.training.hooks.callbacks import Callback, Episode, Progress
 
 __all__ = [
     "Callback",
@@ -53,7 +53,7 @@ _HOMES = {
     "load": "gambol.loading",
     "Demonstrations": "gambol.buffers.demonstrations.data",
     **dict.fromkeys(["Distribution", "Policy"], "gambol.policy.policy"),
-    **dict.fromkeys(["Callback", "Episode", "Progress"], "gambol.training.hooks.callbacks"),
+    **dict.fromkeys(["Callback", "Episode", "Progress"], "gambol.training.callback"),
     "Evaluation": "gambol.evaluation.scores",
     "Run": "gambol.training.conclusion",
 }

@@ -31,8 +31,8 @@ from gambol.networks.devices import using_threads
 from gambol.policy.policy import Policy
 from gambol.storage.files import write_for_user
 from gambol.training.arguments import PathLike, env_layer, request_of, with_run_id
+from gambol.training.callback import Callback
 from gambol.training.conclusion import Run
-from gambol.training.hooks.callbacks import Callback
 from gambol.training.session import Options, run_training
 
 

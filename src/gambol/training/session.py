@@ -36,9 +36,10 @@ from gambol.storage.locks import require_no_training_inside
 from gambol.storage.run_folder import RunFolder
 from gambol.storage.snapshots import Snapshots
 from gambol.training.auto import resolve_auto
+from gambol.training.callback import Callback
 from gambol.training.conclusion import Run, conclude
 from gambol.training.configuring import configure, configure_for_batch, review
-from gambol.training.hooks.callbacks import Callback, CallbacksHook, build_callbacks
+from gambol.training.hooks.callbacks import CallbacksHook, build_callbacks
 from gambol.training.hooks.checkpoints import CheckpointsHook, write_config
 from gambol.training.hooks.curriculum import CurriculumHook
 from gambol.training.hooks.diagnosis import DiagnosisHook
