@@ -102,3 +102,12 @@ def test_the_live_view_shows_everything_and_treats_names_as_text(encoding):
     shown = stream.buffer.getvalue().decode(encoding)
     for part in ("[bold]A", "500 / 1,000", "return 2.50", "1,234 steps/s", "ETA 0:01:01", "simulator 70%"):
         assert part in shown
+
+
+def test_a_launcher_is_replaced_in_the_form_that_windows_gives_it_too(cli):
+    cli("serve", "arena/Ball", "--make-build", "Game")
+    (launcher,) = Path().glob("Game*")
+    launcher.write_text('@chcp 65001 >nul\n@"python.exe" "-m" "gambol" "serve" "arena/Ball" %*\n')
+    for areas in (2, 3):
+        cli("serve", "arena/Ball", "--make-build", "Game", "--areas", areas)
+    assert "--areas=3" in launcher.read_text("utf-8")

@@ -46,6 +46,12 @@ def _quoted_for_cmd(argument: str) -> str:
     return '"' + escaped.replace('"', '""').replace("%", "%%") + '"'
 
 
+def _is_launcher(path: Path) -> bool:
+    if not path.is_file() or path.stat().st_size >= 9999:
+        return False
+    return b"gambol serve" in path.read_bytes().replace(b'"', b"")  # A .cmd file quotes each word.
+
+
 def _write_launcher(arguments: argparse.Namespace) -> Path:
     command = [sys.executable, "-m", "gambol", "serve", arguments.arena]
     for flag, value in (
@@ -59,7 +65,7 @@ def _write_launcher(arguments: argparse.Namespace) -> Path:
     else:
         suffix, text = ".x86_64" if sys.platform == "linux" else "", f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
     path = Path(arguments.make_build.removesuffix(suffix) + suffix).expanduser()
-    if path.exists() and not (path.is_file() and path.stat().st_size < 9999 and b"gambol serve" in path.read_bytes()):
+    if path.exists() and not _is_launcher(path):
         raise InputError(f"{path} exists, and is not a launcher that `gambol serve` wrote. Choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, "utf-8")
