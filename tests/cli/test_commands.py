@@ -111,3 +111,10 @@ def test_a_launcher_is_replaced_in_the_form_that_windows_gives_it_too(cli):
     for areas in (2, 3):
         cli("serve", "arena/Ball", "--make-build", "Game", "--areas", areas)
     assert "--areas=3" in launcher.read_text("utf-8")
+
+
+@pytest.mark.parametrize(("env", "engine"), [("CartPole-v1", "gymnasium"), ("editor", "unity"), ("godot", "godot")])
+def test_naming_a_built_in_engine_changes_no_other_setting(env, engine, cli):
+    named = json.loads(cli("check", "--env", env, "--engine", engine, "--json").out)
+    named["env"]["engine"] = None
+    assert named == json.loads(cli("check", "--env", env, "--json").out)

@@ -10,6 +10,7 @@ from typing import Any
 from gambol.algorithms.ppo.fitting import COPIES, MANY_COPIES, batch_settings, fitted_settings
 from gambol.config.atari import PREPROCESSING, is_atari
 from gambol.config.behavior import AUTO, BehaviorConfig
+from gambol.config.engines import ENGINES
 from gambol.config.layers import Layer, setting_layer, stack
 from gambol.config.precedence import by_key, giving_way
 from gambol.config.presets import find_preset
@@ -41,7 +42,8 @@ def configure(request: Request, saved: Path | None = None) -> Resolved:
     if source and _is_sb3_model(source):
         return _with_model(request, Path(source).expanduser())
     request = _with_preprocessing(request)
-    if has_file or request.stated("env", "engine") not in (None, "godot"):
+    has_own_engine = request.stated("env", "engine") not in (None, *ENGINES.built_in)
+    if has_file or has_own_engine:
         return request.resolve([])
     if request.stated("env", "factory"):
         resolved = _fitted(request) if request.stated("algo") in (None, "ppo") else request.resolve([])
