@@ -118,3 +118,10 @@ def test_naming_a_built_in_engine_changes_no_other_setting(env, engine, cli):
     named = json.loads(cli("check", "--env", env, "--engine", engine, "--json").out)
     named["env"]["engine"] = None
     assert named == json.loads(cli("check", "--env", env, "--json").out)
+
+
+def test_inference_calls_a_policy_untrained_only_if_it_has_no_weights_to_start_from(cli):
+    command = ("train", "--env", "CartPole-v1", "--stop-at", 0, *flags(QUICK))
+    cli(*command, "--run-id", "old")
+    assert "untrained" in cli(*command, "--inference").out
+    assert "untrained" not in cli(*command, "--inference", "--set", "init_path=results/old/checkpoints/0").out

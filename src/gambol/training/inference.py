@@ -26,7 +26,7 @@ def infer(world: World, trainers: Trainers, config: Config, interrupts: Interrup
             return trainers.fixed[name].player
         return PolicyPlayer(trainers[name].policy, trainers[name].sampler)
 
-    if not (config.run.resume or config.run.initialize_from):
+    if not (config.run.resume or config.starts_from_weights):
         log.warning("Without --resume or --initialize-from, the policy that plays is untrained.")
     for trainer in trainers.values():
         trainer.metrics.take(trainer.name, 0)  # Those are training's.
