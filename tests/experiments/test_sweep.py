@@ -7,7 +7,10 @@ import psutil
 import pytest
 
 import gambol
+from gambol.config.layers import setting_layer
+from gambol.config.resolve import Request
 from gambol.evaluation.setup import final_scores
+from gambol.experiments import sweep
 from gambol.storage.record import read_record
 
 from support.runs import (
@@ -60,6 +63,20 @@ def test_the_first_command_resumes_a_sweep_whose_preset_has_changed_since(cli):
     file.write_text(json.dumps(plan))
     cli(*command, "--seeds=2", "--resume")
     assert "gae_lambda: 0.123" in Path("results/sweep/epochs=1/seed-2/configuration.yaml").read_text()
+
+
+def test_every_run_of_a_sweep_starts_from_the_same_weights_however_often_it_is_resumed(monkeypatch):
+    monkeypatch.setattr(sweep, "run_all", lambda jobs, runner, watch: jobs)
+
+    def starts(settings, epochs):
+        request = Request([], [setting_layer(key, value, "") for key, value in settings.items()])
+        _, jobs = sweep.sweep(request, [f"learner.epochs={epochs}"], print, seeds=1, episodes=1, jobs=1)
+        return [(job.config.run.initialize_from, job.config.run.vec_normalize) for job in jobs]
+
+    first = {"env.id": "CartPole-v1", "run.initialize_from": "old", "run.vec_normalize": "none"}
+    assert starts(first, "1") == [("old", "none")]
+    assert starts({"run.resume": True}, "2") == [("old", "none")] * 2
+    assert starts({"run.resume": True}, "3") == [("old", "none")] * 3
 
 
 def test_a_run_that_fails_or_dies_is_reported_and_the_rest_go_on(cli):

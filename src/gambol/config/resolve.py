@@ -111,5 +111,5 @@ class Request:
         merged, run = stack([*base, *self.layers]), self.run()
         config = validate(Config, merged)
         # A saved config says where its weights came from, but never what this command should do.
-        run = run.model_copy(update=config.run.model_dump(include={"initialize_from", "vec_normalize"}))
+        run = run.model_copy(update=config.run.first_weights())
         return Resolved(config.model_copy(update={"run": run}), merged, tuple(notes))

@@ -122,6 +122,10 @@ class RunConfig(Section):
     max_time: Duration | None = Field(default=None, exclude=True, description="As `--max-time`.")
     until_plateau: Count | None = Field(default=None, exclude=True, description="As `--until-plateau`.")
 
+    def first_weights(self) -> dict[str, Any]:
+        """The settings that say where those come from. They shape the run, where the others only place or steer it."""
+        return self.model_dump(include={"initialize_from", "vec_normalize"})
+
 
 class CheckpointConfig(Section):
     every: Natural = setting(100_000, "Steps between checkpoints. 0 saves only at the start and the end.")

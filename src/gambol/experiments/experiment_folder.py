@@ -70,7 +70,7 @@ class ExperimentFolder:
         for layers in (self.request.file, self.request.overrides):
             data = stack(list(layers)).data if layers else {}
             if data:
-                data = data | {"run": {"initialize_from": self._run.initialize_from}}
+                data = data | {"run": self.request.run().first_weights()}
             request.append(data)
         fitted = not self.request.is_older_than_fitting
         return {"format": FORMAT, "id": self.identity, "request": request, "fitted": fitted}
@@ -119,7 +119,7 @@ class ExperimentFolder:
 def without_place(config: Config) -> State:
     """A config without its run's name and folder, as a plan stores it."""
     data = config.to_data()
-    return data | {"run": {"initialize_from": config.run.initialize_from}}
+    return data | {"run": config.run.first_weights()}
 
 
 def trains_alike(one: State, other: State) -> bool:
