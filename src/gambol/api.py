@@ -117,6 +117,11 @@ def _showing(*, quiet: bool, progress_bar: bool | None) -> Iterator[Callable[[St
             yield NotebookView().show if progress_bar else None
 
 
+def _require_policy(function: str, policy: object) -> None:
+    if not isinstance(policy, Policy):
+        raise InputError(f"{function} takes a policy, not {policy!r:.60}. Get one with gambol.load(path).")
+
+
 def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, deterministic: bool = True) -> Evaluation:
     """Play whole episodes, and report the returns.
 
@@ -125,8 +130,7 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
             None stands for the world of your own engine that it was trained in.
     """
     leave_if_worker()
-    if not isinstance(policy, Policy):
-        raise InputError(f"evaluate takes a policy, not {policy!r:.60}. Get one with gambol.load(path).")
+    _require_policy("evaluate", policy)
     if episodes < 1:
         raise InputError(f"episodes must be 1 or more, but is {episodes}.")
     seeing = {key: value for key, value in policy.trained_in.items() if key in ("action_repeat", "pictures")}
@@ -164,6 +168,7 @@ def export(policy: Policy, path: PathLike) -> Path:
 
     It replaces a model that Gambol made of the same behaviour. Any other file is kept, as a `.bak`.
     """
+    _require_policy("export", policy)
     return write_for_user(Path(path).expanduser(), export_policy(policy), partial(is_model_of, policy.name))
 
 

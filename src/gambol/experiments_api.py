@@ -16,7 +16,7 @@ from gambol.experiments import tune as tuning
 from gambol.experiments.comparison import Comparison
 from gambol.experiments.sweep_view import watching
 from gambol.metrics.console import plain_output
-from gambol.training.arguments import ConfigLike, PathLike, request_of, with_run_id
+from gambol.training.arguments import ConfigLike, PathLike, as_setting, request_of, with_run_id
 from gambol.training.conclusion import Run
 
 
@@ -91,7 +91,11 @@ def tune(
     _require_counts(**counts, jobs=jobs)
     arguments = {"algo": algo, "steps": steps, "run.id": run_id, "run.results_dir": results_dir}
     request = _request("tune", config, env, arguments | {"run.resume": resume or None}, settings)
-    searched = space if space is None or isinstance(space, Mapping) else Path(space).expanduser()
+    searched = None
+    if isinstance(space, Mapping):
+        searched = json.loads(_as_json(dict(space), "space"))
+    elif space is not None:
+        searched = Path(space).expanduser()
     with _watching(quiet=quiet) as watch:
         tuned = tuning.tune(request, searched, counts | {"behavior": behavior}, jobs, watch)
     return Study(tuned.winner, tuned.config, comparison.compare(tuned.finals))
@@ -101,7 +105,7 @@ def compare(
     *runs: PathLike | Run, tags: Sequence[str] = (), metric: str | None = None, lower_is_better: bool = False
 ) -> Comparison:
     """Say which runs did better, and whether that was luck. Give runs, or folders of them; by default `results`."""
-    paths = [each.path if isinstance(each, Run) else Path(os.fspath(each)).expanduser() for each in runs or ["results"]]
+    paths = [each.path if isinstance(each, Run) else Path(each).expanduser() for each in runs or ["results"]]
     with plain_output(quiet=False):
         return comparison.compare(
             paths, [tags] if isinstance(tags, str) else tags, metric, lower_is_better=lower_is_better
@@ -132,9 +136,24 @@ def _request(
 def _as_flag(key: str, values: Sequence[Any]) -> str:
     if isinstance(values, str) or not hasattr(values, "__iter__"):
         raise InputError(f"vary[{key!r}] must be a list of values, but is {values!r}.")
-    if key in ("env", "env.id"):
-        return f"{key}={','.join(map(os.fspath, values))}"
-    return f"{key}={','.join(json.dumps(each, default=lambda number: number.tolist()) for each in values)}"
+    if key not in ("env", "env.id"):
+        texts = [_as_json(each, f"vary[{key!r}]") for each in values]
+    else:
+        texts = [os.fspath(each) if isinstance(each, os.PathLike) else each for each in values]
+        if not all(isinstance(each, str) for each in texts):
+            raise InputError(f"vary[{key!r}] takes ids and paths. Name a function or class as 'module:Name'.")
+    return f"{key}={','.join(texts)}"
+
+
+def _as_json(value: Any, argument: str) -> str:
+    def plain(part: Any) -> Any:
+        if isinstance(part, type | os.PathLike):
+            return as_setting(part)
+        if hasattr(part, "tolist"):
+            return part.tolist()
+        raise InputError(f"{argument} holds {part!r:.60}, which no setting takes. Use numbers, text, lists and dicts.")
+
+    return json.dumps(value, default=plain)
 
 
 @contextlib.contextmanager

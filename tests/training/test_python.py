@@ -1,6 +1,8 @@
 """What a program does with a run: callbacks that steer it, its metrics as columns, experiments and the progress bar."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import IPython
 import numpy as np
@@ -95,6 +97,36 @@ def test_sweep_tune_and_compare_are_functions():
         gambol.sweep(env=lambda: Tunable())
     with pytest.raises(gambol.InputError, match="must be a list of values"):
         gambol.sweep(**given, vary={"algo": "ppo"})
+
+
+def test_a_path_may_start_at_the_home_folder(monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(Path.cwd()))
+    Path("c.yaml").write_text("{env: CartPole-v1, steps: 77}")
+    assert gambol.train("~/c.yaml", stop_at=0).config["steps"] == 77
+
+
+def test_a_run_in_place_of_a_policy_is_refused():
+    run = gambol.Run(Path("results/ppo"), 0, "all steps are done", {})
+    with pytest.raises(gambol.InputError, match=r"export takes a policy.*gambol\.load"):
+        gambol.export(run, "model.onnx")
+
+
+def test_varied_values_may_be_paths_and_classes_and_others_are_refused():
+    for value, text in ((Path("a.yaml"), r"a\.yaml"), (Coach, "test_python:Coach"), (np.int64(7), "7")):
+        with pytest.raises(gambol.InputError, match=f'{text}"?,.*has a value twice'):
+            gambol.sweep(env="CartPole-v1", vary={"algo": [value, value]}, quiet=True)
+    with pytest.raises(gambol.InputError, match=r"vary\['env'\] takes ids"):
+        gambol.sweep(vary={"env": [Tunable]})
+    with pytest.raises(gambol.InputError, match=r"vary\['steps'\] holds range"):
+        gambol.sweep(env="CartPole-v1", vary={"steps": [range(3)]})
+    with pytest.raises(gambol.InputError, match="space holds range"):
+        gambol.tune(env="CartPole-v1", space={"learner.epochs": range(3)})
+
+
+def test_a_sweep_may_be_called_from_another_thread():
+    with ThreadPoolExecutor() as pool, pytest.raises(gambol.InputError, match="Did you mean"):
+        pool.submit(gambol.sweep, env="CartPole-v1", vary={"learner.epocs": [1]}).result()
 
 
 def test_a_notebook_gets_one_bar_that_is_written_over(monkeypatch, capsys):

@@ -74,10 +74,10 @@ def _problem(key: str, span: Any) -> str | None:
 
 
 def read_space(source: Path | Mapping[str, Any], base: State) -> State:
-    """From a file, or from its contents."""
+    """From a file, or from its contents as plain values."""
     path, lines = "space", None
     if isinstance(source, Mapping):
-        data = json.loads(json.dumps(source, default=lambda values: values.tolist()))
+        data = dict(source)
     else:
         document = read_yaml(source)
         path, data, lines = str(source), document.data, document.lines

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import signal
+import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -73,9 +74,10 @@ class SweepView(TerminalView):
 @contextlib.contextmanager
 def watching() -> Iterator[SweepView]:
     """Being told to terminate is then the same as Ctrl-C: every run saves."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with console_output(view := SweepView()):
-            yield view
-    finally:
-        signal.signal(signal.SIGTERM, before)
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # No other may set handlers.
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        view = SweepView()
+        stack.enter_context(console_output(view))
+        yield view

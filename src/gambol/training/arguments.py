@@ -16,7 +16,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 ConfigLike: TypeAlias = PathLike | Mapping[str, Any] | None
 
 
-def _as_setting(value: Any) -> Any:
+def as_setting(value: Any) -> Any:
     """A class goes by its `module:Name`."""
     if isinstance(value, type):
         return f"{value.__module__}:{value.__qualname__}"
@@ -32,11 +32,13 @@ def request_of(
     caller: str, config: ConfigLike, env: Any, arguments: Mapping[str, Any], settings: Mapping[str, Any] | None
 ) -> Request:
     """`arguments` are by dotted key, and None where they were not given."""
-    layers = [setting_layer(key, _as_setting(value), caller) for key, value in arguments.items() if value is not None]
+    layers = [setting_layer(key, as_setting(value), caller) for key, value in arguments.items() if value is not None]
     if env is not None:
         layers.append(env_layer(env, caller))
-    layers += [setting_layer(key, _as_setting(value), "settings") for key, value in (settings or {}).items()]
-    file = [] if config is None else read_config(config if isinstance(config, Mapping) else Path(config), layers)
+    layers += [setting_layer(key, as_setting(value), "settings") for key, value in (settings or {}).items()]
+    file = []
+    if config is not None:
+        file = read_config(config if isinstance(config, Mapping) else Path(config).expanduser(), layers)
     request = Request(file, layers)
     if request.run().resume or request.run().initialize_from:  # Their weights bring their own statistics, or none.
         return request
