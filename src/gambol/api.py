@@ -62,19 +62,47 @@ def train(
     quiet: bool = False,
     progress_bar: bool | None = None,
 ) -> Run:
-    """Train, as `gambol train` does. Arguments that match its flags mean the same.
+    """Train a policy for each behaviour of an environment, and save the run in a folder.
+
+    This is `gambol train` as a function. Arguments override `config`, and `settings` override both. Ctrl-C saves the
+    run, and then raises `KeyboardInterrupt`.
 
     Args:
-        config: a YAML file, or its contents as a dict.
-        env: an id, a Unity build, a function that makes an environment, or an environment: Gymnasium's `Env` or
-            `VectorEnv`, SB3's `VecEnv`, or a tensor simulator.
-        algo: a name, or your own algorithm's class.
-        run_id: without one, a new run gets a fresh name such as `CartPole-v1-ppo-2`.
-        settings: dotted keys and their values, as for `--set`.
-        callbacks: your own metrics and stop rules.
-        side_channels: for Unity players.
-        quiet: print only warnings.
+        config: a YAML file, or its contents as a dict. Without one, a known task gets its preset.
+        env: what to train in. It is an id such as `"CartPole-v1"` or `"arena/Ball"`, a game's path, a function that
+            makes an environment, or an environment itself (Gymnasium's `Env` or `VectorEnv`, SB3's `VecEnv`, or a
+            tensor simulator). A lambda or an object is not saved, so pass it again to resume. If neither this nor
+            the config names one, training waits for the Unity Editor.
+        algo: a name from `gambol list`, `"auto"` to have one chosen, or your own algorithm's class. The default is
+            `"ppo"`.
+        demos: demonstrations, for `"bc"` to learn from or to fill a replay with at the start.
+        steps: the length of training and of its schedules, in agent decisions.
+        seed: makes the run repeatable. Without one, a seed is picked and recorded.
+        num_envs: copies of the environment or game.
+        workers: processes to step those copies in. With 0, the default, they step in this one.
+        run_id: the name of the run's folder. Without one, each call gets a fresh name such as `CartPole-v1-ppo-2`.
+        results_dir: where that folder goes. The default is `results`.
+        resume: go on from the last checkpoint of the run that `run_id` names.
+        force: move an existing run of that name aside, and start again.
+        initialize_from: start at step 0 with the weights of a `Run`, a run's id or path, or an SB3 `.zip`.
+        stop_at: save and return at this step. The schedules still follow `steps`, so the run can be resumed.
+        max_time: save and return after so long, such as `"90s"`, `"20m"` or `"1h30m"`.
+        until_plateau: save and return once the score has not risen in so many steps.
+        checkpoint_every: steps between checkpoints. With 0, only the start and the end are saved.
+        device: `"auto"`, `"cpu"`, `"cuda"`, `"cuda:N"` or `"mps"`.
+        settings: any other settings by dotted key, such as `{"learner.learning_rate": 1e-3}`. A class stands for its
+            `module:Name`.
+        callbacks: instances of your own subclasses of `Callback`.
+        side_channels: instances of `gambol.unity.SideChannel`, to exchange messages with Unity players.
+        quiet: print only warnings. If your program sets up `logging`, messages go to its handlers.
         progress_bar: show one in place of the summaries. By default, only a notebook that is not `quiet` does.
+
+    Returns:
+        The run as it stopped, with its folder, models and metrics. `load` takes it.
+
+    Raises:
+        InputError: an argument or a setting is wrong, or the run exists already.
+        GambolError: the environment failed, or learning diverged.
     """
     leave_if_worker()
     arguments = {
@@ -123,11 +151,21 @@ def _require_policy(function: str, policy: object) -> None:
 
 
 def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, deterministic: bool = True) -> Evaluation:
-    """Play whole episodes, and report the returns.
+    """Play whole episodes with a policy, and report how it did.
 
     Args:
-        env: as for `train`. The id that the policy was trained on gets the same arguments, wrappers and parameters.
-            None stands for the world of your own engine that it was trained in.
+        policy: from `load`. A copy of it plays, so it is left as it was.
+        env: where to play, in any form that `train` takes. The id that the policy was trained on gets the run's
+            arguments, wrappers and parameters. None stands for your own engine, if it was trained in one.
+        episodes: how many to play.
+        seed: for the environment, and for actions that are sampled.
+        deterministic: act with the mean or the likeliest choice. With False, actions are sampled as in training.
+
+    Returns:
+        The episodes' returns, with their mean and spread, the mean length and any success rate.
+
+    Raises:
+        InputError: an argument is wrong, or the run has wrappers of its own and was not loaded with `trust=True`.
     """
     leave_if_worker()
     _require_policy("evaluate", policy)
@@ -164,20 +202,50 @@ def evaluate(policy: Policy, env: Any, *, episodes: int = 100, seed: int = 0, de
 
 
 def export(policy: Policy, path: PathLike) -> Path:
-    """Write a policy as an ONNX file, after checking under onnxruntime that the file acts alike.
+    """Write a policy as an ONNX file, after checking under onnxruntime that the file acts as the policy does.
 
-    It replaces a model that Gambol made of the same behaviour. Any other file is kept, as a `.bak`.
+    Args:
+        policy: from `load`.
+        path: the file to write. A model that Gambol made of the same behaviour is replaced, and any other file there
+            is kept as a `.bak`.
+
+    Returns:
+        The path that was written.
+
+    Raises:
+        GambolError: the policy cannot be exported, or the file cannot be written.
     """
     _require_policy("export", policy)
     return write_for_user(Path(path).expanduser(), export_policy(policy), partial(is_model_of, policy.name))
 
 
 def read_demonstrations(path: PathLike) -> Demonstrations:
-    """From a `.demo` or `.npz` file, a folder of them, a Minari dataset's folder, or `minari:ID`."""
+    """Read recorded episodes.
+
+    Args:
+        path: a `.demo` or `.npz` file, a folder of them, a Minari dataset's folder, or `minari:ID`.
+
+    Returns:
+        All their episodes together.
+
+    Raises:
+        InputError: there is no recording there, or it cannot be read.
+    """
     return reading.read(os.fspath(path))
 
 
 def write_demonstrations(demonstrations: Demonstrations, path: PathLike) -> Path:
-    """As Unity's `.demo` or as `.npz`, by the path's ending. A file that was there is kept, as a `.bak`."""
+    """Write recorded episodes to a file.
+
+    Args:
+        demonstrations: the episodes.
+        path: a file whose name ends in `.demo`, for Unity's format, or `.npz`. One that was there is kept as a `.bak`.
+
+    Returns:
+        The path that was written.
+
+    Raises:
+        InputError: the name has another ending, or the file cannot be written.
+    """
     target = Path(path).expanduser()
     return write_for_user(target, reading.encode(demonstrations, target))

@@ -24,9 +24,9 @@ class Study(NamedTuple):
     """What `tune` found.
 
     Attributes:
-        winner: a trial's name, or `as-given`.
-        config: the file with its settings, for `train`.
-        finals: the finalists on fresh seeds.
+        winner: the best trial's name, or `"as-given"` if none beat the config as you gave it.
+        config: a YAML file with the winner's settings, which `train` takes.
+        finals: the comparison of the finalists, on fresh seeds.
     """
 
     winner: str
@@ -50,7 +50,32 @@ def sweep(
     settings: Mapping[str, Any] | None = None,
     quiet: bool = False,
 ) -> Comparison:
-    """Train every combination of the values in `vary`, by dotted key, on each seed, and compare them."""
+    """Train every combination of some settings on several seeds, and compare the results.
+
+    Each run has a process of its own, so in a script, call this under `if __name__ == "__main__":`.
+
+    Args:
+        config: a YAML file, or its contents as a dict. Without one, a known task gets its preset.
+        env: an id, a game's path, or a function or class that can be imported from a module.
+        algo: a name from `gambol list`, or your own algorithm's class. The default is `"ppo"`.
+        steps: the length of each run, in agent decisions.
+        vary: the values to try for each dotted key, such as `{"learner.learning_rate": [1e-4, 1e-3]}`. A key may
+            also be `"algo"`, or `"env"` with ids.
+        seeds: runs for each combination, counting up from the config's seed or 1. The default is 5.
+        episodes: deterministic episodes that score each run at its end. The default is 100.
+        jobs: how many runs train at a time. The default is as many as the cores allow.
+        run_id: the name of the folder for all the runs. Without one, it gets a fresh name.
+        results_dir: where that folder goes. The default is `results`.
+        resume: go on with the sweep that `run_id` names.
+        settings: any other settings by dotted key, for every run.
+        quiet: print only warnings.
+
+    Returns:
+        A comparison with a group for each combination. A run that fails stops no other, and is reported there.
+
+    Raises:
+        InputError: an argument or a combination is wrong. All are checked before the first run starts.
+    """
     _require_counts(seeds=seeds, episodes=episodes, jobs=jobs)
     arguments = {"algo": algo, "steps": steps, "run.id": run_id, "run.results_dir": results_dir}
     request = _request("sweep", config, env, arguments | {"run.resume": resume or None}, settings)
@@ -80,7 +105,40 @@ def tune(
     settings: Mapping[str, Any] | None = None,
     quiet: bool = False,
 ) -> Study:
-    """Search for better settings. `space` is a YAML file, or its contents as a dict."""
+    """Search for better settings, and write the best to a config file. It needs the `tune` extra.
+
+    Optuna proposes trials, and prunes those that fall behind. The best of them, and the config as you gave it, then
+    train again on fresh seeds, where the highest mean wins.
+
+    Each run has a process of its own, so in a script, call this under `if __name__ == "__main__":`.
+
+    Args:
+        config: a YAML file, or its contents as a dict. Without one, a known task gets its preset.
+        env: an id, a game's path, or a function or class that can be imported from a module.
+        algo: a name from `gambol list`, or your own algorithm's class. The default is `"ppo"`.
+        steps: the length of each run, in agent decisions.
+        space: what to search, as a YAML file or its contents as a dict. Each dotted key has a list of choices, or a
+            range such as `{"low": 1e-5, "high": 1e-2, "log": True}`. The default is the algorithm's usual settings.
+        trials: how many sets of settings to try. The default is 30.
+        seeds: runs for each trial. The default is 2.
+        episodes: deterministic episodes that score each run. The default is 100.
+        finalists: how many of the best trials train again. The default is 3.
+        final_seeds: fresh seeds for each of those. The default is 5.
+        behavior: whose score counts, where there are several. The default is the mean over them.
+        jobs: how many runs train at a time. The default is as many as the cores allow.
+        run_id: the name of the folder for all the runs. Without one, it gets a fresh name.
+        results_dir: where that folder goes. The default is `results`.
+        resume: go on with the study that `run_id` names.
+        settings: any other settings by dotted key, for every run.
+        quiet: print only warnings.
+
+    Returns:
+        The winner, its config file, and a comparison of the finalists.
+
+    Raises:
+        InputError: an argument, a setting or the space is wrong.
+        GambolError: the trials keep failing.
+    """
     counts = {
         "trials": trials,
         "seeds": seeds,
@@ -104,7 +162,23 @@ def tune(
 def compare(
     *runs: PathLike | Run, tags: Sequence[str] = (), metric: str | None = None, lower_is_better: bool = False
 ) -> Comparison:
-    """Say which runs did better, and whether that was luck. Give runs, or folders of them; by default `results`."""
+    """Say which runs did better, and whether that was luck.
+
+    Runs that differ only in their seeds form a group, and every group is set against the first.
+
+    Args:
+        *runs: each a `Run`, a run's folder, or a folder that holds runs. They may also be ML-Agents' runs or SB3's
+            TensorBoard logs. The default is `results`.
+        tags: take only the runs that have all of these tags.
+        metric: the name of a metric, such as `"Losses/Value Loss"`. The default is the return.
+        lower_is_better: for such a metric as a loss or a time.
+
+    Returns:
+        Each group's scores, and the verdicts. Print it for a summary.
+
+    Raises:
+        InputError: there are no runs there, or none has those tags or that metric.
+    """
     paths = [each.path if isinstance(each, Run) else Path(each).expanduser() for each in runs or ["results"]]
     with plain_output(quiet=False):
         return comparison.compare(

@@ -21,17 +21,25 @@ def load(
     seed: int = 0,
     trust: bool = False,
 ) -> Policy:
-    """A trained policy, on the CPU. Unless trusted, it imports nothing that the run names, and starts no program.
+    """Load a trained policy, to act with on the CPU.
 
-    Unless the run has an encoder of its own, neither loading nor acting imports torch.
+    Unless trusted, it imports nothing that the run names, and starts no program. Neither loading nor acting imports
+    torch, unless the run has an encoder of its own.
 
     Args:
-        path: a run's folder, one checkpoint in it, or an ONNX file of Gambol's or ML-Agents'.
-        behavior: needed where the run trained several.
+        path: a `Run`, a run's folder, one checkpoint in it, or an ONNX file of Gambol's or ML-Agents'.
+        behavior: whose policy to load. It is needed where the run trained several.
         checkpoint: `"latest"`, `"best"` or a step.
         seed: for actions that are sampled.
-        trust: needed if the run names an encoder, algorithm, reward signal or engine of its own. It also lets
-            `evaluate` import its wrappers.
+        trust: needed if the run names an encoder, algorithm, reward signal or engine of its own, since importing
+            those runs their code. It also lets `evaluate` import the run's wrappers.
+
+    Returns:
+        The policy, whose `act` turns an observation into an action.
+
+    Raises:
+        InputError: there is no such run, checkpoint or behaviour, or it needs `trust`.
+        GambolError: the checkpoint is damaged.
     """
     # A Run is known by its `path`, since importing that class would import torch.
     folder: Any = path if isinstance(path, os.PathLike) else getattr(path, "path", path)

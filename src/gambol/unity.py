@@ -1,7 +1,4 @@
-"""Unity from ordinary Python: a scene as an environment for other libraries, and side channels.
-
-Each environment takes the path of a build, or None to wait for the Editor, and the options in docs/unity-python.md.
-"""
+"""Unity from ordinary Python: a scene as an environment for other libraries, and side channels. It imports no torch."""
 
 import os
 import secrets
@@ -45,17 +42,72 @@ Build = str | os.PathLike[str] | None
 
 
 def make_env(build: Build = None, **options: Any) -> SeatedEnv:
-    """A `gymnasium.Env`, for a scene with one agent."""
+    """Open a Unity scene with one agent as a `gymnasium.Env`.
+
+    One sensor is a `Box`, and several are a `Dict` of `obs_0`, `obs_1` and so on. Cameras are `uint8`, channels first.
+    Actions are a `Box`, a `Discrete` or `MultiDiscrete`, or for both kinds a `Tuple`. Masks are in `action_masks()`
+    and `info["action_mask"]`, and the group's reward is in `info["group_reward"]`.
+
+    Args:
+        build: the path of a build, or None to wait for Play in the Editor.
+        **options: those below, and any key of the config's `unity` section, such as `no_graphics=True`,
+            `time_scale=1` or `base_port=6000`.
+
+    Keyword Args:
+        players (int): copies of the build, whose agents are pooled. The default is 1.
+        behavior (str): take only this behaviour's agents. The others stay idle.
+        agents (int): wait for this many, where they do not all decide on the first step.
+        seed (int): the scene's seed. Unity takes it on connecting, so `reset(seed=...)` cannot change it.
+        timeout (float): seconds to wait for a player. The default is 60, and for the Editor no limit.
+        parameters (dict): environment parameters by name, each a number or a sampler.
+        side_channels (list): instances of `SideChannel`, to exchange messages with the players.
+        log_dir (str): the folder for the players' logs. The default is a temporary one.
+
+    Returns:
+        The environment, already connected. `close()` ends its players, and so does the end of your program.
+
+    Raises:
+        InputError: an option is wrong, or the scene has several agents or behaviours.
+        GambolError: a player did not start or connect.
+    """
     return SeatedEnv(_connect(build, **options))
 
 
 def make_vector_env(build: Build = None, **options: Any) -> SeatedVectorEnv:
-    """A `gymnasium.vector.VectorEnv`, in which each of the scene's agents is one sub-environment."""
+    """Open a Unity scene as a `gymnasium.vector.VectorEnv`, in which each agent is one sub-environment.
+
+    An agent whose episode ends is reset in the same step, with its last observation in `info["final_obs"]`. One that
+    decides more often than the others repeats its action while they catch up, and its rewards add up.
+
+    Args:
+        build: the path of a build, or None to wait for Play in the Editor.
+        **options: the same as for `make_env`.
+
+    Returns:
+        The environment, already connected. Each agent's spaces are as for `make_env`.
+
+    Raises:
+        InputError: an option is wrong, or the scene has several behaviours and `behavior` chooses none.
+        GambolError: a player did not start or connect.
+    """
     return SeatedVectorEnv(_connect(build, **options))
 
 
 def make_sb3_env(build: Build = None, **options: Any) -> "SeatedVecEnv":
-    """The same as a Stable-Baselines3 `VecEnv`."""
+    """Open a Unity scene as a Stable-Baselines3 `VecEnv`, in which each agent is one sub-environment.
+
+    Args:
+        build: the path of a build, or None to wait for Play in the Editor.
+        **options: the same as for `make_env`.
+
+    Returns:
+        What `make_vector_env` gives, with SB3's interface.
+
+    Raises:
+        InputError: `stable-baselines3` is not installed, an option is wrong, or the scene has several behaviours and
+            `behavior` chooses none.
+        GambolError: a player did not start or connect.
+    """
     try:
         from gambol.envs.adapters.sb3 import SeatedVecEnv
     except ModuleNotFoundError as error:
@@ -64,7 +116,22 @@ def make_sb3_env(build: Build = None, **options: Any) -> "SeatedVecEnv":
 
 
 def make_parallel_env(build: Build = None, **options: Any) -> "SeatedParallelEnv":
-    """A `pettingzoo.ParallelEnv`, with every behaviour and team."""
+    """Open a Unity scene as a `pettingzoo.ParallelEnv`, with all its behaviours and teams.
+
+    Agents have names such as `Striker?team=0_1`. One whose episode ends sits idle until `reset()`, which restarts the
+    whole scene.
+
+    Args:
+        build: the path of a build, or None to wait for Play in the Editor.
+        **options: the same as for `make_env`.
+
+    Returns:
+        The environment, already connected. Each agent's spaces are as for `make_env`.
+
+    Raises:
+        InputError: `pettingzoo` is not installed, or an option is wrong.
+        GambolError: a player did not start or connect.
+    """
     try:
         from gambol.envs.adapters.parallel import SeatedParallelEnv
     except ModuleNotFoundError as error:

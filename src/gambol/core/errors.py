@@ -5,13 +5,21 @@ from collections.abc import Iterable
 
 
 class GambolError(Exception):
-    """A failure that Gambol can explain."""
+    """The base class of the failures that Gambol expects. Its message names the cause and the cure.
+
+    Attributes:
+        exit_code: what the `gambol` command exits with after this error, which is 1.
+    """
 
     exit_code = 1
 
 
 class InputError(GambolError, ValueError):
-    """A config, flag, file or argument is wrong."""
+    """A config, flag, file or argument is wrong. It is a `ValueError` too.
+
+    Attributes:
+        exit_code: what the `gambol` command exits with after this error, which is 2.
+    """
 
     exit_code = 2
 

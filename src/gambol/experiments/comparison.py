@@ -77,7 +77,18 @@ class Group:
 
 @dataclass
 class Comparison:
-    """`evaluated` says that final scores are evaluations, and not the ends of the curves."""
+    """Groups of runs, each set against the first. `compare` and `sweep` return one, and it prints as a summary.
+
+    Attributes:
+        metric: the name of the metric that was compared.
+        evaluated: the final scores are evaluations of the last models. Otherwise each is the mean of the last tenth
+            of a run's curve.
+        tasks: the behaviours that were trained. If environments share a behaviour's name, each has its id too.
+        groups: the runs that differ only in their seeds. Each has a `label` and `runs`. It also has `scores` by task,
+            their interquartile mean `iqm`, and `contrasts` with the first group, all under the keys `"final"` and
+            `"area"`, which is the mean over training.
+        notes: sentences on how the scores were measured, and on what makes them less reliable.
+    """
 
     metric: str
     evaluated: bool
@@ -86,10 +97,22 @@ class Comparison:
     notes: list[str]
 
     def final_score(self, seed: Seed) -> float | None:
+        """The final score of one behaviour in one run.
+
+        Args:
+            seed: an entry of a group's `seeds`.
+
+        Returns:
+            The score, or None if the run failed, diverged or logged nothing.
+        """
         return _score(seed, FINAL, evaluated=self.evaluated)
 
     def settings(self) -> dict[str, list[str]]:
-        """Those that differ between groups on some task, with each group's values."""
+        """The settings that differ between the groups.
+
+        Returns:
+            For each dotted key, each group's value as text, in the order of `groups`.
+        """
         keys: dict[str, None] = {}
         for task in self.tasks:
             settings = [seed.run.settings for group in self.groups for seed in group.seeds if seed.task == task]
@@ -97,6 +120,12 @@ class Comparison:
         return {key: [_values_of(group, key) for group in self.groups] for key in keys}
 
     def findings(self) -> list[str]:
+        """The verdicts on whether each group is better or worse than the first.
+
+        Returns:
+            A sentence for each further group and each measure, with the chance that a run of it is better, and the
+                p-value.
+        """
         first = self.groups[0].label
         lines = []
         for group in self.groups[1:]:
@@ -113,6 +142,12 @@ class Comparison:
         return "\n".join([*lines, *self.findings(), *self.notes])
 
     def to_data(self) -> State:
+        """The whole comparison as plain values, as `gambol compare --json` prints it.
+
+        Returns:
+            A dict with `metric`, `tasks`, `groups`, `settings` and `notes`. Each group lists its runs, with their
+                statuses and any errors.
+        """
         groups = [group.to_data() for group in self.groups]
         return {
             "metric": self.metric,

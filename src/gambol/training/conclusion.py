@@ -24,15 +24,15 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Run:
-    """A run that has stopped.
+    """A run that has stopped, as `train` returns it. `load`, `compare` and `initialize_from` take one.
 
     Attributes:
-        path: its folder, for `gambol.load`.
+        path: its folder.
         steps: agent decisions so far, over all behaviours.
-        reason: why it stopped.
-        models: each behaviour's ONNX file.
+        reason: why it stopped, such as `"all steps are done"`.
+        models: the path of the newest ONNX file, by behaviour.
         finished: it did all its steps or reached its target, rather than being stopped early.
-        findings: what `gambol diagnose` would say of it.
+        findings: what `gambol diagnose` would say of it. Each has a `code`, a `behavior`, a `summary` and `advice`.
     """
 
     path: Path
@@ -44,12 +44,22 @@ class Run:
 
     @property
     def config(self) -> dict[str, Any]:
-        """Every setting, as its `configuration.yaml` has them. `gambol.train` takes it as a config."""
+        """Every setting, from its `configuration.yaml`. `train` takes this as a config, with a new `run_id`."""
         settings: dict[str, Any] = read_yaml(RunFolder(self.path).config_file).data
         return settings
 
     def metrics(self, behavior: str | None = None) -> dict[str, Array]:
-        """Columns for `pandas.DataFrame`: `behavior`, `step`, `seconds`, and each metric, NaN where a row lacks it."""
+        """Read the metrics that it logged, as columns that `pandas.DataFrame` takes.
+
+        Args:
+            behavior: only this behaviour's rows. The default is those of all.
+
+        Returns:
+            An array for each of `behavior`, `step`, `seconds` and the metrics, with NaN where a row lacks a metric.
+
+        Raises:
+            InputError: the run has no such behaviour.
+        """
         by_behavior = read_rows(RunFolder(self.path).metrics_file)
         if behavior is not None and by_behavior and behavior not in by_behavior:
             raise InputError(f"{self.path} has no behavior {behavior!r}. {suggest(behavior, by_behavior)}")
