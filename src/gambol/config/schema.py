@@ -123,7 +123,7 @@ class RunConfig(Section):
     until_plateau: Count | None = Field(default=None, exclude=True, description="As `--until-plateau`.")
 
     def first_weights(self) -> dict[str, Any]:
-        """The settings that say where those come from. They shape the run, where the others only place or steer it."""
+        """The settings that say where the first weights come from, which a stored config must keep."""
         return self.model_dump(include={"initialize_from", "vec_normalize"})
 
 
