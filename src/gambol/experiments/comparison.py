@@ -17,7 +17,7 @@ from gambol.experiments.histories import History, find_runs, read_history
 from gambol.experiments.statistics import Estimate
 from gambol.experiments.sweep import format_value
 from gambol.metrics.summaries import RETURN
-from gambol.storage.record import DIVERGED, FAILED, FINISHED
+from gambol.storage.record import FINISHED
 
 ENOUGH_SEEDS = 5
 FINAL, AREA = "final", "area"
@@ -55,7 +55,7 @@ class Group:
 
     @property
     def lost_share(self) -> float:
-        return (self.statuses[FAILED] + self.statuses[DIVERGED]) / len(self.runs)
+        return sum(run.is_lost for run in self.runs) / len(self.runs)
 
     def to_data(self) -> State:
         runs = [{"path": str(run.path), "status": run.status, "error": run.record.get("error")} for run in self.runs]
@@ -77,7 +77,18 @@ class Group:
 
 @dataclass
 class Comparison:
-    """`evaluated` says that final scores are evaluations, and not the ends of the curves."""
+    """Groups of runs, each set against the first. `compare` and `sweep` return one, and it prints as a summary.
+
+    Attributes:
+        metric: the name of the metric that was compared.
+        evaluated: the final scores are evaluations of the last models. Otherwise each is the mean of the last tenth
+            of a run's curve.
+        tasks: the behaviours that were trained. If environments share a behaviour's name, each has its id too.
+        groups: the runs that differ only in their seeds. Each has a `label` and `runs`. It also has `scores` by task,
+            their interquartile mean `iqm`, and `contrasts` with the first group, all under the keys `"final"` and
+            `"area"`, which is the mean over training.
+        notes: sentences on how the scores were measured, and on what makes them less reliable.
+    """
 
     metric: str
     evaluated: bool
@@ -86,10 +97,22 @@ class Comparison:
     notes: list[str]
 
     def final_score(self, seed: Seed) -> float | None:
+        """The final score of one behaviour in one run.
+
+        Args:
+            seed: an entry of a group's `seeds`.
+
+        Returns:
+            The score, or None if the run failed, diverged or logged nothing.
+        """
         return _score(seed, FINAL, evaluated=self.evaluated)
 
     def settings(self) -> dict[str, list[str]]:
-        """Those that differ between groups on some task, with each group's values."""
+        """The settings that differ between the groups.
+
+        Returns:
+            For each dotted key, each group's value as text, in the order of `groups`.
+        """
         keys: dict[str, None] = {}
         for task in self.tasks:
             settings = [seed.run.settings for group in self.groups for seed in group.seeds if seed.task == task]
@@ -97,6 +120,12 @@ class Comparison:
         return {key: [_values_of(group, key) for group in self.groups] for key in keys}
 
     def findings(self) -> list[str]:
+        """The verdicts on whether each group is better or worse than the first.
+
+        Returns:
+            A sentence for each further group and each measure, with the chance that a run of it is better, and the
+                p-value.
+        """
         first = self.groups[0].label
         lines = []
         for group in self.groups[1:]:
@@ -109,12 +138,16 @@ class Comparison:
         lines = []
         for group in self.groups:
             statuses = ", ".join(f"{count} {status}" for status, count in group.statuses.items())
-            final = group.iqm.get(FINAL)
-            score = f"{final.value:.4g} [{final.low:.4g}, {final.high:.4g}]" if final else "none"
-            lines.append(f"{group.label} ({statuses}): final score {score}")
+            lines.append(f"{group.label} ({statuses}): final score {group.iqm.get(FINAL, 'none')}")
         return "\n".join([*lines, *self.findings(), *self.notes])
 
     def to_data(self) -> State:
+        """The whole comparison as plain values, as `gambol compare --json` prints it.
+
+        Returns:
+            A dict with `metric`, `tasks`, `groups`, `settings` and `notes`. Each group lists its runs, with their
+                statuses and any errors.
+        """
         groups = [group.to_data() for group in self.groups]
         return {
             "metric": self.metric,
@@ -140,7 +173,7 @@ def _values_of(group: Group, key: str) -> str:
 
 
 def _score(seed: Seed, measure: str, *, evaluated: bool) -> float | None:
-    if seed.run.status in (FAILED, DIVERGED):
+    if seed.run.is_lost:
         return None
     if measure == FINAL and evaluated:
         return seed.score
@@ -198,7 +231,7 @@ def _contrast(scores: list[Array], baseline: list[Array], rng: np.random.Generat
 
 def _notes(comparison: Comparison) -> list[str]:
     groups, tasks = comparison.groups, comparison.tasks
-    seeds = [seed for group in groups for seed in group.seeds if seed.run.status not in (FAILED, DIVERGED)]
+    seeds = [seed for group in groups for seed in group.seeds if not seed.run.is_lost]
     fewest = min((len(scores) for group in groups for scores in group.scores[FINAL].values()), default=0)
     ends = [[seed.curve.steps[-1] for seed in seeds if seed.task == task and seed.curve] for task in tasks]
     uneven = any(each and min(each) < 0.8 * max(each) for each in ends)
@@ -246,7 +279,7 @@ def compare(
         raise InputError(f"No run has the metric {metric!r}. {suggest(metric, metrics)}")
     grouped = group_runs(runs)
     seeds = [seed for each in grouped.values() for seed in each]
-    sound = [seed for seed in seeds if seed.run.status not in (FAILED, DIVERGED)]
+    sound = [seed for seed in seeds if not seed.run.is_lost]
     evaluated = not metric and bool(sound) and all(seed.score is not None for seed in sound)
     groups = []
     for label, members in grouped.items():

@@ -45,7 +45,7 @@ def default_space(base: State) -> State:
     algorithm = ALGORITHMS.find(algo)
     space = dict(algorithm.search_space or algorithm.settings.search_space)
     if sizes := space.get("learner.buffer_size"):  # Each stage of a trial must hold some updates.
-        steps = min(each.steps for each in config.behaviors.values() or [config])
+        steps = min(each.steps for each in config.behavior_settings)
         space = space | {"learner.buffer_size": [each for each in sizes if 9 * each <= steps] or sizes[:1]}
     if trained and family_of(config.algo) is not family_of(algo):  # The top level's learner is of another kind.
         space = {f"behaviors.{name}.{key}": each for key, each in space.items() for name in trained}
@@ -74,10 +74,10 @@ def _problem(key: str, span: Any) -> str | None:
 
 
 def read_space(source: Path | Mapping[str, Any], base: State) -> State:
-    """From a file, or from its contents."""
+    """From a file, or from its contents as plain values."""
     path, lines = "space", None
     if isinstance(source, Mapping):
-        data = json.loads(json.dumps(source, default=lambda values: values.tolist()))
+        data = dict(source)
     else:
         document = read_yaml(source)
         path, data, lines = str(source), document.data, document.lines
