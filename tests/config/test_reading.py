@@ -171,3 +171,26 @@ def test_every_preset_is_valid(cli):
     for algo, envs in json.loads(cli("list", "--json").out)["presets"].items():
         for env in (each for each in envs if "Panda" not in each or find_spec("panda_gym")):
             assert "Using the preset" in cli("check", "--env", env, "--algo", algo).err
+
+
+@pytest.mark.parametrize(
+    ("settings", "warning"),
+    [
+        (["network.normalize_limit=3"], "network.normalize_limit has no effect without network.normalize"),
+        (["algo=sac", "learner.reward_steps_per_update=9"], "has no effect without a reward signal"),
+        (["rewards.rnd.network.normalize_frozen=true"], "has no effect without rewards.rnd.network.normalize"),
+        (["algo=bc", "learner={demo_path: a.demo, held_out: 0, patience: 2}"], "learner.patience has no effect"),
+        (["env.id=arena/Ball", "env.seeding=every_episode"], "env.seeding has no effect on arena/Ball"),
+        (["env.id=editor", "env.pictures=uint8"], "env.pictures has no effect"),
+    ],
+)
+def test_an_idle_setting_that_stored_runs_may_hold_draws_a_warning(settings, warning, cli):
+    Path("c.yaml").write_text("env: {id: Pendulum-v1}")
+    assert warning in cli("check", "c.yaml", *(f"--set={each}" for each in settings)).err
+
+
+def test_an_idle_setting_that_a_file_only_implies_draws_none(cli):
+    Path("c.yaml").write_text(
+        "behaviors: {A: {trainer_type: sac}, B: {reward_signals: {extrinsic: {}, curiosity: {}}}}"
+    )
+    assert "no effect" not in cli("check", "c.yaml").err

@@ -16,11 +16,12 @@ from gambol.core.errors import InputError
 from gambol.core.seeds import generator
 from gambol.core.types import State
 from gambol.core.world import World
-from gambol.envs.choosing import engine_for, names_environment, names_game
+from gambol.envs.choosing import engine_for, names_environment
 from gambol.envs.gymnasium.maker import find_spec
 from gambol.envs.programs import find_executable
 from gambol.envs.unity.engine import EDITOR
 from gambol.evaluation.scores import Evaluation, evaluate_players
+from gambol.evaluation.setup import is_game_and_no_run
 from gambol.exporters.describe import describe_checkpoint, describe_model, describe_run
 from gambol.policy.players import RandomPlayer
 from gambol.storage.checkpoints import MANIFEST
@@ -36,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _describe(name: str) -> State:
     path = Path(name).expanduser()
-    if name == EDITOR or (names_game(name) and not RunFolder(path).config_file.exists()):
+    if name == EDITOR or is_game_and_no_run(name):
         return _describe_environment(name)
     if (path / MANIFEST).is_file():
         return describe_checkpoint(find_checkpoint(path))

@@ -80,6 +80,7 @@ def setting_layer(key: str, value: Any, place: str) -> Layer:
     """One dotted key, from a flag or an argument."""
     layer = Layer()
     layer.put(key_path(key), value, Origin(place, key))
+    layer.origins = {path: Origin(place, dotted(path)) for path, _ in flatten(layer.data)} | layer.origins
     return layer
 
 

@@ -46,3 +46,17 @@ def idle_settings(behavior: "BehaviorConfig") -> Iterator[tuple[str, tuple[str, 
     if network.goal_conditioning == "none":
         yield "without network.goal_conditioning", ("network.goal_sensors",)
     yield from learner.idle_settings(behavior)
+
+
+def tolerated_idle_settings(behavior: "BehaviorConfig") -> Iterator[tuple[str, tuple[str, ...]]]:
+    """The same, for keys that stored runs and translated files hold in such circumstances. They only draw a warning."""
+    if not behavior.network.normalize:
+        yield "without network.normalize", tuple(f"network.normalize_{each}" for each in ("limit", "floor", "prior"))
+    if not behavior.rewards.signals.keys() - {"extrinsic"}:
+        yield "without a reward signal that learns", ("learner.reward_steps_per_update",)
+    if getattr(behavior.learner, "held_out", None) == 0:
+        yield "when learner.held_out is 0", ("learner.patience",)
+    for name in ("curiosity", "rnd", "gail"):
+        signal, network = getattr(behavior.rewards, name), f"rewards.{name}.network"
+        if signal and not signal.network.normalize:
+            yield f"without {network}.normalize", (f"{network}.normalize_prior", f"{network}.normalize_frozen")

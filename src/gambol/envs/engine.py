@@ -154,6 +154,11 @@ class Engine(ABC):
         return True
 
     @property
+    def idle_env_keys(self) -> tuple[str, ...]:
+        """Keys of `env` that it has no use for, and cannot refuse, since every run of release 0.1.0 sets them."""
+        return ("seeding", "pictures") if self.external else ()
+
+    @property
     def processes(self) -> int:
         """How many it starts."""
         return self.config.env.workers

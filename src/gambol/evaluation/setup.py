@@ -36,6 +36,11 @@ from gambol.storage.trust import (
 _SHAPING_WHAT_IS_SEEN = ("wrappers", "action_repeat", "agents", "pictures", "observations")
 
 
+def is_game_and_no_run(name: str) -> bool:
+    """A run's folder may look like a build's."""
+    return names_game(name) and not RunFolder(Path(name).expanduser()).config_file.exists()
+
+
 @dataclass(frozen=True)
 class EvaluationSetup:
     """`step` is the checkpoint's. Without policies, the arena's scripted player acts."""
@@ -60,7 +65,7 @@ class EvaluationSetup:
                 raise InputError(f"{name} is a single model, so --checkpoint does not apply.")
             return replace(EvaluationSetup._of_model(path, env, overrides, seed), random=random)
         is_environment = not path.exists() and (names_environment(name) or (random and len(path.parts) == 1))
-        if is_environment or (names_game(name) and not RunFolder(path).config_file.exists()):
+        if is_environment or is_game_and_no_run(name):
             if env or which != "latest":
                 raise InputError(f"{name} is an environment and not a run, so --env and --checkpoint do not apply.")
             config = Request([Layer({"env": {"id": name}})], overrides).resolve([]).config

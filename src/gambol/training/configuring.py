@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,9 @@ from gambol.config.engines import ENGINES
 from gambol.config.layers import Layer, setting_layer, stack
 from gambol.config.precedence import by_key, giving_way
 from gambol.config.presets import find_preset
+from gambol.config.relevance import tolerated_idle_settings
 from gambol.config.resolve import Request, Resolved, read_config
-from gambol.config.schema import Config
+from gambol.config.schema import Config, EnvConfig
 from gambol.config.stored import as_chosen, as_stored
 from gambol.config.transfer import TransferConfig
 from gambol.config.validation import validate
@@ -200,4 +201,24 @@ def review(resolved: Resolved) -> None:
     sources = [config.run.initialize_from, *(each.init_path for each in (config, *config.behaviors.values()))]
     if config.run.vec_normalize and not any(map(_is_sb3_model, sources)):
         log.warning("run.vec_normalize is for an SB3 model, so it needs --initialize-from MODEL.zip.")
-    named_engine(config).review(resolved)
+    engine = named_engine(config)
+    if not (config.run.resume or config.starts_from_weights):  # Those take settings from another run.
+        for warning in dict.fromkeys(_idle_settings(resolved, engine)):
+            log.warning(warning)
+    engine.review(resolved)
+
+
+def _idle_settings(resolved: Resolved, engine: Engine) -> Iterator[str]:
+    """A warning for each that the user wrote, which has no effect and is not refused."""
+    config = resolved.config
+    for key in engine.idle_env_keys:
+        if getattr(config.env, key) != EnvConfig.model_fields[key].default:
+            yield f"{resolved.place_of('env', key)}env.{key} has no effect on {engine.label}."
+    written = [origin.key for origin in resolved.source.origins.values()]  # A file's implied settings are not.
+    for behavior in config.behavior_settings:
+        if behavior.algo == AUTO:  # It depends on what is chosen.
+            continue
+        for circumstance, keys in tolerated_idle_settings(behavior):
+            for key in filter(behavior.is_changed, keys):
+                if any(each.endswith(key) for each in written):
+                    yield f"{key} has no effect {circumstance}."

@@ -27,6 +27,10 @@ class ArenaEngine(GymnasiumEngine):
     def recognizes(cls, name: str | None) -> bool:
         return name is not None and name.startswith("arena/")
 
+    @property
+    def idle_env_keys(self) -> tuple[str, ...]:
+        return () if self.config.env.wrappers else ("seeding", "pictures")
+
     def _require_exists(self) -> None:
         if self.recognizes(self.name):
             make_arena(str(self.name), 1, self.config.env.kwargs)
