@@ -7,13 +7,20 @@ import shutil
 import zipfile
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 
 import gambol
 from gambol.storage.run_folder import find_checkpoint
 
+from support.archives import (
+    assert_acts_as_expected,
+    assert_same_layouts,
+    extract,
+    files_to_resume,
+    weight_layouts,
+    write_expected,
+)
 from support.campaign import prepare
 
 ARCHIVE = Path(__file__).resolve().with_name("format_3.zip")
@@ -55,42 +62,17 @@ RUNS = {
 STOPS = {"encoders": 4, "group_camera": 4, "bc": 1000}
 
 
-def outputs(policy, observations):
-    _, mean, _, logits, _ = policy.outputs(observations)
-    return np.concatenate([mean, logits], axis=1)
-
-
-def layouts(tree, path=()):
-    """For each table of a network's weights or moments in a tree, its names and shapes in order."""
-    if isinstance(tree, list):
-        tree = dict(enumerate(tree))
-    if not isinstance(tree, dict):
-        return {}
-    if any("bias" in str(key) and isinstance(value, np.ndarray) for key, value in tree.items()):
-        return {path: [(name, values.shape) for name, values in tree.items()]}
-    return {place: layout for key, each in tree.items() for place, layout in layouts(each, (*path, key)).items()}
-
-
-def stored(checkpoint):
-    return layouts({part: checkpoint.read(part) for part in ("policies", "training")})
-
-
 @pytest.mark.parametrize("name", RUNS)
 def test_it_opens_acts_as_it_did_and_resumes_with_each_weight_in_its_place(name):
-    with zipfile.ZipFile(ARCHIVE) as archive:
-        archive.extractall(members=[each for each in archive.namelist() if f"/{name}/" in each or "/" not in each])
-    run = Path("results", name)
-    *observations, expected = np.load(run / "expected.npz").values()
-    np.testing.assert_allclose(outputs(gambol.load(run, trust=True), observations), expected, atol=1e-5)
+    run = extract(ARCHIVE, name)
+    assert_acts_as_expected(gambol.load(run, trust=True), run / "expected.npz", atol=1e-5)
     old = find_checkpoint(run)
-    migrated = stored(old)
+    migrated = weight_layouts(old)
     gambol.train(run_id=name, resume=True, quiet=True)
     new = find_checkpoint(run)
     assert old.manifest["format"] == 3 < new.manifest["format"] and new.step > old.step
     # The order of a network's weights has not changed, so two of one shape cannot have swapped names.
-    written = stored(new)
-    shared = migrated.keys() & written.keys()
-    assert shared and {place: migrated[place] for place in shared} == {place: written[place] for place in shared}
+    assert_same_layouts(migrated, weight_layouts(new))
 
 
 def _coarsen(module, name, parameter):
@@ -105,11 +87,8 @@ def release():
         archive.write("shown.npz")
         for name, settings in RUNS.items():
             run = gambol.train({}, settings=COMMON | settings, run_id=name, stop_at=STOPS.get(name, 76), quiet=True)
-            policy, rng, latest = gambol.load(run, trust=True), np.random.default_rng(0), find_checkpoint(run.path)
-            seen = [(rng.random((3, *each.shape)) * 4).astype(each.dtype) for each in policy.view.spec.sensors]
-            np.savez(run.path / "expected.npz", *seen, outputs(policy, seen))
-            chunks = [latest.path.parent / f"replay/{each[:32]}.safetensors" for each in latest.manifest["chunks"]]
-            for file in (*latest.path.iterdir(), *chunks, run.path / "configuration.yaml", run.path / "expected.npz"):
+            write_expected(gambol.load(run, trust=True), run.path / "expected.npz")
+            for file in (*files_to_resume(run.path), run.path / "expected.npz"):
                 archive.write(file)
     shutil.rmtree("results")
 

@@ -8,29 +8,23 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import gambol
 from gambol.storage.run_folder import find_checkpoint
 
+from support.archives import assert_acts_as_expected, files_to_resume, write_expected
 from support.campaign import RUNS, prepare
 from support.runs import finish, start
 
 RELEASED = Path(__file__).resolve().with_name("released")
 
 
-def outputs(policy, observations):
-    _, mean, _, logits, _ = policy.outputs(observations)
-    return np.concatenate([mean, logits], axis=1)
-
-
 @pytest.mark.parametrize("name", RUNS)
 def test_it_opens_acts_as_it_did_and_resumes(name, cli):
     with zipfile.ZipFile(RELEASED / f"{name}.zip") as archive:
         archive.extractall()
-    *observations, expected = np.load("expected.npz").values()
-    np.testing.assert_allclose(outputs(gambol.load("results/run"), observations), expected, atol=1e-4)
+    assert_acts_as_expected(gambol.load("results/run"), "expected.npz", atol=1e-4)
     (before,) = find_checkpoint(Path("results/run")).manifest["behaviors"].values()
     assert "Changed since" not in cli("train", "--resume", "--run-id", "run").out
     (after,) = find_checkpoint(Path("results/run")).manifest["behaviors"].values()
@@ -40,18 +34,10 @@ def test_it_opens_acts_as_it_did_and_resumes(name, cli):
 def release(name):
     prepare()
     run = gambol.train({}, settings=RUNS[name], run_id="run", stop_at=RUNS[name]["steps"] * 17 // 24, quiet=True)
-    policy, rng, latest = gambol.load(run), np.random.default_rng(0), find_checkpoint(run.path)
-    seen = [(rng.random((3, *each.shape)) * 4).astype(each.dtype) for each in policy.view.spec.sensors]
-    np.savez("expected.npz", *seen, outputs(policy, seen))
-    chunks = [latest.path.parent / f"replay/{each[:32]}.safetensors" for each in latest.manifest["chunks"]]
-    others = [
-        run.path / "configuration.yaml",
-        run.path / "metrics.jsonl",
-        "expected.npz",
-        *["shown.npz"] * (name == "bc"),
-    ]
+    write_expected(gambol.load(run), "expected.npz")
+    others = [run.path / "metrics.jsonl", "expected.npz", *["shown.npz"] * (name == "bc")]
     with zipfile.ZipFile(RELEASED / f"{name}.zip", "x", zipfile.ZIP_DEFLATED) as archive:
-        for file in (*latest.path.iterdir(), *chunks, *others):
+        for file in (*files_to_resume(run.path), *others):
             archive.write(file)
 
 
