@@ -1,7 +1,7 @@
 site_name: Gambol
 site_description: Train agents for games and simulations.
 site_dir: build/site
-use_directory_urls: false  # So that it opens from a folder, with no server.
+use_directory_urls: false  # So that a path in HTML holds in the site, and the pages open from a folder.
 strict: true
 validation: {omitted_files: warn, absolute_links: warn, unrecognized_links: warn, anchors: warn}
 exclude_docs: |
@@ -24,12 +24,12 @@ markdown_extensions:
 
 plugins:
   - search
-  - offline
   - mkdocstrings:
       handlers:
         python:
           paths: [src]
           options:
+            docstring_section_style: list
             heading_level: 3
             members_order: source
             filters: ["!^_"]

@@ -90,7 +90,7 @@ def docs() -> None:
     """Build the manual as a site. A broken link fails it."""
     install()
     run(PYTHON, "-m", "mkdocs", "build")
-    print(f"Open {ROOT / 'build' / 'site' / 'index.html'}")
+    print(f"The site is in {ROOT / 'build' / 'site'}. To read and search it, run {PROGRAMS / 'mkdocs'} serve")
 
 
 def main() -> None:

@@ -20,5 +20,5 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     """In the site, `docs` and the repository's root are one folder."""
     if page.file.generated_by:
-        return re.sub(r"(\]\((?:\.\./)*)docs/", r"\1", markdown)
+        return re.sub(r'(\]\((?:\.\./)*|src=")docs/', r"\1", markdown)
     return markdown.replace("](../", "](")
