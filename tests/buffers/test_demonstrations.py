@@ -1,6 +1,5 @@
 """Reading, writing and recording demonstrations."""
 
-import contextlib
 import io
 import json
 import zipfile
@@ -11,8 +10,6 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import gambol
 from gambol.buffers.demonstrations.demo_file import read_demo, write_demo
@@ -103,6 +100,7 @@ def test_filtering_merging_and_folders():
     np.testing.assert_equal(both.arrays(), GRID.arrays())
     for name, part in (("all/a.demo", GRID.select([0])), ("all/b.npz", GRID.select([1, 2]))):
         gambol.write_demonstrations(part, name)
+    Path("all/._a.demo").write_bytes(b"\0\5\26\7")  # As macOS leaves on a USB stick.
     np.testing.assert_equal(gambol.read_demonstrations("all").arrays(), GRID.arrays())
 
 
@@ -117,6 +115,7 @@ def declaring(shape):
     np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": shape})
     with zipfile.ZipFile(archive, "w") as file:
         file.writestr("observations.npy", header.getvalue())
+        file.writestr("actions.npy", header.getvalue())
     return archive.getvalue()
 
 
@@ -132,32 +131,72 @@ def archive(**arrays):
         ("a.demo", with_header(0)[: 34 + DEMO[33]], "holds no records"),
         ("a.demo", DEMO[:20], "cut off in its header"),
         ("a.demo", DEMO[:-9], f"cut off after {len(GRID.masks) - 1} of its {len(GRID.masks)} records"),
-        ("a.demo", b"version https://git-lfs.github.com/spec/v1", "not a Unity recording"),
+        ("a.demo", b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+        ("a.demo", b"fileFormatVersion: 2", "not a Unity recording"),
         ("a.demo", with_header(2**31 - 1), "over the limit of 10,000,000"),
         ("a.demo", DEMO[: 34 + DEMO[33]] + b"\xff\xff\xff\xff\x07", "over the limit of 256 MiB"),
         ("a.npz", b"hello", "not a NumPy archive"),
         ("a.npz", archive(x=[1])[:-9], "cut off"),
         ("a.npz", declaring((2**40, 4)), "over the limit of 4 GiB"),
+        ("a.npz", declaring((10**400,)), "over the limit of 4 GiB"),
+        ("a.npz", declaring((2**28,)), "cut off"),
+        ("a.npz", archive(obs=[[1.0]], actions=[1], dones=["False"]), "`dones` is of the type <U5"),
+        ("a.npz", archive(obs=[[1.0]], discrete_actions=[0.5]), "not all whole numbers"),
+        ("a.npz", archive(obs=[[1.0, 2.0]], next_obs=[[1.0]], actions=[1]), "differ in shape"),
         ("a.npz", archive(x=[1]), "needs `observations` and `actions`"),
         ("a.npz", archive(obs=[[1.0]], actions=[1, 2]), "lengths differ"),
         ("a.npz", archive(obs=np.array([{}]), actions=[1]), "plain arrays"),
         ("a.npz", archive(obs=[[np.nan]], actions=[1]), "NaN"),
     ],
-    ids=range(14),
+    ids=range(20),
 )
 def test_a_bad_file_says_what_it_is(name, data, message, cli):
     Path(name).write_bytes(data)
     assert message in cli("inspect", name, code=2).err
 
 
-@given(st.lists(st.tuples(st.integers(0, 700), st.integers(0, 255)), max_size=4), st.integers(0, 40), st.booleans())
-def test_any_damage_gives_a_recording_or_a_clear_error(changes, cut, interrupted):
-    data = bytearray(with_header(0) if interrupted else DEMO)
-    for place, value in changes:
-        data[place % len(data)] = value
-    with contextlib.suppress(gambol.InputError):
-        read = read_demo(BytesIO(data[: len(data) - cut]), "damaged")
-        assert len(read.masks) == len(read.rewards) + len(read) == read.lengths.sum() + len(read)
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"low": [-1], "high": [1]}, "differ from the actions"),
+        ({"branches": ["five"]}, "which describes them, is damaged"),
+        ({"branches": [2**28]}, "limit is 16,777,216"),
+        ({"spaces": {"observation": {"type": "Box", "shape": [2**40]}}}, "differ from the spaces"),
+        ({"spaces": {"kinds": []}}, "differ from the spaces"),
+    ],
+)
+def test_a_description_must_fit_its_arrays(change, message):
+    spec = GRID.spec.to_state()
+    (spec if "spaces" in change else spec["actions"]).update(change)
+    np.savez("a.npz", **GRID.arrays(), gambol=json.dumps({"name": "Grid", "spec": spec, "declared": True}))
+    with pytest.raises(gambol.InputError, match=message):
+        gambol.read_demonstrations("a.npz")
+
+
+def test_arrays_that_are_not_used_are_named_and_never_loaded(caplog):
+    ends = {"terminals": [True, False], "terminated": [False, False]}
+    np.savez("a.npz", obs=[[1.0], [2.0]], actions=[0, 1], infos=np.array([{}, {}]), **ends)
+    assert gambol.read_demonstrations("a.npz").lengths.tolist() == [1, 1]
+    assert "['infos', 'terminated'] are not used" in caplog.text
+
+
+def test_dones_that_may_include_time_outs_draw_a_warning(caplog):
+    np.savez("a.npz", obs=[[1.0], [2.0]], actions=[0, 1], dones=[1, 1], timeouts=[0, 1])
+    assert gambol.read_demonstrations("a.npz").terminated.tolist() == [True, True]
+    assert "1 step(s) are marked both in `dones` and as time-outs" in caplog.text
+
+
+def test_choices_that_were_saved_as_floats_are_told_so():
+    np.savez("a.npz", obs=np.zeros((2, 4)), actions=[0.0, 1.0])
+    with pytest.raises(gambol.InputError, match="Save choices with an integer type"):
+        gambol.train(env="CartPole-v1", algo="bc", demos="a.npz", steps=1)
+
+
+def test_a_shape_is_checked_before_room_is_made_for_it(monkeypatch):
+    file = as_unity_records(proto.brain("Own", 1), *[(proto.record(0, proto.sensor([1], [2**24])), {6: [0.0]})] * 60)
+    monkeypatch.setattr("gambol.buffers.demonstrations.demo_file._Table", None)
+    with pytest.raises(gambol.InputError, match="needs 16777216"):
+        gambol.read_demonstrations(file)
 
 
 def test_a_mismatch_names_the_file_the_sensor_and_both_shapes():

@@ -1,24 +1,24 @@
 """Demonstrations as `.npz`: Gambol's, which include their spec, or plain arrays with a row for each step."""
 
 import io
-import json
 import logging
 import math
 import re
 import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from gymnasium import spaces
 
 from gambol.buffers.demonstrations.data import Demonstrations, require_small
+from gambol.buffers.demonstrations.description import read_description, write_description
 from gambol.core.errors import InputError
 from gambol.core.sensors import Interpretation, Sensor
 from gambol.core.specs import ActionSpec, BehaviorSpec
 from gambol.core.steps import Actions
-from gambol.core.types import Array, State
+from gambol.core.types import Array
 
 log = logging.getLogger(__name__)
 
@@ -34,53 +34,92 @@ _SPELLINGS = {
 
 
 def write_arrays(demonstrations: Demonstrations) -> bytes:
-    about = {"name": demonstrations.name, "spec": demonstrations.spec.to_state(), "declared": demonstrations.declared}
+    description = write_description(demonstrations.name, demonstrations.spec, declared=demonstrations.declared)
+    arrays = demonstrations.arrays() | {"finished": demonstrations.finished, "gambol": description}
     file = io.BytesIO()
-    arrays = demonstrations.arrays() | {"finished": demonstrations.finished, "gambol": np.array(json.dumps(about))}
     np.savez_compressed(file, allow_pickle=False, **arrays)
     return file.getvalue()
 
 
-def read_arrays(path: Path) -> Demonstrations:
+def read_arrays(file: BinaryIO, path: Path) -> Demonstrations:
     try:
-        arrays = _load(path)
-        for ours, theirs in _SPELLINGS.items():
-            present = [key for key in theirs if key in arrays]
-            if present:
-                arrays[ours] = arrays.pop(present[0])
-        unused = sorted(key for key in arrays if not _KNOWN.fullmatch(key))
-        if unused:
-            log.warning(
-                f"{path}: the arrays {unused[:20]} are not used. Their names should be like `rewards`, `dones`."
-            )
-        if "obs_0" not in arrays or not arrays.keys() & {"actions", "continuous_actions", "discrete_actions"}:
-            raise InputError(f"{path} has the arrays {sorted(arrays)[:20]}, and needs `observations` and `actions`.")
+        arrays = _load(path, file)
+    except (InputError, MemoryError):
+        raise
+    except Exception:  # zipfile and NumPy raise many kinds for a damaged file.
+        file.seek(0)
+        problem = "cut off or damaged" if file.read(2) == b"PK" else "not a NumPy archive"
+        raise InputError(f"{path} is {problem}. Save it again.") from None
+    try:
         return _assemble(path, arrays)
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
-        is_zip = path.read_bytes()[:2] == b"PK"
-        problem = "cut off or damaged" if is_zip else "not a NumPy archive"
-        raise InputError(f"{path} is {problem}. Save it again.") from None
     except (ValueError, KeyError, TypeError, IndexError) as error:
         raise InputError(f"{path} does not hold plain arrays with one row for each step ({error}).") from error
 
 
-def _load(path: Path) -> dict[str, Array]:
-    """NumPy allocates what a header declares before it reads any of it, so the headers are checked first."""
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if name.endswith(".npy")]
-        size = 0
-        for name in names:
-            with archive.open(name) as file:
-                if np.lib.format.read_magic(file) == (1, 0):
-                    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-                else:
-                    shape, _, dtype = np.lib.format.read_array_header_2_0(file)
-                size += math.prod(shape) * max(dtype.itemsize, 1)
-        require_small(str(path), size, "its arrays declare")
-    with np.load(path, allow_pickle=False) as loaded:
-        return {name.removesuffix(".npy"): loaded[name] for name in names}
+def _load(path: Path, file: BinaryIO) -> dict[str, Array]:
+    """The arrays that are used, by our names."""
+    with zipfile.ZipFile(file) as archive:
+        stored = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+        names = _names_in_use(path, stored)
+        _check_headers(path, archive, list(names.values()))
+        arrays = {}
+        for ours, theirs in names.items():
+            with archive.open(f"{theirs}.npy") as member:
+                arrays[ours] = np.lib.format.read_array(member, allow_pickle=False)
+    if names.get("terminated") == "dones" and "truncated" in arrays:
+        _warn_of_time_outs(path, arrays["terminated"].ravel(), arrays["truncated"].ravel())
+    return arrays
+
+
+def _names_in_use(path: Path, stored: list[str]) -> dict[str, str]:
+    """Each array's name in the file, by ours."""
+    names = {name: name for name in stored if _KNOWN.fullmatch(name)}
+    for ours, spellings in _SPELLINGS.items():
+        present = [name for name in spellings if name in stored]
+        if present:
+            names[ours] = present[0]
+    if "obs_0" not in names or not names.keys() & {"actions", "continuous_actions", "discrete_actions"}:
+        raise InputError(f"{path} has the arrays {sorted(stored)[:20]}, and needs `observations` and `actions`.")
+    unused = sorted(set(stored) - set(names.values()))
+    if unused:
+        log.warning(
+            f"{path}: the arrays {unused[:20]} are not used. Their names should be like `rewards`, `terminals`, with "
+            "one array for each."
+        )
+    return names
+
+
+def _check_headers(path: Path, archive: zipfile.ZipFile, names: list[str]) -> None:
+    """NumPy allocates what a header declares before it reads any of it."""
+    total = 0
+    for name in names:
+        info = archive.getinfo(f"{name}.npy")
+        with archive.open(info) as member:
+            if np.lib.format.read_magic(member) == (1, 0):
+                shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+            else:
+                shape, _, dtype = np.lib.format.read_array_header_2_0(member)
+        if dtype.kind not in ("U" if name == "gambol" else "biuf"):
+            raise InputError(
+                f"{path} must hold plain arrays of numbers, and `{name}` is of the type {dtype}. Save one array for "
+                "each, with a row for each step, and with the episodes end to end."
+            )
+        total += math.prod(max(side, 1) for side in shape) * dtype.itemsize  # An empty row still takes a place later.
+        require_small(str(path), total, "its arrays declare")
+        if not 0 <= math.prod(shape) * dtype.itemsize <= info.file_size:
+            raise EOFError
+
+
+def _warn_of_time_outs(path: Path, dones: Array, timeouts: Array) -> None:
+    """In SB3's replay, `dones` is true at a time limit too."""
+    both = np.intersect1d(np.flatnonzero(dones), np.flatnonzero(timeouts))
+    if len(both):
+        log.warning(
+            f"{path}: {len(both):,} step(s) are marked both in `dones` and as time-outs, and count as the task's own "
+            "ends. If they are not, save `terminals`, without them, in place of `dones`."
+        )
 
 
 def _actions(arrays: Mapping[str, Array], count: int) -> Actions:
@@ -93,6 +132,8 @@ def _actions(arrays: Mapping[str, Array], count: int) -> Actions:
             continuous = arrays["actions"]
     continuous = _as_rows(arrays.get("continuous_actions", continuous))
     discrete = _as_rows(arrays.get("discrete_actions", discrete))
+    if discrete.dtype.kind == "f" and (discrete != discrete.round()).any():
+        raise ValueError("`discrete_actions` are not all whole numbers")
     return Actions(continuous.astype(np.float32), discrete.astype(np.int64))
 
 
@@ -117,36 +158,35 @@ def _assemble(path: Path, arrays: dict[str, Array]) -> Demonstrations:
     count = len(arrays["obs_0"])
     if not count:
         raise InputError(f"{path} is empty: it holds no steps.")
-    sensor_count = sum(key.startswith("obs_") and key[4:].isdecimal() for key in arrays)
+    sensor_count = sum(key.startswith("obs_") for key in arrays)
     seen = [arrays[f"obs_{index}"] for index in range(sensor_count)]
     after = [arrays.get(f"next_obs_{index}", each) for index, each in enumerate(seen)]
     actions = _actions(arrays, count)
-    rewards, terminated, truncated = (
-        arrays.get(key, np.zeros(count)).ravel() for key in ("rewards", "terminated", "truncated")
+    absent = np.broadcast_to(False, count)
+    rewards, terminated, truncated, starts = (
+        arrays.get(key, absent).reshape(-1) for key in ("rewards", "terminated", "truncated", "episode_starts")
     )
-    if {len(each) for each in (*seen, *after, *actions, rewards, terminated, truncated)} != {count}:
-        lengths = {key: len(each) for key, each in arrays.items() if each.ndim}
-        raise ValueError(f"their lengths differ: {lengths}")
-    starts = arrays.get("episode_starts", np.zeros(count))
+    if {len(each) for each in (*seen, *after, *actions, rewards, terminated, truncated, starts)} != {count}:
+        shapes = {key: list(each.shape) for key, each in arrays.items() if each.ndim}
+        raise ValueError(f"their lengths differ: the shapes are {shapes}")
+    if [each.size for each in after] != [each.size for each in seen]:
+        raise ValueError("the next observations differ in shape from the observations")
     over = (terminated != 0) | (truncated != 0) | np.append(starts[1:] != 0, False)
     ends = np.union1d(np.flatnonzero(over), [count - 1])
-    about: State = {"name": path.stem, "declared": False}
     if "gambol" in arrays:
-        about = json.loads(str(arrays["gambol"]))
-    if "spec" in about:
-        spec = BehaviorSpec.from_state(about["spec"])
-        if [(each.shape, each.dtype) for each in spec.sensors] != [(each.shape[1:], each.dtype) for each in seen]:
-            raise ValueError("they differ from the sensors that it declares")
+        description = read_description(arrays["gambol"], seen, actions)
+        name, spec, declared = description.name, description.spec, description.declared
     else:
         sensors = [_plain_sensor(each) for each in seen]
         seen = [sensor.encode(each) for sensor, each in zip(sensors, seen, strict=True)]
         after = [sensor.encode(each) for sensor, each in zip(sensors, after, strict=True)]
         spec = BehaviorSpec(tuple(sensor.spec for sensor in sensors), _plain_action_spec(actions))
+        name, declared = path.stem, False
     require_small(str(path), count * spec.actions.choices, "its masks would take")
     mask_shape = (count, spec.actions.choices)
-    masks = arrays.get("masks", np.ones(mask_shape)).astype(bool).reshape(mask_shape)
+    masks = arrays["masks"].astype(bool).reshape(mask_shape) if "masks" in arrays else np.ones(mask_shape, bool)
     return Demonstrations(
-        about["name"],
+        name,
         str(path),
         spec,
         tuple(np.insert(now, ends + 1, later[ends], axis=0) for now, later in zip(seen, after, strict=True)),
@@ -155,6 +195,6 @@ def _assemble(path: Path, arrays: dict[str, Array]) -> Demonstrations:
         rewards.astype(np.float32),
         np.diff(ends, prepend=-1),
         terminated[ends] != 0,
-        arrays.get("finished", over[ends]).reshape(len(ends)),
-        declared=about["declared"],
+        arrays.get("finished", over[ends]).reshape(len(ends)) != 0,
+        declared=declared,
     )

@@ -18,21 +18,31 @@ MAX_BYTES = 4 << 30  # Of one file, and of its observations once decoded.
 
 @dataclass(frozen=True, eq=False)
 class Demonstrations:
-    """E episodes with T steps in all. Each has one more observation than it has steps, so there are T + E of those.
+    """Recorded episodes of one behaviour, as `gambol.read_demonstrations` returns them.
+
+    There are E episodes with T steps in all, laid end to end. An episode has one more observation than it has steps,
+    so there are T + E observations. `len()` gives E. No method changes the object: each returns a new one.
+
+    Example:
+        >>> demos = gambol.read_demonstrations("expert.demo")
+        >>> gambol.write_demonstrations(demos.filter(min_return=4), "good.npz")
 
     Attributes:
-        name: the behaviour's.
-        label: where they came from, for messages.
+        name: the behaviour's name.
+        label: the file or dataset that they came from, for messages.
+        spec: the behaviour's sensors and actions.
         observations: one [T + E, *shape] array for each sensor.
         masks: [T + E, choices] bool, True where a choice is allowed.
-        actions: [T, ...] each was chosen from the observation at the same place in `rows`.
-        rewards: [T] what each earned.
-        lengths: [E] steps.
-        terminated: [E] bool, the task ended the episode.
-        finished: [E] bool, the task or a time limit did. The others were under way when the recording stopped.
-        declared: the source said what actions there are. Plain arrays do not.
-        records: how many a `.demo` file had.
-        action_records: [T] the record of that file that holds each action.
+        actions: `continuous` [T, n] float32 and `discrete` [T, branches] int64. The action of step t was chosen from
+            observation `rows[t]`.
+        rewards: [T] the reward for each step's action.
+        lengths: [E] the number of steps in each episode.
+        terminated: [E] bool, True where the task ended the episode.
+        finished: [E] bool, True where the task or a time limit ended it. The others were under way when the
+            recording stopped.
+        declared: whether the source stated the actions' bounds and branches. Plain arrays do not.
+        records: the number of records in the `.demo` files that were read, or 0 for other sources.
+        action_records: [T] the record that holds each action, if these are the whole of one `.demo` file.
     """
 
     name: str
@@ -50,6 +60,7 @@ class Demonstrations:
     action_records: Array | None = None
 
     def __len__(self) -> int:
+        """The number of episodes."""
         return len(self.lengths)
 
     def __repr__(self) -> str:
@@ -62,22 +73,32 @@ class Demonstrations:
 
     @cached_property
     def rows(self) -> Array:
-        """[T] the observation that each action was chosen from. It led to the next one."""
+        """[T] the index in `observations` and `masks` that each action was chosen from. It led to the next index."""
         rows: Array = np.arange(len(self.rewards)) + self.episodes
         return rows
 
     @cached_property
     def last(self) -> Array:
-        """[T] bool, the step is its episode's last."""
+        """[T] bool, True where a step is the last of its episode."""
         return np.append(np.diff(self.episodes) > 0, True)[: len(self.rewards)]
 
     @property
     def returns(self) -> Array:
-        """[E]."""
+        """[E] the undiscounted sum of each episode's rewards."""
         return np.bincount(self.episodes, self.rewards, len(self))
 
     def select(self, episodes: Array | Sequence[int] | int | slice) -> "Demonstrations":
-        """These episodes, in their own order: by number, by a slice, or by an array of bools."""
+        """Pick episodes by their position.
+
+        Args:
+            episodes: an index, a sequence of indexes, a slice, or an [E] array of bools.
+
+        Returns:
+            Those episodes, each once, in the order in which they were recorded.
+
+        Raises:
+            IndexError: an index is out of range.
+        """
         kept = np.zeros(len(self), bool)
         if isinstance(episodes, slice):
             kept[episodes] = True
@@ -101,7 +122,16 @@ class Demonstrations:
     def filter(
         self, keep: Callable[["Demonstrations"], bool] | None = None, *, min_return: float = -np.inf
     ) -> "Demonstrations":
-        """The episodes that earned at least `min_return`, and for which `keep`, given each alone, is true."""
+        """Pick episodes by what happened in them.
+
+        Args:
+            keep: is given each episode that has `min_return`, as `Demonstrations` of length 1, and returns whether
+                to keep it. None keeps them all.
+            min_return: the lowest return that is kept.
+
+        Returns:
+            The episodes that pass both tests. There may be none.
+        """
         good = np.flatnonzero(self.returns >= min_return).tolist()
         bounds = [0, *np.cumsum(self.lengths)]
 
@@ -113,6 +143,18 @@ class Demonstrations:
         return self.select([each for each in good if keep is None or keep(alone(each))])
 
     def merge(self, *others: "Demonstrations") -> "Demonstrations":
+        """Join recordings of the same sensors and actions.
+
+        Args:
+            *others: the recordings to append. All are converted to the pixel type and action bounds of the first
+                one that is `declared`.
+
+        Returns:
+            These episodes followed by those of `others`, under this one's name.
+
+        Raises:
+            InputError: their sensors or actions differ, or only some state the bounds of their continuous actions.
+        """
         given = [self, *others]
         model = next((each for each in given if each.declared), self)
         plain = [each for each in given if not each.declared]
@@ -139,7 +181,18 @@ class Demonstrations:
         )
 
     def arrays(self) -> dict[str, Array]:
-        """A row for each step: `obs_<i>`, `next_obs_<i>`, the actions, `masks`, `rewards` and both kinds of end."""
+        """The steps as transitions, in the layout of an `.npz` recording.
+
+        Returns:
+            Arrays with a row for each of the T steps, by name:
+
+            - `obs_<i>`, `next_obs_<i>`: [T, *shape] what sensor i saw before and after the action.
+            - `continuous_actions`, `discrete_actions`: [T, n] and [T, branches].
+            - `masks`: [T, choices] bool, True where a choice was allowed.
+            - `rewards`: [T].
+            - `terminated`: [T] bool, True where the task ended the episode.
+            - `truncated`: [T] bool, True at the last step of any other episode.
+        """
         ends = self.last & self.terminated[self.episodes]
         return {
             **{f"obs_{index}": each[self.rows] for index, each in enumerate(self.observations)},
@@ -155,7 +208,18 @@ class Demonstrations:
     # What follows serves Gambol's own packages, and is not part of the public interface.
 
     def fitted(self, spec: BehaviorSpec, whose: str) -> "Demonstrations":
-        """Converted to the pixel type and action bounds of `spec`. Any other difference is an error."""
+        """Convert to another behaviour's pixel type, picture layout and action bounds.
+
+        Args:
+            spec: the behaviour to convert to.
+            whose: what to call that behaviour in messages.
+
+        Returns:
+            The same episodes, with `spec` as theirs.
+
+        Raises:
+            InputError: the sensors or actions differ in any other way.
+        """
         mine, theirs = self.spec, spec
         if len(mine.sensors) != len(theirs.sensors):
             raise InputError(f"{self.label} has {mine}, but {whose} has {theirs}. Record it again in the same scene.")
@@ -171,9 +235,10 @@ class Demonstrations:
             # Plain arrays show only the choices that were taken.
             known = all(np.less_equal(mine.actions.branches, theirs.actions.branches))
         if mine.actions.continuous != theirs.actions.continuous or not known:
-            raise InputError(
-                f"{self.label} has {mine.actions} actions, but {whose} has {theirs.actions}. Record it again."
-            )
+            cure = "Record it again."
+            if not self.declared and bool(mine.actions.branches) != bool(theirs.actions.branches):
+                cure = "Save choices with an integer type, and continuous actions with a float type."
+            raise InputError(f"{self.label} has {mine.actions} actions, but {whose} has {theirs.actions}. {cure}")
         low, high = np.array([mine.actions.low, mine.actions.high])
         new_low, new_high = np.array([theirs.actions.low, theirs.actions.high])
         with np.errstate(all="ignore"):
@@ -200,7 +265,11 @@ class Demonstrations:
         )
 
     def play(self) -> Iterator[tuple[Steps, Actions]]:
-        """The steps and actions of each tick, with all episodes in parallel. An agent's id is its episode's index."""
+        """Replay all episodes in parallel, as a world would give them. An agent's id is its episode's index.
+
+        Yields:
+            Each tick's steps, and the actions of its deciding rows.
+        """
         first_step = np.cumsum(self.lengths) - self.lengths
 
         def at(ids: Array, age: int) -> Rows:
@@ -254,6 +323,5 @@ def checked(data: Demonstrations, *, allow_stray_choices: bool = False) -> Demon
 
 def require_small(label: str, size: int, what: str) -> None:
     if size > MAX_BYTES:
-        raise InputError(
-            f"{label}: {what} {size / 2**30:,.1f} GiB, over the limit of {MAX_BYTES >> 30} GiB. Use a smaller one."
-        )
+        amount = f"{size / 2**30:,.1f} GiB" if size < 2**80 else "more than any disk holds"
+        raise InputError(f"{label}: {what} {amount}, over the limit of {MAX_BYTES >> 30} GiB. Use a smaller one.")

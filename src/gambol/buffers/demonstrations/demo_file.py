@@ -83,10 +83,8 @@ def _is_before_pairs(messages: Iterator[bytes]) -> bool:
 def read_demo(file: BinaryIO, label: str) -> Demonstrations:
     """It is read twice: to count the records, and then to decode them into arrays of that size."""
     start = file.read(2)
-    if not start:
-        raise InputError(f"{label} is empty. Record it again.")
     foreign = InputError(f"{label} is not a Unity recording. Give a .demo file that a Demonstration Recorder wrote.")
-    if start[0] >= _HEADER_BYTES or start[1:] not in (b"", b"\x08", b"\x12"):
+    if not start or start[0] >= _HEADER_BYTES or start[1:] not in (b"", b"\x08", b"\x12"):
         raise foreign
     count = -1
     try:
@@ -158,6 +156,8 @@ def _decode(label: str, messages: Iterator[bytes], count: int, actions: ActionSp
     width = actions.continuous + len(actions.branches)
     row_bytes = actions.choices + 8 * width + sum(each.size * each.dtype.itemsize for each in spec.sensors)
     require_small(label, count * row_bytes, "its records would take")
+    for decoder, sensor in zip(decoders, sensors, strict=True):
+        decoder.decode([sensor])  # A shape must be borne out once, before room is made for it in every record.
     table = _Table(
         spec,
         observations=[np.empty((count, *each.shape), each.dtype) for each in spec.sensors],

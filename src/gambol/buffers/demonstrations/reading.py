@@ -10,10 +10,13 @@ from gambol.buffers.demonstrations.minari_dataset import PREFIX, data_folder, re
 from gambol.core.errors import InputError, nearest
 
 SUFFIXES = (".demo", ".npz")
+_LFS_POINTER = b"version https://git-lfs"
 
 
 def files_in(folder: Path) -> list[Path]:
-    return sorted(each for each in folder.glob("*") if each.suffix.lower() in SUFFIXES and each.is_file())
+    files = (each for each in folder.glob("*") if each.suffix.lower() in SUFFIXES and each.is_file())
+    # On other systems' disks and in zips, macOS keeps a file's attributes in one named ._FILE.
+    return sorted(each for each in files if not each.name.startswith("._"))
 
 
 def names_demonstrations(name: str) -> bool:
@@ -53,9 +56,12 @@ def _read_file(path: Path) -> Demonstrations:
         if not size:
             raise InputError(f"{path} is empty. Record it again.")
         require_small(str(path), size, "it is")
-        if path.suffix.lower() == ".npz":
-            return read_arrays(path)
         with path.open("rb") as file:
+            if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+                raise InputError(f"{path} is a Git LFS pointer, and not the recording. Fetch that with `git lfs pull`.")
+            file.seek(0)
+            if path.suffix.lower() == ".npz":
+                return read_arrays(file, path)
             return read_demo(file, str(path))
     except FileNotFoundError:
         match = nearest(path.name, (each.name for each in files_in(path.parent)))
