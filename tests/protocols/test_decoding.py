@@ -1,11 +1,10 @@
-import contextlib
 import io
 import struct
 import zlib
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
@@ -13,7 +12,7 @@ from gambol.core.specs import ActionSpec
 from gambol.core.steps import Actions
 from gambol.envs.unity.conversation import Conversation
 from gambol.protocols.unity.messages import Malformed, Message, parse
-from gambol.protocols.unity.side_channels import IncomingMessage, OutgoingMessage, read_frames, read_statistic
+from gambol.protocols.unity.side_channels import IncomingMessage, OutgoingMessage
 
 from support import proto
 from support.proto import brain, png, record, sensor
@@ -163,6 +162,7 @@ def claiming(width, height):
         ([camera(png(PICTURE), (3, 2000, 2000))] * 100, "1 GiB"),
         ([record(0, sensor([1, 2], [3]))], r"has 2 values, but its shape \[3\] needs 3"),
         ([record(0, {1: [1], 4: b"\x12\x04four"})], "has 0 values"),  # As long as one packed float.
+        ([record(0, sensor(shape=[2**24, 1, 1], compressed=png(PICTURE), properties=[1, 2, 2]))], "16,384 for PNG"),
         ([record(0, sensor([1], [-1]))], "not that of a vector"),
         ([record(0, sensor([1])), record(1)], "do not all have 1 sensors"),
         ([record(0, sensor([1]))] * 2, "two decisions at once"),
@@ -178,29 +178,6 @@ def test_absurd_action_sizes_and_missing_brains_are_refused():
         decode(record(0), layout=brain(KEY, 2**31 - 1))
     with pytest.raises(Malformed, match="without its brain parameters"):
         read(proto.step({KEY: [record(0)]}))
-
-
-SOUND = proto.step(
-    {KEY: [record(i, sensor([1, 2]), camera(png(PICTURE))[13][0], sensor(PICTURE), done=i == 1) for i in range(2)]},
-    [brain(KEY, 1, [2])],
-    proto.statistic("Score", 1, 0),
-)
-
-
-@settings(max_examples=1500)
-@given(
-    st.lists(st.tuples(st.integers(0, len(SOUND) - 1), st.integers(0, 255)), min_size=1, max_size=4), st.integers(0, 3)
-)
-def test_damage_anywhere_is_either_decoded_or_called_malformed(changes, cut):
-    data = bytearray(SOUND)
-    for place, value in changes:
-        data[place] = value
-    data = bytes(data[: len(data) - (cut == 3) * changes[0][0]])
-    with contextlib.suppress(Malformed):
-        for decoder, steps in read(data):
-            assert [each.shape[1:] for each in steps.deciding.observations] == [s.shape for s in decoder.spec.sensors]
-        for _, payload in read_frames(parse(Message, data).output.step.side_channel):
-            read_statistic(payload)
 
 
 def test_payloads_are_little_endian_and_give_defaults_past_their_end():

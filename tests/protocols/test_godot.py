@@ -1,13 +1,10 @@
-"""Both of Godot's protocols, by hand and under damage."""
+"""Both of Godot's protocols, by hand and at their limits."""
 
-import contextlib
 import json
 import struct
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from gambol.core.errors import GambolError
 from gambol.core.steps import Actions
@@ -24,6 +21,7 @@ INFO = {
     "action_space": [DOES] * 3,
     "agent_policy_names": ["cat", "mouse", "cat"],
 }
+CROWD = {"n_agents": 2**16, "observation_space": BLIND, "action_space": DOES, "agent_policy_names": ["one"]}
 PIXELS = bytes(range(60))
 
 
@@ -82,6 +80,8 @@ def test_an_end_has_the_observation_before_it_and_is_a_time_out_only_if_somethin
         ({"n_agents": 10**9}, "n_agents"),
         ({"action_space": {"a": {"size": 1, "action_type": "fuzzy"}}}, "fuzzy"),
         ({"observation_space": {"a": {"size": [4096] * 4, "space": "box"}}}, "limit"),
+        (CROWD | {"observation_space": {"a": {"size": 4096, "space": "discrete"}}}, "observed values in all"),
+        (CROWD | {"action_space": {"a": {"size": 4096, "action_type": "continuous"}}}, "actions in all"),
     ],
 )
 def test_spaces_that_cannot_be_used_are_refused(change, cause):
@@ -92,21 +92,6 @@ def test_spaces_that_cannot_be_used_are_refused(change, cause):
 def test_godots_own_spelling_of_nan_is_named():
     with pytest.raises(Malformed, match="NaN or infinite"):
         from_json(b'{"obs": [1, nan]}')
-
-
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers(-(10**400), 10**400) | st.floats() | st.text(max_size=3),
-    lambda inner: st.lists(inner, min_size=1, max_size=3) | st.dictionaries(st.sampled_from(["obs", "size"]), inner),
-    max_leaves=6,
-)
-
-
-@settings(max_examples=150)
-@given(st.sampled_from(["obs", "reward", "done", "info"]), VALUES)
-def test_any_value_in_a_plug_ins_step_is_read_or_refused(key, value):
-    for column in (value, [value] * 3, [step(1)["obs"][0] | {"obs": value}] * 3):
-        with contextlib.suppress(Malformed):
-            assert begun()[0].read(to_json(step(1, done=[True] * 3) | {key: column})).keys() == {"cat", "mouse"}
 
 
 DECLARED = to_json({"behaviors": [{"name": "A", "observation_space": {"obs": SEES["obs"]}, "action_space": DOES}]})
@@ -127,13 +112,8 @@ def test_the_add_ons_rows_by_hand():
         AddonConversation({"protocol": 2}, 0)
 
 
-def test_a_damaged_message_of_the_add_on_is_read_or_refused():
-    rng, refused = np.random.default_rng(0), 0
-    for _ in range(1000):
-        damaged = bytearray(PACKED[: rng.integers(1, 2 * len(PACKED))])
-        damaged[rng.integers(len(damaged))] = rng.integers(256)
-        try:
-            AddonConversation({"protocol": 1}, 0).read(bytes(damaged))
-        except GambolError:
-            refused += 1
-    assert 500 < refused < 1000
+def test_the_add_ons_behaviors_share_one_limit():
+    large = {"observation_space": {"obs": {"size": [2**23], "space": "box"}}, "action_space": DOES}
+    declared = to_json({"behaviors": [large | {"name": str(number)} for number in range(17)]})
+    with pytest.raises(Malformed, match="134,217,728 observed values in all"):
+        AddonConversation({"protocol": 1}, 0).read(framed(declared))

@@ -15,7 +15,15 @@ from gambol.core.steps import IDS_PER_WORKER, SUCCESS, Actions, Rows, Steps, Tic
 from gambol.core.types import Array
 from gambol.core.world import Statistic
 from gambol.protocols.godot.messages import Malformed, checked, framed, from_json, to_json
-from gambol.protocols.godot.spaces import MAX_BEHAVIORS, ActionsByName, Name, Sensors, codec_for
+from gambol.protocols.godot.spaces import (
+    MAX_BEHAVIORS,
+    ActionsByName,
+    Name,
+    Sensors,
+    codec_for,
+    observed_values,
+    require_room,
+)
 
 PROTOCOL = 1
 # The columns that every row begins with.
@@ -149,6 +157,7 @@ class AddonConversation:
         self.statistics: list[Statistic] = []
         self._first_id = worker * IDS_PER_WORKER
         self._behaviors: list[_Behavior] = []
+        self._observed = 0  # Values, for one agent of each behaviour.
         self._tick: Tick = {}
         self._open: dict[str, set[int]] = {}
         self._orders: dict[str, Any] = {}  # For the next message.
@@ -197,6 +206,8 @@ class AddonConversation:
     def _take(self, notes: _Notes) -> None:
         self.statistics += [Statistic(*each) for each in notes.statistics]
         self._accounted_for.update(self._unread.intersection(notes.parameters_read))
+        self._observed += sum(observed_values(each.observation_space) for each in notes.behaviors)
+        require_room(self._observed)
         for each in notes.behaviors:
             if each.name in self.specs or len(self.specs) == MAX_BEHAVIORS:
                 raise Malformed(f"behavior {each.name!r} is declared twice, or is past the limit of {MAX_BEHAVIORS}")

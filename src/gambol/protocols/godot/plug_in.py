@@ -11,9 +11,18 @@ from gambol.core.spaces import Codec
 from gambol.core.steps import IDS_PER_WORKER, SUCCESS, Actions, Rows, Steps, Tick
 from gambol.core.types import Array
 from gambol.protocols.godot.messages import Malformed, checked, from_json, to_json
-from gambol.protocols.godot.spaces import MAX_BEHAVIORS, ActionsByName, Name, Sensors, codec_for
+from gambol.protocols.godot.spaces import (
+    MAX_BEHAVIORS,
+    ActionsByName,
+    Name,
+    Sensors,
+    codec_for,
+    observed_values,
+    require_room,
+)
 
 MAX_AGENTS = 1 << 16
+MAX_ACTIONS_IN_GAME = 1 << 22  # Numbers in one answer.
 TRUNCATED = "truncated"  # In `info`.
 _ONLY_POLICY = "shared_policy"
 
@@ -31,6 +40,10 @@ def _for_each_agent(values: list[Any], count: int) -> list[Any]:
     if len(values) not in (1, count):
         raise Malformed(f"it describes {len(values)} agents, and says that there are {count}")
     return values * count if len(values) == 1 else values
+
+
+def _action_width(actions: ActionsByName) -> int:
+    return sum(each.size if each.action_type == "continuous" else 1 for each in actions.values())
 
 
 def _read_sensor(sensor: Sensor, observations: Sequence[Any]) -> Array:
@@ -95,6 +108,9 @@ class PlugInConversation:
         names, sensors, actions = (_for_each_agent(each, self._count) for each in columns)
         if len(set(names)) > MAX_BEHAVIORS:
             raise Malformed(f"there are more than the limit of {MAX_BEHAVIORS} policy names")
+        require_room(sum(map(observed_values, sensors)))
+        if sum(map(_action_width, actions)) > MAX_ACTIONS_IN_GAME:
+            raise Malformed(f"its agents declare more than the limit of {MAX_ACTIONS_IN_GAME:,} actions in all")
         self._policies: dict[str, _Policy] = {}
         for name in dict.fromkeys(names):
             first, *others = places = [place for place, each in enumerate(names) if each == name]

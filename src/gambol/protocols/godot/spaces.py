@@ -15,6 +15,7 @@ from gambol.protocols.godot.messages import Malformed
 MAX_BEHAVIORS = 1024
 MAX_OBSERVED = 1 << 23  # Values, over all of an agent's sensors.
 MAX_ACTION_SIZE = 1 << 16  # Likewise.
+MAX_OBSERVED_IN_GAME = 1 << 27  # No message could hold more of them as text.
 
 Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=200)]
 
@@ -51,11 +52,21 @@ def _observation_space(name: str, sensor: DeclaredSensor, *, by_name: bool) -> S
     return spaces.Box(0, 255, size, np.uint8)
 
 
+def observed_values(sensors: Mapping[str, DeclaredSensor]) -> int:
+    return sum(math.prod(each.size) for each in sensors.values())
+
+
+def require_room(observed: int) -> None:
+    """A few bytes can declare gigabytes, so this comes before any space is built."""
+    if observed > MAX_OBSERVED_IN_GAME:
+        raise Malformed(f"its agents declare more than the limit of {MAX_OBSERVED_IN_GAME:,} observed values in all")
+
+
 def codec_for(
     sensors: Mapping[str, DeclaredSensor], actions: Mapping[str, DeclaredAction], *, pictures_by_name: bool
 ) -> Codec:
     """To the plug-in, an observation is a picture if it has `2d` in its name."""
-    if sum(math.prod(each.size) for each in sensors.values()) > MAX_OBSERVED:
+    if observed_values(sensors) > MAX_OBSERVED:
         raise Malformed(f"an agent declares more than the limit of {MAX_OBSERVED:,} observed values")
     if sum(each.size for each in actions.values()) > MAX_ACTION_SIZE:
         raise Malformed(f"the sizes of an agent's actions pass the limit of {MAX_ACTION_SIZE:,}")

@@ -12,6 +12,7 @@ from gambol.protocols.unity.messages import Floats, Malformed, parse
 from gambol.protocols.unity.png import ChannelMapping, decode_png, png_size
 
 MAX_SENSOR_VALUES = 1 << 24
+MAX_IMAGE_CHANNELS = 1 << 14
 _SPATIAL, _GOAL = 2, 1
 
 
@@ -83,6 +84,8 @@ class SensorDecoder:
                 self._floats_last = channels_last or dialect.package <= (4, 0, 0)
             else:
                 self._floats_last = dialect.float_order == "hwc"
+        if first.compression and shape[0] > MAX_IMAGE_CHANNELS:
+            raise Malformed(f"its {shape[0]:,} channels are over the limit of {MAX_IMAGE_CHANNELS:,} for PNG")
         self.spec = SensorSpec(first.name, shape, kind, goal=first.type == _GOAL)
         self._size = self.spec.size
         self._prefix = _prefix(self._size)
