@@ -146,8 +146,10 @@ def test_each_algorithms_keys_keep_their_meaning(check, algo, text, expected):
         ("callback: [x]", "line 3: Pendulum-v1.callback is not supported"),
         ("learning_rate: lin_fast", "line 3: Pendulum-v1.learning_rate must be a number"),
         ("env_wrapper: rl_zoo3.wrappers.Unheard", "no built-in equivalent"),
+        ("env_wrapper: [{rl_zoo3.wrappers.AtariWrapper: 4}]", "with its arguments indented under it"),
+        (f"policy_kwargs: dict(n_critics=0x{'f' * 5000})", "n_critics is a number of over 40 digits"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_what_is_not_supported_is_named_and_nothing_is_run(check, line, message):
     assert message in check("sac.yml", f"Pendulum-v1:\n  n_timesteps: 9\n  {line}\n", code=2)

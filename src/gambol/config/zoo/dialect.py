@@ -100,6 +100,18 @@ def _normalize(algo: str, entry: Entry) -> None:
         options.copy(clip_reward="rewards.extrinsic.normalize_limit")
 
 
+def _wrapper(item: Node) -> tuple[str, dict[str, Any]]:
+    """Its name and its arguments."""
+    stated = item.plain()
+    if isinstance(stated, str):
+        return stated, {}
+    if isinstance(stated, dict) and len(stated) == 1:
+        ((name, kwargs),) = stated.items()
+        if isinstance(kwargs, dict | None):
+            return str(name), kwargs or {}
+    raise item.fail("must be one wrapper's name, with its arguments indented under it")
+
+
 def translate_surroundings(entry: Entry) -> None:
     """The task's arguments, its wrappers and its stack of frames."""
     if "env_kwargs" in entry:
@@ -107,18 +119,16 @@ def translate_surroundings(entry: Entry) -> None:
     given = entry.take("env_wrapper", [])
     wrappers: list[dict[str, Any]] = []
     for item in given.items if isinstance(given.value, list) else [given]:
-        if isinstance(item.value, dict) and len(item.value) != 1:
-            raise item.fail("must be one wrapper's name, with its arguments indented under it")
-        name, kwargs = next(iter(item.plain().items())) if isinstance(item.value, dict) else (str(item.value), {})
+        name, kwargs = _wrapper(item)
         if name.startswith(_THEIR_PACKAGES):
             if (short := name.rpartition(".")[2]) not in _WRAPPERS:
                 raise item.fail(f"is {name}, which has no built-in equivalent. Name a Gymnasium wrapper instead")
-            name = _WRAPPERS[short]
+            name = _WRAPPERS[short] or ""
         if name == "Atari":
-            kwargs = _THEIR_ATARI | (kwargs or {})
+            kwargs = _THEIR_ATARI | kwargs
             entry.set("env.kwargs.frameskip", 1)
         if name:
-            wrappers.append({"id": re.sub(r"^gym\.", "gymnasium.", name), "kwargs": kwargs or {}})
+            wrappers.append({"id": re.sub(r"^gym\.", "gymnasium.", name), "kwargs": kwargs})
     entry.copy(frame_stack="network.stack")
     if wrappers:
         entry.out.put("env.wrappers", given.like(wrappers))

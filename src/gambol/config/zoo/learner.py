@@ -29,9 +29,8 @@ def translate_learner(algo: str, entry: Entry, envs: int) -> None:
 
 def _on_policy(algo: str, entry: Entry, envs: int) -> None:
     recurrent = "Lstm" in str(entry.section.get("policy").value)
-    steps = entry.take("n_steps", 128 if recurrent else 2048 if algo == "ppo" else 5)
-    buffer = steps.whole(1) * envs
-    entry.out.put("learner.buffer_size", steps.like(buffer))
+    usual_steps = 2048 if algo == "ppo" else 5
+    buffer = _rollout_size(entry, envs, 128 if recurrent else usual_steps)
     entry.copy(gae_lambda="learner.gae_lambda", ent_coef="learner.entropy_weight", vf_coef="learner.value_weight")
     entry.copy(max_grad_norm="learner.max_gradient_norm")
     normalized = entry.take("normalize_advantage", algo == "ppo").flag()
@@ -41,17 +40,25 @@ def _on_policy(algo: str, entry: Entry, envs: int) -> None:
         if not entry.take("use_rms_prop", True).flag():
             entry.set("learner.optimizer", {"name": "adam", "betas": [0.9, 0.999]})
         return
-    size = entry.take("batch_size", 128 if recurrent else 64)
-    entry.out.put("learner.batch_size", size.like(min(size.whole(1), buffer)))
+    _batch_size(entry, buffer, 128 if recurrent else 64)
     entry.copy(n_epochs="learner.epochs", target_kl="learner.target_kl", clip_range_vf="learner.value_clip_range")
     entry.schedule("clip_range", "learner.clip_range")
 
 
-def _trpo(entry: Entry, envs: int) -> None:
-    steps, size = entry.take("n_steps", 2048), entry.take("batch_size", 128)
+def _rollout_size(entry: Entry, envs: int, default_steps: int) -> int:
+    steps = entry.take("n_steps", default_steps)
     buffer = steps.whole(1) * envs
     entry.out.put("learner.buffer_size", steps.like(buffer))
+    return buffer
+
+
+def _batch_size(entry: Entry, buffer: int, default: int) -> None:
+    size = entry.take("batch_size", default)
     entry.out.put("learner.batch_size", size.like(min(size.whole(1), buffer)))
+
+
+def _trpo(entry: Entry, envs: int) -> None:
+    _batch_size(entry, _rollout_size(entry, envs, 2048), 128)
     entry.copy(gae_lambda="learner.gae_lambda", n_critic_updates="learner.epochs", target_kl="learner.max_kl")
     entry.copy(cg_max_steps="learner.conjugate_steps", cg_damping="learner.damping")
     entry.copy(line_search_max_iter="learner.backtracks", line_search_shrinking_factor="learner.backtrack_factor")

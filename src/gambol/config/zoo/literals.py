@@ -8,8 +8,10 @@ from typing import Any
 
 from gambol.config.layers import Origin
 from gambol.config.nodes import Node
+from gambol.core.errors import InputError
 
 _LONGEST = 10_000
+_LARGEST_INTEGER = 10**40
 
 
 def parse_section(node: Node) -> Node:
@@ -20,7 +22,9 @@ def parse_section(node: Node) -> Node:
         raise node.fail(f"is longer than the limit of {_LONGEST:,} characters")
     try:
         return _convert(ast.parse(node.value.strip(), mode="eval").body, node.origin)
-    except (SyntaxError, RecursionError, MemoryError, UnicodeError):
+    except InputError:
+        raise
+    except (SyntaxError, RecursionError, MemoryError, ValueError):
         raise node.fail("is not a whole Python expression. Check its brackets, commas and quotes") from None
 
 
@@ -46,6 +50,8 @@ def _convert(tree: ast.expr, origin: Origin) -> Node:
             raise Node(None, origin).fail(
                 f"holds code ({ast.unparse(tree):.60}), which is never run. Use only plain values and names"
             )
+    if isinstance(value, int) and abs(value) > _LARGEST_INTEGER:  # Python's may be too large for a float, or to print.
+        raise Node(None, origin).fail("is a number of over 40 digits. Write a smaller one")
     return Node(value, origin)
 
 

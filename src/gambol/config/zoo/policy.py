@@ -13,11 +13,10 @@ def translate_policy(algo: str, entry: Entry) -> None:
     kinds = ["MlpPolicy", "LinearPolicy"] if family == "ars" else ["MlpPolicy", "CnnPolicy", "MultiInputPolicy"]
     recurrent = [kind.replace("Policy", "LstmPolicy") for kind in kinds if algo == "ppo"]
     kind = entry.take("policy", "MlpPolicy").choice(*kinds, *recurrent)
-    if family != "ars":
-        _extractor(algo, kind, entry, options)
     if family == "ars":
         _search_policy(entry, options, linear=kind == "LinearPolicy")
     else:
+        _extractor(algo, kind, entry, options)
         _optimizer(options)
     if family == "on_policy":
         entry.set("network.init", "orthogonal" if options.take("ortho_init", True).flag() else "uniform")
@@ -104,7 +103,7 @@ def _noise(entry: Entry, options: Entry, *, on_policy: bool) -> None:
 def _as_tensorflow_has_it(options: Entry, arguments: Entry) -> None:
     """Its epsilon is under the square root."""
     epsilon = arguments.take("eps", 1e-10)
-    if not isinstance(epsilon.value, int | float) or epsilon.value <= 0:
+    if not isinstance(epsilon.value, int | float) or not 0 < epsilon.value < 1e300:
         raise epsilon.fail("must be a number above 0")
     options.out.put("learner.optimizer.epsilon", epsilon.like(epsilon.value**0.5))
     arguments.copy(weight_decay="learner.optimizer.weight_decay")
