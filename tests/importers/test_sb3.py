@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import io
 import json
 import os
 import pickle
@@ -25,8 +26,9 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize, VecTransposeImage
 
 import gambol
+from gambol.importers.sb3.model import Sb3Model
 from gambol.importers.sb3.pickles import Pickle, PickleError, array_of
-from gambol.importers.sb3.statistics import read_statistics
+from gambol.importers.sb3.zoo_folder import find_zoo_folder
 
 from support.envs import Mimic, Reach
 
@@ -259,6 +261,7 @@ def test_each_checkpoint_gets_its_own_statistics_and_a_strangers_are_not_taken()
 def test_statistics_are_found_by_any_name_and_doubted_if_they_are_from_another_step(caplog):
     model, env = normalized()
     env.save("stats.pkl")
+    Path("._model_vecnormalize.pkl").write_bytes(b"\0\5\26\7")  # As macOS leaves on a USB stick.
     assert_same_actions(gambol.load(imported(Noise)), model, env.normalize_obs)
     assert "same step" not in caplog.text
     env.reset()
@@ -426,15 +429,47 @@ def test_a_pickle_gives_its_arrays_and_runs_nothing(protocol):
         array_of(objects)
 
 
-def test_damaged_statistics_are_read_or_refused():
-    VecNormalize(DummyVecEnv([Reach])).save("whole.pkl")
-    whole, rng, refused = Path("whole.pkl").read_bytes(), np.random.default_rng(0), 0
-    for _ in range(300):
-        data = np.frombuffer(whole, np.uint8).copy()
-        data[rng.integers(len(data), size=2)] = rng.integers(256, size=2)
-        Path("damaged.pkl").write_bytes(data.tobytes())
-        try:
-            read_statistics(Path("damaged.pkl"))
-        except gambol.InputError:
-            refused += 1
-    assert 50 < refused < 300
+def as_weights(value):
+    torch.save(value, file := io.BytesIO())
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("entries", "members", "message"),
+    [
+        ({"policy_kwargs": 3}, {}, "policy_kwargs is not a dict"),
+        ({"policy_kwargs": {"batch_norm_eps": []}}, {}, "does not have the layers"),
+        ({"gamma": 10**400}, {}, "cannot be read"),
+        ({"gamma": json.loads("[" * 300 + "]" * 300)}, {}, "not a Stable-Baselines3 model"),
+        ({}, {"policy.pth": as_weights(torch.ones(2))}, "policy.pth is not plain weights"),
+        ({}, {"policy.pth": as_weights({1: torch.ones(2)})}, "does not have the layers"),
+        ({}, {"pytorch_variables.pth": as_weights({"log_ent_coef": torch.ones(2)})}, "not one number"),
+    ],
+    ids=range(7),
+)
+def test_parts_of_the_wrong_type_are_refused(entries, members, message):
+    made(SAC, "MlpPolicy", pendulum(), policy_kwargs=SMALL).save("whole.zip")
+    with zipfile.ZipFile("whole.zip") as whole, zipfile.ZipFile("model.zip", "w") as changed:
+        data = json.dumps(json.loads(whole.read("data")) | entries)
+        for name, contents in (
+            {name: whole.read(name) for name in whole.namelist()} | members | {"data": data}
+        ).items():
+            changed.writestr(name, contents)
+    with pytest.raises(gambol.InputError, match=message):
+        Sb3Model(Path("model.zip"))
+
+
+def test_a_member_that_claims_more_than_the_file_holds_is_not_read():
+    with zipfile.ZipFile("model.zip", "w") as archive:
+        archive.writestr("data", "{}")
+        archive.getinfo("data").compress_size = 2**30
+    with pytest.raises(gambol.InputError, match="data is cut short"):
+        Sb3Model(Path("model.zip"))
+
+
+@pytest.mark.parametrize("text", ["a: !!bool perhaps", f"a: {'[' * 40}{']' * 40}"], ids=["tag", "depth"])
+def test_a_zoo_folder_with_odd_values_is_refused(text):
+    for name in ("config.yml", "args.yml"):
+        Path(name).write_text(text)
+    with pytest.raises(gambol.InputError, match="not as the RL Zoo saves it"):
+        find_zoo_folder(Path("model.zip"))

@@ -1,18 +1,19 @@
 """What is in the `.zip` that `model.save` writes: a description, the spaces, and the weights."""
 
 import base64
-import binascii
+import contextlib
 import io
-import json
+import math
 import re
 import zipfile
-import zlib
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from pydantic_core import from_json
 
 from gambol.core.errors import InputError
 from gambol.core.sensors import Space
@@ -21,6 +22,7 @@ from gambol.importers.sb3.pickles import Inert, Pickle, PickleError, array_of, f
 
 _LARGEST = {"data": 256 << 20}
 _LARGEST_WEIGHTS = 1 << 30
+_MOST_BITS = 1 << 24
 _FAMILIES = {
     "stable_baselines3.common.policies": "ppo",
     "sb3_contrib.common.maskable.policies": "ppo",
@@ -45,11 +47,12 @@ class Archive:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self.data: dict[str, Any] = json.loads(self._member("data") or b"")
+            # Unlike json.loads, it refuses nesting that is deep enough to overflow the stack of the code after it.
+            self.data: dict[str, Any] = from_json(self._member("data") or b"")
             module = str(self.data["policy_class"]["__module__"])
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except (ValueError, KeyError, TypeError):
             raise InputError(f"{path} is not a Stable-Baselines3 model. Give a file written by model.save().") from None
         if module not in _FAMILIES:
             raise InputError(
@@ -73,12 +76,17 @@ class Archive:
             with zipfile.ZipFile(path) as archive:
                 if name not in archive.namelist():
                     return None
-                if archive.getinfo(name).file_size > limit:
+                info = archive.getinfo(name)
+                if info.compress_size > path.stat().st_size:  # zipfile would allocate that much before it found out.
+                    raise zipfile.BadZipFile(f"{name} is cut short")
+                if info.file_size > limit:
                     raise InputError(f"In {path}, {name} is larger than the limit of {limit >> 20:,} MiB.")
                 return archive.read(name)
         except FileNotFoundError:
             raise InputError(f"There is no file {path} to start from.") from None
-        except (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError) as error:
+        except InputError:
+            raise
+        except Exception as error:  # zipfile and its decompressors raise many kinds for a damaged file.
             raise InputError(f"{path} is not a whole zip archive ({error}). Save the model again.") from None
 
     def pickled(self, key: str) -> Pickle | None:
@@ -88,7 +96,7 @@ class Archive:
             return None
         try:
             return Pickle(base64.b64decode(str(entry[":serialized:"])))
-        except (binascii.Error, ValueError) as error:
+        except ValueError as error:
             raise InputError(f"In {self.path}, {key} cannot be read: {error}. Save the model again.") from None
 
     def value(self, key: str) -> Any:
@@ -99,14 +107,22 @@ class Archive:
         """None if it is not one."""
         value = self.value(key)
         if isinstance(value, int | float):
+            number_of(value)  # It refuses an integer that is too large.
             return value
         return number_of(value) if isinstance(value, Inert) and value.short_name == "scalar" else None
+
+    def keywords(self, key: str) -> dict[str, Any]:
+        """An entry such as `policy_kwargs`. Empty if it is absent."""
+        entry = self.data.get(key) or {}
+        if not isinstance(entry, dict):
+            raise InputError(f"In {self.path}, {key} is not a dict of arguments. Save the model again.")
+        return entry
 
     @cached_property
     def options(self) -> dict[str, Any]:
         """Its `policy_kwargs`, with each class as its dotted name."""
         options = {}
-        for key, value in dict(self.data.get("policy_kwargs") or {}).items():
+        for key, value in self.keywords("policy_kwargs").items():
             named = re.fullmatch(r"<class '(.*)'>", value) if isinstance(value, str) else None
             if not key.startswith(":"):
                 options[key] = named[1] if named else value
@@ -133,27 +149,44 @@ class Archive:
     def actions(self) -> Space:
         return _space(self.value("action_space"))
 
-    def load(self, member: str) -> Any:
-        """A `.pth` file, or None. torch's reader of plain weights builds tensors and nothing else."""
+    def load(self, member: str) -> dict[Any, Any]:
+        """A `.pth` file, empty if it is absent. torch's reader of plain weights builds tensors and nothing else."""
         import torch  # A config that names no archive is checked without it.
 
         data = self._member(member)
+        if data is None:
+            return {}
+        with self._reading_weights(member):
+            return dict((torch.load(io.BytesIO(data), map_location="cpu", weights_only=True) or {}).items())
+
+    @contextlib.contextmanager
+    def _reading_weights(self, member: str) -> Iterator[None]:
         try:
-            return None if data is None else torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+            yield
         except Exception as error:  # torch raises many kinds for a file that is damaged or holds code.
             raise InputError(
                 f"In {self.path}, {member} is not plain weights ({type(error).__name__}). Save the model again."
             ) from error
 
+    def squared_gradients(self, member: str) -> list[Array]:
+        """Adam's running mean of them, for each weight. Empty for an optimiser that keeps none."""
+        saved = self.load(member)
+        with self._reading_weights(member):
+            states = saved.get("state", {}).values()
+            return [_as_array(each["exp_avg_sq"]) for each in states if "exp_avg_sq" in each]
+
     def tensors(self, member: str) -> dict[str, Array]:
-        try:
-            saved = (self.load(member) or {}).items()
-            arrays = {key: each.detach().float().numpy() for key, each in saved if each is not None}
-        except AttributeError:
-            raise InputError(f"In {self.path}, {member} is not plain weights. Save the model again.") from None
+        saved = self.load(member)
+        with self._reading_weights(member):
+            arrays = {str(key): _as_array(each) for key, each in saved.items() if each is not None}
         if not all(np.isfinite(values).all() for values in arrays.values()):
             raise InputError(f"The weights in {self.path} hold NaN. Start from an earlier model.")
         return arrays
+
+
+def _as_array(tensor: Any) -> Array:
+    values: Array = tensor.detach().float().numpy()
+    return values
 
 
 def _space(value: Any) -> Space:
@@ -169,8 +202,10 @@ def _space(value: Any) -> Space:
             case Inert(short_name="MultiDiscrete"):
                 return spaces.MultiDiscrete(array_of(fields["nvec"]))
             case Inert(short_name="MultiBinary"):
-                shape = fields.get("_shape") or fields["shape"]
-                return spaces.MultiBinary([int(number_of(size)) for size in shape])
+                shape = [int(number_of(size)) for size in fields.get("_shape") or fields["shape"]]
+                if math.prod(shape) > _MOST_BITS:
+                    raise ValueError("it is too large")
+                return spaces.MultiBinary(shape)
     except (KeyError, TypeError, ValueError, AssertionError, OverflowError):
         raise PickleError("one of its spaces is damaged") from None
     raise PickleError("it has a space that is not a Box, Discrete, MultiDiscrete, MultiBinary or Dict")

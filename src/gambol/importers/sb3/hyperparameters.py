@@ -108,7 +108,7 @@ def _ends_of(pickled: Pickle) -> tuple[float, float] | None:
 def _ends_in_zoo(value: Any) -> tuple[float, float] | None:
     try:
         return (float(value[4:]), 0.0) if str(value).startswith("lin_") else (float(value), float(value))
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return None
 
 
@@ -149,7 +149,7 @@ def _timing(archive: Archive, found: Hyperparameters) -> None:
         case int() as count if count > 0:  # Before SB3 1.0.
             unit = "step"
         case _:
-            count, unit = int(archive.number("n_episodes_rollout") or 0), "episode"
+            count, unit = int(archive.number("n_episodes_rollout") == 1), "episode"  # No other count is carried.
     if updates and (unit == "step" or (count, updates) == (1, -1)):
         found.entry.update(train_freq=[count, unit], gradient_steps=updates)
     else:
@@ -176,8 +176,8 @@ def _hindsight(archive: Archive, found: Hyperparameters) -> None:
         if name not in ("ReplayBuffer", "DictReplayBuffer", "NStepReplayBuffer"):
             found.unread.append(f"the replay buffer {name}")
         return
-    given = dict(archive.data.get("replay_buffer_kwargs") or {})
-    options = {key: given[key] for key in ("n_sampled_goal", "online_sampling") if key in given}
+    given = archive.keywords("replay_buffer_kwargs")
+    options: dict[str, Any] = {key: given[key] for key in ("n_sampled_goal", "online_sampling") if key in given}
     if strategy := given.get("goal_selection_strategy"):
         options["goal_selection_strategy"] = str(strategy).rpartition(".")[2].lower()
     found.entry.update(replay_buffer_class=name, replay_buffer_kwargs=options)

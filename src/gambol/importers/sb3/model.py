@@ -45,6 +45,8 @@ class Sb3Model:
             self.networks = read_networks(archive)
             self.statistics, doubt = statistics_for(archive, self.zoo, vec_normalize)
             self.temperature = archive.tensors("pytorch_variables.pth").get("log_ent_coef")
+            if self.temperature is not None and self.temperature.size != 1:
+                raise PickleError("its entropy coefficient is not one number")
             self.observations, self.actions = archive.observations, archive.actions
             self.layer = self._layer()
         self.layer.warnings.extend([doubt] if doubt else [])

@@ -96,8 +96,8 @@ def read_networks(archive: Archive) -> Networks:
         return networks._replace(settings=networks.settings | _extractor_settings(archive, networks.actor.extractor))
     except InputError:
         raise
-    except (ValueError, LookupError) as error:
-        cause = error if isinstance(error, ValueError) else "some are missing"
+    except (ValueError, LookupError, TypeError, OverflowError) as error:
+        cause = "some are missing" if isinstance(error, LookupError) else error
         raise InputError(
             f"{archive.path} does not have the layers of SB3's own {archive.algo} policies: {cause}."
         ) from error

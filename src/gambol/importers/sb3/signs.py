@@ -83,10 +83,8 @@ def _input_sizes(archive: Archive) -> Array:
     A first weight's gradient is its input times its bias's gradient, and Adam keeps the mean square of both.
     """
     vectors = [each for each in archive.observations.values() if isinstance(each, spaces.Box) and len(each.shape) == 1]
-    match archive.load("critic.optimizer.pth") or archive.load("policy.optimizer.pth"):
-        case {"state": dict() as state} if len(vectors) == len(archive.observations):
-            squares = [np.asarray(each.get("exp_avg_sq", ())) for each in state.values() if isinstance(each, dict)]
-            if len(squares) > 1 and squares[0].ndim == 2 and squares[1].sum() > 0:
-                sizes: Array = np.sqrt(squares[0].sum(0) / squares[1].sum())
-                return sizes[: sum(each.shape[0] for each in vectors)]
+    squares = archive.squared_gradients("critic.optimizer.pth") or archive.squared_gradients("policy.optimizer.pth")
+    if len(vectors) == len(archive.observations) and len(squares) > 1 and squares[0].ndim == 2 and squares[1].sum() > 0:
+        sizes: Array = np.sqrt(squares[0].sum(0) / squares[1].sum())
+        return sizes[: sum(each.shape[0] for each in vectors)]
     return np.zeros(0)

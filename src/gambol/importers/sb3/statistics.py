@@ -68,6 +68,11 @@ def statistics_for(archive: Archive, zoo: ZooFolder | None, stated: str | None) 
     return found, doubt
 
 
+def _files_in(folder: Path, pattern: str) -> list[Path]:
+    """Without the ._FILE in which macOS keeps a file's attributes, on other systems' disks and in zips."""
+    return [each for each in folder.glob(pattern) if not each.name.startswith("._")]
+
+
 def _may_hold_statistics(file: Path) -> bool:
     with contextlib.suppress(OSError), file.open("rb") as stream:
         if b"VecNormalize" in stream.read(_CLASS_WITHIN):
@@ -77,13 +82,13 @@ def _may_hold_statistics(file: Path) -> bool:
 
 def _find(archive: Archive, zoo: ZooFolder | None, sign: Sign) -> tuple[Statistics | None, str | None]:
     path = archive.path
-    files = sorted(filter(_may_hold_statistics, path.parent.glob("*.pkl")))
+    files = sorted(filter(_may_hold_statistics, _files_in(path.parent, "*.pkl")))
     own = [each for each in files if _model_of(each) == path.stem]
     if zoo and not own:
-        own = [each for each in zoo.path.glob("*.pkl") if _MARK.fullmatch(each.stem)]
+        own = [each for each in _files_in(zoo.path, "*.pkl") if _MARK.fullmatch(each.stem)]
     if own:
         return read_statistics(own[0]), None
-    models = {each.stem for each in path.parent.glob("*.zip")}
+    models = {each.stem for each in _files_in(path.parent, "*.zip")}
     candidates = [read_statistics(each) for each in files if _model_of(each) not in models]
     for each in candidates:
         if _were_saved_together(archive, each):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from gambol.config.yaml_reader import MAX_DEPTH
 from gambol.core.errors import InputError
 
 _LARGEST = 1 << 20
@@ -13,11 +14,18 @@ _LARGEST = 1 << 20
 class _Loader(yaml.SafeLoader):
     """The Zoo dumps Python objects. They are read as the lists and mappings that they were made from."""
 
+    _depth = 0
+
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):  # Nothing that is read has one, and they can multiply without end.
             self.get_event()  # type: ignore[no-untyped-call]
             return yaml.ScalarNode("tag:yaml.org,2002:str", "*")
-        return super().compose_node(parent, index)
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise ValueError(f"it is nested deeper than the limit of {MAX_DEPTH} levels")
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
 
     def plain(self, kind: str, node: yaml.Node) -> Any:
         if isinstance(node, yaml.SequenceNode):
@@ -52,6 +60,6 @@ def _read(path: Path) -> dict[str, Any]:
         return dict(yaml.load(path.read_bytes(), _Loader))
     except InputError:
         raise
-    except (yaml.YAMLError, OSError, TypeError, ValueError, RecursionError) as error:
+    except Exception as error:  # PyYAML raises many kinds for a value that does not fit its tag.
         cause = " ".join(str(error).split())
         raise InputError(f"{path} is not as the RL Zoo saves it ({cause:.200}). Restore it, or move it away.") from None
