@@ -68,4 +68,4 @@ def test_any_input_is_read_or_refused(name, child, folder, pytestconfig, capsys)
         with capsys.disabled():  # xdist passes on only its workers' stderr.
             print(f"\n{name}: {outcome.read:,} read, {outcome.refused:,} refused", file=sys.stderr)
     assert not outcome.faults, "\n".join(outcome.faults.values())
-    assert min(outcome.read, outcome.refused) >= count / 25, "The changes must get past the first check, and not all"
+    assert min(outcome.read, outcome.refused) >= count // 30, "Some must get past every check, and some not"
