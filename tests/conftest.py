@@ -19,7 +19,7 @@ torch.set_num_threads(1)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--campaign", action="store_true", help="run every fault on every learner, and not a sample")
+    parser.addoption("--campaign", action="store_true", help="run every fault and all the fuzzing, and not a sample")
     parser.addoption("--share", default="0/1", help="I/N runs every Nth test, from number I")
 
 

@@ -11,6 +11,7 @@ from gambol.config.layers import setting_layer
 from gambol.config.resolve import Request
 from gambol.evaluation.setup import final_scores
 from gambol.experiments import sweep
+from gambol.experiments.spaces import read_space
 from gambol.storage.record import read_record
 
 from support.runs import (
@@ -166,3 +167,8 @@ def test_a_run_is_scored_on_the_last_lesson_though_it_never_got_there():
     lessons = [{"value": 1, "until": {"measure": "reward", "threshold": 99}}, {"value": 2}]
     run = gambol.train({}, env="support.games:Relay", steps=20, settings={"parameters.worth": lessons})
     assert final_scores(run.path, 4)["runner"]["return"] == 3 * 2 + 1.5
+
+
+def test_quoted_ends_of_a_range_are_numbers():
+    Path("space.yaml").write_text('learner.epochs: {low: "2", high: "2e1"}')
+    assert read_space(Path("space.yaml"), {"env": {"id": "CartPole-v1"}}) == {"learner.epochs": {"low": 2, "high": 20}}

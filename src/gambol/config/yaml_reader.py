@@ -79,14 +79,23 @@ def parse_yaml(text: str, source: str, *, repeats: bool = False) -> Document:
         document = _Builder(text, source).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        tab = "\t" in "".join(text.splitlines()[line : line + 1])
-        cure = "Indent with spaces, not tabs." if tab else "Check the indentation, colons and quotes there."
+        cure = _cure("".join(text.splitlines()[line : line + 1]))
         raise InputError(f"{source}, line {line + 1}: not valid YAML ({error.problem}). {cure}") from None
     except (yaml.YAMLError, UnicodeError):
         raise InputError(_NOT_TEXT.format(source)) from None
     if not repeats:
         require_no_repeats(document.repeats)
     return document
+
+
+def _cure(line: str) -> str:
+    if "\t" in line:
+        return "Indent with spaces, not tabs."
+    if line.startswith("```"):
+        return "Remove the ``` lines, which are Markdown's."
+    if "\xa0" in line:
+        return "It has a no-break space, as text from a web page may. Type its spaces again."
+    return "Check the indentation, colons and quotes there."
 
 
 def require_no_repeats(repeats: Sequence[str]) -> None:

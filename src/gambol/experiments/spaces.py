@@ -10,7 +10,7 @@ from gambol.config.behavior import AUTO
 from gambol.config.layers import Layer, dotted, setting_layer
 from gambol.config.resolve import Request
 from gambol.config.schema import Config
-from gambol.config.yaml_reader import KeyPath, read_yaml
+from gambol.config.yaml_reader import KeyPath, parse_scalar, read_yaml
 from gambol.core.errors import InputError
 from gambol.core.types import State
 
@@ -88,6 +88,8 @@ def read_space(source: Path | Mapping[str, Any], base: State) -> State:
     space = {}
     for keys, span in _entries(data):
         key, place = dotted(keys), path if lines is None else f"{path}, line {lines.get(keys, 1)}"
+        if isinstance(span, dict):  # Quoted numbers are numbers, as in a config.
+            span = {end: parse_scalar(each) if isinstance(each, str) else each for end, each in span.items()}
         if problem := _problem(key, span):
             raise InputError(f"{place}: {key} {problem}.")
         if refusal := _refusal(base, key, span, place):
