@@ -8,6 +8,7 @@ exclude_docs: |
   /*.py
   __pycache__/
 hooks: [docs/site_hooks.py]
+extra_css: [site.css]
 
 theme:
   name: material

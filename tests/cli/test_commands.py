@@ -125,3 +125,9 @@ def test_inference_calls_a_policy_untrained_only_if_it_has_no_weights_to_start_f
     cli(*command, "--run-id", "old")
     assert "untrained" in cli(*command, "--inference").out
     assert "untrained" not in cli(*command, "--inference", "--set", "init_path=results/old/checkpoints/0").out
+
+
+def test_a_runs_best_folder_stands_for_its_best_checkpoint(cli):
+    cli("train", "--env=CartPole-v1", "--steps=600", "--set=evaluation.every=200", "--set=evaluation.episodes=1")
+    by_flag = cli("eval", "results/ppo", "--checkpoint=best", "--episodes=2")
+    assert cli("eval", "results/ppo/best", "--episodes=2") == by_flag

@@ -80,7 +80,7 @@ def test_a_comment_in_another_code_page_is_skipped():
         ("steps: 1\nseed: 2\nsteps: 3", ["line 3", "duplicate key 'steps'", "line 1"]),
         ("learner:\n\tepochs: 1", ["line 2", "spaces, not tabs"]),
         ("```yaml\nsteps: 1\n```", ["line 1", "Markdown"]),
-        ("seed: 1\nsteps:\xa01", ["line 2", "no-break space"]),
+        ("seed: 1\nsteps: 1\xa0# a note: here", ["line 2", "no-break space"]),
         ("steps: 1\n---\nsteps: 2", ["second document"]),
         ("env: !!python/object/apply:print [1]", ["tag", "not supported"]),
         ("a: &a [*a]", ["alias *a"]),

@@ -252,3 +252,15 @@ def test_one_that_the_runs_config_does_not_show_is_not_imported(command, module,
     assert "names the algorithm 'mine:X'" in cli(*command, code=2).err
     cli("inspect", "results/run")
     assert "mine" not in sys.modules
+
+
+def test_a_dqn_loss_that_is_written_afresh_is_still_guarded_and_a_redeclared_setting_is_named(cli):
+    Path("blow.py").write_text(
+        "from gambol.extend import DQN, setting\n"
+        "class Blow(DQN):\n"
+        "    class Settings(DQN.Settings):\n"
+        "        tau: float = setting(0.03, 'A temperature.')\n"
+        "    def loss(self, batch): return -self.actor(batch.inputs).logits.mean()\n"
+    )
+    said = cli("train", "--env=CartPole-v1", "--algo=blow:Blow", "--set=learner.learning_rate=1", "--steps=900", code=1)
+    assert "diverged" in said.err and "declares the setting 'tau'" in said.out

@@ -140,7 +140,7 @@ class Driver(Extensible, Learner):
     def check_values(self, values: Tensor) -> None:
         """Show a critic's estimates to the health guard, which warns or stops the run if they run away.
 
-        `OnPolicy`, `SAC` and `DQN` do this for their own critics.
+        `OnPolicy` and `DQN` do this for their own critics, and `SAC` does so in its `critic_loss`.
 
         Args:
             values: [B, S] estimates, with a column for each reward signal.

@@ -20,7 +20,12 @@ class Section(BaseModel):
 
 
 def setting(default: Any, description: str) -> Any:
-    """The descriptions make up the configuration reference."""
+    """Declare a field of a `Settings` class.
+
+    Args:
+        default: its value where a config does not give one.
+        description: what it means, in a sentence or two.
+    """
     return Field(default, description=description)
 
 

@@ -59,7 +59,24 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
-def warn_of_unused_methods(kind: Any, label: str) -> None:
+def warn_of_likely_mistakes(kind: Any, label: str) -> None:
+    _warn_of_unused_methods(kind, label)
+    _warn_of_redeclared_settings(kind, label)
+
+
+def _warn_of_redeclared_settings(kind: Any, label: str) -> None:
+    """Gambol goes on reading such a setting for its own purpose, which may not be the user's."""
+    ours = next(each for each in kind.Settings.__mro__ if _is_ours(each))
+    own_classes = [each for each in kind.Settings.__mro__ if issubclass(each, ours) and not _is_ours(each)]
+    declared = {name for each in own_classes for name in inspect.get_annotations(each)}
+    for name in sorted(declared & ours.model_fields.keys()):
+        log.warning(
+            f"{label} declares the setting {name!r}, which Gambol reads too: {ours.model_fields[name].description} "
+            "If yours means something else, rename it. To change only an algorithm's default, use `defaults`."
+        )
+
+
+def _warn_of_unused_methods(kind: Any, label: str) -> None:
     """A method that neither Gambol nor the class itself calls is most likely misspelt, or is another base class's."""
     used = set(kind.overridable)
     own_classes = [each for each in kind.__mro__ if not _is_ours(each)]

@@ -107,20 +107,22 @@ class EnvConfig(Section):
 
 
 class RunConfig(Section):
-    id: RunId = setting("ppo", "The run's folder under `results_dir`.")
+    id: RunId = setting("ppo", "The run's folder under `results_dir`. From Python, an unnamed run gets a fresh name.")
     results_dir: str = setting("results", "Where runs are kept.")
     initialize_from: str | None = setting(None, "A run id, path or SB3 `.zip` whose weights to start from, at step 0.")
     vec_normalize: str | None = setting(
         None, "For such a `.zip`: the path of its `VecNormalize` statistics, or `none`. `null` looks beside it."
     )
     # These belong to one command, so they are never saved with the run.
-    resume: bool = Field(default=False, exclude=True, description="As `--resume`.")
-    force: bool = Field(default=False, exclude=True, description="As `--force`.")
-    inference: bool = Field(default=False, exclude=True, description="As `--inference`.")
-    ray: str | None = Field(default=None, exclude=True, description="As `--ray`.")
-    debug: bool = Field(default=False, exclude=True, description="As `--debug`.")
-    max_time: Duration | None = Field(default=None, exclude=True, description="As `--max-time`.")
-    until_plateau: Count | None = Field(default=None, exclude=True, description="As `--until-plateau`.")
+    resume: bool = Field(default=False, exclude=True, description="Go on with the run, as `--resume` does.")
+    force: bool = Field(default=False, exclude=True, description="Move aside a run that has this name.")
+    inference: bool = Field(default=False, exclude=True, description="Play without learning or saving.")
+    ray: str | None = Field(default=None, exclude=True, description="A Ray cluster: `HOST:PORT`, `auto` or `local`.")
+    debug: bool = Field(default=False, exclude=True, description="Show the traceback of an error.")
+    max_time: Duration | None = Field(default=None, exclude=True, description="Pause after so long, such as `20m`.")
+    until_plateau: Count | None = Field(
+        default=None, exclude=True, description="Pause after so many steps with no gain."
+    )
 
     def first_weights(self) -> dict[str, Any]:
         """The settings that say where the first weights come from, which a stored config must keep."""

@@ -10,7 +10,7 @@ import numpy as np
 from torch import nn
 
 from gambol.config.fields import Section
-from gambol.config.plug_in_shape import warn_of_unused_methods
+from gambol.config.plug_in_shape import warn_of_likely_mistakes
 from gambol.core.errors import InputError
 from gambol.core.global_random import seeded_globals
 from gambol.core.imports import blaming_users_code
@@ -41,7 +41,7 @@ class Extensible(ABC):
         """
 
     def _run_build(self) -> None:
-        warn_of_unused_methods(type(self), self._label)
+        warn_of_likely_mistakes(type(self), self._label)
         self._given = set(vars(self))
         given = dict(vars(self))
         with self._own_code():

@@ -147,8 +147,16 @@ def _is_among(file: Path, others: Iterable[Path]) -> bool:
     return any(patiently(file.read_bytes) == patiently(other.read_bytes) for other in others)
 
 
+def _is_best_folder(path: Path) -> bool:
+    if path.name != "best" or RunFolder(path).config_file.exists():  # A run may have that name too.
+        return False
+    return bool(RunFolder(path.parent).checkpoints.steps())
+
+
 def find_checkpoint(path: Path, which: str | int = "latest") -> Checkpoint:
-    """The checkpoint at `path`, or the chosen one of the run there."""
+    """The checkpoint at `path`, or the chosen one of the run there. `RUN/best` is that run's best."""
+    if _is_best_folder(path):
+        path = find_checkpoint(path.parent, "best").path
     if not (path / MANIFEST).exists():
         return RunFolder.existing(path).checkpoints.find(which)
     checkpoint = Checkpoint.open(path)
@@ -164,8 +172,8 @@ def initial_weights_path(run: "RunConfig") -> Path:
     is_path = path.exists() or Path(f"{path}.zip").exists()
     found = path if is_path and not sibling.exists() else sibling
     best = found.parent if found.suffix == ".onnx" else found
-    if best.name == "best" and RunFolder(best.parent).checkpoints.steps():
-        return find_checkpoint(best.parent, "best").path
+    if _is_best_folder(best):
+        return find_checkpoint(best).path
     return found
 
 

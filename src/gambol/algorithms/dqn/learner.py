@@ -32,8 +32,11 @@ from gambol.policy.policy import Policy
 class Dqn(OffPolicy):
     """Deep Q-learning (Mnih et al. 2015) with its double, dueling and quantile forms, as an `OffPolicy` to subclass.
 
-    The actor's outputs are the Q-values. To add a term, override `loss` and add to `super().loss(batch)`. To train a
-    network of your own, extend `update` to `minimize` its loss.
+    The actor's outputs are the Q-values. To add a term, override `loss` and add to `super().loss(batch)`. To change the
+    backup, write `loss` afresh. To train a network of your own, extend `update` to `minimize` its loss.
+
+    Attributes:
+        target: the target network, which `update` moves. Call it as you would `actor`, or give it to `distribution`.
     """
 
     settings: DqnConfig
@@ -49,6 +52,7 @@ class Dqn(OffPolicy):
         super().__init__(setup)
         self.target = self.target_of(self.actor)
         self._mixing = None
+        self._has_measured = False
         if self._policy.config.dueling:
             self._mixing = self._policy.tensor(value_mixing(self.spec.actions, dueling=True))
 
@@ -58,7 +62,12 @@ class Dqn(OffPolicy):
         Args:
             batch: the minibatch.
         """
+        self._has_measured = False
         self.minimize(self.loss(batch), self.actor)
+        if self._measuring and not self._has_measured:  # A loss that is written afresh needs the health guard too.
+            with torch.no_grad():
+                values = self._taken(self.q_values(self.actor, batch.inputs), batch.columns)
+            self._measure_values(*self._as_arrays(values))
         if self.updates % self.settings.target_every == 0:
             self.target.follow(self.settings.tau)
 
@@ -103,6 +112,10 @@ class Dqn(OffPolicy):
 
     def _measure(self, values: Array, errors: Array) -> None:
         self.log("Losses/Value Loss", errors.mean())
+        self._measure_values(values)
+
+    def _measure_values(self, values: Array) -> None:
+        self._has_measured = True
         for title, value in zip(self._signals.titles, values.mean((0, 2)), strict=True):
             self.log(f"Policy/{title} Value", value)
         self.log("Policy/Learning Rate", self.learning_rate)

@@ -65,8 +65,8 @@ def plateau(case: Case) -> Iterator[Finding]:
     first, recent = history.opening(), history.between(1 - _STALLED_SHARE, 1)
     if case.began_trained or has_risen(first, recent):
         advice = (
-            "If that is good enough, you can stop: --until-plateau does so by itself. If not, more steps will not "
-            f"help. Give the agent what it needs to see, or try a larger {case.key('network.hidden')}."
+            "If that is good enough, you can stop: --until-plateau does so by itself. If not, and it stays flat, "
+            f"give the agent what it needs to see, or try a larger {case.key('network.hidden')}."
         )
     else:
         advice = (
