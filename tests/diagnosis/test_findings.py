@@ -173,6 +173,10 @@ def curve(returns, lengths=50.0, std=0.1, **per_episode):
     return evidence
 
 
+def test_a_plateau_at_nearly_full_success_is_called_done():
+    assert "succeeds in 98% of episodes" in codes(curve(3, judged=1, successes=0.98))["plateau"].advice
+
+
 FALLING = {"returns": [-50, -10, -10, -10], "lengths": [50, 10, 10, 10]}
 CURVES = {
     "learned": (curve([0, 1, 1, 1]), ["plateau"]),

@@ -400,3 +400,9 @@ def test_a_policy_that_needs_to_sample_is_measured_both_ways(cli, env, needs_it)
     assert ("sampled" in result) == needs_it
     if needs_it:
         assert result["mean_return"] == 0 and np.isclose(result["sampled"]["mean_return"], 5, atol=1)
+
+
+@pytest.mark.parametrize(("stated", "rows"), [((), 10), (("--set=summary_every=10000",), 1)])
+def test_a_short_run_has_ten_summaries_unless_the_user_says(stated, rows, cli):
+    said = cli("train", "--env=arena/BitFlip", "--algo=auto", "--steps=400", "--set=env.kwargs.bits=3", *stated).out
+    assert said.count("steps/s.") == rows and " Success: " in said

@@ -14,7 +14,7 @@ from gambol.diagnosis.evidence import Evidence
 from gambol.diagnosis.finding import Case, Setup
 from gambol.diagnosis.history import Totals
 from gambol.metrics.rows import read_rows
-from gambol.metrics.summaries import RATING, RETURN, total_return
+from gambol.metrics.summaries import RATING, RETURN, SUCCESS_RATE, total_return
 from gambol.storage.files import patiently, replace_file
 from gambol.storage.locks import is_locked
 from gambol.storage.run_folder import RunFolder
@@ -75,7 +75,7 @@ def _fill_from_metrics(evidence: Evidence, rows: list[State]) -> None:
         now = [value for key, value in row.items() if key.startswith("Environment/Lesson Number/")]
         if now != lessons:
             evidence.task_began, lessons = len(evidence.history), now
-        count, success = row.get("Environment/Episodes", 1), row.get("Environment/Success Rate")
+        count, success = row.get("Environment/Episodes", 1), row.get(SUCCESS_RATE)
         mean, std = total_return(row), row.get(f"{RETURN} Std", 0)
         length = row.get("Environment/Episode Length", 0)
         rewards.lowest_return = min(rewards.lowest_return, mean - std)

@@ -16,7 +16,7 @@ from gambol.config.yaml_reader import read_yaml
 from gambol.core.errors import InputError
 from gambol.core.types import Array, State
 from gambol.metrics.rows import read_rows
-from gambol.metrics.summaries import EVALUATION_RETURN, RETURN, total_return
+from gambol.metrics.summaries import EVALUATION_RETURN, RETURN, SUCCESS_RATE, total_return
 from gambol.storage.record import DIVERGED, FAILED, FINISHED, RECORD, read_record
 from gambol.storage.run_folder import RunFolder
 
@@ -27,7 +27,7 @@ _EVENTS = "events.out.tfevents.*"
 _FROM_SB3 = {
     "rollout/ep_rew_mean": RETURN,
     "rollout/ep_len_mean": "Environment/Episode Length",
-    "rollout/success_rate": "Environment/Success Rate",
+    "rollout/success_rate": SUCCESS_RATE,
     "eval/mean_reward": EVALUATION_RETURN,
     "eval/success_rate": "Evaluation/Success Rate",
 }

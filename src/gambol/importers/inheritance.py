@@ -85,8 +85,9 @@ def take_over(recipient: Recipient, offer: LoadedWeights, run_id: str) -> None:
         log.warning(f"The critic of {recipient.name} starts afresh, since POCA's has another form here.")
     if skipped:
         raise InputError(
-            f"{offer.label} does not fit behavior {recipient.name!r} as configured: {'; '.join(skipped)}. Use the "
-            f"config that it was trained with, or start a new run with --initialize-from {run_id}."
+            f"{offer.label} does not fit behavior {recipient.name!r} as configured: {'; '.join(skipped)}. If the "
+            f"game's observations or actions have changed, start a new run with --initialize-from {run_id}. Otherwise "
+            "use the config that it was trained with."
         )
     optimizer = "with its optimiser" if offer.optimizer else "with a fresh optimiser"
     log.info(f"{recipient.name} goes on from step {offer.steps:,} of {offer.label}, {optimizer}.")

@@ -4,7 +4,16 @@ import datetime
 import time
 from typing import NamedTuple
 
-from gambol.metrics.summaries import EVALUATION_RETURN, GROUP_RETURN, RATING, RETURN, SPEED, WIN_RATE, Summary
+from gambol.metrics.summaries import (
+    EVALUATION_RETURN,
+    GROUP_RETURN,
+    RATING,
+    RETURN,
+    SPEED,
+    SUCCESS_RATE,
+    WIN_RATE,
+    Summary,
+)
 
 PARTS = ("simulator", "acting", "learning", "other")
 
@@ -91,4 +100,5 @@ def summary_line(summary: Summary, seconds: float, activity: str = "Training") -
     else:
         result = "No episode was completed since last summary."
     rating = f" ELO: {scalars[RATING]:.3f}." if RATING in scalars else ""
-    return f"{start} {result} {activity}.{rating} {scalars[SPEED]:,.0f} steps/s."
+    success = f" Success: {scalars[SUCCESS_RATE]:.0%}." if SUCCESS_RATE in scalars else ""
+    return f"{start} {result} {activity}.{rating}{success} {scalars[SPEED]:,.0f} steps/s."

@@ -17,6 +17,7 @@ from gambol.metrics.recent_returns import RecentReturns
 
 RETURN = "Environment/Cumulative Reward"
 GROUP_RETURN = "Environment/Group Cumulative Reward"
+SUCCESS_RATE = "Environment/Success Rate"
 SPEED = "Speed/Steps per Second"
 RATING = "Self-play/ELO"
 EVALUATION_RETURN = "Evaluation/Return"
@@ -111,7 +112,7 @@ class MetricAccumulator:
             if name.startswith(REWARD_TERM):
                 self.add(name, values)
             else:
-                self.add("Environment/Success Rate" if name == SUCCESS else f"Info/{name}/final", values)
+                self.add(SUCCESS_RATE if name == SUCCESS else f"Info/{name}/final", values)
 
     def _add_extras(self, extras: Mapping[str, Array]) -> None:
         for name, values in extras.items():

@@ -15,7 +15,7 @@ from gambol.diagnosis.finding import Case, Finding
 from gambol.diagnosis.policy_use import attention, usage
 from gambol.diagnosis.rules import findings_of
 from gambol.experiments.listing import Listed
-from gambol.metrics.summaries import EVALUATION_RETURN, GROUP_RETURN, RATING, RETURN, SPEED
+from gambol.metrics.summaries import EVALUATION_RETURN, GROUP_RETURN, RATING, RETURN, SPEED, SUCCESS_RATE
 from gambol.policy.policy import Policy
 from gambol.reports.charts import bar_chart, column_chart, line_chart, short_number
 
@@ -27,7 +27,7 @@ _CURVES = {
     "Return": {"training": RETURN, "evaluation": EVALUATION_RETURN},
     "Group return": {"": GROUP_RETURN},
     "Rating": {"": RATING},
-    "Success rate": {"training": "Environment/Success Rate", "evaluation": "Evaluation/Success Rate"},
+    "Success rate": {"training": SUCCESS_RATE, "evaluation": "Evaluation/Success Rate"},
     "Episode length": {"": "Environment/Episode Length"},
     "Entropy": {"": "Policy/Entropy"},
     "Value estimate": {"": "Policy/Extrinsic Value Estimate"},

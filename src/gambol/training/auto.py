@@ -1,5 +1,6 @@
 """Turning `algo: auto` into ordinary settings, once the world is open."""
 
+import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from gambol.envs.engine import Engine
 from gambol.envs.opening import takes_any_copies
 from gambol.storage.run_folder import source_config, stored_config
 from gambol.training.probe import probe
+
+_FEWEST_SUMMARIES = 10  # So that a short run shows its progress, and has a curve.
 
 
 class Chosen(NamedTuple):
@@ -46,6 +49,8 @@ def resolve_auto(resolved: Resolved, engine: Engine, world: World, seed: int) ->
         choice = _choose_for(name, known, stated, source)
         lines.append(_explanation(name, choice, stated, resolved.source))
         section.update(merged(choice.settings, section), algo=choice.settings["algo"])
+        if not {("summary_every",), ("behaviors", name, "summary_every")} & resolved.source.origins.keys():
+            section["summary_every"] = min(section["summary_every"], math.ceil(section["steps"] / _FEWEST_SUMMARIES))
         _fill_env(data["env"], choice.env)
     if data["algo"] == AUTO:  # It is left for those that appear later. Any `learner` keys may be another's.
         data |= merged(for_unseen(config.steps).settings, {"rewards": data["rewards"]})

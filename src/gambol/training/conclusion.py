@@ -78,7 +78,7 @@ def conclude(folder: RunFolder, config: Config, loop: Loop, curriculum: Curricul
         best = _newest(folder.best_model(name))
         with contextlib.suppress(OSError):
             if not filecmp.cmp(model, best, shallow=False):
-                log.info(f"An earlier one did better, and is {best}")
+                log.info(f"An earlier one scored higher in training, and is {best}")
     if not run.finished:
         home = Path(config.run.results_dir).as_posix()  # On Windows a last backslash would escape the quote.
         where = "" if home == "results" else f' --results-dir "{home}"'

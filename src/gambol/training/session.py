@@ -242,9 +242,9 @@ class Session:
         start = f"Resuming {folder.path} at step {checkpoint.step:,}" if checkpoint else f"Training {folder.path}"
         log.info(f"{start} {self._setting()}")
         if self._explanation:
-            log.info(f"{self._explanation}\nThose are ordinary settings, which you can edit in {folder.config_file}.")
+            log.info(f"{self._explanation}\nThose are ordinary settings, and are in {folder.config_file}.")
         self._record = stack.enter_context(RunRecordHook(folder, config, self._writer))
-        if not checkpoint:
+        if not checkpoint and not taking_over:
             self._record.begin()
 
     def _train(self, trainers: Trainers) -> Run | None:

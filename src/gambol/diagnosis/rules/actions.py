@@ -31,8 +31,8 @@ def action_has_no_effect(case: Case) -> Iterator[Finding]:
     yield case.finding(
         "action-has-no-effect",
         f"In {trials:,} steps of trying, {what} had no detectable effect on what is seen or earned.",
-        f"{cure}, and that the agent observes what it changes. If it matters only at rare moments, have the "
-        "agent decide only then.",
+        f"{cure} (counting from 0), and that the agent observes what it changes. If it matters only at rare moments, "
+        "have the agent decide only then.",
         continuous_actions=continuous,
         branches=branches,
         trials=trials,

@@ -19,6 +19,7 @@ _NEIGHBOURS = 8  # On each side.
 _ALIKE = 0.15  # Of `slot_distances`.
 _RAYS = re.compile(r"(?<![A-Za-z])(ray|RAY)|Ray|(?i:lidar)")
 _CLEARLY_CLOSER = 0.6  # Of the distance, in `shifted_observation`.
+_LEAST_GAP = 1.5  # Between two such distances, for them to differ.
 
 
 def constant_observation(case: Case) -> Iterator[Finding]:
@@ -169,14 +170,18 @@ def shifted_observation(case: Case) -> Iterator[Finding]:
         assumed = float(distances[np.arange(len(distances)), carried["places"]].sum())
         places, best = closest_alignment(distances)
         moved = np.count_nonzero(places != carried["places"])
-        if best > _CLEARLY_CLOSER * assumed or assumed - best < max(1.5, 0.3 * moved):
+        if best > _CLEARLY_CLOSER * assumed or assumed - best < max(_LEAST_GAP, 0.3 * moved):
             continue
+        at_end = float(distances.trace())  # New slots are usually there, so that wins a near tie.
+        if at_end - best < min(_LEAST_GAP, assumed - at_end):
+            places, best = np.arange(len(distances)), at_end
         taken, likely = (sorted(set(range(len(mean))) - set(each.tolist())) for each in (carried["places"], places))
         yield case.finding(
             "shifted-observation",
             f"In sensor {name!r}, {name_indices('slot', taken)} counted as new, but the statistics of the run that it "
             f"started from point to {name_indices('slot', likely)}. The old weights may be reading the wrong slots.",
-            f"If so, start again with `transfer.new_slots` set to {{{name!r}: [{', '.join(as_ranges(likely))}]}}.",
+            "That is a guess, so check it against the game's code. If it is right, start again with "
+            f"`transfer.new_slots` set to {{{name!r}: [{', '.join(as_ranges(likely))}]}}.",
             sensor=name,
             assumed_new_slots=taken,
             likely_new_slots=likely,

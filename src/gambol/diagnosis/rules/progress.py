@@ -8,6 +8,7 @@ from gambol.diagnosis.history import History, Totals, has_risen
 _STALLED_SHARE = 0.4
 _FEWEST_PERIODS = 5
 _TRIFLING = 0.01  # Of the return.
+_NEARLY_ALWAYS = 0.95
 _MOSTLY_LOST = 0.6  # Of the gain.
 
 
@@ -63,20 +64,24 @@ def plateau(case: Case) -> Iterator[Finding]:
     if goes_by_length or _is_rising(history) or (case.learns_from_return and _lost_peak(history)):
         return
     first, recent = history.opening(), history.between(1 - _STALLED_SHARE, 1)
-    if case.began_trained or has_risen(first, recent):
+    if recent.success_rate >= _NEARLY_ALWAYS:
+        advice = (
+            f"It succeeds in {recent.success_rate:.0%} of episodes, so you can stop. --until-plateau does so by itself."
+        )
+    elif case.began_trained or has_risen(first, recent):
         advice = (
             "If that is good enough, you can stop: --until-plateau does so by itself. If not, and it stays flat, "
             f"give the agent what it needs to see, or try a larger {case.key('network.hidden')}."
         )
     else:
         advice = (
-            f"It has gained nothing since its first {first.episodes:,.0f} episodes. If that is no better than random "
-            "play (`gambol eval RUN --random`), check that you can win from its observations alone, start with an "
-            f"easier task, and check {case.key('learner.learning_rate')}."
+            f"It has not clearly gained since its first {first.episodes:,.0f} episodes. If that is no better than "
+            "random play (`gambol eval RUN --random`), check that you can win from its observations alone, start with "
+            f"an easier task, and check {case.key('learner.learning_rate')}."
         )
     yield case.finding(
         "plateau",
-        f"The {_measure(case)} has not risen in the last {steps:,} steps. It is {recent.score:.4g}.",
+        f"The {_measure(case)} has not clearly risen in the last {steps:,} steps. It is {recent.score:.4g}.",
         advice,
         score=recent.score,
         first_score=first.score,
