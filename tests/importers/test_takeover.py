@@ -13,7 +13,7 @@ import gambol
 from gambol.storage.run_folder import find_checkpoint
 
 from support.homemade import Plain
-from support.players import Player, editor
+from support.players import Player, editor, free_port
 from support.runs import metrics
 
 RUN = Path("results/old")
@@ -150,6 +150,12 @@ def test_a_config_that_does_not_fit_is_refused_before_anything_changes(saved, cl
     ).err
     assert "actor.hidden.1.weight ([4, 4] there, absent here)" in error and "--initialize-from old" in error
     assert contents() == before
+
+
+def test_a_game_that_has_changed_leaves_it_a_run_of_ml_agents(saved, cli):
+    cli("serve", "arena/BallHard", "--behavior=3DBall", "--make-build=changed")
+    said = cli("train", "--run-id=old", "--resume", "--env=changed", "--base-port", free_port(), code=2)
+    assert "observations or actions have changed" in said.err and not (RUN / "run_logs/record.json").exists()
 
 
 def test_a_file_that_holds_an_object_is_never_unpickled(saved, cli):
