@@ -131,3 +131,9 @@ def test_a_runs_best_folder_stands_for_its_best_checkpoint(cli):
     cli("train", "--env=CartPole-v1", "--steps=600", "--set=evaluation.every=200", "--set=evaluation.episodes=1")
     by_flag = cli("eval", "results/ppo", "--checkpoint=best", "--episodes=2")
     assert cli("eval", "results/ppo/best", "--episodes=2") == by_flag
+
+
+def test_starting_from_another_algorithms_run_without_saying_so_names_the_flag(cli):
+    cli("train", "--env=CartPole-v1", "--algo=dqn", "--run-id=old", "--stop-at=0")
+    start = ("check", "--env=CartPole-v1", "--initialize-from=old")
+    assert "add --algo dqn" in cli(*start).err and "add --algo" not in cli(*start, "--algo=ppo").err

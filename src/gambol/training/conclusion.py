@@ -79,6 +79,8 @@ def conclude(folder: RunFolder, config: Config, loop: Loop, curriculum: Curricul
         with contextlib.suppress(OSError):
             if not filecmp.cmp(model, best, shallow=False):
                 log.info(f"An earlier one scored higher in training, and is {best}")
+    if config.export_to and not run.steps:
+        log.info(f"It took no step, so nothing was copied to {config.export_to}. `gambol export` writes the model.")
     if not run.finished:
         home = Path(config.run.results_dir).as_posix()  # On Windows a last backslash would escape the quote.
         where = "" if home == "results" else f' --results-dir "{home}"'

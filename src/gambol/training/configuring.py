@@ -146,7 +146,14 @@ def _with_source_networks(request: Request, resolved: Resolved) -> Resolved:
     """Weights need the networks that they were trained with, which a preset or the defaults may not give."""
     stored, config = _source_config(request), resolved.config
     sections = list(stored.get("behaviors", {}).values()) or [stored]
-    if config.behaviors or len(sections) > 1 or sections[0].get("algo") != config.algo:
+    if config.behaviors or len(sections) > 1:
+        return resolved
+    if (old := sections[0].get("algo")) != config.algo:
+        if old and not request.stated("algo"):
+            resolved.source.warnings.append(
+                f"The run that it starts from was trained by {old}, and with no --algo this one gets {config.algo}. "
+                f"To keep all of the brain, add --algo {old}."
+            )
         return resolved
     source = validate(BehaviorConfig, Layer({key: sections[0][key] for key in _OF_THE_WEIGHTS}))
     if source.network == config.network:

@@ -179,7 +179,8 @@ class Trainers(Mapping[str, BehaviorTrainer]):
         if not spec.fits(saved):
             raise InputError(
                 f"Behavior {name!r} was trained with {saved}, but now has {spec.beside(saved)}. A resume cannot change "
-                f'that. Start a new run with --initialize-from "{self._config.run.id}" to keep what fits.'
+                f'that. Start a new run with --initialize-from "{self._config.run.id}" to keep what fits, and give it '
+                f"the same config file or else --algo {self._trainers[name].config.algo}."
             )
 
     def _require_fitting_teachers(self) -> None:

@@ -5,6 +5,7 @@ var _vectors: Array = []
 var _matrices: Array = []
 var _carried: Array = []
 var _allowed: Array = []
+var _has_complained := false
 
 
 func _init() -> void:
@@ -33,7 +34,10 @@ func act(obs: Dictionary) -> Dictionary:
 	for sensor in SENSORS:
 		var values := _read(obs.get(sensor["key"], []), sensor)
 		if values.size() != sensor["size"]:
-			push_error("This brain was trained on other observations. It needs %s, and got %d values." % [sensor, values.size()])
+			if not _has_complained:
+				var cure := "Train a new one from it, with `gambol train --initialize-from`."
+				push_error("This brain was trained on other observations. It needs %s, and got %d values. %s" % [sensor, values.size(), cure])
+			_has_complained = true
 			return {}
 		seen.append(values)
 	_allowed = _read_mask(obs)
