@@ -61,7 +61,7 @@ def runs(folder: Path, count: int) -> dict[str, Cost]:
     for number in range(count):
         run = folder / "results" / f"run-{number}"
         shutil.copytree(original, run, ignore=shutil.ignore_patterns("checkpoints", "history", "*.onnx"))
-        update_record(run, config=config | {"steps": number % 10})
+        update_record(run, config=config | {"steps": number % 10, "seed": number})
     return {
         "`runs`": cost_of(folder, "runs"),
         "`compare`, with its report": cost_of(folder, "compare", "--out=report.html"),

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -48,7 +48,7 @@ def _identity(run: History) -> tuple[str, ...]:
         variant = {key: value for key, value in run.record.get("variant", {}).items() if key != "env.id"}
         label = run.record.get("label") or ", ".join(f"{key}={format_value(value)}" for key, value in variant.items())
         return "sweep", run.record["sweep"], label, str(run.record.get("sweep_id"))
-    return "name", run.trainer, _stem(run), str(run.path.resolve().parent), json.dumps(run.settings, sort_keys=True)
+    return "name", run.trainer, _stem(run), str(run.path.resolve().parent), _settings_text(run)
 
 
 def _apart(runs: list[History]) -> list[list[History]]:
@@ -58,7 +58,22 @@ def _apart(runs: list[History]) -> list[list[History]]:
     return [runs] if is_sample else [[run] for run in runs]
 
 
-def _label(identity: tuple[str, ...], runs: list[History], everyone: Sequence[History]) -> str:
+class _Peers(NamedTuple):
+    """All of one trainer's runs: the keys in which they differ, and how many have each set of settings."""
+
+    keys: list[str]
+    counts: Counter[str]
+
+
+def _settings_text(run: History) -> str:
+    return json.dumps(run.settings, sort_keys=True)
+
+
+def _peers(runs: Sequence[History]) -> _Peers:
+    return _Peers(differing([run.settings for run in runs]), Counter(map(_settings_text, runs)))
+
+
+def _label(identity: tuple[str, ...], runs: list[History], everyone: Sequence[History], peers: _Peers) -> str:
     kind, source, name, *_ = identity
     if kind == "sweep":
         alone = all(each.record.get("sweep") == source for each in everyone)
@@ -68,11 +83,8 @@ def _label(identity: tuple[str, ...], runs: list[History], everyone: Sequence[Hi
     name = name or runs[0].path.resolve().parent.name
     if len(runs) == 1 and runs[0].settings:
         name = runs[0].path.resolve().name
-    peers = [each for each in everyone if each.trainer == source]
-    keys = differing([each.settings for each in peers])
-    alike = [each for each in peers if each.settings == runs[0].settings]
-    if 0 < len(keys) <= _MOST_IN_A_LABEL and len(alike) == len(runs):
-        name = ", ".join(f"{key}={format_value(runs[0].settings.get(key))}" for key in keys)
+    if 0 < len(peers.keys) <= _MOST_IN_A_LABEL and peers.counts[_settings_text(runs[0])] == len(runs):
+        name = ", ".join(f"{key}={format_value(runs[0].settings.get(key))}" for key in peers.keys)
     return name if source == GAMBOL else f"{source} {name}"
 
 
@@ -116,10 +128,12 @@ def group_runs(runs: Sequence[History]) -> dict[str, list[Seed]]:
     alike: dict[tuple[str, ...], list[History]] = defaultdict(list)
     for run in sorted(runs, key=order):
         alike[_identity(run)].append(run)
+    trainers = {run.trainer for run in runs}
+    peers = {trainer: _peers([run for run in runs if run.trainer == trainer]) for trainer in trainers}
     groups: dict[str, list[Seed]] = {}
     for identity, candidates in alike.items():
         for members in _apart(candidates):
-            label = _label(identity, members, runs)
+            label = _label(identity, members, runs, peers[members[0].trainer])
             if label in groups:
                 label = f"{label} ({members[0].path})"
             groups[label] = [seed for run in members for seed in _seeds(run, runs, tasks)]
