@@ -13,7 +13,7 @@ from arenas import Row, score
 
 import gambol
 
-SEEDS, LAP = range(101, 104), 50_000
+SEEDS, LAP = range(301, 304), 50_000
 
 
 def steps_to_learn(settings: dict[str, Any], seed: int) -> float:

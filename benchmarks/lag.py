@@ -1,6 +1,6 @@
 """Whether `threaded` learns as much from a step: `python benchmarks/lag.py`.
 
-It counts the steps until ML-Agents' 3DBall file has a mean return of 95 over 20 training episodes, on seeds 101 to 105.
+It counts the steps until ML-Agents' 3DBall file has a mean return of 95 over 20 training episodes, on seeds 301 to 305.
 """
 
 import tempfile
@@ -22,6 +22,6 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as folder:
             options = {"settings": USUAL | settings, "results_dir": folder, "force": True, "quiet": True}
             steps = [
-                gambol.train(official_config("ppo/3DBall"), seed=seed, **options).steps for seed in range(101, 106)
+                gambol.train(official_config("ppo/3DBall"), seed=seed, **options).steps for seed in range(301, 306)
             ]
         print(f"{name}: median {median(steps):,} of {steps}", flush=True)
