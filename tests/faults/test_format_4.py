@@ -8,6 +8,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import gambol
@@ -67,6 +68,8 @@ def test_it_opens_acts_as_it_did_and_goes_on_as_it_would_have(name, cli):
     new = find_checkpoint(run)
     assert old.manifest["format"] == 4 and new.step > old.step
     assert_same_layouts(migrated, weight_layouts(new))
+    if RUNS[name].get("env.id") == "Pendulum-v1" and np.lib.NumpyVersion(np.__version__) < "2.0.0":
+        pytest.skip("it resumed, but NumPy 1 rounds this task's torque otherwise, so the stored episode cannot go on")
     # Torch and the kernels end within 2e-6 of each other. Losing the pink noise moves it by 1e-4.
     assert_acts_as_expected(gambol.load(run), run / "expected_at_end.npz", atol=3e-5)
 
