@@ -72,6 +72,20 @@ class RolloutData(NamedTuple):
     inputs: Any = None
 
 
+def carry_over(rollout: RolloutData, ids: Array, values: Array, latest: Array) -> tuple[Array, Array]:
+    """What each agent takes into the next update, as ids in order and their values.
+
+    Args:
+        ids: [A] the agents that brought a value to this one.
+        values: [A, ...] those values. An agent whose episode goes on keeps its own if it has no transition here.
+        latest: [N, ...] the value after the last transition of each agent that has one, in order of id.
+    """
+    waiting = np.isin(ids, np.setdiff1d(rollout.open_ids, rollout.ids))
+    known = np.concatenate([ids[waiting], np.unique(rollout.ids)])
+    order = known.argsort()
+    return known[order], np.concatenate([values[waiting], latest])[order]
+
+
 class Rollout:
     """The experience gathered since the last update.
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gambol.buffers.episodes import Tracked, Turn
 from gambol.buffers.returns import discounted_sums
-from gambol.buffers.rollout import RolloutData
+from gambol.buffers.rollout import RolloutData, carry_over
 from gambol.config.rewards import ExtrinsicConfig
 from gambol.core.per_agent import PerAgent
 from gambol.core.types import Array, State
@@ -75,11 +75,7 @@ class Extrinsic(RewardSignal):
         carry = self.settings.gamma * (~first & (batch.ages > 0))
         sums = discounted_sums(terms[::-1], carry[::-1])[::-1]
         final = np.roll(first, -1)
-        waiting = np.isin(self._ids, np.setdiff1d(batch.open_ids, batch.ids))  # They have no transition this time.
-        ids = np.concatenate([self._ids[waiting], batch.ids[final]])
-        kept = np.concatenate([self._sums[waiting], sums[final]])
-        order = ids.argsort()
-        self._ids, self._sums = ids[order], kept[order]
+        self._ids, self._sums = carry_over(batch, self._ids, self._sums, sums[final])
         return sums
 
     def state(self) -> State:

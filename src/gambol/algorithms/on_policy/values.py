@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gambol.buffers.rollout import RolloutData
+from gambol.buffers.rollout import RolloutData, carry_over
 from gambol.buffers.sequences import deal
 from gambol.core.types import Array, State
 from gambol.networks.critic import Critic
@@ -121,11 +121,8 @@ class StateValues:
         initial[resumed] = self._states[np.searchsorted(self._ids, ids[resumed])]
         states, outputs = critic.scan(features, starts, self._policy.tensor(initial))
         final = np.append(rollout.ids[1:] != rollout.ids[:-1], True)
-        # They have no ready transition this time.
-        waiting = np.isin(self._ids, np.setdiff1d(rollout.open_ids, rollout.ids))
-        known = np.concatenate([self._ids[waiting], rollout.ids[final]])
-        kept = np.concatenate([self._states[waiting], states.cpu().numpy()[rollout.source[final] + 1]])
-        self._ids, self._states = known[known.argsort()], kept[known.argsort()]
+        latest = states.cpu().numpy()[rollout.source[final] + 1]
+        self._ids, self._states = carry_over(rollout, self._ids, self._states, latest)
         return critic.head_of(outputs).cpu().numpy(), states
 
     def state(self) -> State:
