@@ -2,7 +2,7 @@
 
 A score is the mean of 100 deterministic episodes of the last checkpoint, with every parameter at its default. A preset
 must close 80% of the gap from random to scripted, and a control must not. Presets are tuned on seeds below 100 and
-reported on those from 101. The exit code is 1 if any seed misses.
+reported on those from 301. The exit code is 1 if any seed misses.
 """
 
 import argparse
@@ -103,7 +103,7 @@ def main() -> int:
     ):
         folder = arguments.results_dir or scratch
         jobs = {
-            name: [pool.submit(train_and_score, name, 101 + seed, folder) for seed in range(ROWS[name].seeds)]
+            name: [pool.submit(train_and_score, name, 301 + seed, folder) for seed in range(ROWS[name].seeds)]
             for name in arguments.rows or ROWS
         }
         verdicts = [report(name, [job.result() for job in each]) for name, each in jobs.items()]

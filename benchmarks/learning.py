@@ -1,7 +1,7 @@
 """What the presets learn, over seeds: `python benchmarks/learning.py [ROW...] [--jobs N]`.
 
 A score is the mean return of 100 deterministic episodes of the last checkpoint, after `load`. Presets are
-tuned on seeds below 100 and reported on those from 101. The exit code is 1 if any seed misses its mark.
+tuned on seeds below 100 and reported on those from 301. The exit code is 1 if any seed misses its mark.
 """
 
 import argparse
@@ -111,7 +111,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of: {', '.join(ROWS)}")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument("--first-seed", type=int, default=101)
+    parser.add_argument("--first-seed", type=int, default=301)
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")

@@ -104,7 +104,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of: {', '.join(ROWS)}")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument("--first-seed", type=int, default=101)
+    parser.add_argument("--first-seed", type=int, default=301)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--peer-seeds", type=int, default=1, help="how many of those SB3's default PPO is given")
     arguments = parser.parse_args()

@@ -13,7 +13,7 @@ from statistics import median
 from peers import peer_python
 from speed import script
 
-SEEDS = range(101, 106)
+SEEDS = range(301, 306)
 THREADS = {"cartpole": 1, "pendulum": 2, "lunarlander": 1}
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from contenders.laps import SEED
 from peers import HERE, official_config, peer_python, trainer_command
 
 CEILING = "Ceiling"
@@ -68,7 +69,8 @@ def over_the_wire(config: str, target: float, **scene: object) -> list[Contender
     The ceiling is a server that answers at once and learns nothing.
     """
     scene = {"settings": {}, **scene}
-    ours, theirs = ([*trainer_command(name), official_config(config), "--seed=0"] for name in ("gambol", "mlagents"))
+    arguments = [official_config(config), f"--seed={SEED}"]
+    ours, theirs = ([*trainer_command(name), *arguments] for name in ("gambol", "mlagents"))
     return [
         Contender("Gambol", timed_player(scene, *ours)),
         Contender("mlagents-learn", timed_player(scene, *theirs), target),

@@ -6,7 +6,7 @@ Each does one update that is not timed, which covers compilation, and then the s
 import sys
 import time
 
-from laps import timed_laps
+from laps import SEED, timed_laps
 
 ENVS, ROLLOUT, TIMED_UPDATES = 8, 2048, 3
 BUFFER = ENVS * ROLLOUT
@@ -26,8 +26,8 @@ def time_peer(library: str, threads: int) -> float:
     else:
         from stable_baselines3 import PPO
     torch.set_num_threads(threads)
-    envs = make_vec_env("CartPole-v1", ENVS, seed=0)
-    model = PPO("MlpPolicy", envs, n_steps=ROLLOUT, batch_size=64, n_epochs=10, seed=0, device="cpu")
+    envs = make_vec_env("CartPole-v1", ENVS, seed=SEED)
+    model = PPO("MlpPolicy", envs, n_steps=ROLLOUT, batch_size=64, n_epochs=10, seed=SEED, device="cpu")
     model.learn(BUFFER)
     started = time.perf_counter()
     model.learn(BUFFER * TIMED_UPDATES, reset_num_timesteps=False)

@@ -1,9 +1,11 @@
-"""Timing Gambol between its summaries."""
+"""Timing Gambol between its summaries, and the seed that every contender takes."""
 
 import tempfile
 import time
 from collections.abc import Mapping
 from typing import Any
+
+SEED = 301
 
 
 def timed_laps(config: dict[str, Any], lap: int, laps: int, num_envs: int = 1) -> float:
@@ -16,7 +18,7 @@ def timed_laps(config: dict[str, Any], lap: int, laps: int, num_envs: int = 1) -
             ends.append(time.perf_counter())
 
     ends: list[float] = []
-    options = {"steps": lap * (1 + laps), "num_envs": num_envs, "seed": 0, "quiet": True}
+    options = {"steps": lap * (1 + laps), "num_envs": num_envs, "seed": SEED, "quiet": True}
     with tempfile.TemporaryDirectory() as folder:
         gambol.train(config | {"summary_every": lap}, results_dir=folder, callbacks=[Laps()], **options)
     assert len(ends) == 1 + laps

@@ -6,7 +6,7 @@ The warm-up and the first updates, which cover compilation, are not timed.
 import sys
 import time
 
-from laps import timed_laps
+from laps import SEED, timed_laps
 
 # The task, and the steps in a lap. The first lap is not timed, and the next three are.
 TASKS = {"sac": ("Pendulum-v1", 250), "tqc": ("Pendulum-v1", 250), "dqn": ("CartPole-v1", 5000)}
@@ -29,7 +29,7 @@ def time_peer(algo: str, library: str, threads: int) -> float:
     env, lap = TASKS[algo]
     # SBX's DQN is wider by default.
     options = {"policy_kwargs": {"net_arch": [64, 64]}, "train_freq": 4} if algo == "dqn" else {}
-    model = getattr(importlib.import_module(module), algo.upper())("MlpPolicy", env, seed=0, device="cpu", **options)
+    model = getattr(importlib.import_module(module), algo.upper())("MlpPolicy", env, seed=SEED, device="cpu", **options)
     model.learn(lap)
     started = time.perf_counter()
     model.learn(lap * LAPS, reset_num_timesteps=False)

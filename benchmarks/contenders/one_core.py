@@ -8,7 +8,7 @@ import os
 import sys
 import time
 
-from laps import timed_laps
+from laps import SEED, timed_laps
 
 os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 if hasattr(os, "sched_setaffinity"):
@@ -45,7 +45,7 @@ def time_rltools(algo: str) -> float:
     else:
         sizes = {"N_ENVIRONMENTS": ENVS, "ON_POLICY_RUNNER_STEPS_PER_ENV": ROLLOUT, "TOTAL_STEP_LIMIT": steps}
         trainer, calls = rltools.PPO(make, enable_evaluation=False, **sizes), LAP[algo] // (ENVS * ROLLOUT)
-    state, laps = trainer.State(0), []
+    state, laps = trainer.State(SEED), []
     for _ in range(1 + LAPS):
         for _ in range(calls):
             state.step()
