@@ -75,7 +75,8 @@ def test(*arguments: str) -> None:
     godot()
     # Tests start many processes. Where Python is told to write no bytecode, each would compile the package again.
     run(PYTHON, "-m", "compileall", "-q", "src")
-    run(PYTHON, "-m", "pytest", *(arguments or ("--numprocesses=2", "--dist=worksteal", "--quiet")))
+    # On two cores, the third process works while the others wait for players, timeouts and kernels.
+    run(PYTHON, "-m", "pytest", *(arguments or ("--numprocesses=3", "--dist=worksteal", "--quiet")))
 
 
 def lint() -> None:
