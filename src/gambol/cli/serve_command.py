@@ -55,6 +55,8 @@ def _is_launcher(path: Path) -> bool:
 def _write_launcher(arguments: argparse.Namespace) -> Path:
     command = [sys.executable, "-m", "gambol", "serve", arguments.arena]
     for flag, value in (
+        ("--port", arguments.port),  # A trainer's own comes later, and wins.
+        ("--wait", arguments.wait),
         ("--areas", arguments.areas),
         ("--behavior", arguments.behavior),
         *(("--set", each) for each in arguments.set),

@@ -1,6 +1,7 @@
 """Launching, watching and restarting players."""
 
 import json
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -156,6 +157,13 @@ def test_a_served_arena_trains_repeatably_from_an_awkward_path_on_a_cp1252_conso
     assert "after 150 decisions" in Path(results, "a/run_logs/Player-1.log").read_text("utf-8")
     assert json.loads(cli("eval", f"{results}/a", "--episodes", 4, "--json").out)["behaviors"][name]["episodes"] == 4
     assert "not a launcher" in cli("serve", "arena/Ball", "--make-build", _touch("Real"), code=2).err
+
+
+def test_a_launcher_that_is_started_by_hand_has_the_port_and_the_wait_that_it_was_made_with(cli):
+    port = free_port()
+    cli("serve", "arena/Ball", "--make-build", "Game", "--port", port, "--wait", 1)
+    done = subprocess.run([find_executable("Game")], capture_output=True, text=True)
+    assert f"No trainer listened on port {port} within 1 s" in done.stderr
 
 
 def _touch(name):
