@@ -4,8 +4,9 @@ import random
 import secrets
 from typing import NamedTuple
 
-# Before torch loads. The tests fill every core, where OpenMP's threads would spin while they wait for each other.
+# Before torch and NumPy load. The tests fill every core, where those libraries' idle threads would spin.
 os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import pytest
 import torch
