@@ -8,6 +8,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import gambol
@@ -56,3 +57,11 @@ def test_the_import_paths_in_the_released_docs_still_lead_somewhere():
         "    print(len(list(play(*opened, 0, 0.2))), family_of('td3').__name__)"
     )
     assert finish(start(program=("-c", script))).split() == ["2", "ActorCriticConfig"]
+
+
+@pytest.mark.parametrize(("algo", "expected"), [("ppo", 1), ("sac", 0.761594)])
+def test_a_policy_keeps_the_methods_that_it_was_released_with(algo, expected):
+    policy = gambol.load(gambol.train({}, env="Pendulum-v1", algo=algo, stop_at=0))
+    assert policy.squashed(np.ones((1, 1))).item() == pytest.approx(expected)
+    record = {name: values.tolist() for name, values in policy.blank_record().items()}
+    assert record == {"samples": [0], "mean": [0], "log_std": [0], "chosen": [], "logits": []}

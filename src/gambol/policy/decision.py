@@ -53,9 +53,12 @@ class ActionSampler:
         continuous = self.in_task_units(samples) if mean.size else samples
         return Decision(Actions(continuous, chosen), record, memory)
 
+    def squashed(self, samples: Array) -> Array:
+        return np.tanh(samples) if self._config.squash else samples
+
     def in_task_units(self, samples: Array) -> Array:
         """The [B, n] continuous actions that the world receives for these samples."""
-        return self.scale.apply(np.tanh(samples) if self._config.squash else samples)
+        return self.scale.apply(self.squashed(samples))
 
     def blank_record(self) -> dict[str, Array]:
         """One row of zeros in the form of `Decision.record`."""

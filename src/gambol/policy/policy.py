@@ -380,6 +380,13 @@ class Policy:
             noise = noise * self._acting.noise_spreads()
         return self.sampler.decide(self._acting.outputs(observations), mask, rng, noise)
 
+    def squashed(self, samples: Array) -> Array:
+        """Release 0.1.0 has this and `blank_record`, so they stay."""
+        return self.sampler.squashed(samples)
+
+    def blank_record(self) -> dict[str, Array]:
+        return self.sampler.blank_record()
+
     def twin(self) -> "Policy":
         """A new policy of the same shape, with weights of its own."""
         return Policy(self.name, self.spec, self.config, 0, str(self.device), self.signals)
